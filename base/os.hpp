@@ -1,0 +1,66 @@
+// Every call to the operating system.
+#pragma once
+
+#include <cstddef>
+#include <filesystem>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace keel::os {
+
+using Path = std::filesystem::path;
+
+/// A whole file, mapped for reading.
+class MappedFile {
+public:
+    explicit MappedFile(const Path& path);
+    ~MappedFile();
+    MappedFile(const MappedFile&) = delete;
+    MappedFile& operator=(const MappedFile&) = delete;
+
+    std::span<const std::byte> bytes() const { return {static_cast<const std::byte*>(data_), size_}; }
+
+    /// Gives the resident pages back. They are read again from the file if they are touched.
+    void release_pages() const;
+
+private:
+    void* data_ = nullptr;
+    std::size_t size_ = 0;
+};
+
+std::string read_file(const Path& path);
+
+/// The file appears whole or not at all.
+void write_file(const Path& path, const std::vector<std::string_view>& parts);
+
+/// Makes a folder that only its owner can enter, with any missing parents.
+void make_private_directory(const Path& path);
+
+bool can_read_and_write(const Path& path);
+std::optional<std::string> environment(const char* name);
+std::optional<Path> user_cache_directory();
+
+/// The folder that holds `bin`, `lib` and `libexec`, found from the file that this code was loaded from.
+Path install_prefix();
+
+/// Runs a program with its output discarded. Nothing, if it could not start, ran out of time or was lost.
+/// A program that a signal ended gives 128 plus the signal's number.
+std::optional<int> run_program(const Path& program, const std::vector<std::string>& arguments, int seconds);
+
+/// Loads a library for good, and gives the address of one of its symbols.
+void* load_symbol(const Path& library, const char* name);
+
+bool standard_error_is_terminal();
+
+struct CpuFeatures {
+    bool avx2 = false;
+    bool avx512 = false;
+    bool avx512_vnni = false;
+};
+CpuFeatures cpu_features();
+
+}  // namespace keel::os

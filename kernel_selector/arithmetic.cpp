@@ -1,0 +1,83 @@
+#include "kernel_selector/arithmetic.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <bit>
+#include <numeric>
+
+#include "base/elements.hpp"
+
+namespace keel {
+namespace {
+
+constexpr int least_block = 16;
+// 256 * 255 * 127 is below 2^24, so a block's sum is exact in f32 too.
+constexpr int largest_group = 256;
+
+/// The largest group that the kernels have and that is no coarser than the one asked for. 0, if there is none.
+int usable_group(const Promise& promise) {
+    if (promise.activation_group < least_block) return 0;
+    return static_cast<int>(std::bit_floor(static_cast<unsigned>(std::min(promise.activation_group, largest_group))));
+}
+
+int block_length(const OpDesc& op) {
+    return static_cast<int>(std::gcd<std::int64_t>(usable_group(op.promise), op.weights.group));
+}
+
+}  // namespace
+
+WhyNot why_not_integer_sums(const OpDesc& op) {
+    if (op.kind != OpKind::fully_connected) return "integer sums need constant weights";
+    if (!is_integer(op.weights.codes)) return fmt::format("{} weights are not integers", to_string(op.weights.codes));
+    if (usable_group(op.promise) == 0) {
+        return fmt::format("DYNAMIC_QUANTIZATION_GROUP_SIZE is {}", op.promise.activation_group);
+    }
+    if (!is_quantised(op.promise.contract.src)) {
+        return fmt::format("the contract's src is {}, which forbids q8 activations", to_string(op.promise.contract.src));
+    }
+    if (block_length(op) < least_block) {
+        return fmt::format("weight groups of {} are no multiple of {}", op.weights.group, least_block);
+    }
+    return std::nullopt;
+}
+
+WhyNot why_not_float_sums(const OpDesc& op) {
+    if (op.promise.narrowest && !why_not_integer_sums(op)) return "KEEL_NARROWEST asks for quantised activations";
+    return std::nullopt;
+}
+
+Arithmetic integer_arithmetic(const OpDesc& op) {
+    Arithmetic arithmetic{.integer_sums = true, .activation_group = usable_group(op.promise), .block = block_length(op)};
+    arithmetic.types.src = Precision::q8;
+    if (op.promise.narrowest) arithmetic.types = op.promise.contract;
+    return arithmetic;
+}
+
+Arithmetic float_arithmetic(const OpDesc& op) {
+    Arithmetic arithmetic;
+    if (!op.promise.narrowest) return arithmetic;
+    if (is_float(op.output.type)) arithmetic.types.store = op.promise.contract.store;
+    if (!op.is_matmul()) return arithmetic;
+
+    arithmetic.types.acc = op.promise.contract.acc;
+    arithmetic.types.src = op.promise.contract.src;
+    if (is_quantised(arithmetic.types.src)) {
+        arithmetic.activation_group = usable_group(op.promise);
+        if (arithmetic.activation_group == 0) arithmetic.types.src = Precision::f32;
+    } else {
+        arithmetic.scaled_src = !op.promise.src_is_explicit;
+    }
+    return arithmetic;
+}
+
+Precision term_store(const OpDesc& op, const Term& term) {
+    return op.promise.narrowest && is_float(term.type) ? term.store : Precision::f32;
+}
+
+Precision final_store(const OpDesc& op) {
+    if (op.expression.terms.empty()) return float_arithmetic(op).types.store;
+    return term_store(op, op.expression.terms.back());
+}
+
+}  // namespace keel

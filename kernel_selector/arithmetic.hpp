@@ -1,0 +1,38 @@
+// The types in which an op really runs, given its contract.
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "kernel_selector/op.hpp"
+
+namespace keel {
+
+/// A reason, or nothing where there is no objection.
+using WhyNot = std::optional<std::string>;
+
+struct Arithmetic {
+    Contract types = all_f32;
+    bool integer_sums = false;  ///< activations are codes, and each block is summed exactly
+    bool scaled_src = false;    ///< a narrow float `src` keeps f32's range
+    int activation_group = 0;   ///< the activations that share a scale, where `src` is q8 or q4
+    int block = 0;              ///< the length of one integer sum: it has one weight scale and one activation scale
+
+    /// The largest magnitude of an activation's code.
+    int largest_code() const { return types.src == Precision::q4 ? 7 : 127; }
+
+    bool operator==(const Arithmetic&) const = default;
+};
+
+WhyNot why_not_integer_sums(const OpDesc& op);
+WhyNot why_not_float_sums(const OpDesc& op);
+
+/// The widest types that the path has, or the narrowest that the contract allows under KEEL_NARROWEST.
+Arithmetic integer_arithmetic(const OpDesc& op);
+Arithmetic float_arithmetic(const OpDesc& op);
+
+/// The rounding that a term of an expression gets, and the one that the op's output gets in the end.
+Precision term_store(const OpDesc& op, const Term& term);
+Precision final_store(const OpDesc& op);
+
+}  // namespace keel

@@ -1,0 +1,79 @@
+// What the selector knows of a device. Only device_facts.cpp looks at names of vendors and runtimes.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "base/os.hpp"
+
+namespace keel {
+
+enum class DeviceClass { cpu, gpu };
+
+/// A way to reach an integer dot product. `portable` is plain OpenCL C with the same lanes as the others.
+enum class Dot { none, portable, avx2, vnni_assembly, vnni_words, vnni_bytes };
+std::string_view to_string(Dot dot);
+int lanes_of(Dot dot);
+
+/// What the driver says of a device.
+struct DeviceReport {
+    std::string name;
+    std::string vendor;
+    std::string platform;
+    std::string driver;
+    std::string version;  ///< of the platform and the device, which can name the compiler and its target
+    std::string language;  ///< CL_DEVICE_OPENCL_C_VERSION
+    bool is_cpu = false;
+    bool is_available = true;
+    bool has_compiler = true;
+    bool is_little_endian = true;
+    bool has_64_bit_integers = true;
+    bool shares_host_memory = false;
+    std::int64_t compute_units = 1;
+    std::int64_t memory = 0;
+    std::int64_t largest_buffer = 0;
+    std::int64_t local_memory = 0;
+    std::int64_t largest_group = 1;
+    int native_float_width = 1;
+    os::CpuFeatures host;
+};
+
+/// A limit of 0 means that there is none.
+struct DeviceFacts {
+    DeviceClass kind = DeviceClass::gpu;
+    std::int64_t local_memory = 0;
+    std::int64_t largest_group = 1;
+    int vector_width = 1;
+    bool avx2 = false;
+    Dot vnni = Dot::none;
+    std::int64_t launch_budget = 0;  ///< operations in one launch, to stay clear of a display driver's watchdog
+    std::int64_t loop_limit = 0;     ///< rounds after which the runtime silently stops a work-item's loops
+    int flush_interval = 0;          ///< launches after which the queue is flushed
+};
+
+/// `works` runs the probe of one instruction on the device.
+DeviceFacts derive_facts(const DeviceReport& report, const std::function<bool(Dot)>& works);
+std::vector<std::string> capability_names(const DeviceFacts& facts);
+
+/// A kind of GPU as Linux shows it, and what gives it an OpenCL driver.
+struct GpuVendor {
+    std::string_view name;
+    std::vector<std::string_view> kernel_drivers;
+    std::vector<std::string_view> opencl_names;  ///< words in the vendor or the name that OpenCL reports
+    std::vector<std::string_view> icd_names;     ///< words in the name of its own .icd file
+    std::string_view advice;
+};
+const std::vector<GpuVendor>& gpu_vendors();
+
+/// Empty where the device is usable.
+std::string why_unusable(const DeviceReport& report);
+
+/// Simulators and software rasterisers, which `auto` never takes.
+bool is_simulated(const DeviceReport& report);
+
+/// Whether `auto` prefers `first`: GPUs by size, then CPU runtimes with the newest PoCL first.
+bool is_preferred(const DeviceReport& first, const DeviceReport& second);
+
+}  // namespace keel

@@ -1,0 +1,61 @@
+#include "kernel_selector/jit.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+
+#include "base/errors.hpp"
+#include "base/text.hpp"
+
+namespace keel {
+
+std::string float_literal(float value) {
+    if (std::isnan(value)) return "NAN";
+    if (std::isinf(value)) return value > 0 ? "INFINITY" : "(-INFINITY)";
+    return fmt::format("({:.8e}f)", value);
+}
+
+std::string integer_literal(std::int64_t value) {
+    return value == std::numeric_limits<std::int64_t>::min() ? "LONG_MIN" : fmt::format("({}L)", value);
+}
+
+Jit& Jit::integer(const std::string& name, std::int64_t value) { return code(name, std::to_string(value)); }
+Jit& Jit::flag(const std::string& name, bool value) { return code(name, value ? "1" : "0"); }
+Jit& Jit::type(const std::string& name, ElementType value) { return symbol(name, to_string(value)); }
+
+Jit& Jit::reals(const std::string& name, std::span<const float> values) {
+    std::vector<std::string> literals;
+    for (const float value : values) literals.push_back(float_literal(value));
+    return code(name, join(literals, ", "));
+}
+
+Jit& Jit::symbol(const std::string& name, std::string_view value) {
+    const auto is_word = [](char c) { return c == '_' || (c >= '0' && c <= '9') || (c >= 'a' && c <= 'z'); };
+    if (value.empty() || !std::ranges::all_of(value, is_word)) fail("JIT constant {} is no identifier: '{}'", name, value);
+    return code(name, std::string(value));
+}
+
+Jit& Jit::code(const std::string& name, const std::string& value) {
+    const auto [entry, added] = macros_.emplace(name, value);
+    if (!added && entry->second != value) fail("JIT constant {} is set to both {} and {}", name, entry->second, value);
+    return *this;
+}
+
+Jit& Jit::file(const std::string& name, const std::string& path) {
+    files_[name] = path;
+    return *this;
+}
+
+std::string Jit::text() const {
+    std::string text;
+    for (const auto& [name, path] : files_) text.append("// ").append(name).append(" is ").append(path).append("\n");
+    for (const auto& [name, value] : macros_) text.append("#define ").append(name).append(" ").append(value).append("\n");
+    return text;
+}
+
+const std::string* Jit::find_file(const std::string& name) const {
+    const auto entry = files_.find(name);
+    return entry == files_.end() ? nullptr : &entry->second;
+}
+
+}  // namespace keel

@@ -1,0 +1,47 @@
+#include "kernel_selector/launch.hpp"
+
+#include <algorithm>
+
+namespace keel {
+
+StructArgument view_argument(const TensorView& view) {
+    StructArgument fields = {view.offset};
+    for (std::size_t axis = 0; axis < kernel_rank; ++axis) fields.push_back(view.inner_stride(axis));
+    return fields;
+}
+
+StructArgument extent_argument(const TensorView& view) {
+    StructArgument fields;
+    for (std::size_t axis = 0; axis < kernel_rank; ++axis) fields.push_back(view.inner_size(axis));
+    return fields;
+}
+
+std::vector<LaunchPart> split_launch(const Launch& launch, std::int64_t budget) {
+    if (launch.group_count() == 0) return {};
+    if (budget == 0 || launch.operations <= static_cast<double>(budget)) return {{.groups = launch.groups}};
+
+    const double share = static_cast<double>(budget) / launch.operations;
+    auto allowed = static_cast<std::int64_t>(share * static_cast<double>(launch.group_count()));
+    Range box{};
+    for (std::size_t axis = 0; axis < box.size(); ++axis) {
+        box[axis] = std::clamp<std::int64_t>(allowed, 1, launch.groups[axis]);
+        allowed /= box[axis];
+    }
+    std::vector<LaunchPart> parts;
+    const Range& all = launch.groups;
+    for (std::int64_t z = 0; z < all[2]; z += box[2]) {
+        for (std::int64_t y = 0; y < all[1]; y += box[1]) {
+            for (std::int64_t x = 0; x < all[0]; x += box[0]) {
+                parts.push_back({{x, y, z}, {std::min(box[0], all[0] - x), std::min(box[1], all[1] - y), std::min(box[2], all[2] - z)}});
+            }
+        }
+    }
+    return parts;
+}
+
+BufferArgument KernelPlan::add_scratch(std::size_t bytes) {
+    scratch_bytes.push_back(bytes);
+    return {BufferArgument::Role::scratch, scratch_bytes.size() - 1};
+}
+
+}  // namespace keel

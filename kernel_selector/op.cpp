@@ -1,0 +1,81 @@
+#include "kernel_selector/op.hpp"
+
+#include <fmt/core.h>
+
+#include <array>
+#include <limits>
+
+namespace keel {
+namespace {
+
+constexpr std::array<std::string_view, 9> kind_names = {
+    "fully_connected", "gemm", "softmax", "norm", "reduce", "gather", "embedding", "copy", "elementwise"};
+
+}  // namespace
+
+std::string_view to_string(OpKind kind) { return kind_names[static_cast<std::size_t>(kind)]; }
+
+std::vector<OpKind> all_op_kinds() {
+    std::vector<OpKind> kinds;
+    for (std::size_t i = 0; i < kind_names.size(); ++i) kinds.push_back(static_cast<OpKind>(i));
+    return kinds;
+}
+
+std::optional<OpKind> parse_op_kind(std::string_view name) {
+    if (name == "fc" || name == "fc_bf_tiled") return OpKind::fully_connected;
+    for (const OpKind kind : all_op_kinds()) {
+        if (to_string(kind) == name) return kind;
+    }
+    return std::nullopt;
+}
+
+std::int64_t OpDesc::selection_size() const {
+    switch (kind) {
+        case OpKind::fully_connected: return output.block_count(1);
+        case OpKind::gemm: return output.inner_size(1);
+        case OpKind::reduce: return output.count() == 0 ? 0 : inputs[0].count() / output.count();
+        default: return output.inner_size();
+    }
+}
+
+OpDesc with_merged_axes(OpDesc op) {
+    std::vector<TensorView*> views = {&op.output};
+    for (TensorView& input : op.inputs) views.push_back(&input);
+    switch (op.kind) {
+        case OpKind::gemm: merge_axes(views, 2); break;
+        case OpKind::softmax: merge_axes(views, op.softmax.max_bias > 0 ? 3 : 1); break;
+        case OpKind::fully_connected:
+        case OpKind::norm:
+        case OpKind::embedding: merge_axes(views, 1); break;
+        case OpKind::reduce: break;
+        default: merge_axes(views, 0); break;
+    }
+    return op;
+}
+
+std::pair<TensorView, TensorView> split_reduced_axes(const OpDesc& op) {
+    const TensorView& input = op.inputs[0];
+    const auto kept_rank = static_cast<std::ptrdiff_t>(op.output.rank());
+    const auto head = [&](const Shape& axes) { return Shape(axes.begin(), axes.begin() + kept_rank); };
+    const auto tail = [&](const Shape& axes) { return Shape(axes.begin() + kept_rank, axes.end()); };
+    TensorView reduced{input.type, tail(input.sizes), tail(input.strides)};
+    merge_axes({&reduced}, 0);
+    return {{input.type, head(input.sizes), head(input.strides), input.offset}, reduced};
+}
+
+float neutral_value(Reduction reduction, ElementType type) {
+    const bool is_truth = type == ElementType::boolean;
+    switch (reduction) {
+        case Reduction::product: return 1;
+        case Reduction::minimum: return is_truth ? 1 : std::numeric_limits<float>::infinity();
+        case Reduction::maximum: return is_truth ? 0 : -std::numeric_limits<float>::infinity();
+        default: return 0;
+    }
+}
+
+std::string index_error(const OpDesc& op) {
+    const std::int64_t size = op.kind == OpKind::embedding ? op.weights.columns : op.gather.axis_size;
+    return fmt::format("an index is outside the axis of size {}", size);
+}
+
+}  // namespace keel

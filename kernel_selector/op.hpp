@@ -1,0 +1,103 @@
+// The description of one step of work, which the OpenCL kernels, the fallback and oneDNN all read.
+#pragma once
+
+#include <optional>
+#include <string_view>
+#include <vector>
+
+#include "base/view.hpp"
+#include "kernel_selector/contract.hpp"
+#include "kernel_selector/expression.hpp"
+#include "kernel_selector/weight_layout.hpp"
+
+namespace keel {
+
+/// Beside each kind are its inputs and its output. All views of an op are already broadcast to the same `...`.
+enum class OpKind {
+    fully_connected,  ///< [..., K] and packed weights -> [..., N], with an epilogue
+    gemm,             ///< [..., M, K], [..., K, N] -> [..., M, N], with an epilogue
+    softmax,          ///< [..., L], an optional mask [..., L], optional sinks [..., 1] -> [..., L]
+    norm,             ///< [..., L] -> [..., L], with an epilogue
+    reduce,           ///< [..., reduced axes] -> [...]
+    gather,           ///< data [...] at index 0 of the gathered axis, indices [...] -> [...]
+    embedding,        ///< indices [..., 1] and packed weights -> [..., K]
+    copy,             ///< [...] -> [...], as an expression of one operand
+    elementwise,      ///< the operands of the expression -> [...]
+};
+std::string_view to_string(OpKind kind);
+std::optional<OpKind> parse_op_kind(std::string_view name);
+std::vector<OpKind> all_op_kinds();
+
+/// Constants are never narrowed.
+struct MatmulParams {
+    bool left_is_constant = false;
+    bool right_is_constant = false;
+    bool operator==(const MatmulParams&) const = default;
+};
+
+/// logit = scale * x + slope(head) * mask.
+struct SoftmaxParams {
+    float scale = 1;
+    bool has_mask = false;
+    bool has_sinks = false;
+    float max_bias = 0;  ///< above 0, it gives ALiBi slopes. Heads are the third axis from the end
+    bool operator==(const SoftmaxParams&) const = default;
+};
+
+struct NormParams {
+    float epsilon = 0;
+    bool subtract_mean = true;
+    bool epsilon_inside_root = true;
+    bool operator==(const NormParams&) const = default;
+};
+
+enum class Reduction { sum, mean, product, minimum, maximum, l1, l2 };
+
+struct ReduceParams {
+    Reduction reduction = Reduction::sum;
+    bool operator==(const ReduceParams&) const = default;
+};
+
+/// A negative index counts from the end. One that is still outside the axis is an error.
+struct GatherParams {
+    std::int64_t axis_size = 0;
+    std::int64_t axis_stride = 0;
+    bool operator==(const GatherParams&) const = default;
+};
+
+struct OpDesc {
+    OpKind kind = OpKind::elementwise;
+    std::vector<TensorView> inputs;  ///< the op's own, then the operands of `expression`
+    TensorView output;
+    Promise promise;
+    Expression expression;
+    WeightLayout weights;
+    MatmulParams matmul;
+    SoftmaxParams softmax;
+    NormParams norm;
+    ReduceParams reduce;
+    GatherParams gather;
+
+    bool is_matmul() const { return kind == OpKind::fully_connected || kind == OpKind::gemm; }
+    bool has_weights() const { return kind == OpKind::fully_connected || kind == OpKind::embedding; }
+    std::size_t first_operand() const { return inputs.size() - static_cast<std::size_t>(expression.operand_count()); }
+
+    /// The size by which variants divide the work: the rows of a matmul, or the length of a row that is summed.
+    std::int64_t selection_size() const;
+
+    bool operator==(const OpDesc&) const = default;
+};
+
+/// The same work in as few axes as its views allow.
+OpDesc with_merged_axes(OpDesc op);
+
+/// The input of a reduction as two views: the axes that stay, and those that are reduced, with offset 0.
+std::pair<TensorView, TensorView> split_reduced_axes(const OpDesc& op);
+
+/// The result of a reduction over nothing. For integers, an infinity stands for the end of the type's range.
+float neutral_value(Reduction reduction, ElementType type);
+
+/// The cause that every device gives for an index outside its axis.
+std::string index_error(const OpDesc& op);
+
+}  // namespace keel

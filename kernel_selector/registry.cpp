@@ -1,0 +1,24 @@
+#include <algorithm>
+
+#include "kernel_selector/variants/families.hpp"
+
+namespace keel {
+
+const std::vector<Variant>& registry() {
+    static const std::vector<Variant> variants = [] {
+        std::vector<Variant> all;
+        for (const auto add : {add_matmul_variants, add_softmax_variants, add_norm_variants, add_reduce_variants,
+                               add_gather_variants, add_elementwise_variants}) {
+            add(all);
+        }
+        return all;
+    }();
+    return variants;
+}
+
+const Variant* find_variant(std::string_view name) {
+    const auto found = std::ranges::find(registry(), name, &Variant::name);
+    return found == registry().end() ? nullptr : &*found;
+}
+
+}  // namespace keel

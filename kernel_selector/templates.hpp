@@ -1,0 +1,33 @@
+// The OpenCL C templates, and how one becomes the source of a program.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <set>
+#include <string>
+#include <string_view>
+
+#include "base/os.hpp"
+#include "kernel_selector/jit.hpp"
+
+namespace keel {
+
+/// The files of kernels_cl/ as they were at build time, by their paths inside it.
+const std::map<std::string_view, std::string_view>& embedded_templates();
+
+class Templates {
+public:
+    /// A file in `directory` takes the place of the embedded one of the same name.
+    explicit Templates(std::optional<os::Path> directory = std::nullopt);
+
+    /// The constants, then `kernel`.cl with each include in place once. #line keeps the files' own names and lines.
+    std::string source(const std::string& kernel, const Jit& jit) const;
+
+private:
+    std::string read(const std::string& path) const;
+    void expand(const std::string& path, const Jit& jit, std::set<std::string>& included, std::string& source) const;
+
+    std::optional<os::Path> directory_;
+};
+
+}  // namespace keel

@@ -1,0 +1,42 @@
+// A kernel variant, and the one registry of them all.
+#pragma once
+
+#include <functional>
+#include <limits>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "kernel_selector/arithmetic.hpp"
+#include "kernel_selector/device_facts.hpp"
+#include "kernel_selector/launch.hpp"
+
+namespace keel {
+
+/// Where a variant is the fast choice. Elsewhere it is still right, so tests and KEEL_VARIANT may run it there.
+struct Niche {
+    std::optional<DeviceClass> device;
+    std::int64_t most_size = std::numeric_limits<std::int64_t>::max();  ///< of OpDesc::selection_size
+    int vector_width = 0;                                              ///< the device's own, or 0 for any
+};
+
+struct Variant {
+    std::string name;
+    OpKind op = OpKind::elementwise;
+    Niche niche;
+    bool integer_sums = false;
+
+    /// The objections that only this variant has. The selector adds those of the contract and of the device's limits.
+    std::function<WhyNot(const OpDesc&, const DeviceFacts&)> why_not;
+    std::function<KernelPlan(const OpDesc&, const DeviceFacts&)> plan;
+
+    Arithmetic arithmetic(const OpDesc& desc) const {
+        return integer_sums ? integer_arithmetic(desc) : float_arithmetic(desc);
+    }
+};
+
+/// In order of preference. The last variant of each op is the portable one.
+const std::vector<Variant>& registry();
+const Variant* find_variant(std::string_view name);
+
+}  // namespace keel

@@ -1,0 +1,94 @@
+#include "kernel_selector/variants/common.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/elements.hpp"
+#include "base/floats.hpp"
+#include "base/text.hpp"
+#include "kernel_selector/expression_source.hpp"
+
+namespace keel {
+namespace {
+
+// Enough work to hide the cost of starting a work-group on a CPU.
+constexpr std::int64_t elements_per_cpu_item = 4096;
+constexpr double operations_per_element = 8;
+
+void define_decoder(Jit& jit, ElementType codes) {
+    std::string name = is_integer(codes) ? "integer" : std::string(to_string(codes));
+    if (codes == ElementType::nf4 || codes == ElementType::f4e2m1) {
+        jit.reals("CODE_TABLE", codes == ElementType::nf4 ? nf4_values : f4e2m1_values);
+        name = "table";
+    }
+    jit.file("DECODER", "decoders/" + name + ".cl");
+}
+
+}  // namespace
+
+std::int64_t plain_group_size(const DeviceFacts& device) {
+    return device.kind == DeviceClass::cpu ? 1 : std::min<std::int64_t>(64, device.largest_group);
+}
+
+void add_output(Launch& launch, const OpDesc& op) {
+    define_expression(launch.jit, op);
+    launch.add({output_buffer, view_argument(op.output), extent_argument(op.output)});
+    for (std::size_t i = op.first_operand(); i < op.inputs.size(); ++i) {
+        launch.add({input_buffer(i), view_argument(op.inputs[i])});
+    }
+}
+
+void add_packed_weights(Launch& launch, const WeightLayout& weights, int prefetch_bytes) {
+    define_decoder(launch.jit, weights.codes);
+    launch.jit.integer("CODE_BITS", bit_width(weights.codes))
+        .integer("WEIGHT_GROUP", weights.group)
+        .flag("HALF_SCALES", weights.scales == ElementType::f16)
+        .flag("ZERO_POINTS", weights.has_zero_points)
+        .integer("SHARED_ZERO", weights.shared_zero)
+        .integer("PREFETCH_BYTES", prefetch_bytes);
+    launch.add({weights_buffer, StructArgument{weights.tile_bytes(), weights.scales_offset(), weights.zeros_offset()}});
+}
+
+void define_dot(Jit& jit, Dot dot) { jit.flag("DOT_" + upper_case(to_string(dot)), true); }
+
+void add_spans(Launch& launch, const TensorView& output, const DeviceFacts& device, std::int64_t least_span) {
+    const std::int64_t span = device.kind == DeviceClass::cpu ? elements_per_cpu_item : least_span;
+    const std::int64_t pieces = output.block_count(1) * ceil_div(output.inner_size(), span);
+    launch.add({span, pieces});
+    launch.group_size[0] = plain_group_size(device);
+    launch.groups[0] = ceil_div(pieces, launch.group_size[0]);
+    launch.operations = static_cast<double>(output.count()) * operations_per_element;
+}
+
+void add_teams(Launch& launch, const Team& team, std::int64_t rows, std::int64_t length, const DeviceFacts& device) {
+    const bool takes_turns = team.members == 1 && device.kind == DeviceClass::cpu;
+    const std::int64_t rows_per_team = takes_turns ? ceil_div(elements_per_cpu_item, std::max<std::int64_t>(length, 1)) : 1;
+    launch.jit.integer("TEAM", team.members).integer("VEC", team.vector_width);
+    launch.add({rows, rows_per_team});
+    launch.group_size[0] = team.members > 1 ? team.members : plain_group_size(device);
+    launch.groups[0] = team.members > 1 ? rows : ceil_div(rows, rows_per_team * launch.group_size[0]);
+    launch.local_memory = team.members > 1 ? team.members * std::int64_t{sizeof(std::int64_t)} : 0;
+    // Idle work-items count too, so that the share of one is what a busy one does.
+    const std::int64_t teams = launch.groups[0] * launch.group_size[0] / team.members;
+    launch.operations = static_cast<double>(teams * rows_per_team) * static_cast<double>(length) * operations_per_element;
+}
+
+void add_team_variants(std::vector<Variant>& variants, OpKind op, TeamPlanner plan, TeamCheck check) {
+    const auto add = [&](std::string_view suffix, Team team, Niche niche) {
+        variants.push_back({
+            .name = fmt::format("{}_{}", to_string(op), suffix),
+            .op = op,
+            .niche = niche,
+            .why_not = [=](const OpDesc& desc, const DeviceFacts&) { return check != nullptr ? check(team, desc) : std::nullopt; },
+            .plan = [=](const OpDesc& desc, const DeviceFacts& device) { return plan(team, desc, device); },
+        });
+    };
+    add("vector16", {.vector_width = 16}, {.device = DeviceClass::cpu, .vector_width = 16});
+    add("vector8", {.vector_width = 8}, {.device = DeviceClass::cpu});
+    add("team64", {.members = 64}, {.device = DeviceClass::gpu, .most_size = 1024});
+    add("team256", {.members = 256}, {.device = DeviceClass::gpu});
+    add("portable", {}, {});
+}
+
+}  // namespace keel

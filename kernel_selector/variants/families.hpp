@@ -1,0 +1,17 @@
+// Each family of variants adds itself to the registry, best first.
+#pragma once
+
+#include <vector>
+
+#include "kernel_selector/variant.hpp"
+
+namespace keel {
+
+void add_matmul_variants(std::vector<Variant>& variants);
+void add_softmax_variants(std::vector<Variant>& variants);
+void add_norm_variants(std::vector<Variant>& variants);
+void add_reduce_variants(std::vector<Variant>& variants);
+void add_gather_variants(std::vector<Variant>& variants);
+void add_elementwise_variants(std::vector<Variant>& variants);
+
+}  // namespace keel

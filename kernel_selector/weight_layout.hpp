@@ -1,0 +1,44 @@
+// The packed form of a matmul's constant operand. docs/kernels.md draws it.
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include "base/view.hpp"
+
+namespace keel {
+
+/// The outputs whose weights lie side by side, so that one load feeds a vector or a run of GPU lanes.
+inline constexpr std::int64_t packed_columns = 16;
+/// The depth is padded to a multiple of this.
+inline constexpr std::int64_t packed_depth_step = 32;
+
+/// weight(n, k) = (value(code) - zero) * scale, with one zero and one scale for each group along k.
+/// A tile of 16 columns holds its codes, then its scales, then its zero points.
+struct WeightLayout {
+    /// The source's type. Signed codes and their zero points are kept with the top bit flipped, which makes them unsigned.
+    ElementType codes = ElementType::f32;
+    std::int64_t columns = 0;  ///< N
+    std::int64_t depth = 0;    ///< K
+    std::int64_t group = 0;    ///< 0 means one group for each column
+    ElementType scales = ElementType::f32;
+    bool has_zero_points = false;
+    int shared_zero = 0;  ///< the zero point of all groups, where none are stored
+
+    /// Whether there are scales: all but f32, f16 and bf16.
+    bool is_quantised() const { return bit_width(codes) <= 8; }
+
+    std::int64_t tiles() const { return ceil_div(columns, packed_columns); }
+    std::int64_t padded_depth() const { return round_up(depth, packed_depth_step); }
+    std::int64_t groups() const { return group == 0 ? 1 : ceil_div(padded_depth(), group); }
+
+    /// In bytes from the start of a tile.
+    std::int64_t scales_offset() const;
+    std::int64_t zeros_offset() const;
+    std::int64_t tile_bytes() const;
+    std::size_t bytes() const;
+
+    bool operator==(const WeightLayout&) const = default;
+};
+
+}  // namespace keel

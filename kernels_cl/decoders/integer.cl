@@ -1,0 +1,7 @@
+// 4- and 8-bit integer codes. Like every decoder, this gives the weights at depth k + i, for k a multiple of 8.
+#include "include/packed.cl"
+
+INLINE vfloat decode(Columns columns, uint k, uint i) {
+    const vfloat code = to_vfloat(as_vint(code_at(columns, k, i)));
+    return (code - zero_at(columns, IN_GROUP_OF(k, i))) * scale_at(columns, IN_GROUP_OF(k, i));
+}

@@ -1,0 +1,30 @@
+// A matmul in which each work-item owns a tile of registers, and needs no barrier or local memory.
+// With VEC 1 and a tile of one it is the portable kernel.
+//
+// TILE            the file that does one step along K, in floats or in integers
+// TILE_M, TILE_V  rows, and vectors of columns, in the tile
+// ITEM_ROWS       rows for one work-item, which reuses its weights from the cache for each tile of them
+#include TILE
+
+__kernel void fc_bf_tiled(MATMUL_PARAMS) {
+    const long column = (long)get_global_id(0) * (TILE_V * VEC);
+    const long first_row = (long)get_global_id(1) * ITEM_ROWS;
+    const long batch = get_global_id(2);
+    if (column >= extent.size[0]) return;
+
+    Columns columns[TILE_V];
+    FOR_TILE_VECTORS(v) columns[v] = OPEN_COLUMNS(batch, column + v * VEC);
+    SEEK_OUTPUT(batch, 2)
+
+    for (long row = first_row; row < SMALLER(first_row + ITEM_ROWS, extent.size[1]); row += TILE_M) {
+        const Rows rows = open_rows(left, &left_view, &extent, batch, row, depth);
+        vfloat sums[TILE_M][TILE_V];
+        FOR_TILE(r, v) sums[r][v] = 0;
+        NO_UNROLL for (uint k = 0; k < depth; k += STEP_DEPTH) add_step(sums, &rows, columns, k, depth);
+
+        // The loop that writes takes a variable index, which would keep `sums` out of the registers.
+        vfloat results[TILE_M][TILE_V];
+        FOR_TILE(r, v) results[r][v] = sums[r][v];
+        WRITE_TILE(results, TILE_M, TILE_V, row, 1, column, VEC)
+    }
+}

@@ -1,0 +1,59 @@
+// A float matmul of many rows on a CPU. Each work-item decodes a panel of the right operand into its private memory
+// once, and runs all its tiles of rows over that.
+//
+// TILE_M, TILE_V  rows, and vectors of columns, in the register tile
+// ITEM_ROWS       rows for one work-item
+// ITEM_TILES      tiles of columns for one work-item, which share each slice of the rows while it is in the cache
+// PANEL_DEPTH     the depth of a panel
+#include "include/tile_float.cl"
+
+#define TILE_N (TILE_V * VEC)
+
+INLINE void fill_panel(vfloat panel[PANEL_DEPTH][TILE_V], const Columns columns[TILE_V], uint k, uint length) {
+    uint done = 0;
+    for (; done + 8 <= length; done += 8) {
+        FOR_TILE_VECTORS(v) prefetch_columns(columns[v], k + done, 8);
+        UNROLL for (uint i = 0; i < 8; ++i) FOR_TILE_VECTORS(v) panel[done + i][v] = decode(columns[v], k + done, i);
+    }
+    NO_UNROLL for (uint i = 0; done + i < length; ++i) {
+        FOR_TILE_VECTORS(v) panel[done + i][v] = decode(columns[v], k + done, i);
+    }
+}
+
+INLINE void add_panel(vfloat totals[][ITEM_TILES * TILE_V], int tile, const Rows* rows, vfloat panel[PANEL_DEPTH][TILE_V], uint k, uint length) {
+    vfloat sums[TILE_M][TILE_V];
+    FOR_TILE(r, v) sums[r][v] = k == 0 ? (vfloat)0 : totals[r][tile * TILE_V + v];
+    long at = k * rows->stride;
+    _Pragma("unroll 4") for (uint i = 0; i < length; ++i, at += rows->stride) {
+        FOR_TILE(r, v) MULTIPLY_ADD(sums[r][v], rows->row[r][at], panel[i][v]);
+    }
+    FOR_TILE(r, v) totals[r][tile * TILE_V + v] = sums[r][v];
+}
+
+__kernel void fc_bf_tiled_panel(MATMUL_PARAMS) {
+    const long first_column = (long)get_global_id(0) * (ITEM_TILES * TILE_N);
+    const long first_row = (long)get_global_id(1) * ITEM_ROWS;
+    const long batch = get_global_id(2);
+    const int row_count = SMALLER(ITEM_ROWS, extent.size[1] - first_row);
+    const int tile_count = SMALLER(ITEM_TILES, (extent.size[0] - first_column + TILE_N - 1) / TILE_N);
+
+    vfloat panels[ITEM_TILES][PANEL_DEPTH][TILE_V];
+    vfloat totals[ITEM_ROWS][ITEM_TILES * TILE_V];
+    uint k = 0;
+    do {
+        const uint length = SMALLER(PANEL_DEPTH, depth - k);
+        NO_UNROLL for (int tile = 0; tile < tile_count; ++tile) {
+            Columns columns[TILE_V];
+            FOR_TILE_VECTORS(v) columns[v] = OPEN_COLUMNS(batch, first_column + tile * TILE_N + v * VEC);
+            fill_panel(panels[tile], columns, k, length);
+        }
+        for (int row = 0; row < row_count; row += TILE_M) {
+            const Rows rows = open_rows(left, &left_view, &extent, batch, first_row + row, depth);
+            NO_UNROLL for (int tile = 0; tile < tile_count; ++tile) add_panel(totals + row, tile, &rows, panels[tile], k, length);
+        }
+        k += PANEL_DEPTH;
+    } while (k < depth);
+
+    SEEK_OUTPUT(batch, 2)
+    WRITE_TILE(totals, row_count, ITEM_TILES * TILE_V, first_row, 1, first_column, VEC)
+}

@@ -1,0 +1,21 @@
+// The rule by which activations become codes.
+//
+// LARGEST_CODE  127 for q8, 7 for q4
+#include "include/vector.cl"
+
+// Magnitudes order like their bits, with infinity and NaN on top, where a float maximum would drop a NaN.
+INLINE vint larger_magnitude(vint largest, vfloat x) { return LARGER(largest, as_vint(magnitude(x))); }
+
+// A group that is not finite gets a scale of NaN, so that quantising cannot hide it.
+INLINE float group_scale(vint largest) {
+    const float size = as_float(FOLD_LANES(LARGER, largest));
+    return size < INFINITY ? size / LARGEST_CODE : NAN;
+}
+
+// Whole numbers, still as floats.
+INLINE vfloat codes_of(vfloat x, float scale) {
+    const float round_to_even = 0x1.8p23f;
+    const vfloat code = (x / scale + round_to_even) - round_to_even;
+    const vfloat bounded = SMALLER(LARGER(code, (vfloat)(-LARGEST_CODE)), (vfloat)LARGEST_CODE);
+    return scale > 0.0f ? bounded : (vfloat)0;
+}

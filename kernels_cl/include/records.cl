@@ -1,0 +1,23 @@
+// Quantised activations in memory: [batch][row tile][block][row of the tile] records.
+// A record is the codes of one block, then their scale, then their sum as a float.
+//
+// BLOCK        activations in one integer sum
+// RECORD_ROWS  rows in a tile. The last tile is filled by repeating the last row
+// WIDE_CODES   codes are 16-bit, each four in the order 0, 2, 1, 3
+#include "include/vector.cl"
+
+#define WORDS_PER_QUAD (WIDE_CODES ? 2 : 1)
+#define CODE_WORDS (BLOCK / 4 * WORDS_PER_QUAD)
+#define RECORD_WORDS (CODE_WORDS + 2)
+
+// The words from one block's record to the next one's.
+#define BLOCK_WORDS (RECORD_ROWS * RECORD_WORDS)
+
+// Where the records of a tile of rows start, in words.
+INLINE long tile_records(long batch, long tile, long rows, int padded_depth) {
+    const long tiles = (rows + RECORD_ROWS - 1) / RECORD_ROWS;
+    return (batch * tiles + tile) * ((padded_depth + BLOCK - 1) / BLOCK) * BLOCK_WORDS;
+}
+
+#define RECORD_SCALE(record) as_float((record)[CODE_WORDS])
+#define RECORD_SUM(record) as_float((record)[CODE_WORDS + 1])

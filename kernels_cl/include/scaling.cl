@@ -1,0 +1,19 @@
+// How one integer sum joins a float total. Every quantised matmul calls this, and nothing else, to do so.
+//
+// SCALE_ORDER  f32, weight_first, activation_first or product
+#include "include/rounding.cl"
+
+#define KEEL_SCALE(node, x) round_f16(x)
+#define HALF_PRODUCT(a, b) KEEL_SCALE(0, KEEL_SCALE(0, a) * KEEL_SCALE(0, b))
+
+// The sum times its weight scale is far inside f32's range, which the product of the two scales need not be.
+#define SCALED_f32(sum, sw, sa) ((sum) * (sw)) * (sa)
+#define SCALED_weight_first(sum, sw, sa) HALF_PRODUCT(HALF_PRODUCT(sum, sw), sa)
+#define SCALED_activation_first(sum, sw, sa) HALF_PRODUCT(HALF_PRODUCT(sum, sa), sw)
+#define SCALED_product(sum, sw, sa) HALF_PRODUCT(sum, HALF_PRODUCT(sa, sw))
+
+// `raw` is the sum over unsigned weight codes. All its terms are integers below 2^24, so the zero point leaves exactly.
+INLINE vfloat add_block(vfloat total, vint raw, vfloat zero, vfloat weight_scale, float code_sum, float activation_scale) {
+    const vfloat sum = to_vfloat(raw) - zero * code_sum;
+    return KEEL_ACCUMULATE(0, PASTE(SCALED_, SCALE_ORDER)(sum, weight_scale, (vfloat)activation_scale) + total);
+}

@@ -1,0 +1,69 @@
+// The vector types of a program. Everything else is written once, in these, for all widths.
+//
+// VEC  lanes in a vector: 1 on GPUs, 8 or 16 on CPUs
+
+#define PASTE_(a, b) a##b
+#define PASTE(a, b) PASTE_(a, b)
+
+#ifdef __clang__
+#define INLINE static inline __attribute__((always_inline))
+#else
+#define INLINE static inline
+#endif
+#define UNROLL _Pragma("unroll")
+#define NO_UNROLL _Pragma("unroll 1")
+
+#if VEC == 1
+#define VECTOR(name) name
+#define VLOAD(pointer) (*(pointer))
+#define VSTORE(value, pointer) (*(pointer) = (value))
+#else
+#define VECTOR(name) PASTE(name, VEC)
+#define VLOAD(pointer) VECTOR(vload)(0, pointer)
+#define VSTORE(value, pointer) VECTOR(vstore)(value, 0, pointer)
+#endif
+
+typedef VECTOR(float) vfloat;
+typedef VECTOR(int) vint;
+typedef VECTOR(uint) vuint;
+typedef VECTOR(long) vlong;
+
+#define to_vfloat VECTOR(convert_float)
+#define to_vint VECTOR(convert_int)
+#define to_vuint VECTOR(convert_uint)
+#define to_vlong VECTOR(convert_long)
+#define as_vfloat VECTOR(as_float)
+#define as_vint VECTOR(as_int)
+#define as_vuint VECTOR(as_uint)
+
+#define SIGN_BIT 0x80000000u
+
+INLINE vfloat magnitude(vfloat x) { return as_vfloat(as_vuint(x) & ~SIGN_BIT); }
+
+// `x` must not be negative.
+INLINE vfloat with_sign_of(vfloat x, vfloat sign) { return as_vfloat(as_vuint(x) | (as_vuint(sign) & SIGN_BIT)); }
+
+// The lanes that lie before `end`, for a vector that starts at `start`.
+INLINE int lanes_before(long end, long start) { return end - start < VEC ? (int)(end - start) : VEC; }
+
+#define PLUS(a, b) ((a) + (b))
+#define LARGER(a, b) ((a) > (b) ? (a) : (b))
+#define SMALLER(a, b) ((a) < (b) ? (a) : (b))
+
+// Joins the lanes of `x` by halves, so the order is the same on every run.
+#define FOLD_2(JOIN, x) JOIN((x).lo, (x).hi)
+#define FOLD_4(JOIN, x) FOLD_2(JOIN, FOLD_2(JOIN, x))
+#define FOLD_8(JOIN, x) FOLD_2(JOIN, FOLD_4(JOIN, x))
+#define FOLD_16(JOIN, x) FOLD_2(JOIN, FOLD_8(JOIN, x))
+#define FOLD_1(JOIN, x) (x)
+#define FOLD_LANES(JOIN, x) PASTE(FOLD_, VEC)(JOIN, x)
+
+#if VEC == 1
+#define LANE_INDICES 0
+#elif VEC == 8
+#define LANE_INDICES (int8)(0, 1, 2, 3, 4, 5, 6, 7)
+#else
+#define LANE_INDICES (int16)(0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15)
+#endif
+
+INLINE vfloat first_lanes(vfloat x, int count, float filler) { return LANE_INDICES < count ? x : (vfloat)filler; }

@@ -1,0 +1,27 @@
+// Strided views. Axis 0 is the innermost, and offsets are 64-bit counts of elements.
+
+#define MAX_RANK 8
+
+typedef struct {
+    long size[MAX_RANK];
+} Extent;
+
+typedef struct {
+    long offset;
+    long stride[MAX_RANK];
+} View;
+
+// The offset of block number `index`, where blocks are counted over the axes from `first_axis` outward.
+static inline long offset_of(const Extent* extent, const View* view, long index, int first_axis) {
+    long offset = view->offset;
+    int axis = first_axis;
+    for (; index >= extent->size[axis]; ++axis) {
+        const long outer = index / extent->size[axis];
+        offset += (index - outer * extent->size[axis]) * view->stride[axis];
+        index = outer;
+    }
+    return offset + index * view->stride[axis];
+}
+
+// Unlike get_group_id, this counts the global offset by which a long launch is split.
+#define GROUP_INDEX(axis) ((long)(get_global_id(axis) / get_local_size(axis)))

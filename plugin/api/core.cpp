@@ -1,0 +1,118 @@
+#include "keel/core.hpp"
+
+#include <thread>
+
+#include "base/errors.hpp"
+#include "base/text.hpp"
+#include "check/check.hpp"
+#include "ir/reader.hpp"
+#include "ocl/devices.hpp"
+#include "ocl/probe.hpp"
+#include "onednn/loader.hpp"
+#include "runtime/devices.hpp"
+#include "runtime/executable.hpp"
+
+namespace keel {
+namespace {
+
+DeviceInfo host_device(const std::string& id) {
+    return {.id = id,
+            .name = id == "cpu" ? "The fallback, in plain C++" : "The fallback, with oneDNN's matmul and softmax",
+            .type = "cpu",
+            .compute_units = std::thread::hardware_concurrency(),
+            .why_unusable = id == "cpu" ? "" : onednn::why_unavailable()};
+}
+
+DeviceInfo opencl_device(std::size_t index) {
+    const DeviceReport& report = ocl::find_devices()[index];
+    return {.id = fmt::format("cl:{}", index),
+            .name = report.name,
+            .type = is_simulated(report) ? "simulator" : report.is_cpu ? "cpu" : "gpu",
+            .platform = report.platform,
+            .driver = report.driver,
+            .compute_units = report.compute_units,
+            .memory = report.memory,
+            .why_unusable = why_unusable(report)};
+}
+
+std::vector<DeviceInfo> all_devices() {
+    std::vector<DeviceInfo> devices;
+    for (std::size_t index = 0; index < ocl::find_devices().size(); ++index) devices.push_back(opencl_device(index));
+    devices.insert(devices.end(), {host_device("onednn"), host_device("cpu")});
+    return devices;
+}
+
+}  // namespace
+
+struct Core::State {
+    Properties with(const Properties& added) {
+        const std::lock_guard lock(mutex);
+        return merge_properties(properties, added);
+    }
+
+    std::mutex mutex;
+    Properties properties;
+    Devices devices;
+};
+
+Core::Core() : state_(std::make_shared<State>()) {}
+
+std::vector<std::string> Core::get_available_devices() const {
+    std::vector<std::string> ids;
+    for (const DeviceInfo& device : all_devices()) {
+        if (device.why_unusable.empty()) ids.push_back(device.id);
+    }
+    return ids;
+}
+
+std::vector<DeviceInfo> Core::describe_devices() const {
+    const ocl::DiskCache cache(read_settings(state_->with({})).cache_directory);
+    std::vector<DeviceInfo> devices = all_devices();
+    for (DeviceInfo& device : devices) {
+        const auto index = opencl_index(device.id);
+        if (index && device.why_unusable.empty()) device.capabilities = capability_names(ocl::probed_facts(*index, cache));
+    }
+    return devices;
+}
+
+std::vector<std::string> Core::explain_missing_gpus() const { return ocl::explain_missing_gpus(ocl::find_devices()); }
+
+void Core::set_property(const Properties& properties) {
+    read_settings(properties);
+    const std::lock_guard lock(state_->mutex);
+    state_->properties = merge_properties(state_->properties, properties);
+}
+
+std::string Core::get_property(const std::string& device, const std::string& name) const {
+    const std::string id = resolve_device(device);
+    if (upper_case(name) != "FULL_DEVICE_NAME") return read_settings(state_->with({})).value(name);
+    const auto index = opencl_index(id);
+    return (index ? opencl_device(*index) : host_device(id)).name;
+}
+
+std::shared_ptr<Model> Core::read_model(const std::filesystem::path& xml, const std::filesystem::path& weights) const {
+    return std::make_shared<Model>(Model(std::make_shared<Graph>(ir::read(xml, weights))));
+}
+
+CompiledModel Core::compile_model(const std::shared_ptr<const Model>& model, const std::string& device, const Properties& properties) {
+    if (!model) refuse("there is no model to compile");
+    const Graph& graph = *model->graph_;
+    const Properties given = state_->with(properties);
+    read_settings(given);
+    const Settings settings = in_context([&] { return graph.path; }, [&] { return read_settings(given, graph.properties); });
+    return CompiledModel(std::make_shared<Executable>(graph, settings, state_->devices.create_backend(device, settings)));
+}
+
+CompiledModel Core::compile_model(const std::filesystem::path& xml, const std::string& device, const Properties& properties) {
+    return compile_model(read_model(xml), device, properties);
+}
+
+std::vector<CheckResult> Core::check(const std::string& device, const CheckFilter& filter, const Progress& progress) {
+    const Settings settings = read_settings(state_->with({}));
+    const std::string id = resolve_device(device);
+    const auto index = opencl_index(id);
+    const auto facts = index ? std::optional(ocl::probed_facts(*index, ocl::DiskCache(settings.cache_directory))) : std::nullopt;
+    return check::check_device(*state_->devices.create_backend(id, settings), facts, filter, progress);
+}
+
+}  // namespace keel

@@ -1,0 +1,87 @@
+// What the runtime needs of a device. OpenCL, the fallback and oneDNN each give it.
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "kernel_selector/selector.hpp"
+
+namespace keel {
+
+class Buffer {
+public:
+    explicit Buffer(std::size_t size) : size_(size) {}
+    virtual ~Buffer() = default;
+    std::size_t size() const { return size_; }
+
+private:
+    std::size_t size_;
+};
+
+enum class Access { read, update, overwrite };
+
+/// Work in order, for one thread at a time. Host memory given to it must stay valid until `finish`.
+class Queue {
+public:
+    virtual ~Queue() = default;
+    virtual void write(Buffer& buffer, const void* data, std::size_t bytes) = 0;
+    virtual void read(Buffer& buffer, std::size_t offset, void* data, std::size_t bytes) = 0;
+
+    /// Waits for the work so far. The buffer returns to the device when the pointer is dropped.
+    virtual std::shared_ptr<std::byte> map(Buffer& buffer, Access access) = 0;
+
+    /// Waits for all work, and gives the first step that met an index outside its axis.
+    virtual std::optional<int> finish() = 0;
+
+    /// Milliseconds for each step, summed until the caller clears them. Only a profiling queue has the device's.
+    std::map<int, double> step_times;
+};
+
+struct Bindings {
+    std::vector<Buffer*> inputs;
+    Buffer* weights = nullptr;
+    Buffer* output = nullptr;
+    int step = 0;
+};
+
+/// What runs an op, and why the others do not.
+struct Choice {
+    std::string device;
+    std::string kernel;
+    Arithmetic arithmetic;
+    std::vector<Rejection> rejected;
+};
+
+/// An op that is ready to run.
+class Task {
+public:
+    explicit Task(Choice made) : choice(std::move(made)) {}
+    virtual ~Task() = default;
+    virtual void run(Queue& queue, const Bindings& bindings) = 0;
+
+    /// The generated OpenCL C, where there is any.
+    virtual std::string source() const { return {}; }
+
+    Choice choice;
+};
+
+class Backend {
+public:
+    virtual ~Backend() = default;
+    virtual std::string name() const = 0;
+    virtual std::unique_ptr<Buffer> allocate(std::size_t bytes) = 0;
+    virtual std::unique_ptr<Queue> create_queue(bool profiling) = 0;
+
+    /// Takes a variant in `forced` wherever it is right, and the fallback where nothing else is.
+    virtual std::unique_ptr<Task> prepare(const OpDesc& op, const std::vector<std::string>& forced) = 0;
+
+    /// The programs built from source so far. A load from the cache does not count.
+    virtual int programs_built() const { return 0; }
+};
+
+}  // namespace keel

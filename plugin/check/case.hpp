@@ -1,0 +1,72 @@
+// One op with its data, for `keel check`, the kernel tests and the sweep.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "cpu/packing.hpp"
+#include "kernel_selector/op.hpp"
+
+namespace keel::check {
+
+using Bytes = std::vector<std::byte>;
+
+/// Fills every byte outside a view. As a float of any width it is NaN, so a stray read shows as well as a stray write.
+inline constexpr std::byte canary{0xFF};
+
+/// An element's value, from its place in the order of the tensor.
+using Fill = std::function<double(std::int64_t)>;
+
+enum class Layout {
+    dense,
+    padded,      ///< with canaries between the rows
+    transposed,  ///< with the last two axes swapped in memory
+};
+
+struct WeightFormat {
+    ElementType codes = ElementType::f32;
+    std::int64_t group = 0;  ///< 0 is by channel
+    bool zero_points = false;
+    bool half_scales = true;
+    std::string name() const;
+};
+
+struct Case {
+    std::string name;
+    OpDesc op;
+    std::vector<Bytes> inputs;
+    std::size_t output_bytes = 0;
+    std::shared_ptr<Bytes> weight_codes;
+    cpu::WeightSource weights;
+
+    /// The right answer, where it is known beforehand. It repeats to fill the output. Otherwise the fallback gives it.
+    std::vector<double> expected;
+    bool any_non_finite_matches = false;  ///< NaN and the infinities stand for one another
+    double absolute_tolerance = 0;
+    double relative_tolerance = 0;
+
+    Case(std::string title, OpKind kind) : name(std::move(title)), op{.kind = kind} {}
+
+    /// Adds an input that is stored with `shape`, and seen broadcast to `seen` where that is given.
+    void add_input(ElementType type, const Shape& shape, const Fill& fill, Layout layout = Layout::padded, const Shape& seen = {});
+    void set_output(ElementType type, const Shape& shape, Layout layout = Layout::padded);
+
+    /// `code` gives a weight of a float format, or the bits of a quantised one. `scale` and `zero` are for each group.
+    void set_weights(const WeightFormat& format, std::int64_t columns, std::int64_t depth, const Fill& code, const Fill& scale, const Fill& zero);
+};
+
+Fill constant(double value);
+
+/// The values in turn, again and again.
+Fill repeating(std::vector<double> values);
+
+/// The same numbers for the same seed, on every platform and in any order of asking.
+Fill uniform(double low, double high, std::uint64_t seed);
+Fill whole_numbers(std::int64_t low, std::int64_t high, std::uint64_t seed);
+
+/// Half the distance from 1 to the next number of a type.
+double unit_roundoff(Precision precision);
+
+}  // namespace keel::check

@@ -1,0 +1,101 @@
+#include "check/check.hpp"
+
+#include <algorithm>
+
+#include "base/errors.hpp"
+#include "base/text.hpp"
+#include "check/cases.hpp"
+#include "check/harness.hpp"
+#include "cpu/cpu_backend.hpp"
+#include "onednn/loader.hpp"
+
+namespace keel::check {
+namespace {
+
+std::size_t axes_of_shape(OpKind op) { return OpDesc{.kind = op}.is_matmul() ? 3 : 2; }
+
+CheckResult check_variant(Backend& backend, const std::optional<DeviceFacts>& facts, const std::string& variant, const std::vector<Case>& cases) {
+    CheckResult result{.variant = variant, .op = std::string(to_string(cases.front().op.kind))};
+    std::string why_not_taken;
+    for (const Case& tested : cases) {
+        // Against itself, the fallback could not fail.
+        if (variant == cpu::fallback_kernel && tested.expected.empty()) {
+            why_not_taken = "it is the reference for this op";
+            continue;
+        }
+        try {
+            const std::unique_ptr<Task> task = prepare_variant(backend, facts, variant, tested.op, why_not_taken);
+            if (!task) continue;
+            if (const auto wrong = compare(tested, run_once(tested, backend, *task), right_answer(tested, task->choice.arithmetic))) fail("{}", *wrong);
+            ++result.passed;
+        } catch (const Error& error) {
+            result.failures.push_back(tested.name + ": " + error.what());
+        }
+    }
+    if (result.passed == 0 && result.failures.empty()) result.why_skipped = why_not_taken;
+    return result;
+}
+
+}  // namespace
+
+std::vector<OpKind> ops_to_check(const CheckFilter& filter) {
+    std::vector<OpKind> ops = all_op_kinds();
+    if (!filter.op.empty()) {
+        const auto op = parse_op_kind(lower_case(filter.op));
+        std::vector<std::string> names;
+        for (const OpKind known : ops) names.emplace_back(to_string(known));
+        if (!op) refuse("there is no op '{}': use one of {}", filter.op, join(names, ", "));
+        ops = {*op};
+    }
+    if (filter.shape.empty()) return ops;
+    std::erase_if(ops, [&](OpKind op) { return axes_of_shape(op) != filter.shape.size(); });
+    if (ops.empty() || element_count(filter.shape) == 0) {
+        refuse("shape {} does not fit: give M,N,K for a matmul and ROWS,LENGTH for another op, all above 0", shape_text(filter.shape));
+    }
+    return ops;
+}
+
+std::vector<std::string> variants_of(const Backend& backend, const std::optional<DeviceFacts>& facts, OpKind op) {
+    if (backend.name() == "cpu") return {std::string(cpu::fallback_kernel)};
+    std::vector<std::string> names;
+    for (const Variant& variant : registry()) {
+        if (facts && variant.op == op) names.push_back(variant.name);
+    }
+    for (const onednn::Way& way : onednn::ways) {
+        if (!facts && way.serves(op) && way.breach.empty()) names.emplace_back(way.name);
+    }
+    return names;
+}
+
+std::unique_ptr<Task> prepare_variant(Backend& backend, const std::optional<DeviceFacts>& facts, const std::string& variant, const OpDesc& op, std::string& why_not_taken) {
+    // Asking first saves building the variant that would run in its place.
+    if (const auto reason = facts ? why_not(*find_variant(variant), op, *facts) : std::nullopt) {
+        why_not_taken = *reason;
+        return nullptr;
+    }
+    std::unique_ptr<Task> task = backend.prepare(op, {variant});
+    if (task->choice.kernel == variant) return task;
+    why_not_taken = task->choice.rejected.at(0).reason;
+    return nullptr;
+}
+
+std::vector<CheckResult> check_device(Backend& backend, const std::optional<DeviceFacts>& facts, const CheckFilter& filter, const Progress& progress) {
+    std::vector<std::pair<OpKind, std::string>> wanted;
+    for (const OpKind op : ops_to_check(filter)) {
+        for (const std::string& variant : variants_of(backend, facts, op)) {
+            if (variant.find(lower_case(filter.variant)) != std::string::npos) wanted.emplace_back(op, variant);
+        }
+    }
+    if (wanted.empty()) refuse("{} has no variant that matches '{}' for that op and shape", backend.name(), filter.variant);
+
+    std::vector<CheckResult> results;
+    std::vector<Case> cases;
+    for (const auto& [op, variant] : wanted) {
+        if (progress) progress(results.size(), wanted.size(), variant);
+        if (cases.empty() || cases.front().op.kind != op) cases = cases_for(op, filter.shape);
+        results.push_back(check_variant(backend, facts, variant, cases));
+    }
+    return results;
+}
+
+}  // namespace keel::check

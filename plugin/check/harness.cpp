@@ -1,0 +1,70 @@
+#include "check/harness.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "base/elements.hpp"
+#include "base/errors.hpp"
+#include "cpu/cpu_backend.hpp"
+
+namespace keel::check {
+
+LoadedCase::LoadedCase(const Case& loaded, Backend& backend, Queue& queue) : case_(loaded), backend_(backend), queue_(queue) {
+    for (const Bytes& input : loaded.inputs) queue.write(*bindings.inputs.emplace_back(add_buffer(input.size())), input.data(), input.size());
+    if (loaded.op.has_weights()) bindings.weights = add_weights();
+    bindings.output = add_buffer(loaded.output_bytes);
+    queue.finish();
+}
+
+Buffer* LoadedCase::add_buffer(std::size_t bytes) { return buffers_.emplace_back(backend_.allocate(bytes)).get(); }
+
+Buffer* LoadedCase::add_weights() {
+    Buffer* buffer = add_buffer(case_.op.weights.bytes());
+    cpu::pack(case_.weights, case_.op.weights, queue_.map(*buffer, Access::overwrite).get());
+    return buffer;
+}
+
+std::vector<double> LoadedCase::run(Task& task) {
+    Bytes bytes(case_.output_bytes, canary);
+    queue_.write(*bindings.output, bytes.data(), bytes.size());
+    queue_.finish();
+    task.run(queue_, bindings);
+    queue_.read(*bindings.output, 0, bytes.data(), bytes.size());
+    if (queue_.finish()) fail("{}", index_error(case_.op));
+
+    const TensorView& view = case_.op.output;
+    const auto width = static_cast<std::int64_t>(bytes_for(view.type, 1));
+    std::vector<double> values(view.count());
+    for (std::int64_t i = 0; i < std::ssize(values); ++i) {
+        const std::int64_t at = view.block_offset(i, 0);
+        values[i] = is_integer(view.type) ? static_cast<double>(load_integer(view.type, bytes.data(), at)) : load_float(view.type, bytes.data(), at);
+        std::fill_n(bytes.begin() + at * width, width, canary);
+    }
+    const auto stray = std::ranges::find_if(bytes, [](std::byte value) { return value != canary; });
+    if (stray != bytes.end()) fail("it wrote outside its output, at byte {}", stray - bytes.begin());
+    return values;
+}
+
+std::vector<double> run_once(const Case& tested, Backend& backend, Task& task) {
+    const std::unique_ptr<Queue> queue = backend.create_queue(false);
+    return LoadedCase(tested, backend, *queue).run(task);
+}
+
+std::vector<double> right_answer(const Case& tested, const Arithmetic& arithmetic) {
+    if (!tested.expected.empty()) return tested.expected;
+    cpu::CpuBackend fallback;
+    return run_once(tested, fallback, *cpu::fallback_task(tested.op, arithmetic));
+}
+
+WhyNot compare(const Case& tested, const std::vector<double>& got, const std::vector<double>& right) {
+    for (std::size_t i = 0; i < got.size(); ++i) {
+        const double wanted = right[i % right.size()];
+        const double allowed = tested.absolute_tolerance + tested.relative_tolerance * std::fabs(wanted);
+        const bool same_special = got[i] == wanted || (std::isnan(got[i]) && std::isnan(wanted)) || (tested.any_non_finite_matches && !std::isfinite(got[i]));
+        if (std::isfinite(wanted) ? std::fabs(got[i] - wanted) <= allowed : same_special) continue;
+        return fmt::format("element {} is {:.9g}, not {:.9g} within {:.2g}", i, got[i], wanted, allowed);
+    }
+    return std::nullopt;
+}
+
+}  // namespace keel::check

@@ -1,0 +1,140 @@
+// Random matmuls over the weight formats, layouts and contracts.
+#include <algorithm>
+#include <cmath>
+#include <span>
+
+#include "base/elements.hpp"
+#include "base/floats.hpp"
+#include "check/cases.hpp"
+#include "kernel_selector/arithmetic.hpp"
+
+namespace keel::check {
+namespace {
+
+using enum ElementType;
+
+/// Values in [-1, 1] whose groups differ in size. None lies near a tie between two codes, where a device's division
+/// may round either way.
+Fill activations(std::int64_t rows, std::int64_t depth, const Promise& promise) {
+    const Fill random = uniform(-1, 1, 1);
+    const Fill size = uniform(0.25, 1, 2);
+    const std::int64_t group = std::max(promise.activation_group, 1);
+    const int largest_code = Arithmetic{.types = promise.narrowest ? promise.contract : all_f32}.largest_code();
+    std::vector<double> values(rows * depth);
+    for (std::int64_t row = 0; row < rows; ++row) {
+        for (std::int64_t first = row * depth; first < (row + 1) * depth; first += group) {
+            const std::span<double> run(values.data() + first, std::min(group, (row + 1) * depth - first));
+            double step = 0;
+            for (std::int64_t i = 0; i < std::ssize(run); ++i) step = std::max(step, std::fabs(run[i] = random(first + i) * size(first)) / largest_code);
+            for (double& x : run) x = std::fabs(x / step - std::round(x / step)) > 0.45 ? std::round(x / step) * step : x;
+        }
+    }
+    return repeating(std::move(values));
+}
+
+/// Each of K additions rounds a partial sum of about sqrt(K), and the errors add up like a random walk.
+void set_tolerance(Case& made, std::int64_t depth) {
+    const Contract used = made.op.promise.narrowest ? made.op.promise.contract : all_f32;
+    made.absolute_tolerance = unit_roundoff(used.acc) * static_cast<double>(depth + 8);
+    made.relative_tolerance = 4 * unit_roundoff(used.store);
+}
+
+/// gelu(result + bias) + residual
+void add_epilogue(Case& made) {
+    const Shape shape = made.op.output.sizes;
+    made.name += " + bias, gelu, residual";
+    made.add_input(f32, {shape.back()}, uniform(-1, 1, 7), Layout::padded, shape);
+    made.add_input(f32, shape, uniform(-1, 1, 8));
+    Expression& expression = made.op.expression;
+    const auto node = [&](ScalarOp op, std::vector<int> arguments) {
+        return expression.add({.op = op, .arguments = std::move(arguments), .store = made.op.promise.contract.store});
+    };
+    const int activated = node(ScalarOp::gelu_erf, {node(ScalarOp::add, {expression.add({.op = ScalarOp::result}), expression.operand(0)})});
+    node(ScalarOp::add, {activated, expression.operand(1)});
+    made.absolute_tolerance *= 2;
+}
+
+}  // namespace
+
+void set_random_weights(Case& made, const WeightFormat& format, std::int64_t columns, std::int64_t depth) {
+    const int bits = bit_width(format.codes);
+    const std::int64_t lowest = is_signed_integer(format.codes) ? -(1 << (bits - 1)) : 0;
+    const std::int64_t highest = bits > 8 ? 0 : lowest + (1 << bits) - 1;
+    const double largest = format.codes == nf4 ? 1 : format.codes == f4e2m1 ? 6 : format.codes == f8e4m3 ? 448 : static_cast<double>(highest - lowest);
+    const auto code = [&, any = bits > 8 ? uniform(-1, 1, 3) : whole_numbers(lowest, highest, 3)](std::int64_t i) {
+        const double value = any(i);
+        return format.codes == f8e4m3 && std::isnan(f8e4m3_to_float(static_cast<std::uint8_t>(value))) ? 0 : value;
+    };
+    const auto scale = [&, size = uniform(0.5, 1, 4)](std::int64_t i) {
+        const auto value = static_cast<float>(size(i) / largest * (i % 5 == 0 ? -1 : 1));
+        return format.half_scales ? round_to_f16(value) : value;
+    };
+    made.set_weights(format, columns, depth, code, scale, whole_numbers(lowest, highest, 5));
+}
+
+Case random_fully_connected(const WeightFormat& format, Shape shape, const Promise& promise, Layout layout) {
+    if (format.group != 0) shape[2] = round_up(shape[2], format.group);
+    Case made(format.name(), OpKind::fully_connected);
+    made.op.promise = promise;
+    made.add_input(f32, {shape[0], shape[2]}, activations(shape[0], shape[2], promise), layout);
+    set_random_weights(made, format, shape[1], shape[2]);
+    made.set_output(f32, {shape[0], shape[1]}, layout);
+    set_tolerance(made, shape[2]);
+    return made;
+}
+
+Case random_gemm(const Shape& batch, const Shape& shape, Layout left, Layout right, ElementType right_type) {
+    const auto matrices = [](Shape sizes, std::int64_t rows, std::int64_t columns) {
+        sizes.insert(sizes.end(), {rows, columns});
+        return sizes;
+    };
+    Shape shared_batch = batch;
+    if (batch.size() > 1) shared_batch.back() = 1;
+    Case made("gemm with " + std::string(to_string(right_type)) + (right == Layout::transposed ? " transposed" : ""), OpKind::gemm);
+    made.add_input(f32, matrices(batch, shape[0], shape[2]), uniform(-1, 1, 1), left);
+    made.add_input(right_type, matrices(shared_batch, shape[2], shape[1]), uniform(-1, 1, 2), right, matrices(batch, shape[2], shape[1]));
+    made.set_output(f32, matrices(batch, shape[0], shape[1]), left);
+    set_tolerance(made, shape[2]);
+    return made;
+}
+
+void add_fully_connected_cases(std::vector<Case>& cases, const Shape& shape) {
+    const auto add = [&](const WeightFormat& format, const PrecisionSettings& settings = {}, const Contract& stated = {}, Layout layout = Layout::padded) -> Case& {
+        cases.push_back(random_fully_connected(format, shape, promise_for(format.codes, settings, stated), layout));
+        if (settings.narrowest) cases.back().name += " narrowest";
+        return cases.back();
+    };
+    add({f32});
+    add({f16}, {}, {}, Layout::transposed);
+    add_epilogue(add({bf16}));
+    add({u8, 0, true});
+    add({i8, 0}, {.activation_group = 128}, {}, Layout::transposed);
+    add_epilogue(add({i8, 16, true, false}, {.activation_group = 64}));
+    add({u4, 128, true});
+    add({i4, 32});
+    add({nf4, 64});
+    add({f4e2m1, 12, false, false});
+    add({f8e4m3, 0});
+    add_epilogue(add({f16}, half_gpu));
+    add({u4, 0, true}, {.activation_group = 256, .narrowest = true}, {.acc = Precision::bf16, .src = Precision::q4});
+    add({nf4, 64}, {.narrowest = true});
+
+    // Rows that do not collapse into one axis.
+    Case& batched = add({u4, 128, true});
+    batched.name += " batched";
+    batched.op.inputs[0] = batched.op.inputs[0].broadcast_to({2, shape[0], batched.op.weights.depth});
+    batched.set_output(f32, {2, shape[0], shape[1]});
+}
+
+void add_gemm_cases(std::vector<Case>& cases, const Shape& shape) {
+    cases.push_back(random_gemm({2, 2}, shape, Layout::padded, Layout::transposed));
+    cases.push_back(random_gemm({}, shape, Layout::transposed, Layout::padded));
+    add_epilogue(cases.emplace_back(random_gemm({2}, shape, Layout::padded, Layout::padded, f16)));
+
+    Case& narrow = cases.emplace_back(random_gemm({2}, shape, Layout::padded, Layout::padded));
+    narrow.name += " narrowest";
+    narrow.op.promise = promise_for(f32, half_gpu);
+    set_tolerance(narrow, shape[2]);
+}
+
+}  // namespace keel::check

@@ -1,0 +1,32 @@
+// The `cpu` device, and the task by which any device runs one op on the host.
+#pragma once
+
+#include "backend/backend.hpp"
+#include "cpu/fallback.hpp"
+
+namespace keel::cpu {
+
+inline constexpr std::string_view fallback_kernel = "cpu_fallback";
+
+/// Maps an op's buffers, whichever device holds them, and runs a function on them.
+class HostTask : public Task {
+public:
+    using Body = std::function<void(const Pointers&)>;
+    HostTask(Choice made, Body body) : Task(std::move(made)), body_(std::move(body)) {}
+    void run(Queue& queue, const Bindings& bindings) override;
+
+private:
+    Body body_;
+};
+
+std::unique_ptr<Task> fallback_task(const OpDesc& op, const Arithmetic& arithmetic, std::vector<Rejection> rejected = {});
+
+class CpuBackend : public Backend {
+public:
+    std::string name() const override { return "cpu"; }
+    std::unique_ptr<Buffer> allocate(std::size_t bytes) override;
+    std::unique_ptr<Queue> create_queue(bool profiling) override;
+    std::unique_ptr<Task> prepare(const OpDesc& op, const std::vector<std::string>& forced) override;
+};
+
+}  // namespace keel::cpu

@@ -1,0 +1,135 @@
+// Evaluates a fused expression, a run of elements at a time.
+#include <algorithm>
+
+#include "base/elements.hpp"
+#include "base/parallel.hpp"
+#include "cpu/ops.hpp"
+#include "cpu/scalar_ops.hpp"
+
+namespace keel::cpu {
+namespace {
+
+constexpr std::int64_t run_length = 256;
+
+/// One term's values. Its type says which of the two holds them.
+struct Lanes {
+    std::vector<float> real;
+    std::vector<std::int64_t> integer;
+};
+
+class Evaluator {
+public:
+    Evaluator(const OpDesc& op, const Pointers& pointers, const float* results)
+        : op_(op), pointers_(pointers), results_(results), terms_(op.expression.terms), own_store_(float_arithmetic(op).types.store) {
+        if (terms_.empty()) terms_.push_back({.op = ScalarOp::result});
+        const auto most = static_cast<std::size_t>(std::min(run_length, op.output.inner_size()));
+        values_.assign(terms_.size(), {std::vector<float>(most), std::vector<std::int64_t>(most)});
+    }
+
+    void write_run(std::int64_t row, std::int64_t first) {
+        row_ = row;
+        first_ = first;
+        count_ = std::min(run_length, op_.output.inner_size() - first);
+        for (std::size_t i = 0; i < terms_.size(); ++i) evaluate(terms_[i], values_[i]);
+
+        const TensorView& view = op_.output;
+        const std::int64_t start = start_in(view);
+        const bool integers = is_integer(terms_.back().type);
+        for (std::int64_t i = 0; i < count_; ++i) {
+            const std::int64_t at = start + i * view.inner_stride();
+            integers ? store_integer(view.type, pointers_.output, at, values_.back().integer[i])
+                     : store_float(view.type, pointers_.output, at, values_.back().real[i]);
+        }
+    }
+
+private:
+    std::int64_t start_in(const TensorView& view) const { return view.block_offset(row_, 1) + first_ * view.inner_stride(); }
+
+    template <typename Values, typename Function>
+    void fill(Values& values, const Function& function) const {
+        for (std::int64_t i = 0; i < count_; ++i) values[i] = function(i);
+    }
+
+    void evaluate(const Term& term, Lanes& out) const {
+        switch (term.op) {
+            case ScalarOp::operand: return load(term, out);
+            case ScalarOp::literal:
+                std::ranges::fill(out.real, term.real);
+                std::ranges::fill(out.integer, term.integer);
+                return;
+            case ScalarOp::result: {
+                const float* results = results_ + row_ * op_.output.inner_size() + first_;
+                return fill(out.real, [&](auto i) { return round_to(own_store_, results[i]); });
+            }
+            case ScalarOp::convert: convert(term, out); break;
+            case ScalarOp::select: choose(term, out); break;
+            default: apply(term, out); break;
+        }
+        const Precision store = term_store(op_, term);
+        if (store != Precision::f32) fill(out.real, [&](auto i) { return round_to(store, out.real[i]); });
+    }
+
+    void load(const Term& term, Lanes& out) const {
+        const std::size_t input = op_.first_operand() + static_cast<std::size_t>(term.integer);
+        const TensorView& view = op_.inputs[input];
+        const std::byte* data = pointers_.inputs[input];
+        const std::int64_t start = start_in(view);
+        const std::int64_t stride = view.inner_stride();
+        if (is_integer(view.type)) return fill(out.integer, [&](auto i) { return load_integer(view.type, data, start + i * stride); });
+        fill(out.real, [&](auto i) { return load_float(view.type, data, start + i * stride); });
+    }
+
+    void convert(const Term& term, Lanes& out) const {
+        const Lanes& in = values_[term.arguments[0]];
+        const bool from_integer = is_integer(terms_[term.arguments[0]].type);
+        if (is_integer(term.type)) {
+            return fill(out.integer, [&](auto i) {
+                return from_integer ? wrap_integer(term.type, in.integer[i]) : float_to_integer(term.type, in.real[i]);
+            });
+        }
+        const Precision rounding = term.type == ElementType::f16 ? Precision::f16 : term.type == ElementType::bf16 ? Precision::bf16 : Precision::f32;
+        fill(out.real, [&](auto i) {
+            const float value = from_integer ? static_cast<float>(in.integer[i]) : in.real[i];
+            return term.type == ElementType::boolean ? static_cast<float>(value != 0) : round_to(rounding, value);
+        });
+    }
+
+    void choose(const Term& term, Lanes& out) const {
+        const auto chosen = [&](auto i) -> const Lanes& { return values_[term.arguments[values_[term.arguments[0]].real[i] != 0 ? 1 : 2]]; };
+        fill(out.real, [&](auto i) { return chosen(i).real[i]; });
+        fill(out.integer, [&](auto i) { return chosen(i).integer[i]; });
+    }
+
+    void apply(const Term& term, Lanes& out) const {
+        const Lanes& a = values_[term.arguments.front()];
+        const Lanes& b = values_[term.arguments.back()];
+        if (!is_integer(terms_[term.arguments[0]].type)) {
+            return fill(out.real, [&](auto i) { return apply_to_floats(term.op, a.real[i], b.real[i]); });
+        }
+        fill(out.integer, [&](auto i) { return wrap_integer(term.type, apply_to_integers(term.op, a.integer[i], b.integer[i])); });
+        if (!is_integer(term.type)) fill(out.real, [&](auto i) { return static_cast<float>(out.integer[i]); });
+    }
+
+    const OpDesc& op_;
+    const Pointers& pointers_;
+    const float* results_;
+    std::vector<Term> terms_;
+    Precision own_store_;
+    std::vector<Lanes> values_;
+    std::int64_t row_ = 0;
+    std::int64_t first_ = 0;
+    std::int64_t count_ = 0;
+};
+
+}  // namespace
+
+void write_output(const OpDesc& op, const Pointers& pointers, const float* results) {
+    const std::int64_t runs_per_row = ceil_div(op.output.inner_size(), run_length);
+    const auto cost = std::min(run_length, op.output.inner_size()) * static_cast<std::int64_t>(op.expression.terms.size() + 1) * 4;
+    parallel_for(op.output.block_count(1) * runs_per_row, cost, [&](std::int64_t begin, std::int64_t end) {
+        Evaluator evaluator(op, pointers, results);
+        for (std::int64_t run = begin; run < end; ++run) evaluator.write_run(run / runs_per_row, run % runs_per_row * run_length);
+    });
+}
+
+}  // namespace keel::cpu

@@ -1,0 +1,41 @@
+#include "cpu/fallback.hpp"
+
+#include "base/elements.hpp"
+#include "base/floats.hpp"
+#include "cpu/ops.hpp"
+
+namespace keel::cpu {
+
+float round_to(Precision precision, float value) {
+    return precision == Precision::f16 ? round_to_f16(value) : precision == Precision::bf16 ? round_to_bf16(value) : value;
+}
+
+void load_row(const TensorView& view, const std::byte* data, std::int64_t row, float* values) {
+    const std::int64_t start = view.block_offset(row, 1);
+    const std::int64_t stride = view.inner_stride();
+    for (std::int64_t i = 0, length = view.inner_size(); i < length; ++i) values[i] = load_float(view.type, data, start + i * stride);
+}
+
+Arithmetic fallback_arithmetic(const OpDesc& op) {
+    return why_not_float_sums(op) ? integer_arithmetic(op) : float_arithmetic(op);
+}
+
+void run(const OpDesc& op, const Arithmetic& arithmetic, const Pointers& pointers) {
+    if (op.output.count() == 0) return;
+    const OpDesc merged = with_merged_axes(op);
+    switch (op.kind) {
+        case OpKind::fully_connected:
+        case OpKind::gemm:
+            if (!is_float(op.inputs[0].type)) return integer_gemm(merged, pointers);
+            return write_output(merged, pointers, matmul(merged, arithmetic, pointers).data());
+        case OpKind::softmax: return write_output(merged, pointers, softmax(merged, pointers).data());
+        case OpKind::norm: return write_output(merged, pointers, norm(merged, pointers).data());
+        case OpKind::embedding: return write_output(merged, pointers, embedding(merged, pointers).data());
+        case OpKind::reduce: return reduce(merged, pointers);
+        case OpKind::gather: return gather(merged, pointers);
+        case OpKind::copy:
+        case OpKind::elementwise: return write_output(merged, pointers, nullptr);
+    }
+}
+
+}  // namespace keel::cpu

@@ -1,0 +1,44 @@
+#include "base/elements.hpp"
+#include "base/errors.hpp"
+#include "cpu/ops.hpp"
+#include "cpu/packing.hpp"
+
+namespace keel::cpu {
+namespace {
+
+std::int64_t checked_index(const OpDesc& op, std::int64_t index, std::int64_t size) {
+    if (index < -size || index >= size) refuse("{}", index_error(op));
+    return index < 0 ? index + size : index;
+}
+
+}  // namespace
+
+void gather(const OpDesc& op, const Pointers& pointers) {
+    const TensorView& data = op.inputs[0];
+    const TensorView& indices = op.inputs[1];
+    for (std::int64_t row = 0, rows = op.output.block_count(1); row < rows; ++row) {
+        const std::int64_t data_start = data.block_offset(row, 1);
+        const std::int64_t index_start = indices.block_offset(row, 1);
+        const std::int64_t output_start = op.output.block_offset(row, 1);
+        for (std::int64_t i = 0; i < op.output.inner_size(); ++i) {
+            const std::int64_t index = load_integer(indices.type, pointers.inputs[1], index_start + i * indices.inner_stride());
+            const std::int64_t from = data_start + i * data.inner_stride() + checked_index(op, index, op.gather.axis_size) * op.gather.axis_stride;
+            const std::int64_t to = output_start + i * op.output.inner_stride();
+            is_integer(data.type) ? store_integer(op.output.type, pointers.output, to, load_integer(data.type, pointers.inputs[0], from))
+                                  : store_float(op.output.type, pointers.output, to, load_float(data.type, pointers.inputs[0], from));
+        }
+    }
+}
+
+std::vector<float> embedding(const OpDesc& op, const Pointers& pointers) {
+    const PackedWeights table(op.weights, pointers.weights);
+    const TensorView& indices = op.inputs[0];
+    std::vector<float> results(op.output.count());
+    for (std::int64_t row = 0, rows = op.output.block_count(1); row < rows; ++row) {
+        const std::int64_t index = load_integer(indices.type, pointers.inputs[0], indices.block_offset(row, 1));
+        table.decode_column(checked_index(op, index, op.weights.columns), results.data() + row * op.weights.depth, 1);
+    }
+    return results;
+}
+
+}  // namespace keel::cpu

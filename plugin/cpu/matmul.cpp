@@ -1,0 +1,179 @@
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <limits>
+
+#include "base/elements.hpp"
+#include "base/floats.hpp"
+#include "base/parallel.hpp"
+#include "cpu/ops.hpp"
+#include "cpu/packing.hpp"
+
+namespace keel::cpu {
+namespace {
+
+using Sums = std::array<float, packed_columns>;
+
+std::span<float> group_at(std::span<float> row, std::size_t first, int length) {
+    return row.subspan(first, std::min(static_cast<std::size_t>(length), row.size() - first));
+}
+
+/// Rounds one run along K as the float path's `src` says.
+void convert_source(std::span<float> row, const Arithmetic& arithmetic) {
+    const Precision src = arithmetic.types.src;
+    if (src == Precision::f32) return;
+    if (!is_quantised(src)) {
+        const int fraction_bits = src == Precision::f16 ? f16_fraction_bits : bf16_fraction_bits;
+        for (float& x : row) x = arithmetic.scaled_src ? round_significand(x, fraction_bits) : round_to(src, x);
+        return;
+    }
+    for (std::size_t first = 0; first < row.size(); first += static_cast<std::size_t>(arithmetic.activation_group)) {
+        const std::span<float> group = group_at(row, first, arithmetic.activation_group);
+        const float scale = quantise_group(group, arithmetic.largest_code());
+        for (float& x : group) x *= scale;
+    }
+}
+
+float scale_sum(ScaleOrder order, float sum, float weight_scale, float activation_scale) {
+    const auto half_product = [](float a, float b) { return round_to_f16(round_to_f16(a) * round_to_f16(b)); };
+    switch (order) {
+        case ScaleOrder::weight_first: return half_product(half_product(sum, weight_scale), activation_scale);
+        case ScaleOrder::activation_first: return half_product(half_product(sum, activation_scale), weight_scale);
+        case ScaleOrder::product: return half_product(sum, half_product(activation_scale, weight_scale));
+        default: return sum * weight_scale * activation_scale;
+    }
+}
+
+class Matmul {
+public:
+    Matmul(const OpDesc& op, const Arithmetic& arithmetic, const Pointers& pointers)
+        : op_(op), arithmetic_(arithmetic), pointers_(pointers), weights_(op.weights, pointers.weights),
+          depth_(op.inputs[0].inner_size()), columns_(op.output.inner_size()), rows_(op.output.block_count(1)),
+          left_(rows_ * depth_), results_(rows_ * columns_) {
+        for (std::int64_t row = 0; row < rows_; ++row) load_left(row);
+    }
+
+    std::vector<float> run() && {
+        const std::int64_t batch_rows = op_.has_weights() ? rows_ : op_.output.inner_size(1);
+        const std::int64_t tiles = ceil_div(columns_, packed_columns);
+        parallel_for(rows_ / batch_rows * tiles, batch_rows * depth_ * packed_columns, [&](std::int64_t begin, std::int64_t end) {
+            for (std::int64_t item = begin; item < end; ++item) run_tile(item / tiles, batch_rows, item % tiles * packed_columns);
+        });
+        return std::move(results_);
+    }
+
+private:
+    void load_left(std::int64_t row) {
+        const std::span<float> values(left_.data() + row * depth_, static_cast<std::size_t>(depth_));
+        load_row(op_.inputs[0], pointers_.inputs[0], row, values.data());
+        if (op_.matmul.left_is_constant) return;
+        if (!arithmetic_.integer_sums) return convert_source(values, arithmetic_);
+        for (std::size_t first = 0; first < values.size(); first += static_cast<std::size_t>(arithmetic_.activation_group)) {
+            activation_scales_.push_back(quantise_group(group_at(values, first, arithmetic_.activation_group), arithmetic_.largest_code()));
+        }
+    }
+
+    /// Weights, or on the integer path codes less their zero points.
+    void load_right(std::int64_t batch, std::int64_t column, std::span<float> values) const {
+        if (arithmetic_.integer_sums) {
+            for (std::int64_t k = 0; k < depth_; ++k) {
+                values[k] = static_cast<float>(static_cast<int>(weights_.code(column, k)) - weights_.zero(column, k));
+            }
+        } else if (op_.has_weights()) {
+            weights_.decode_column(column, values.data(), 1);
+        } else {
+            load_row(op_.inputs[1].with_last_axes_swapped(), pointers_.inputs[1], batch * columns_ + column, values.data());
+            if (!op_.matmul.right_is_constant) convert_source(values, arithmetic_);
+        }
+    }
+
+    void run_tile(std::int64_t batch, std::int64_t batch_rows, std::int64_t first_column) {
+        const std::int64_t lanes = std::min(packed_columns, columns_ - first_column);
+        std::vector<Sums> panel(depth_);
+        std::vector<float> column(depth_);
+        for (std::int64_t lane = 0; lane < lanes; ++lane) {
+            load_right(batch, first_column + lane, column);
+            for (std::int64_t k = 0; k < depth_; ++k) panel[k][lane] = column[k];
+        }
+        for (std::int64_t row = batch * batch_rows; row < (batch + 1) * batch_rows; ++row) {
+            const Sums sums = arithmetic_.integer_sums ? scaled_blocks(row, panel, first_column, lanes)
+                                                       : dot(row, panel, 0, depth_, arithmetic_.types.acc);
+            std::copy_n(sums.begin(), lanes, results_.begin() + row * columns_ + first_column);
+        }
+    }
+
+    Sums dot(std::int64_t row, const std::vector<Sums>& panel, std::int64_t begin, std::int64_t end, Precision accumulator) const {
+        const float* x = left_.data() + row * depth_;
+        Sums sums{};
+        if (accumulator == Precision::f32) {
+            for (std::int64_t k = begin; k < end; ++k) {
+                for (std::size_t lane = 0; lane < sums.size(); ++lane) sums[lane] += x[k] * panel[k][lane];
+            }
+            return sums;
+        }
+        for (std::int64_t k = begin; k < end; ++k) {
+            for (std::size_t lane = 0; lane < sums.size(); ++lane) sums[lane] = round_to(accumulator, std::fma(x[k], panel[k][lane], sums[lane]));
+        }
+        return sums;
+    }
+
+    /// A block's sum is a whole number below 2^24, so floats hold it exactly.
+    Sums scaled_blocks(std::int64_t row, const std::vector<Sums>& panel, std::int64_t first_column, std::int64_t lanes) const {
+        const std::int64_t first_group = row * ceil_div(depth_, arithmetic_.activation_group);
+        Sums totals{};
+        for (std::int64_t k = 0; k < depth_; k += arithmetic_.block) {
+            const Sums sums = dot(row, panel, k, std::min(depth_, k + arithmetic_.block), Precision::f32);
+            const float activation_scale = activation_scales_[first_group + k / arithmetic_.activation_group];
+            for (std::int64_t lane = 0; lane < lanes; ++lane) {
+                const float term = scale_sum(arithmetic_.types.scale_order, sums[lane], weights_.scale(first_column + lane, k), activation_scale);
+                totals[lane] = round_to(arithmetic_.types.acc, totals[lane] + term);
+            }
+        }
+        return totals;
+    }
+
+    const OpDesc& op_;
+    const Arithmetic& arithmetic_;
+    const Pointers& pointers_;
+    PackedWeights weights_;
+    std::int64_t depth_;
+    std::int64_t columns_;
+    std::int64_t rows_;
+    std::vector<float> left_;
+    std::vector<float> activation_scales_;
+    std::vector<float> results_;
+};
+
+}  // namespace
+
+float quantise_group(std::span<float> values, int largest_code) {
+    float largest = 0;
+    for (const float x : values) largest = std::isfinite(x) ? std::max(largest, std::fabs(x)) : std::numeric_limits<float>::quiet_NaN();
+    const auto bound = static_cast<float>(largest_code);
+    const float scale = largest / bound;
+    for (float& x : values) x = scale > 0 ? std::clamp(std::nearbyint(x / scale), -bound, bound) : 0;
+    return scale;
+}
+
+std::vector<float> matmul(const OpDesc& op, const Arithmetic& arithmetic, const Pointers& pointers) {
+    return Matmul(op, arithmetic, pointers).run();
+}
+
+void integer_gemm(const OpDesc& op, const Pointers& pointers) {
+    const TensorView& left = op.inputs[0];
+    const TensorView right = op.inputs[1].with_last_axes_swapped();
+    const std::int64_t columns = op.output.inner_size();
+    for (std::int64_t index = 0, count = op.output.count(); index < count; ++index) {
+        const std::int64_t row = index / columns;
+        const std::int64_t a = left.block_offset(row, 1);
+        const std::int64_t b = right.block_offset(row / op.output.inner_size(1) * columns + index % columns, 1);
+        std::uint64_t sum = 0;
+        for (std::int64_t k = 0; k < left.inner_size(); ++k) {
+            sum += static_cast<std::uint64_t>(load_integer(left.type, pointers.inputs[0], a + k * left.inner_stride())) *
+                   static_cast<std::uint64_t>(load_integer(right.type, pointers.inputs[1], b + k * right.inner_stride()));
+        }
+        store_integer(op.output.type, pointers.output, op.output.block_offset(index, 0), static_cast<std::int64_t>(sum));
+    }
+}
+
+}  // namespace keel::cpu

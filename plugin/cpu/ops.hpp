@@ -1,0 +1,32 @@
+// The parts of the fallback.
+#pragma once
+
+#include <span>
+
+#include "cpu/fallback.hpp"
+
+namespace keel::cpu {
+
+float round_to(Precision precision, float value);
+
+/// Reads one row of a view as floats.
+void load_row(const TensorView& view, const std::byte* data, std::int64_t row, float* values);
+
+/// Writes the whole output through the op's expression. `results` are the op's own, dense, where it has any.
+void write_output(const OpDesc& op, const Pointers& pointers, const float* results);
+
+/// Replaces a group of activations with their codes, and gives their scale.
+float quantise_group(std::span<float> values, int largest_code);
+
+/// Each of these gives the op's own results, dense.
+std::vector<float> matmul(const OpDesc& op, const Arithmetic& arithmetic, const Pointers& pointers);
+std::vector<float> softmax(const OpDesc& op, const Pointers& pointers);
+std::vector<float> norm(const OpDesc& op, const Pointers& pointers);
+std::vector<float> embedding(const OpDesc& op, const Pointers& pointers);
+
+/// These write the output themselves, since it may hold integers.
+void integer_gemm(const OpDesc& op, const Pointers& pointers);
+void reduce(const OpDesc& op, const Pointers& pointers);
+void gather(const OpDesc& op, const Pointers& pointers);
+
+}  // namespace keel::cpu

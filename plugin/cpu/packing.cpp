@@ -1,0 +1,142 @@
+#include "cpu/packing.hpp"
+
+#include <algorithm>
+#include <cstring>
+
+#include "base/elements.hpp"
+#include "base/floats.hpp"
+#include "base/parallel.hpp"
+
+namespace keel::cpu {
+namespace {
+
+/// Where a code lies in its tile, counted in codes. A 32-bit word holds 8, 4 or 1 depths of one column.
+constexpr std::int64_t code_index(int bits, std::int64_t lane, std::int64_t k) {
+    if (bits == 4) return (k / 8 * packed_columns + lane) * 8 + k % 4 * 2 + k % 8 / 4;
+    if (bits == 8) return (k / 4 * packed_columns + lane) * 4 + k % 4;
+    return k * packed_columns + lane;
+}
+
+/// 4-bit zero points keep columns 0 to 7 in the low nibbles, so that a vector unpacks with one shift.
+std::int64_t zero_index(int bits, std::int64_t lane, std::int64_t group) {
+    return group * packed_columns + (bits == 4 ? lane % 8 * 2 + lane / 8 : lane);
+}
+
+int sign_flip(ElementType codes) { return is_signed_integer(codes) ? 1 << (bit_width(codes) - 1) : 0; }
+
+std::int64_t group_of(const WeightLayout& layout, std::int64_t k) { return layout.group == 0 ? 0 : k / layout.group; }
+
+template <int Bits>
+std::uint32_t get_bits(const std::byte* data, std::int64_t index) {
+    if constexpr (Bits == 4) {
+        return (std::to_integer<std::uint32_t>(data[index >> 1]) >> ((index & 1) * 4)) & 0xFU;
+    } else {
+        std::uint32_t bits = 0;
+        std::memcpy(&bits, data + index * (Bits / 8), Bits / 8);
+        return bits;
+    }
+}
+
+/// The place must be zero before.
+template <int Bits>
+void put_bits(std::byte* data, std::int64_t index, std::uint32_t bits) {
+    if constexpr (Bits == 4) {
+        data[index >> 1] |= static_cast<std::byte>(bits << ((index & 1) * 4));
+    } else {
+        std::memcpy(data + index * (Bits / 8), &bits, Bits / 8);
+    }
+}
+
+template <int Bits>
+void pack_tile(const WeightSource& source, const WeightLayout& layout, std::int64_t first_column, std::byte* tile) {
+    const std::int64_t lanes = std::min(packed_columns, layout.columns - first_column);
+    const std::int64_t groups = source.codes.sizes[1];
+    const std::int64_t length = source.codes.sizes[2];
+    const std::int64_t column_stride = source.codes.strides[0];
+    const std::int64_t depth_stride = source.codes.strides[2];
+    const std::byte* data = source.data;
+    const int flip = sign_flip(layout.codes);
+
+    for (std::int64_t group = 0; group < groups; ++group) {
+        const std::int64_t start = source.codes.offset + first_column * column_stride + group * source.codes.strides[1];
+        for (std::int64_t i = 0; i < length; ++i) {
+            for (std::int64_t lane = 0; lane < lanes; ++lane) {
+                const std::uint32_t code = get_bits<Bits>(data, start + lane * column_stride + i * depth_stride);
+                put_bits<Bits>(tile, code_index(Bits, lane, group * length + i), code ^ static_cast<std::uint32_t>(flip));
+            }
+        }
+        for (std::int64_t lane = 0; layout.is_quantised() && lane < lanes; ++lane) {
+            const auto at = static_cast<std::size_t>((first_column + lane) * groups + group);
+            store_float(layout.scales, tile + layout.scales_offset(), group * packed_columns + lane, source.scales[at]);
+            if (!layout.has_zero_points) continue;
+            put_bits<Bits>(tile + layout.zeros_offset(), zero_index(Bits, lane, group), static_cast<std::uint32_t>(source.zeros[at] + flip));
+        }
+    }
+}
+
+}  // namespace
+
+bool has_decoder(ElementType codes) {
+    using enum ElementType;
+    return std::ranges::count(std::initializer_list<ElementType>{f32, f16, bf16, u8, i8, u4, i4, nf4, f4e2m1, f8e4m3}, codes) != 0;
+}
+
+WeightLayout layout_for(const WeightSource& source) {
+    const Shape& sizes = source.codes.sizes;
+    const bool scales_fit_half = std::ranges::all_of(source.scales, [](float scale) { return round_to_f16(scale) == scale; });
+    WeightLayout layout{
+        .codes = source.codes.type,
+        .columns = sizes[0],
+        .depth = sizes[1] * sizes[2],
+        .group = sizes[1] == 1 ? 0 : sizes[2],
+        .scales = scales_fit_half ? ElementType::f16 : ElementType::f32,
+        .has_zero_points = source.zeros.size() > 1,
+    };
+    if (!layout.has_zero_points) layout.shared_zero = (source.zeros.empty() ? 0 : source.zeros[0]) + sign_flip(layout.codes);
+    return layout;
+}
+
+void pack(const WeightSource& source, const WeightLayout& layout, std::byte* packed) {
+    const int bits = bit_width(layout.codes);
+    const auto pack_one = bits == 4 ? pack_tile<4> : bits == 8 ? pack_tile<8> : bits == 16 ? pack_tile<16> : pack_tile<32>;
+    parallel_for(layout.tiles(), layout.depth * packed_columns, [&](std::int64_t begin, std::int64_t end) {
+        for (std::int64_t index = begin; index < end; ++index) {
+            std::byte* tile = packed + index * layout.tile_bytes();
+            std::fill_n(tile, layout.tile_bytes(), std::byte{0});
+            pack_one(source, layout, index * packed_columns, tile);
+        }
+    });
+}
+
+std::uint32_t PackedWeights::code(std::int64_t column, std::int64_t k) const {
+    const std::int64_t index = code_index(bit_width(layout_.codes), column % packed_columns, k);
+    return static_cast<std::uint32_t>(load_bits(layout_.codes, tile(column), index));
+}
+
+int PackedWeights::zero(std::int64_t column, std::int64_t k) const {
+    if (!layout_.has_zero_points) return layout_.shared_zero;
+    const std::int64_t index = zero_index(bit_width(layout_.codes), column % packed_columns, group_of(layout_, k));
+    return static_cast<int>(load_bits(layout_.codes, tile(column) + layout_.zeros_offset(), index));
+}
+
+float PackedWeights::scale(std::int64_t column, std::int64_t k) const {
+    if (!layout_.is_quantised()) return 1;
+    const std::int64_t index = group_of(layout_, k) * packed_columns + column % packed_columns;
+    return load_float(layout_.scales, tile(column) + layout_.scales_offset(), index);
+}
+
+void PackedWeights::decode_column(std::int64_t column, float* weights, std::int64_t stride) const {
+    const std::byte* codes = tile(column);
+    const int bits = bit_width(layout_.codes);
+    const ElementType stored = !is_integer(layout_.codes) ? layout_.codes : bits == 4 ? ElementType::u4 : ElementType::u8;
+    const std::int64_t length = layout_.group == 0 ? layout_.depth : layout_.group;
+    for (std::int64_t first = 0; first < layout_.depth; first += length) {
+        const auto group_zero = static_cast<float>(zero(column, first));
+        const float group_scale = scale(column, first);
+        for (std::int64_t k = first; k < first + length; ++k) {
+            weights[k * stride] = (load_float(stored, codes, code_index(bits, column % packed_columns, k)) - group_zero) * group_scale;
+        }
+    }
+}
+
+}  // namespace keel::cpu

@@ -1,0 +1,82 @@
+// A model as nodes in an order in which they can run. A pass replaces a node in its place, and marks others as removed.
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "base/os.hpp"
+#include "graph/operation.hpp"
+#include "keel/port.hpp"
+
+namespace keel {
+
+using ValueId = std::size_t;
+using NodeId = std::size_t;
+
+struct Node {
+    std::string name;
+    std::string type;                            ///< as the model spells it
+    std::shared_ptr<const Operation> operation;  ///< null for a parameter, a constant or a result
+    std::vector<ValueId> inputs;
+    std::vector<ValueId> outputs;
+    Contract stated;                   ///< from the node's own attributes and the plan file
+    Promise promise;                   ///< once precision is assigned
+    std::vector<std::string> origins;  ///< the model's names of all that this node stands for
+    bool is_constant = false;          ///< its outputs depend on no input, though they may not be folded yet
+    bool uses_fallback = false;
+    bool removed = false;
+
+    template <typename Kind>
+    const Kind* as() const {
+        return dynamic_cast<const Kind*>(operation.get());
+    }
+
+    void absorb_origins(const Node& other);
+};
+
+struct GraphPort {
+    Port port;
+    ValueId value = 0;
+    std::vector<std::pair<std::int64_t, std::int64_t>> bounds;  ///< the least and most size of each axis of an input
+};
+
+struct Graph {
+    std::string path;
+    std::vector<Node> nodes;
+    Values values;
+    std::vector<NodeId> producers;  ///< of each value
+    std::vector<GraphPort> inputs;
+    std::vector<GraphPort> outputs;
+    std::map<std::string, std::string> properties;  ///< the model's own
+    std::shared_ptr<const os::MappedFile> weights_file;
+
+    /// Appends a node with new values for its outputs.
+    NodeId add(Node node, const Values& results);
+
+    /// Appends a node that has an operation, and works out what can be known of its outputs.
+    NodeId add_inferred(Node node, std::size_t output_count);
+
+    Node& producer(ValueId value) { return nodes[producers[value]]; }
+    const Node& producer(ValueId value) const { return nodes[producers[value]]; }
+
+    /// Computes a constant value, and all that it needs, unless that was done before.
+    const TensorRef& fold(ValueId value);
+
+    /// The value of a constant with one element and no effect on the rank of a tensor of `rank` axes.
+    std::optional<float> scalar(ValueId value, std::size_t rank);
+
+    /// For each value, the nodes that read it, each once. A model's output counts as a reader that is no node.
+    std::vector<std::vector<NodeId>> readers() const;
+    static constexpr NodeId model_output = static_cast<NodeId>(-1);
+
+    void remove_unused_nodes();
+};
+
+std::string describe(const Node& node);
+
+/// Applies a node's shape rule to inputs that are wholly known, and lowers it.
+Values lower_node(const Node& node, const Values& inputs, Lowering& lowering);
+Values gather_inputs(const Node& node, const Values& values);
+
+}  // namespace keel

@@ -1,0 +1,58 @@
+// A layer as a model describes it, and the table that turns one into an operation.
+#pragma once
+
+#include <functional>
+#include <map>
+#include <memory>
+#include <string>
+
+#include "graph/operation.hpp"
+
+namespace keel {
+
+/// Each getter refuses text that it cannot read, and a missing attribute that has no default.
+struct Layer {
+    std::string type;
+    std::map<std::string, std::string> attributes;
+    std::vector<ElementType> input_types;
+
+    /// In lower case.
+    std::string text(const std::string& name, const std::optional<std::string>& otherwise = std::nullopt) const;
+    std::string choice(const std::string& name, const std::vector<std::string>& choices) const;  ///< the first is the default
+    std::int64_t integer(const std::string& name, std::optional<std::int64_t> otherwise = std::nullopt) const;
+    Shape integers(const std::string& name) const;  ///< empty by default
+    double real(const std::string& name) const;
+    bool flag(const std::string& name, bool otherwise) const;
+    ElementType element_type(const std::string& name, std::optional<ElementType> otherwise = std::nullopt) const;
+
+    void require_float(std::size_t input) const;
+    void require_integer(std::size_t input) const;
+    void require_same_types(std::size_t first_input = 0) const;
+};
+
+using OperationPtr = std::shared_ptr<const Operation>;
+
+struct LayerRule {
+    std::size_t least_inputs = 1;
+    std::size_t most_inputs = 1;
+    std::function<OperationPtr(const Layer&)> make;
+};
+using LayerRules = std::map<std::string, LayerRule>;
+
+/// The rule for an operation whose constructor takes the layer.
+template <typename Kind>
+LayerRule rule_for(std::size_t least_inputs, std::size_t most_inputs) {
+    return {least_inputs, most_inputs, [](const Layer& layer) { return std::make_shared<Kind>(layer); }};
+}
+
+void add_elementwise_rules(LayerRules& rules);
+void add_matmul_rules(LayerRules& rules);
+void add_row_rules(LayerRules& rules);
+void add_shape_rules(LayerRules& rules);
+void add_view_rules(LayerRules& rules);
+void add_slice_rules(LayerRules& rules);
+void add_movement_rules(LayerRules& rules);
+
+OperationPtr make_operation(const Layer& layer);
+
+}  // namespace keel

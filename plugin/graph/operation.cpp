@@ -1,0 +1,67 @@
+#include "graph/operation.hpp"
+
+#include <set>
+
+#include "base/errors.hpp"
+#include "cpu/fallback.hpp"
+
+namespace keel {
+
+std::int64_t Value::integer() const {
+    const Shape values = integers();
+    if (values.size() != 1) refuse("an input that must be one number has shape {}", shape_text(shape()));
+    return values[0];
+}
+
+void Lowering::emit(OpDesc op, const std::vector<TensorRef>& inputs, const TensorRef& output, const std::shared_ptr<const Weights>& weights) {
+    if (output.view.count() == 0) return;
+    for (const TensorRef& input : inputs) op.inputs.push_back(input.view);
+    op.output = output.view;
+    if (weights) op.weights = weights->layout;
+    submit(std::move(op), inputs, output, weights);
+}
+
+void Lowering::copy(const TensorRef& from, const TensorRef& to) {
+    emit({.kind = OpKind::copy, .expression = Expression::identity(from.view.type)}, {from}, to);
+}
+
+TensorRef Lowering::reshape(const TensorRef& tensor, const Shape& shape) {
+    if (const auto view = tensor.view.reshaped(shape)) return tensor.viewed(*view);
+    const TensorRef dense = allocate(storage_type(tensor.view.type), tensor.view.sizes);
+    copy(tensor, dense);
+    return dense.viewed(TensorView::dense(dense.view.type, shape));
+}
+
+void HostLowering::submit(OpDesc op, const std::vector<TensorRef>& inputs, const TensorRef& output, const std::shared_ptr<const Weights>& weights) {
+    cpu::Pointers pointers{.output = output.writable()};
+    for (const TensorRef& input : inputs) pointers.inputs.push_back(input.storage->host);
+    std::vector<std::byte> packed(weights ? weights->layout.bytes() : 0);
+    if (weights) cpu::pack(weights->source, weights->layout, packed.data());
+    pointers.weights = packed.data();
+    cpu::run(op, {}, pointers);
+}
+
+std::size_t normalise_axis(std::int64_t axis, std::size_t rank) {
+    const auto axes = static_cast<std::int64_t>(rank);
+    if (axis < -axes || axis >= axes) refuse("axis {} is outside a tensor of rank {}", axis, rank);
+    return static_cast<std::size_t>(axis < 0 ? axis + axes : axis);
+}
+
+Shape normalise_axes(const Shape& axes, std::size_t rank) {
+    std::set<std::int64_t> unique;
+    for (const std::int64_t axis : axes) unique.insert(static_cast<std::int64_t>(normalise_axis(axis, rank)));
+    return {unique.begin(), unique.end()};
+}
+
+Shape inverse_order(const Shape& order) {
+    Shape inverse(order.size());
+    for (std::size_t axis = 0; axis < order.size(); ++axis) inverse[order[axis]] = static_cast<std::int64_t>(axis);
+    return inverse;
+}
+
+std::optional<std::int64_t> common_size(std::int64_t first, std::int64_t second) {
+    if (first == dynamic_dim) return second;
+    return second == dynamic_dim || first == second ? std::optional(first) : std::nullopt;
+}
+
+}  // namespace keel

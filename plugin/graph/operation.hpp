@@ -1,0 +1,100 @@
+// What a node does: its shape rule, and how it becomes op descriptions.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "cpu/packing.hpp"
+#include "graph/tensor_ref.hpp"
+#include "kernel_selector/op.hpp"
+
+namespace keel {
+
+/// Thrown by a shape rule that needs what only a request will tell.
+struct Undecided {};
+
+/// What is known of a tensor: at least its type before a request, and all of it while one is planned.
+struct Value {
+    ElementType type = ElementType::f32;
+    std::optional<Shape> known_shape;
+    TensorRef tensor;
+
+    const Shape& shape() const { return known_shape ? *known_shape : throw Undecided{}; }
+    std::size_t rank() const { return shape().size(); }
+    bool has_data() const { return tensor.is_on_host(); }
+    Shape integers() const { return has_data() ? tensor.integers() : throw Undecided{}; }
+
+    /// The only element.
+    std::int64_t integer() const;
+};
+using Values = std::vector<Value>;
+
+/// A matmul's or an embedding's constant, before it is packed onto a device.
+struct Weights {
+    cpu::WeightSource source;
+    WeightLayout layout;
+    std::shared_ptr<const Storage> storage;
+};
+
+/// Receives the op descriptions of a node, to run them at once or to plan them.
+class Lowering {
+public:
+    virtual ~Lowering() = default;
+    virtual TensorRef allocate(ElementType type, const Shape& shape) = 0;
+
+    /// Fills the views of `op` from the tensors, and passes it on unless the output is empty.
+    void emit(OpDesc op, const std::vector<TensorRef>& inputs, const TensorRef& output, const std::shared_ptr<const Weights>& weights = nullptr);
+
+    /// Dense, in the storage type of `value`.
+    TensorRef allocate_for(const Value& value) { return allocate(storage_type(value.type), value.shape()); }
+    void copy(const TensorRef& from, const TensorRef& to);
+
+    /// A view where strides allow it, and otherwise a copy.
+    TensorRef reshape(const TensorRef& tensor, const Shape& shape);
+
+protected:
+    virtual void submit(OpDesc op, const std::vector<TensorRef>& inputs, const TensorRef& output, const std::shared_ptr<const Weights>& weights) = 0;
+};
+
+/// Runs each op at once in the fallback, in f32: for constants and for shape arithmetic.
+class HostLowering : public Lowering {
+public:
+    TensorRef allocate(ElementType type, const Shape& shape) override { return TensorRef::on_host(type, shape); }
+
+protected:
+    void submit(OpDesc op, const std::vector<TensorRef>& inputs, const TensorRef& output, const std::shared_ptr<const Weights>& weights) override;
+};
+
+class Operation {
+public:
+    virtual ~Operation() = default;
+
+    virtual ElementType output_type(const Values& inputs) const { return inputs[0].type; }
+
+    /// One rule serves both before a request, when sizes may be dynamic, and during one. It refuses inputs that do not fit.
+    virtual std::vector<Shape> output_shapes(const Values& inputs) const = 0;
+
+    /// Sets the tensor of each output, whose type and shape are given.
+    virtual void lower(Lowering& lowering, const Values& inputs, Values& outputs) const = 0;
+
+    /// Whether the shape rule or the lowering reads the elements of an input on the host.
+    virtual bool reads_on_host(std::size_t /*input*/) const { return false; }
+
+    /// Whether the output holds only elements of the inputs, so that it rounds nothing by itself.
+    virtual bool only_moves_data() const { return false; }
+};
+
+/// An axis in [0, rank), from one that may count from the end.
+std::size_t normalise_axis(std::int64_t axis, std::size_t rank);
+
+/// Sorted, without repeats.
+Shape normalise_axes(const Shape& axes, std::size_t rank);
+
+/// The order that undoes a permutation.
+Shape inverse_order(const Shape& order);
+
+/// The size that two axes share. Either may be dynamic.
+std::optional<std::int64_t> common_size(std::int64_t first, std::int64_t second);
+
+}  // namespace keel

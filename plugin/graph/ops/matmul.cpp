@@ -1,0 +1,94 @@
+#include "graph/ops/matmul.hpp"
+
+#include "base/errors.hpp"
+
+namespace keel {
+namespace {
+
+/// A vector becomes a matrix with a new axis at `vector_axis`, and is never transposed.
+TensorView as_matrices(const TensorView& view, bool transpose, std::size_t vector_axis) {
+    if (view.rank() == 0) refuse("an operand is a scalar");
+    if (view.rank() == 1) return view.with_new_axis(vector_axis);
+    return transpose ? view.with_last_axes_swapped() : view;
+}
+
+Shape as_matrices(const Shape& shape, bool transpose, std::size_t vector_axis) {
+    return as_matrices(TensorView{.sizes = shape, .strides = shape}, transpose, vector_axis).sizes;
+}
+
+Shape batch_of(const Shape& matrices) { return {matrices.begin(), matrices.end() - 2}; }
+
+Shape with_matrix(Shape batch, std::int64_t rows, std::int64_t columns) {
+    batch.insert(batch.end(), {rows, columns});
+    return batch;
+}
+
+}  // namespace
+
+MatMul::MatMul(const Layer& layer) : transpose_left(layer.flag("transpose_a", false)), transpose_right(layer.flag("transpose_b", false)) {
+    layer.require_same_types();
+}
+
+Shape MatMul::right_shape(const Values& inputs) const {
+    return weights ? Shape{weights->layout.depth, weights->layout.columns} : inputs[1].shape();
+}
+
+bool MatMul::takes_epilogue(const Values& inputs) const {
+    const auto is_matrices = [](const Value& value) { return value.known_shape && value.rank() >= 2; };
+    // An operand could broadcast a single packed column, which a kernel cannot.
+    return is_float(inputs[0].type) && is_matrices(inputs[0]) && (weights ? weights->layout.columns > 1 : is_matrices(inputs[1]));
+}
+
+std::vector<Shape> MatMul::output_shapes(const Values& inputs) const {
+    const Shape given_right = right_shape(inputs);
+    const Shape left = as_matrices(inputs[0].shape(), transpose_left, 0);
+    const Shape right = as_matrices(given_right, transpose_right, 1);
+    if (!common_size(left.back(), right[right.size() - 2])) {
+        refuse("shapes {} and {} do not multiply", shape_text(left), shape_text(right));
+    }
+    Shape shape = broadcast_shapes(batch_of(left), batch_of(right));
+    if (inputs[0].rank() > 1) shape.push_back(left[left.size() - 2]);
+    if (given_right.size() > 1) shape.push_back(right.back());
+    return {broadcast_with_operands(shape, inputs)};
+}
+
+void MatMul::lower(Lowering& lowering, const Values& inputs, Values& outputs) const {
+    TensorRef& result = outputs[0].tensor;
+    if (output_order.empty()) {
+        result = lowering.allocate_for(outputs[0]);
+    } else {
+        const TensorView transposed = TensorView::dense(storage_type(outputs[0].type), outputs[0].shape()).permuted(output_order);
+        result = lowering.allocate(transposed.type, transposed.sizes);
+        result.view = result.view.permuted(inverse_order(output_order));
+    }
+
+    TensorView output = result.view;
+    if (right_shape(inputs).size() == 1) output = output.with_new_axis(output.rank());
+    if (inputs[0].rank() == 1) output = output.with_new_axis(output.rank() - 1);
+    const Shape batch = batch_of(output.sizes);
+
+    const TensorView left = as_matrices(inputs[0].tensor.view, transpose_left, 0);
+    std::vector<TensorRef> tensors = {inputs[0].tensor.viewed(left.broadcast_to(with_matrix(batch, output.inner_size(1), left.inner_size())))};
+    if (!weights) {
+        const TensorView right = as_matrices(inputs[1].tensor.view, transpose_right, 1);
+        tensors.push_back(inputs[1].tensor.viewed(right.broadcast_to(with_matrix(batch, left.inner_size(), output.inner_size()))));
+    }
+    append_operands(tensors, inputs, output.sizes);
+    lowering.emit({.kind = weights ? OpKind::fully_connected : OpKind::gemm, .expression = expression, .matmul = params}, tensors, result.viewed(output), weights);
+}
+
+std::vector<Shape> Embedding::output_shapes(const Values& inputs) const {
+    Shape shape = inputs[0].shape();
+    shape.push_back(weights->layout.depth);
+    return {shape};
+}
+
+void Embedding::lower(Lowering& lowering, const Values& inputs, Values& outputs) const {
+    const TensorRef& indices = inputs[0].tensor;
+    outputs[0].tensor = lowering.allocate_for(outputs[0]);
+    lowering.emit({.kind = OpKind::embedding}, {indices.viewed(indices.view.with_new_axis(indices.view.rank()))}, outputs[0].tensor, weights);
+}
+
+void add_matmul_rules(LayerRules& rules) { rules["MatMul"] = rule_for<MatMul>(2, 2); }
+
+}  // namespace keel

@@ -1,0 +1,45 @@
+#pragma once
+
+#include "graph/layer.hpp"
+#include "graph/ops/elementwise.hpp"
+
+namespace keel {
+
+/// With `weights`, the right operand is no input of the node.
+class MatMul : public Fusable {
+public:
+    explicit MatMul(const Layer& layer);
+
+    std::shared_ptr<Fusable> clone() const override { return std::make_shared<MatMul>(*this); }
+    bool takes_epilogue(const Values& inputs) const override;
+    std::vector<Shape> output_shapes(const Values& inputs) const override;
+    void lower(Lowering& lowering, const Values& inputs, Values& outputs) const override;
+
+    bool transpose_left = false;
+    bool transpose_right = false;
+    std::shared_ptr<const Weights> weights;
+    MatmulParams params;
+
+    /// Where a Transpose follows, its order: the output is laid out so that the transposed view is dense.
+    Shape output_order;
+
+private:
+    Shape right_shape(const Values& inputs) const;
+};
+
+/// Rows of a packed table. The node's one input is the indices.
+class Embedding : public Operation {
+public:
+    Embedding(std::shared_ptr<const Weights> table, ElementType type) : weights(std::move(table)), type_(type) {}
+
+    ElementType output_type(const Values& /*inputs*/) const override { return type_; }
+    std::vector<Shape> output_shapes(const Values& inputs) const override;
+    void lower(Lowering& lowering, const Values& inputs, Values& outputs) const override;
+
+    std::shared_ptr<const Weights> weights;
+
+private:
+    ElementType type_;
+};
+
+}  // namespace keel

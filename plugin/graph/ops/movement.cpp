@@ -1,0 +1,166 @@
+// Operations that copy elements to new places.
+#include "graph/ops/movement.hpp"
+
+#include "base/errors.hpp"
+
+namespace keel {
+namespace {
+
+class Concat : public Operation {
+public:
+    explicit Concat(const Layer& layer) : axis_(layer.integer("axis")) { layer.require_same_types(); }
+
+    bool only_moves_data() const override { return true; }
+
+    std::vector<Shape> output_shapes(const Values& inputs) const override {
+        Shape shape = inputs[0].shape();
+        const std::size_t joined = normalise_axis(axis_, shape.size());
+        for (std::size_t i = 1; i < inputs.size(); ++i) {
+            const Shape& next = inputs[i].shape();
+            const auto misfit = [&] { refuse("shapes {} and {} do not join on axis {}", shape_text(inputs[0].shape()), shape_text(next), axis_); };
+            if (next.size() != shape.size()) misfit();
+            for (std::size_t axis = 0; axis < shape.size(); ++axis) {
+                const auto size = common_size(shape[axis], next[axis]);
+                if (axis != joined && !size) misfit();
+                if (axis != joined) shape[axis] = size.value_or(dynamic_dim);
+            }
+            shape[joined] = shape[joined] == dynamic_dim || next[joined] == dynamic_dim ? dynamic_dim : shape[joined] + next[joined];
+        }
+        return {shape};
+    }
+
+    void lower(Lowering& lowering, const Values& inputs, Values& outputs) const override {
+        const TensorRef output = outputs[0].tensor = lowering.allocate_for(outputs[0]);
+        const std::size_t axis = normalise_axis(axis_, output.view.rank());
+        std::int64_t start = 0;
+        for (const Value& input : inputs) {
+            lowering.copy(input.tensor, output.viewed(output.view.sliced(axis, start, input.shape()[axis])));
+            start += input.shape()[axis];
+        }
+    }
+
+private:
+    std::int64_t axis_;
+};
+
+class Tile : public Operation {
+public:
+    explicit Tile(const Layer& layer) { layer.require_integer(1); }
+
+    bool reads_on_host(std::size_t input) const override { return input == 1; }
+    bool only_moves_data() const override { return true; }
+
+    std::vector<Shape> output_shapes(const Values& inputs) const override {
+        const Shape pairs = repeated(inputs);
+        Shape shape;
+        for (std::size_t axis = 0; axis < pairs.size(); axis += 2) {
+            shape.push_back(pairs[axis + 1] == dynamic_dim ? dynamic_dim : element_count({pairs[axis], pairs[axis + 1]}));
+        }
+        return {shape};
+    }
+
+    void lower(Lowering& lowering, const Values& inputs, Values& outputs) const override {
+        TensorView view = inputs[0].tensor.view;
+        for (std::size_t axis = view.rank(); axis-- > 0;) view = view.with_new_axis(axis);
+        outputs[0].tensor = lowering.reshape(inputs[0].tensor.viewed(view.broadcast_to(repeated(inputs))), outputs[0].shape());
+    }
+
+private:
+    /// The repeats and the size of each axis in turn.
+    static Shape repeated(const Values& inputs) {
+        Shape sizes = inputs[0].shape();
+        Shape repeats = inputs[1].integers();
+        const std::size_t rank = std::max(sizes.size(), repeats.size());
+        sizes.insert(sizes.begin(), rank - sizes.size(), 1);
+        repeats.insert(repeats.begin(), rank - repeats.size(), 1);
+        Shape pairs;
+        for (std::size_t axis = 0; axis < rank; ++axis) pairs.insert(pairs.end(), {std::max<std::int64_t>(repeats[axis], 0), sizes[axis]});
+        return pairs;
+    }
+};
+
+void emit_gather(Lowering& lowering, const Values& inputs, std::size_t axis, const TensorView& data, const TensorView& indices, Value& output) {
+    const TensorView& source = inputs[0].tensor.view;
+    output.tensor = lowering.allocate_for(output);
+    lowering.emit({.kind = OpKind::gather, .gather = {source.sizes[axis], source.strides[axis]}},
+                  {inputs[0].tensor.viewed(data.broadcast_to(output.shape())), inputs[1].tensor.viewed(indices.broadcast_to(output.shape()))}, output.tensor);
+}
+
+class GatherElements : public Operation {
+public:
+    explicit GatherElements(const Layer& layer) : axis_(layer.integer("axis")) { layer.require_integer(1); }
+
+    bool only_moves_data() const override { return true; }
+
+    std::vector<Shape> output_shapes(const Values& inputs) const override {
+        const Shape& data = inputs[0].shape();
+        const Shape& indices = inputs[1].shape();
+        bool fits = data.size() == indices.size();
+        for (std::size_t axis = 0; fits && axis < data.size(); ++axis) {
+            fits = axis == normalise_axis(axis_, data.size()) || data[axis] == dynamic_dim || indices[axis] <= data[axis];
+        }
+        if (!fits) refuse("indices of shape {} do not fit data of shape {}", shape_text(indices), shape_text(data));
+        return {indices};
+    }
+
+    void lower(Lowering& lowering, const Values& inputs, Values& outputs) const override {
+        TensorView data = inputs[0].tensor.view;
+        const std::size_t axis = normalise_axis(axis_, data.rank());
+        data.sizes = outputs[0].shape();
+        data.sizes[axis] = 1;
+        emit_gather(lowering, inputs, axis, data, inputs[1].tensor.view, outputs[0]);
+    }
+
+private:
+    std::int64_t axis_;
+};
+
+}  // namespace
+
+Gather::Gather(const Layer& layer) : batch_dims_(layer.integer("batch_dims", 0)) {
+    layer.require_integer(1);
+    layer.require_integer(2);
+}
+
+std::size_t Gather::batch_axes(const Values& inputs) const {
+    const std::int64_t rank = std::ssize(inputs[1].shape());
+    const std::int64_t count = batch_dims_ < 0 ? batch_dims_ + rank : batch_dims_;
+    if (count < 0 || count > rank || static_cast<std::size_t>(count) > normalise_axis(inputs[2].integer(), inputs[0].rank())) {
+        refuse("batch_dims is {}, which does not fit its axis and its indices", batch_dims_);
+    }
+    return static_cast<std::size_t>(count);
+}
+
+std::vector<Shape> Gather::output_shapes(const Values& inputs) const {
+    Shape shape = inputs[0].shape();
+    const Shape& indices = inputs[1].shape();
+    const std::size_t batch = batch_axes(inputs);
+    for (std::size_t axis = 0; axis < batch; ++axis) {
+        if (!common_size(shape[axis], indices[axis])) refuse("the batches of {} and {} differ", shape_text(shape), shape_text(indices));
+    }
+    const auto place = shape.erase(shape.begin() + static_cast<std::ptrdiff_t>(normalise_axis(inputs[2].integer(), shape.size())));
+    shape.insert(place, indices.begin() + static_cast<std::ptrdiff_t>(batch), indices.end());
+    return {shape};
+}
+
+void Gather::lower(Lowering& lowering, const Values& inputs, Values& outputs) const {
+    const std::size_t axis = normalise_axis(inputs[2].integer(), inputs[0].rank());
+    const std::size_t batch = batch_axes(inputs);
+
+    TensorView data = inputs[0].tensor.view.without_axis(axis);
+    while (data.rank() < outputs[0].rank()) data = data.with_new_axis(axis);
+
+    TensorView indices = inputs[1].tensor.view;
+    for (std::size_t between = batch; between < axis; ++between) indices = indices.with_new_axis(batch);
+    while (indices.rank() < outputs[0].rank()) indices = indices.with_new_axis(indices.rank());
+    emit_gather(lowering, inputs, axis, data, indices, outputs[0]);
+}
+
+void add_movement_rules(LayerRules& rules) {
+    rules["Concat"] = rule_for<Concat>(1, static_cast<std::size_t>(-1));
+    rules["Tile"] = rule_for<Tile>(2, 2);
+    rules["Gather"] = rule_for<Gather>(3, 3);
+    rules["GatherElements"] = rule_for<GatherElements>(2, 2);
+}
+
+}  // namespace keel

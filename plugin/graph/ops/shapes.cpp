@@ -1,0 +1,68 @@
+// Operations whose output the host makes from shapes and scalars.
+#include "graph/ops/shapes.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "base/elements.hpp"
+#include "base/errors.hpp"
+
+namespace keel {
+namespace {
+
+class Range : public Operation {
+public:
+    explicit Range(const Layer& layer) : type_(layer.element_type("output_type", layer.input_types[0])) {
+        if (is_weight_only(type_)) refuse("Keel makes no range of {}", to_string(type_));
+    }
+
+    ElementType output_type(const Values& /*inputs*/) const override { return type_; }
+    bool reads_on_host(std::size_t /*input*/) const override { return true; }
+
+    std::vector<Shape> output_shapes(const Values& inputs) const override {
+        if (!std::ranges::all_of(inputs, &Value::has_data)) return {{dynamic_dim}};
+        constexpr double longest = 0x1p40;
+        const double count = std::ceil((number(inputs[1]) - number(inputs[0])) / number(inputs[2]));
+        if (std::isnan(count) || number(inputs[2]) == 0 || count > longest) {
+            refuse("there is no range from {} to {} in steps of {}", number(inputs[0]), number(inputs[1]), number(inputs[2]));
+        }
+        return {{static_cast<std::int64_t>(std::max(count, 0.0))}};
+    }
+
+    void lower(Lowering& /*lowering*/, const Values& inputs, Values& outputs) const override {
+        const TensorRef range = outputs[0].tensor = TensorRef::on_host(storage_type(type_), outputs[0].shape());
+        const double start = number(inputs[0]);
+        const double step = number(inputs[2]);
+        const auto whole_start = static_cast<std::uint64_t>(inputs[0].integer());
+        const auto whole_step = static_cast<std::uint64_t>(inputs[2].integer());
+        for (std::int64_t i = 0; i < range.view.sizes[0]; ++i) {
+            is_integer(type_) ? store_integer(type_, range.writable(), i, static_cast<std::int64_t>(whole_start + static_cast<std::uint64_t>(i) * whole_step))
+                              : store_float(range.view.type, range.writable(), i, static_cast<float>(start + static_cast<double>(i) * step));
+        }
+    }
+
+private:
+    double number(const Value& input) const {
+        const std::int64_t whole = input.integer();
+        return is_integer(type_) || is_integer(input.type) ? static_cast<double>(whole) : input.tensor.floats()[0];
+    }
+
+    ElementType type_;
+};
+
+}  // namespace
+
+std::vector<Shape> ShapeOf::output_shapes(const Values& inputs) const {
+    return {{inputs[0].known_shape ? std::ssize(inputs[0].shape()) : dynamic_dim}};
+}
+
+void ShapeOf::lower(Lowering& /*lowering*/, const Values& inputs, Values& outputs) const {
+    outputs[0].tensor = TensorRef::from_integers(storage_type(type_), outputs[0].shape(), inputs[0].shape());
+}
+
+void add_shape_rules(LayerRules& rules) {
+    rules["ShapeOf"] = rule_for<ShapeOf>(1, 1);
+    rules["Range"] = rule_for<Range>(3, 3);
+}
+
+}  // namespace keel

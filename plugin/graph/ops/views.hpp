@@ -1,0 +1,39 @@
+// Operations that change only the view of their first input.
+#pragma once
+
+#include "graph/layer.hpp"
+
+namespace keel {
+
+/// Its other inputs are integers that say how.
+class ViewOperation : public Operation {
+public:
+    explicit ViewOperation(const Layer& layer) {
+        for (std::size_t input = 1; input < layer.input_types.size(); ++input) layer.require_integer(input);
+    }
+    bool reads_on_host(std::size_t input) const override { return input > 0; }
+    bool only_moves_data() const override { return true; }
+};
+
+/// Keeps the order of the elements: Reshape, Squeeze, Unsqueeze and Identity.
+class Reshaping : public ViewOperation {
+public:
+    using ViewOperation::ViewOperation;
+    void lower(Lowering& lowering, const Values& inputs, Values& outputs) const override {
+        outputs[0].tensor = lowering.reshape(inputs[0].tensor, outputs[0].shape());
+    }
+};
+
+class Transpose : public ViewOperation {
+public:
+    using ViewOperation::ViewOperation;
+    std::vector<Shape> output_shapes(const Values& inputs) const override;
+    void lower(Lowering& lowering, const Values& inputs, Values& outputs) const override;
+
+    static Shape order(const Values& inputs);
+};
+
+/// As many dynamic sizes as a 1-D input has elements.
+Shape dynamic_shape_from(const Value& sizes);
+
+}  // namespace keel

@@ -1,0 +1,53 @@
+#include "graph/passes/passes.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "graph/ops/matmul.hpp"
+#include "graph/ops/views.hpp"
+
+namespace keel {
+
+void run_passes(Graph& graph, const PassSettings& settings) {
+    spread_constant_contracts(graph);
+    find_weights(graph);
+    fold_constants(graph);
+    recognise_norms(graph);
+    recognise_softmaxes(graph);
+    assign_precision(graph, settings.precision);
+    simplify_expressions(graph);
+    if (!settings.fusion) return;
+    fuse_expressions(graph);
+    choose_layouts(graph);
+}
+
+void fold_constants(Graph& graph) {
+    const auto readers = graph.readers();
+    const auto is_computed = [&](NodeId reader) { return reader == Graph::model_output || !graph.nodes[reader].is_constant; };
+    for (ValueId value = 0; value < graph.values.size(); ++value) {
+        if (graph.producer(value).is_constant && std::ranges::any_of(readers[value], is_computed)) graph.fold(value);
+    }
+    for (Node& node : graph.nodes) {
+        if (node.removed || !node.is_constant) continue;
+        for (const ValueId input : std::exchange(node.inputs, {})) node.absorb_origins(graph.producer(input));
+        node.operation = nullptr;
+    }
+    graph.remove_unused_nodes();
+}
+
+void choose_layouts(Graph& graph) {
+    const auto readers = graph.readers();
+    for (const Node& node : graph.nodes) {
+        if (node.as<Transpose>() == nullptr || readers[node.inputs[0]].size() != 1) continue;
+        Node& producer = graph.producer(node.inputs[0]);
+        const Values inputs = gather_inputs(node, graph.values);
+        if (producer.as<MatMul>() == nullptr || producer.as<MatMul>()->weights || !inputs[0].known_shape || !inputs[1].has_data()) continue;
+        const Shape order = Transpose::order(inputs);
+        if (order.empty() || order.back() + 1 != std::ssize(order)) continue;
+        auto matmul = std::make_shared<MatMul>(*producer.as<MatMul>());
+        matmul->output_order = order;
+        producer.operation = matmul;
+    }
+}
+
+}  // namespace keel

@@ -1,0 +1,234 @@
+// Const -> Convert -> [Subtract] -> [Multiply] -> [Reshape, Transpose, Convert], read back into codes, zeros and scales.
+#include <algorithm>
+#include <cmath>
+#include <set>
+#include <tuple>
+
+#include "base/elements.hpp"
+#include "base/errors.hpp"
+#include "graph/ops/matmul.hpp"
+#include "graph/ops/movement.hpp"
+#include "graph/ops/views.hpp"
+#include "graph/passes/passes.hpp"
+#include "graph/passes/patterns.hpp"
+
+namespace keel {
+namespace {
+
+struct Chain {
+    ValueId codes = 0;
+    std::optional<ValueId> zeros;
+    std::optional<ValueId> scales;
+    std::vector<const Node*> rearrangements;  ///< from the matmul back to the codes
+};
+
+/// A Convert that rounds is part of the model's arithmetic, and has to be computed.
+bool widens(const Graph& graph, const Node& node) {
+    if (!applies(node, ScalarOp::convert)) return false;
+    const ElementType from = graph.values[node.inputs[0]].type;
+    const ElementType to = graph.values[node.outputs[0]].type;
+    return is_float(to) && (from == to || bit_width(to) > bit_width(from));
+}
+
+ValueId before_converts(const Graph& graph, ValueId value) {
+    while (widens(graph, graph.producer(value))) value = graph.producer(value).inputs[0];
+    return value;
+}
+
+std::int64_t count_of(const Graph& graph, ValueId value) { return element_count(graph.values[value].shape()); }
+
+Chain read_chain(const Graph& graph, ValueId value) {
+    Chain chain;
+    for (value = before_converts(graph, value); graph.producer(value).as<Reshaping>() != nullptr || graph.producer(value).as<Transpose>() != nullptr;) {
+        chain.rearrangements.push_back(&graph.producer(value));
+        value = before_converts(graph, graph.producer(value).inputs[0]);
+    }
+    chain.codes = value;
+    const Chain plain = chain;
+    if (const Node& product = graph.producer(chain.codes); applies(product, ScalarOp::multiply)) {
+        const std::size_t side = count_of(graph, product.inputs[0]) >= count_of(graph, product.inputs[1]) ? 0 : 1;
+        chain.scales = product.inputs[1 - side];
+        chain.codes = before_converts(graph, product.inputs[side]);
+    }
+    if (const Node& difference = graph.producer(chain.codes); applies(difference, ScalarOp::subtract)) {
+        chain.zeros = difference.inputs[1];
+        chain.codes = before_converts(graph, difference.inputs[0]);
+    }
+    const bool is_compressed = bit_width(graph.values[chain.codes].type) <= 8 && graph.values[chain.codes].shape() == graph.values[value].shape();
+    return is_compressed ? chain : plain;
+}
+
+/// The codes, the scales and the zeros as views of one shape, which follow the rearrangements of the chain together.
+class Decompression {
+public:
+    Decompression(Graph& graph, const Chain& chain) : codes_(graph.fold(chain.codes)) {
+        const auto spread = [&](ValueId value) { return graph.fold(value).viewed(graph.fold(value).view.broadcast_to(codes_.view.sizes)); };
+        if (chain.scales) scales_ = spread(*chain.scales);
+        if (chain.zeros) zeros_ = spread(*chain.zeros);
+        for (std::int64_t axis = 0; axis < std::ssize(codes_.view.sizes); ++axis) axes_.push_back(codes_.view.sizes[axis] == 1 ? Shape{} : Shape{axis});
+    }
+
+    void transpose(const Shape& order) {
+        std::vector<Shape> axes;
+        for (const std::int64_t axis : order) axes.push_back(axes_[axis]);
+        axes_ = axes;
+    }
+
+    /// Each new axis must be a run of whole source axes.
+    bool reshape(const Shape& shape) {
+        Shape sources;
+        for (const Shape& axis : axes_) sources.insert(sources.end(), axis.begin(), axis.end());
+        axes_.assign(shape.size(), {});
+        auto next = sources.begin();
+        for (std::size_t axis = 0; axis < shape.size(); ++axis) {
+            std::int64_t size = 1;
+            for (; size < shape[axis] && next != sources.end(); ++next) {
+                axes_[axis].push_back(*next);
+                size *= codes_.view.sizes[*next];
+            }
+            if (size != shape[axis]) return false;
+        }
+        return true;
+    }
+
+    std::shared_ptr<const Weights> weights(std::size_t column_axis) {
+        columns_ = axes_[column_axis];
+        depth_ = axes_[1 - column_axis];
+        if (columns_.size() > 1 || depth_.size() > 2 || !cpu::has_decoder(codes_.view.type)) return nullptr;
+        const auto varies_in_group = [&](const TensorRef& tensor) { return tensor.storage && grouped(tensor.view).strides[2] != 0; };
+        // With one axis along K, a scale that varies along it makes groups of one.
+        if (depth_.size() == 1 && (varies_in_group(scales_) || varies_in_group(zeros_))) depth_.push_back(no_axis);
+        if (varies_in_group(scales_) || varies_in_group(zeros_)) return nullptr;
+
+        cpu::WeightSource source{.data = codes_.storage->host, .codes = grouped(codes_.view)};
+        const Shape& sizes = source.codes.sizes;
+        if (bit_width(source.codes.type) <= 8) source.scales = scales_.storage ? per_group(scales_) : std::vector<float>(sizes[0] * sizes[1], 1);
+        if (zeros_.storage && !read_zeros(source)) return nullptr;
+        const WeightLayout layout = cpu::layout_for(source);
+        return std::make_shared<Weights>(Weights{std::move(source), layout, codes_.storage});
+    }
+
+private:
+    static constexpr std::int64_t no_axis = -1;
+
+    /// [N, groups, g]
+    TensorView grouped(const TensorView& view) const {
+        TensorView result{view.type, {}, {}, view.offset};
+        for (const std::int64_t axis : {columns_.empty() ? no_axis : columns_[0], depth_.size() == 2 ? depth_[0] : no_axis, depth_.empty() ? no_axis : depth_.back()}) {
+            result.sizes.push_back(axis == no_axis ? 1 : view.sizes[axis]);
+            result.strides.push_back(axis == no_axis ? 0 : view.strides[axis]);
+        }
+        return result;
+    }
+
+    std::vector<float> per_group(const TensorRef& tensor) const { return tensor.viewed(grouped(tensor.view).without_axis(2)).floats(); }
+
+    bool read_zeros(cpu::WeightSource& source) const {
+        const ElementType type = source.codes.type;
+        if (!is_integer(type)) return false;
+        for (const float zero : per_group(zeros_)) {
+            const std::int64_t whole = float_to_integer(type, zero);
+            if (static_cast<float>(whole) != zero) return false;
+            source.zeros.push_back(static_cast<int>(whole));
+        }
+        if (std::ranges::count(source.zeros, source.zeros[0]) == std::ssize(source.zeros)) source.zeros.resize(1);
+        return true;
+    }
+
+    TensorRef codes_;
+    TensorRef scales_;
+    TensorRef zeros_;
+    std::vector<Shape> axes_;  ///< for each axis so far, the axes of the codes that make it up
+    Shape columns_;
+    Shape depth_;
+};
+
+class WeightFinder {
+public:
+    explicit WeightFinder(Graph& graph) : graph_(graph) {}
+
+    void find_for_matmul(Node& node) {
+        auto matmul = std::make_shared<MatMul>(*node.as<MatMul>());
+        matmul->params.right_is_constant = graph_.producer(node.inputs[1]).is_constant;
+        matmul->params.left_is_constant = graph_.producer(node.inputs[0]).is_constant;
+        node.operation = matmul;
+        if (!is_constant_matrix(node.inputs[1])) return;
+        matmul->weights = find(node.inputs[1], matmul->transpose_right ? 0 : 1);
+        matmul->transpose_right = false;
+        absorb_chain(node, node.inputs[1]);
+        node.inputs.pop_back();
+    }
+
+    /// A plain f32 table is gathered where it lies, unless a matmul has packed it anyway.
+    void find_for_gather(Node& node) {
+        const ValueId table = node.inputs[0];
+        const Value& axis = graph_.values[node.inputs[2]];
+        if (!is_constant_matrix(table) || !axis.has_data() || normalise_axis(axis.integer(), 2) != 0) return;
+        const Chain chain = read_chain(graph_, table);
+        if (graph_.values[chain.codes].type == ElementType::f32 && !found_.contains(key(chain, 0))) return;
+        node.operation = std::make_shared<Embedding>(find(table, 0), graph_.values[table].type);
+        absorb_chain(node, table);
+        node.inputs = {node.inputs[1]};
+    }
+
+private:
+    using Key = std::tuple<ValueId, std::optional<ValueId>, std::optional<ValueId>, std::vector<const Node*>, std::size_t>;
+    static Key key(const Chain& chain, std::size_t column_axis) { return {chain.codes, chain.zeros, chain.scales, chain.rearrangements, column_axis}; }
+
+    bool is_constant_matrix(ValueId value) const {
+        const Value& known = graph_.values[value];
+        return graph_.producer(value).is_constant && is_float(known.type) && known_rank(graph_, value) == 2 && count_of(graph_, value) > 0;
+    }
+
+    /// A chain in no known form is computed, and packed as floats.
+    std::shared_ptr<const Weights> find(ValueId value, std::size_t column_axis) {
+        const Chain chain = read_chain(graph_, value);
+        std::shared_ptr<const Weights>& weights = found_[key(chain, column_axis)];
+        if (!weights) weights = decompress(chain, column_axis);
+        if (!weights) weights = decompress({.codes = value}, column_axis);
+        if (!weights) refuse("{}: Keel has no decoder for {} weights", describe(graph_.producer(value)), to_string(graph_.values[value].type));
+        return weights;
+    }
+
+    std::shared_ptr<const Weights> decompress(const Chain& chain, std::size_t column_axis) {
+        Decompression decompression(graph_, chain);
+        for (auto step = chain.rearrangements.rbegin(); step != chain.rearrangements.rend(); ++step) {
+            const Node& node = **step;
+            if (node.as<Transpose>() != nullptr) {
+                decompression.transpose(Transpose::order(gather_inputs(node, graph_.values)));
+            } else if (!decompression.reshape(graph_.values[node.outputs[0]].shape())) {
+                return nullptr;
+            }
+        }
+        return decompression.weights(column_axis);
+    }
+
+    void absorb_chain(Node& node, ValueId value) const {
+        std::set<NodeId> seen;
+        for (std::vector<ValueId> open = {value}; !open.empty();) {
+            const NodeId id = graph_.producers[open.back()];
+            open.pop_back();
+            if (!seen.insert(id).second) continue;
+            node.absorb_origins(graph_.nodes[id]);
+            open.insert(open.end(), graph_.nodes[id].inputs.begin(), graph_.nodes[id].inputs.end());
+        }
+    }
+
+    Graph& graph_;
+    std::map<Key, std::shared_ptr<const Weights>> found_;
+};
+
+}  // namespace
+
+void find_weights(Graph& graph) {
+    WeightFinder finder(graph);
+    for (Node& node : graph.nodes) {
+        if (!node.is_constant && node.as<MatMul>() != nullptr) finder.find_for_matmul(node);
+    }
+    for (Node& node : graph.nodes) {
+        if (!node.is_constant && node.as<Gather>() != nullptr) finder.find_for_gather(node);
+    }
+    graph.remove_unused_nodes();
+}
+
+}  // namespace keel

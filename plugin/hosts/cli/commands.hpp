@@ -1,0 +1,39 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "keel/keel.hpp"
+
+namespace keel::cli {
+
+struct Options {
+    std::string device = "auto";
+    std::vector<std::string> properties;  ///< KEY=VALUE
+    std::string plan;
+    bool json = false;
+
+    std::string model;
+    std::vector<std::string> inputs;  ///< NAME=FILE.npy
+    std::vector<std::string> shapes;  ///< NAME=1,128
+    std::string output_folder;
+    std::string source_of;
+    bool show_rejected = false;
+    int runs = 0;
+
+    std::string op;
+    std::string variant;
+    std::string shape;
+};
+
+/// Each gives the exit status.
+int list_devices(const Options& options);
+int run_model(const Options& options);
+int explain_model(const Options& options);
+int bench_model(const Options& options);
+int check_device(const Options& options);
+
+/// A Core with the properties of --set and --plan.
+Core configured_core(const Options& options);
+
+}  // namespace keel::cli

@@ -1,0 +1,11 @@
+// A request's inputs, from -i and --shape.
+#pragma once
+
+#include "hosts/cli/commands.hpp"
+
+namespace keel::cli {
+
+/// With `make_up`, an input that has no file gets made-up values, and one that has no shape either gets a usual one.
+void set_inputs(InferRequest& request, const CompiledModel& model, const Options& options, bool make_up);
+
+}  // namespace keel::cli

@@ -1,0 +1,65 @@
+#include <CLI/CLI.hpp>
+
+#include "base/errors.hpp"
+#include "base/terminal.hpp"
+#include "hosts/cli/commands.hpp"
+
+namespace {
+
+using keel::cli::Options;
+
+int run_command(int argc, char** argv) {
+    CLI::App app("Keel runs OpenVINO IR on any OpenCL device, under a precision contract for each node.", "keel");
+    app.set_version_flag("--version", "keel " KEEL_VERSION);
+    app.require_subcommand(1);
+    Options options;
+    int status = keel::exit_success;
+
+    const auto command = [&](const char* name, const char* description, int (*body)(const Options&)) {
+        CLI::App* added = app.add_subcommand(name, description);
+        added->add_option("-d,--device", options.device, "auto, cl:N, onednn or cpu")->capture_default_str();
+        added->add_option("--set", options.properties, "A property")->type_name("KEY=VALUE");
+        added->add_option("--plan", options.plan, "A file of contracts for the model's nodes")->type_name("FILE");
+        added->add_flag("--json", options.json, "Print one JSON object");
+        added->callback([&, body] { status = body(options); });
+        return added;
+    };
+    const auto model_command = [&](const char* name, const char* description, int (*body)(const Options&)) {
+        CLI::App* added = command(name, description, body);
+        added->add_option("model", options.model, "The IR's .xml file")->required()->type_name("MODEL.xml");
+        added->add_option("-i,--input", options.inputs, "An input")->type_name("NAME=FILE.npy");
+        return added;
+    };
+
+    command("devices", "List the devices, their capabilities, and why one is unusable or missing", keel::cli::list_devices);
+    model_command("run", "Run a model, and write its results as 0.npy, 1.npy, ...", keel::cli::run_model)
+        ->add_option("-o,--output", options.output_folder, "The folder for the results")->required()->type_name("DIR");
+
+    CLI::App* explain = model_command("explain", "Show what runs where, at which precision, and why", keel::cli::explain_model);
+    explain->add_option("--source", options.source_of, "Print one node's generated OpenCL C")->type_name("NODE");
+    explain->add_flag("--why", options.show_rejected, "List each step's rejected variants with the reasons");
+    CLI::App* bench = model_command("bench", "Measure the latency, and the time of each step", keel::cli::bench_model);
+    bench->add_option("--runs", options.runs, "Timed runs (default: about a second's worth)")->check(CLI::PositiveNumber);
+    for (CLI::App* each : {explain, bench}) each->add_option("--shape", options.shapes, "The shape of an input that has no file")->type_name("NAME=1,128");
+
+    CLI::App* check = command("check", "Run every variant that the device accepts against the fallback", keel::cli::check_device);
+    check->add_option("--op", options.op, "Only this op, such as fully_connected or softmax");
+    check->add_option("--variant", options.variant, "Only variants whose names hold this text");
+    check->add_option("--shape", options.shape, "Only random cases of this shape: M,N,K or ROWS,LENGTH");
+
+    try {
+        app.parse(argc, argv);
+    } catch (const CLI::Success& request) {
+        return app.exit(request);
+    } catch (const CLI::ParseError& error) {
+        if (app.get_subcommands().empty()) keel::refuse("give one of the commands devices, run, explain, bench and check. See keel --help");
+        keel::refuse("{}. See keel {} --help", error.what(), app.get_subcommands()[0]->get_name());
+    }
+    return status;
+}
+
+}  // namespace
+
+int main(int argc, char** argv) {
+    return keel::run_main([&] { return run_command(argc, argv); });
+}

@@ -1,0 +1,74 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "keel/port.hpp"
+#include "keel/step.hpp"
+#include "keel/tensor.hpp"
+
+namespace keel {
+
+class Executable;
+
+/// The buffers and the queue for one inference at a time. Use one request for each thread.
+class KEEL_API InferRequest {
+public:
+    /// The tensor is not copied: an inference reads what it holds at that time.
+    void set_tensor(const std::string& input, const Tensor& tensor);
+    void set_input_tensor(std::size_t index, const Tensor& tensor);
+    void set_input_tensor(const Tensor& tensor);
+
+    /// An input of a fixed shape is allocated on first use. Outputs stay as they are when the request runs again.
+    Tensor get_tensor(const std::string& name);
+    Tensor get_input_tensor(std::size_t index = 0);
+    Tensor get_output_tensor(std::size_t index = 0) const;
+
+    void infer();
+
+    /// Until `wait` returns, the request takes no other call. `wait` throws what the inference threw.
+    void start_async();
+    void wait();
+
+    /// The steps for the inputs that are set. This builds their programs and runs nothing.
+    std::vector<StepInfo> explain();
+
+    /// The OpenCL C of the steps that a node is part of, for the inputs that are set.
+    std::string get_source(const std::string& node);
+
+    /// The steps of the last inference with their times. It needs PERF_COUNT.
+    std::vector<StepInfo> get_profiling_info() const;
+
+private:
+    friend class CompiledModel;
+    struct State;
+    explicit InferRequest(const std::shared_ptr<Executable>& executable);
+    State& idle() const;
+
+    std::shared_ptr<State> state_;
+};
+
+/// A model with its weights on a device. Any thread may use it.
+class KEEL_API CompiledModel {
+public:
+    std::vector<Port> inputs() const;
+    std::vector<Port> outputs() const;
+
+    /// The nearest shape to `wanted`, of the input's rank, that the input's fixed sizes and bounds allow.
+    Shape nearest_input_shape(std::size_t index, Shape wanted) const;
+
+    InferRequest create_infer_request() const;
+
+    /// Any property in force, or EXECUTION_DEVICES or KEEL_PROGRAMS_BUILT.
+    std::string get_property(const std::string& name) const;
+
+private:
+    friend class Core;
+    explicit CompiledModel(std::shared_ptr<Executable> executable) : executable_(std::move(executable)) {}
+
+    std::shared_ptr<Executable> executable_;
+};
+
+}  // namespace keel

@@ -1,0 +1,77 @@
+#pragma once
+
+#include <filesystem>
+#include <functional>
+#include <map>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "keel/compiled_model.hpp"
+#include "keel/model.hpp"
+
+namespace keel {
+
+/// docs/api.md lists the names and their values.
+using Properties = std::map<std::string, std::string>;
+
+struct DeviceInfo {
+    std::string id;  ///< "cl:0", "onednn" or "cpu"
+    std::string name;
+    std::string type;  ///< "gpu", "cpu" or "simulator"
+    std::string platform;
+    std::string driver;
+    std::int64_t compute_units = 0;
+    std::int64_t memory = 0;
+    std::vector<std::string> capabilities;
+    std::string why_unusable;  ///< empty where it is usable
+};
+
+/// Narrows a check. An empty field narrows nothing.
+struct CheckFilter {
+    std::string op;
+    std::string variant;  ///< any part of a name
+    Shape shape;          ///< M,N,K for matmuls, and rows,length for the other ops
+};
+
+struct CheckResult {
+    std::string variant;
+    std::string op;
+    int passed = 0;
+    std::vector<std::string> failures;  ///< each names its case
+    std::string why_skipped;            ///< where the device or the contract allowed no case
+};
+
+using Progress = std::function<void(std::size_t done, std::size_t total, const std::string& current)>;
+
+class KEEL_API Core {
+public:
+    Core();
+
+    /// The usable devices, best first.
+    std::vector<std::string> get_available_devices() const;
+
+    /// All devices with their probed capabilities, and why any GPU of this machine is not among them.
+    std::vector<DeviceInfo> describe_devices() const;
+    std::vector<std::string> explain_missing_gpus() const;
+
+    /// Defaults for all that this Core compiles.
+    void set_property(const Properties& properties);
+
+    /// FULL_DEVICE_NAME, or any property that set_property takes.
+    std::string get_property(const std::string& device, const std::string& name) const;
+
+    std::shared_ptr<Model> read_model(const std::filesystem::path& xml, const std::filesystem::path& weights = {}) const;
+
+    CompiledModel compile_model(const std::shared_ptr<const Model>& model, const std::string& device = "auto", const Properties& properties = {});
+    CompiledModel compile_model(const std::filesystem::path& xml, const std::string& device = "auto", const Properties& properties = {});
+
+    /// Runs each variant that the device accepts against the fallback, hard cases included.
+    std::vector<CheckResult> check(const std::string& device = "auto", const CheckFilter& filter = {}, const Progress& progress = {});
+
+private:
+    struct State;
+    std::shared_ptr<State> state_;
+};
+
+}  // namespace keel

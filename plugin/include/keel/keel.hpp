@@ -1,0 +1,5 @@
+// The whole public API.
+#pragma once
+
+#include "keel/core.hpp"
+#include "keel/error.hpp"

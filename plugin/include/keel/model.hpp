@@ -1,0 +1,63 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "keel/port.hpp"
+#include "keel/precision.hpp"
+
+namespace keel {
+
+struct Graph;
+
+/// A node of a model. A setter that returns false has changed nothing.
+class KEEL_API ModelNode {
+public:
+    const std::string& get_name() const;
+    const std::string& get_type_name() const;
+
+    /// What the node itself states. Fields that it leaves to the properties and the defaults are undefined.
+    Contract get_contract() const;
+
+    /// Takes f32, bf16 or f16, on a matmul.
+    bool set_acc(Precision precision);
+
+    /// Takes any rank, on a matmul. As in ggml the activations have index 1, and no other index is taken.
+    bool set_src(Precision precision, int index);
+
+    /// Takes f32, bf16 or f16, on a node whose output is floats.
+    bool set_store(Precision precision);
+
+    /// Takes any order, on a matmul.
+    bool set_scale_order(ScaleOrder order);
+
+private:
+    friend class Model;
+    ModelNode(std::shared_ptr<Graph> graph, std::size_t index) : graph_(std::move(graph)), index_(index) {}
+
+    std::shared_ptr<Graph> graph_;
+    std::size_t index_;
+};
+
+/// A change to a model has no effect on what was compiled from it before.
+class KEEL_API Model {
+public:
+    std::vector<Port> inputs() const;
+    std::vector<Port> outputs() const;
+
+    /// Each node comes after those that it reads.
+    std::vector<ModelNode> get_ops() const;
+    ModelNode get_node(const std::string& name) const;
+
+    /// Makes an output of a node one more output of the model, under the node's name.
+    void add_output(const std::string& node, std::size_t port = 0);
+
+private:
+    friend class Core;
+    explicit Model(std::shared_ptr<Graph> graph) : graph_(std::move(graph)) {}
+
+    std::shared_ptr<Graph> graph_;
+};
+
+}  // namespace keel

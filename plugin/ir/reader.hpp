@@ -1,0 +1,11 @@
+// Reads OpenVINO IR, versions 10 and 11.
+#pragma once
+
+#include "graph/graph.hpp"
+
+namespace keel::ir {
+
+/// The weights are mapped from `weights`, or from the .bin beside the .xml. Throws InputError with the file, node and cause.
+Graph read(const os::Path& xml, const os::Path& weights = {});
+
+}  // namespace keel::ir

@@ -1,0 +1,33 @@
+// The layers of an IR file and the edges between them.
+#pragma once
+
+#include <pugixml.hpp>
+
+#include <string>
+#include <vector>
+
+namespace keel::ir {
+
+/// An output of a layer. Ports are counted by their position among their siblings, not by their ids.
+struct Source {
+    std::size_t layer = 0;
+    std::size_t port = 0;
+};
+
+struct XmlLayer {
+    pugi::xml_node xml;
+    std::string name;
+    std::string type;
+    std::vector<Source> inputs;
+    std::vector<pugi::xml_node> outputs;
+
+    std::string describe() const { return "node '" + name + "' (" + type + ")"; }
+};
+
+/// In the order of the file.
+std::vector<XmlLayer> read_layers(const pugi::xml_node& net);
+
+/// The Parameters in the order of the file, then all that the Results and Assigns need, each after its inputs.
+std::vector<std::size_t> sort_layers(const std::vector<XmlLayer>& layers);
+
+}  // namespace keel::ir

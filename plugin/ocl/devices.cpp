@@ -1,0 +1,74 @@
+#include <algorithm>
+
+#include "ocl/opencl.hpp"
+
+namespace keel::ocl {
+namespace {
+
+struct Found {
+    cl::Device handle;
+    DeviceReport report;
+};
+
+DeviceReport describe(const cl::Platform& platform, const cl::Device& device) {
+    const bool full_profile = device.getInfo<CL_DEVICE_PROFILE>() == "FULL_PROFILE";
+    cl_bool unified_memory = CL_FALSE;
+    device.getInfo(CL_DEVICE_HOST_UNIFIED_MEMORY, &unified_memory);
+    return {
+        .name = device.getInfo<CL_DEVICE_NAME>(),
+        .vendor = device.getInfo<CL_DEVICE_VENDOR>(),
+        .platform = platform.getInfo<CL_PLATFORM_NAME>(),
+        .driver = device.getInfo<CL_DRIVER_VERSION>(),
+        .version = platform.getInfo<CL_PLATFORM_VERSION>() + " " + device.getInfo<CL_DEVICE_VERSION>(),
+        .language = device.getInfo<CL_DEVICE_OPENCL_C_VERSION>(),
+        .is_cpu = (device.getInfo<CL_DEVICE_TYPE>() & CL_DEVICE_TYPE_CPU) != 0,
+        .is_available = device.getInfo<CL_DEVICE_AVAILABLE>() != CL_FALSE,
+        .has_compiler = device.getInfo<CL_DEVICE_COMPILER_AVAILABLE>() != CL_FALSE,
+        .is_little_endian = device.getInfo<CL_DEVICE_ENDIAN_LITTLE>() != CL_FALSE,
+        .has_64_bit_integers = full_profile || device.getInfo<CL_DEVICE_EXTENSIONS>().find("cles_khr_int64") != std::string::npos,
+        .shares_host_memory = unified_memory != CL_FALSE,
+        .compute_units = device.getInfo<CL_DEVICE_MAX_COMPUTE_UNITS>(),
+        .memory = static_cast<std::int64_t>(device.getInfo<CL_DEVICE_GLOBAL_MEM_SIZE>()),
+        .largest_buffer = static_cast<std::int64_t>(device.getInfo<CL_DEVICE_MAX_MEM_ALLOC_SIZE>()),
+        .local_memory = static_cast<std::int64_t>(device.getInfo<CL_DEVICE_LOCAL_MEM_SIZE>()),
+        .largest_group = static_cast<std::int64_t>(device.getInfo<CL_DEVICE_MAX_WORK_GROUP_SIZE>()),
+        .native_float_width = static_cast<int>(device.getInfo<CL_DEVICE_NATIVE_VECTOR_WIDTH_FLOAT>()),
+        .host = os::cpu_features(),
+    };
+}
+
+struct Inventory {
+    std::vector<cl::Device> handles;
+    std::vector<DeviceReport> reports;
+};
+
+Inventory take_inventory() {
+    std::vector<Found> found;
+    std::vector<cl::Platform> platforms;
+    if (cl::Platform::get(&platforms) != CL_SUCCESS) return {};
+    for (const cl::Platform& platform : platforms) {
+        std::vector<cl::Device> devices;
+        if (platform.getDevices(CL_DEVICE_TYPE_ALL, &devices) != CL_SUCCESS) continue;
+        for (const cl::Device& device : devices) found.push_back({device, describe(platform, device)});
+    }
+    std::ranges::stable_sort(found, is_preferred, &Found::report);
+    Inventory inventory;
+    for (const Found& entry : found) {
+        inventory.handles.push_back(entry.handle);
+        inventory.reports.push_back(entry.report);
+    }
+    return inventory;
+}
+
+const Inventory& inventory() {
+    // Never destroyed: a driver may be gone by the time that static destructors run.
+    static const Inventory* const devices = new Inventory(take_inventory());
+    return *devices;
+}
+
+}  // namespace
+
+const std::vector<DeviceReport>& find_devices() { return inventory().reports; }
+cl::Device device_handle(std::size_t index) { return inventory().handles.at(index); }
+
+}  // namespace keel::ocl

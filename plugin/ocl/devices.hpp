@@ -1,0 +1,17 @@
+// The OpenCL devices of this machine.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "kernel_selector/device_facts.hpp"
+
+namespace keel::ocl {
+
+/// Best first. `cl:N` is entry N.
+const std::vector<DeviceReport>& find_devices();
+
+/// For each GPU that the system has and OpenCL does not list, why not. `root` is that of /sys and /dev.
+std::vector<std::string> explain_missing_gpus(const std::vector<DeviceReport>& listed, const os::Path& root = "/");
+
+}  // namespace keel::ocl

@@ -1,0 +1,24 @@
+// An OpenCL device as a backend.
+#pragma once
+
+#include <memory>
+#include <optional>
+
+#include "backend/backend.hpp"
+
+namespace keel::ocl {
+
+class Device;
+
+/// Opens `cl:index`. Backends on one Device share its programs in memory.
+std::shared_ptr<Device> open_device(std::size_t index);
+
+struct BackendOptions {
+    std::optional<os::Path> cache_directory;
+    std::optional<os::Path> kernel_directory;
+    std::optional<DeviceFacts> facts;  ///< in place of the probed ones, to run another device's choices here
+};
+
+std::unique_ptr<Backend> create_backend(const std::shared_ptr<Device>& device, const BackendOptions& options);
+
+}  // namespace keel::ocl

@@ -1,0 +1,42 @@
+#include "ocl/opencl.hpp"
+
+#include "base/errors.hpp"
+#include "base/text.hpp"
+
+namespace keel::ocl {
+namespace {
+
+std::string_view meaning(cl_int status) {
+    switch (status) {
+        case CL_DEVICE_NOT_AVAILABLE: return "the device is not available";
+        case CL_MEM_OBJECT_ALLOCATION_FAILURE: return "the device is out of memory";
+        case CL_OUT_OF_RESOURCES: return "the device is out of resources, or was lost";
+        case CL_OUT_OF_HOST_MEMORY: return "the host is out of memory";
+        case CL_INVALID_BUFFER_SIZE: return "the buffer is larger than the device allows";
+        case CL_BUILD_PROGRAM_FAILURE: return "the compiler failed";
+        default: return "the driver refused";
+    }
+}
+
+}  // namespace
+
+void check(cl_int status, std::string_view action) {
+    if (status != CL_SUCCESS) fail("cannot {}: {} (OpenCL status {})", action, meaning(status), status);
+}
+
+cl::Context create_context(const cl::Device& device) {
+    cl_int status = CL_SUCCESS;
+    cl::Context context(device, nullptr, nullptr, nullptr, &status);
+    check(status, "open the device");
+    return context;
+}
+
+std::optional<std::string> build_program(const cl::Program& program, const cl::Device& device) {
+    cl_device_id id = device();
+    const cl_int status = clBuildProgram(program(), 1, &id, build_options, nullptr, nullptr);
+    if (status == CL_SUCCESS) return std::nullopt;
+    const std::string log(trim(program.getBuildInfo<CL_PROGRAM_BUILD_LOG>(device)));
+    return log.empty() ? fmt::format("the compiler gave status {} and no log. On NVIDIA, look for libnvidia-nvvm", status) : log;
+}
+
+}  // namespace keel::ocl

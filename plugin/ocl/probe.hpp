@@ -1,0 +1,21 @@
+// An instruction is used only after it has given the right answer on the device.
+#pragma once
+
+#include "kernel_selector/device_facts.hpp"
+#include "ocl/disk_cache.hpp"
+
+namespace keel::ocl {
+
+/// The facts of `cl:index`. Each probe runs in the keel-probe program, since a wrong guess can abort the process.
+DeviceFacts probed_facts(std::size_t index, const DiskCache& cache);
+
+/// Runs a probe in this process.
+bool run_probe(std::size_t index, Dot dot);
+
+/// Tells the helper's device from another, should the two processes list them differently.
+std::string device_identity(std::size_t index);
+
+/// Exit statuses of keel-probe.
+enum ProbeStatus { probe_passed = 0, probe_failed = 1, probe_not_run = 2 };
+
+}  // namespace keel::ocl

@@ -1,0 +1,55 @@
+// The `onednn` device: the fallback, with oneDNN's primitives wherever they keep the contract.
+#include <algorithm>
+
+#include "base/errors.hpp"
+#include "onednn/loader.hpp"
+#include "onednn/primitives.hpp"
+
+namespace keel::onednn {
+namespace {
+
+Attempt attempt(const OpDesc& op, const Way& way, bool forced) try {
+    if (op.promise.narrowest) return {"oneDNN cannot round as KEEL_NARROWEST asks"};
+    if (!way.breach.empty() && !forced) return {std::string(way.breach)};
+    return op.kind == OpKind::softmax ? try_softmax(op, way.mode) : try_matmul(op, way.mode);
+} catch (const dnnl::error& error) {
+    return {fmt::format("oneDNN refused it: {}", error.what())};
+}
+
+class OnednnBackend : public cpu::CpuBackend {
+public:
+    std::string name() const override { return "onednn"; }
+
+    std::unique_ptr<Task> prepare(const OpDesc& op, const std::vector<std::string>& forced) override {
+        std::vector<Rejection> rejected;
+        for (const bool is_forced : {true, false}) {
+            for (const Way& way : ways) {
+                const std::string variant(way.name);
+                if (!way.serves(op.kind) || (std::ranges::count(forced, variant) != 0) != is_forced) continue;
+                Attempt made = attempt(op, way, is_forced);
+                if (made.why_not) {
+                    rejected.push_back({variant, *made.why_not});
+                    continue;
+                }
+                return std::make_unique<cpu::HostTask>(Choice{name(), variant, made.arithmetic, rejected}, with_keel_errors(std::move(made.body)));
+            }
+        }
+        return cpu::fallback_task(op, cpu::fallback_arithmetic(op), std::move(rejected));
+    }
+
+private:
+    static cpu::HostTask::Body with_keel_errors(cpu::HostTask::Body body) {
+        return [body = std::move(body)](const cpu::Pointers& pointers) {
+            try {
+                body(pointers);
+            } catch (const dnnl::error& error) {
+                fail("oneDNN failed: {}", error.what());
+            }
+        };
+    }
+};
+
+}  // namespace
+}  // namespace keel::onednn
+
+extern "C" KEEL_API keel::Backend* keel_create_onednn_backend() { return new keel::onednn::OnednnBackend; }

@@ -1,0 +1,28 @@
+// oneDNN's primitives behind Keel's op descriptions.
+#pragma once
+
+#include <oneapi/dnnl/dnnl.hpp>
+
+#include "cpu/cpu_backend.hpp"
+#include "onednn/loader.hpp"
+
+namespace keel::onednn {
+
+/// A way to run an op, or the reason why it cannot.
+struct Attempt {
+    WhyNot why_not;
+    Arithmetic arithmetic;
+    cpu::HostTask::Body body;
+};
+
+Attempt try_matmul(const OpDesc& op, Mode mode);
+Attempt try_softmax(const OpDesc& op, Mode mode);
+
+const dnnl::engine& engine();
+void execute(const dnnl::primitive& primitive, const std::unordered_map<int, dnnl::memory>& arguments);
+
+/// Nothing, unless the view is f32 with positive strides. Axes of size 1 may have any stride.
+std::optional<dnnl::memory::desc> describe(const TensorView& view);
+dnnl::memory wrap(const dnnl::memory::desc& desc, const std::byte* data, std::int64_t offset = 0);
+
+}  // namespace keel::onednn

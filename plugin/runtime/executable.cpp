@@ -1,0 +1,108 @@
+#include "runtime/executable.hpp"
+
+#include <algorithm>
+
+#include "base/errors.hpp"
+#include "base/text.hpp"
+#include "graph/ops/matmul.hpp"
+#include "graph/ops/shapes.hpp"
+#include "runtime/plan_file.hpp"
+
+namespace keel {
+namespace {
+
+// Shapes and their parts are never longer than this.
+constexpr std::int64_t longest_shape = 16;
+constexpr std::size_t bytes_between_releases = std::size_t{16} << 20;
+
+void mark_fallback_nodes(Graph& graph, const std::vector<std::string>& names) {
+    for (const std::string& name : names) {
+        bool found = false;
+        for (Node& node : graph.nodes) {
+            if (node.name == name || lower_case(node.type) == lower_case(name)) found = node.uses_fallback = true;
+        }
+        if (!found) refuse("KEEL_FALLBACK names '{}', and the model has no such node or type", name);
+    }
+}
+
+Graph prepared(Graph graph, const Settings& settings) {
+    if (settings.plan_file) apply_plan_file(graph, *settings.plan_file);
+    in_context([&] { return graph.path; }, [&] {
+        mark_fallback_nodes(graph, settings.fallback_nodes);
+        run_passes(graph, settings.passes);
+    });
+    return graph;
+}
+
+std::vector<bool> find_host_nodes(const Graph& graph) {
+    std::vector<bool> on_host(graph.nodes.size());
+    const auto is_known = [&](ValueId value) { return on_host[graph.producers[value]] || graph.producer(value).is_constant; };
+    const auto is_small = [&](ValueId value) {
+        const auto& shape = graph.values[value].known_shape;
+        return shape && is_static(*shape) && element_count(*shape) <= longest_shape;
+    };
+    for (NodeId id = 0; id < graph.nodes.size(); ++id) {
+        const Node& node = graph.nodes[id];
+        if (!node.operation) continue;
+        on_host[id] = node.as<ShapeOf>() != nullptr || (std::ranges::all_of(node.inputs, is_known) && std::ranges::all_of(node.outputs, is_small));
+    }
+    for (NodeId id = graph.nodes.size(); id-- > 0;) {
+        const Node& node = graph.nodes[id];
+        if (!node.operation || node.as<ShapeOf>() != nullptr) continue;
+        for (std::size_t i = 0; i < node.inputs.size(); ++i) {
+            if (on_host[id] || node.operation->reads_on_host(i)) on_host[graph.producers[node.inputs[i]]] = true;
+        }
+    }
+    return on_host;
+}
+
+const Weights* weights_of(const Node& node) {
+    if (const auto* matmul = node.as<MatMul>()) return matmul->weights.get();
+    const auto* embedding = node.as<Embedding>();
+    return embedding != nullptr ? embedding->weights.get() : nullptr;
+}
+
+}  // namespace
+
+Executable::Executable(Graph model, Settings chosen, std::shared_ptr<Backend> device)
+    : settings(std::move(chosen)), backend(std::move(device)), graph(prepared(std::move(model), settings)),
+      on_host_(find_host_nodes(graph)), queue_(backend->create_queue(false)) {
+    for (const Value& value : graph.values) {
+        if (value.has_data()) constants_[value.tensor.storage.get()] = nullptr;
+    }
+    pack_weights();
+}
+
+void Executable::pack_weights() {
+    // The file's pages are dropped along the way, so that the weights are never in memory twice.
+    std::size_t unreleased = 0;
+    for (const Node& node : graph.nodes) {
+        const Weights* weights = weights_of(node);
+        if (weights == nullptr || packed_.contains(weights)) continue;
+        in_context([&] { return graph.path + ": " + describe(node); }, [&] {
+            Buffer& buffer = *(packed_[weights] = backend->allocate(weights->layout.bytes()));
+            cpu::pack(weights->source, weights->layout, queue_->map(buffer, Access::overwrite).get());
+        });
+        unreleased += weights->layout.bytes();
+        if (graph.weights_file && unreleased > bytes_between_releases) {
+            graph.weights_file->release_pages();
+            unreleased = 0;
+        }
+    }
+    queue_->finish();
+    if (graph.weights_file) graph.weights_file->release_pages();
+}
+
+std::shared_ptr<Buffer> Executable::upload(const Storage& storage) {
+    const std::lock_guard lock(mutex_);
+    const auto constant = constants_.find(&storage);
+    if (constant != constants_.end() && constant->second) return constant->second;
+    std::shared_ptr<Buffer> buffer = backend->allocate(storage.bytes);
+    queue_->write(*buffer, storage.host, storage.bytes);
+    queue_->finish();
+    if (constant != constants_.end()) constant->second = buffer;
+    if (storage.bytes > bytes_between_releases && graph.weights_file) graph.weights_file->release_pages();
+    return buffer;
+}
+
+}  // namespace keel

@@ -1,0 +1,38 @@
+// A model after its passes, with its weights on a device. Requests share it.
+#pragma once
+
+#include <map>
+#include <mutex>
+
+#include "backend/backend.hpp"
+#include "runtime/settings.hpp"
+
+namespace keel {
+
+class Executable {
+public:
+    Executable(Graph model, Settings chosen, std::shared_ptr<Backend> device);
+
+    /// Whether a node runs on the host while a request is planned: shape arithmetic, and all that a shape depends on.
+    bool runs_on_host(NodeId node) const { return on_host_[node]; }
+
+    Buffer* packed(const Weights& weights) const { return packed_.at(&weights).get(); }
+
+    /// The device's copy of host data. Constants of the model are copied once, on first use.
+    std::shared_ptr<Buffer> upload(const Storage& storage);
+
+    const Settings settings;
+    const std::shared_ptr<Backend> backend;
+    const Graph graph;
+
+private:
+    void pack_weights();
+
+    std::vector<bool> on_host_;
+    std::map<const Weights*, std::unique_ptr<Buffer>> packed_;
+    std::mutex mutex_;
+    std::unique_ptr<Queue> queue_;
+    std::map<const Storage*, std::shared_ptr<Buffer>> constants_;
+};
+
+}  // namespace keel

@@ -1,0 +1,113 @@
+#include "runtime/settings.hpp"
+
+#include <algorithm>
+#include <limits>
+
+#include "base/errors.hpp"
+#include "base/text.hpp"
+#include "kernel_selector/variant.hpp"
+#include "onednn/loader.hpp"
+
+namespace keel {
+namespace {
+
+using Text = const std::string&;
+
+struct Property {
+    std::string name;
+    std::string default_value;
+    void (*apply)(Settings&, Text);
+    bool model_may_set = false;  ///< a file that was downloaded must not choose folders or kernels
+};
+
+std::string one_of(Text value, const std::vector<std::string>& choices) {
+    std::string word = lower_case(trim(value));
+    if (std::ranges::count(choices, word) == 0) refuse("'{}' is not one of {}", value, join(choices, ", "));
+    return word;
+}
+
+bool yes_or_no(Text value) {
+    const auto flag = parse_boolean(value);
+    if (!flag) refuse("'{}' is neither YES nor NO", value);
+    return *flag;
+}
+
+std::optional<os::Path> path_or_none(Text value) { return value.empty() ? std::nullopt : std::optional(os::Path(value)); }
+
+void set_hint(Settings& settings, Text value) {
+    const std::string hint = one_of(value, {"f32", "bf16", "f16", "dynamic", "undefined"});
+    Contract contract;
+    if (hint != "dynamic" && hint != "undefined") set_field(contract, "acc", hint);
+    settings.passes.precision.hint = contract.acc;
+}
+
+void set_group(Settings& settings, Text value) {
+    const std::string_view digits = trim(value);
+    if (digits.empty() || digits.find_first_not_of("0123456789") != std::string_view::npos) refuse("'{}' is not a count", value);
+    // OpenVINO spells one group for each row as the largest 64-bit number.
+    constexpr std::int64_t largest = std::numeric_limits<int>::max();
+    settings.passes.precision.activation_group = static_cast<int>(std::min(parse_integer(digits).value_or(largest), largest));
+}
+
+void set_variants(Settings& settings, Text value) {
+    settings.forced_variants = split(lower_case(value), ',');
+    for (Text name : settings.forced_variants) {
+        if (find_variant(name) == nullptr && std::ranges::count(onednn::ways, name, &onednn::Way::name) == 0) {
+            refuse("there is no variant '{}': `keel explain --json` names those of each step", name);
+        }
+    }
+}
+
+std::vector<Property> known_properties() {
+    const auto cache = os::user_cache_directory();
+    return {
+        {"INFERENCE_PRECISION_HINT", "dynamic", set_hint, true},
+        {"EXECUTION_MODE_HINT", "PERFORMANCE", [](Settings& s, Text v) { s.passes.precision.accuracy = one_of(v, {"performance", "accuracy"}) == "accuracy"; }, true},
+        {"DYNAMIC_QUANTIZATION_GROUP_SIZE", std::to_string(default_activation_group), set_group, true},
+        {"KV_CACHE_PRECISION", "f32", [](Settings&, Text v) { one_of(v, {"f32", "bf16", "f16", "u8", "i8", "u4", "i4", "dynamic"}); }, true},
+        {"PERFORMANCE_HINT", "LATENCY", [](Settings&, Text v) { one_of(v, {"latency", "throughput", "cumulative_throughput"}); }},
+        {"ACTIVATIONS_SCALE_FACTOR", "", [](Settings&, Text) {}},
+        {"CACHE_DIR", cache ? (*cache / "keel" / "programs").string() : "", [](Settings& s, Text v) { s.cache_directory = path_or_none(v); }},
+        {"PERF_COUNT", "NO", [](Settings& s, Text v) { s.profiling = yes_or_no(v); }},
+        {"KEEL_NARROWEST", "NO", [](Settings& s, Text v) { s.passes.precision.narrowest = yes_or_no(v); }},
+        {"KEEL_FUSION", "YES", [](Settings& s, Text v) { s.passes.fusion = yes_or_no(v); }},
+        {"KEEL_VARIANT", "", set_variants},
+        {"KEEL_FALLBACK", "", [](Settings& s, Text v) { s.fallback_nodes = split(v, ','); }},
+        {"KEEL_PLAN", "", [](Settings& s, Text v) { s.plan_file = path_or_none(v); }},
+        {"KEEL_KERNEL_DIR", os::environment("KEEL_KERNEL_DIR").value_or(""), [](Settings& s, Text v) { s.kernel_directory = path_or_none(v); }},
+    };
+}
+
+}  // namespace
+
+const std::string& Settings::value(const std::string& name) const {
+    const auto found = values.find(upper_case(name));
+    if (found != values.end()) return found->second;
+    std::vector<std::string> names;
+    for (const auto& entry : values) names.push_back(entry.first);
+    refuse("there is no property '{}': Keel has {}", name, join(names, ", "));
+}
+
+std::map<std::string, std::string> merge_properties(std::map<std::string, std::string> properties, const std::map<std::string, std::string>& added) {
+    for (const auto& [name, value] : added) properties[upper_case(trim(name))] = value;
+    return properties;
+}
+
+Settings read_settings(const std::map<std::string, std::string>& user, const std::map<std::string, std::string>& model) {
+    const auto given = merge_properties({}, user);
+    auto own = merge_properties({}, model);
+    const auto mode = given.find("EXECUTION_MODE_HINT");
+    if (mode != given.end() && upper_case(trim(mode->second)) == "ACCURACY") own.clear();
+
+    Settings settings;
+    for (const Property& property : known_properties()) {
+        Text name = property.name;
+        const bool from_model = !given.contains(name) && property.model_may_set && own.contains(name);
+        Text value = settings.values[name] = given.contains(name) ? given.at(name) : from_model ? own.at(name) : property.default_value;
+        in_context([&] { return (from_model ? "the model's property " : "property ") + name; }, [&] { property.apply(settings, value); });
+    }
+    for (const auto& entry : given) settings.value(entry.first);
+    return settings;
+}
+
+}  // namespace keel

@@ -1,0 +1,33 @@
+// Properties, read into what the runtime acts on.
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "graph/passes/passes.hpp"
+
+namespace keel {
+
+struct Settings {
+    PassSettings passes;
+    bool profiling = false;
+    std::optional<os::Path> cache_directory;
+    std::optional<os::Path> kernel_directory;
+    std::optional<os::Path> plan_file;
+    std::vector<std::string> forced_variants;
+    std::vector<std::string> fallback_nodes;
+
+    /// Every property by its name, with the value in force.
+    std::map<std::string, std::string> values;
+
+    const std::string& value(const std::string& name) const;
+};
+
+/// Names in upper case. A name in `added` takes the place of the same in `properties`.
+std::map<std::string, std::string> merge_properties(std::map<std::string, std::string> properties, const std::map<std::string, std::string>& added);
+
+/// The user's properties win over the model's own. A name or a value that Keel does not know is refused.
+Settings read_settings(const std::map<std::string, std::string>& user, const std::map<std::string, std::string>& model = {});
+
+}  // namespace keel
