@@ -22,18 +22,31 @@ struct TypeFacts {
 
 // In the order of ElementType.
 constexpr std::array<TypeFacts, 20> type_facts = {{
-    {"f32", 32, Family::real}, {"f16", 16, Family::real}, {"bf16", 16, Family::real}, {"f64", 64, Family::real},
+    {"f32", 32, Family::real},
+    {"f16", 16, Family::real},
+    {"bf16", 16, Family::real},
+    {"f64", 64, Family::real},
     {"boolean", 8, Family::truth},
-    {"i8", 8, Family::signed_integer}, {"i16", 16, Family::signed_integer}, {"i32", 32, Family::signed_integer},
+    {"i8", 8, Family::signed_integer},
+    {"i16", 16, Family::signed_integer},
+    {"i32", 32, Family::signed_integer},
     {"i64", 64, Family::signed_integer},
-    {"u8", 8, Family::unsigned_integer}, {"u16", 16, Family::unsigned_integer}, {"u32", 32, Family::unsigned_integer},
+    {"u8", 8, Family::unsigned_integer},
+    {"u16", 16, Family::unsigned_integer},
+    {"u32", 32, Family::unsigned_integer},
     {"u64", 64, Family::unsigned_integer},
-    {"u4", 4, Family::unsigned_integer}, {"i4", 4, Family::signed_integer},
-    {"nf4", 4, Family::real}, {"f4e2m1", 4, Family::real}, {"f8e4m3", 8, Family::real}, {"f8e5m2", 8, Family::real},
+    {"u4", 4, Family::unsigned_integer},
+    {"i4", 4, Family::signed_integer},
+    {"nf4", 4, Family::real},
+    {"f4e2m1", 4, Family::real},
+    {"f8e4m3", 8, Family::real},
+    {"f8e5m2", 8, Family::real},
     {"f8e8m0", 8, Family::real},
 }};
 
-const TypeFacts& facts(ElementType type) { return type_facts[static_cast<std::size_t>(type)]; }
+const TypeFacts& facts(ElementType type) {
+    return type_facts[static_cast<std::size_t>(type)];
+}
 
 // Constants in a mapped file need not be aligned.
 template <typename T>
@@ -50,12 +63,24 @@ void write(std::byte* data, std::int64_t index, T value) {
 
 }  // namespace
 
-std::string_view to_string(ElementType type) { return facts(type).name; }
-int bit_width(ElementType type) { return facts(type).bits; }
-bool is_float(ElementType type) { return facts(type).family == Family::real; }
-bool is_signed_integer(ElementType type) { return facts(type).family == Family::signed_integer; }
-bool is_integer(ElementType type) { return !is_float(type) && type != ElementType::boolean; }
-bool is_weight_only(ElementType type) { return type >= ElementType::u4; }
+std::string_view to_string(ElementType type) {
+    return facts(type).name;
+}
+int bit_width(ElementType type) {
+    return facts(type).bits;
+}
+bool is_float(ElementType type) {
+    return facts(type).family == Family::real;
+}
+bool is_signed_integer(ElementType type) {
+    return facts(type).family == Family::signed_integer;
+}
+bool is_integer(ElementType type) {
+    return !is_float(type) && type != ElementType::boolean;
+}
+bool is_weight_only(ElementType type) {
+    return type >= ElementType::u4;
+}
 
 std::optional<ElementType> parse_element_type(std::string_view name) {
     for (std::size_t i = 0; i < type_facts.size(); ++i) {

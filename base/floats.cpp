@@ -47,7 +47,9 @@ std::uint16_t float_to_f16(float value) {
     return static_cast<std::uint16_t>(sign | bits);
 }
 
-float bf16_to_float(std::uint16_t bits) { return std::bit_cast<float>(std::uint32_t{bits} << 16); }
+float bf16_to_float(std::uint16_t bits) {
+    return std::bit_cast<float>(std::uint32_t{bits} << 16);
+}
 
 std::uint16_t float_to_bf16(float value) {
     if (std::isnan(value)) return 0x7FC0U;
@@ -60,10 +62,16 @@ float f8e4m3_to_float(std::uint8_t bits) {
     return f16_to_float(static_cast<std::uint16_t>((bits & 0x80U) << 8 | (bits & 0x7FU) << 7)) * 256.0F;
 }
 
-float f8e8m0_to_float(std::uint8_t bits) { return bits == 0xFFU ? not_a_number : std::ldexp(1.0F, bits - 127); }
+float f8e8m0_to_float(std::uint8_t bits) {
+    return bits == 0xFFU ? not_a_number : std::ldexp(1.0F, bits - 127);
+}
 
-float round_to_f16(float value) { return f16_to_float(float_to_f16(value)); }
-float round_to_bf16(float value) { return bf16_to_float(float_to_bf16(value)); }
+float round_to_f16(float value) {
+    return f16_to_float(float_to_f16(value));
+}
+float round_to_bf16(float value) {
+    return bf16_to_float(float_to_bf16(value));
+}
 
 float round_significand(float value, int fraction_bits) {
     const auto rounded = std::bit_cast<float>(round_bits(std::bit_cast<std::uint32_t>(value), fraction_bits));
@@ -71,12 +79,24 @@ float round_significand(float value, int fraction_bits) {
 }
 
 // The quantiles of QLoRA's NormalFloat type (Dettmers et al., 2023).
-const CodeTable nf4_values = {-1.0F, -0.6961928009986877F, -0.5250730514526367F, -0.39491748809814453F,
-    -0.28444138169288635F, -0.18477343022823334F, -0.09105003625154495F, 0.0F, 0.07958029955625534F,
-    0.16093020141124725F, 0.24611230194568634F, 0.33791524171829224F, 0.44070982933044434F, 0.5626170039176941F,
-    0.7229568362236023F, 1.0F};
+const CodeTable nf4_values = {-1.0F,
+                              -0.6961928009986877F,
+                              -0.5250730514526367F,
+                              -0.39491748809814453F,
+                              -0.28444138169288635F,
+                              -0.18477343022823334F,
+                              -0.09105003625154495F,
+                              0.0F,
+                              0.07958029955625534F,
+                              0.16093020141124725F,
+                              0.24611230194568634F,
+                              0.33791524171829224F,
+                              0.44070982933044434F,
+                              0.5626170039176941F,
+                              0.7229568362236023F,
+                              1.0F};
 
-const CodeTable f4e2m1_values = {0.0F, 0.5F, 1.0F, 1.5F, 2.0F, 3.0F, 4.0F, 6.0F,
-    -0.0F, -0.5F, -1.0F, -1.5F, -2.0F, -3.0F, -4.0F, -6.0F};
+const CodeTable f4e2m1_values = {0.0F,  0.5F,  1.0F,  1.5F,  2.0F,  3.0F,  4.0F,  6.0F,
+                                 -0.0F, -0.5F, -1.0F, -1.5F, -2.0F, -3.0F, -4.0F, -6.0F};
 
 }  // namespace keel

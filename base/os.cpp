@@ -24,7 +24,9 @@ namespace {
 
 using File = std::unique_ptr<std::FILE, int (*)(std::FILE*)>;
 
-std::string last_error() { return std::generic_category().message(errno); }
+std::string last_error() {
+    return std::generic_category().message(errno);
+}
 
 File open_for_reading(const Path& path) {
     std::error_code ignored;
@@ -68,6 +70,16 @@ void MappedFile::release_pages() const {
     if (data_ != nullptr) madvise(data_, size_, MADV_DONTNEED);
 }
 
+std::shared_ptr<std::byte> allocate(std::size_t bytes) {
+    constexpr std::size_t huge_page = std::size_t{2} << 20;
+    constexpr std::size_t widest_vector = 128;
+    const std::align_val_t alignment{bytes >= huge_page ? huge_page : widest_vector};
+    void* memory = ::operator new(bytes, alignment, std::nothrow);
+    if (memory == nullptr) fail("cannot allocate {} bytes", bytes);
+    if (bytes >= huge_page) madvise(memory, bytes / huge_page * huge_page, MADV_HUGEPAGE);
+    return {static_cast<std::byte*>(memory), [alignment](std::byte* freed) { ::operator delete(freed, alignment); }};
+}
+
 std::string read_file(const Path& path) {
     const File file = open_for_reading(path);
     std::string content;
@@ -100,7 +112,9 @@ void make_private_directory(const Path& path) {
     }
 }
 
-bool can_read_and_write(const Path& path) { return access(path.c_str(), R_OK | W_OK) == 0; }
+bool can_read_and_write(const Path& path) {
+    return access(path.c_str(), R_OK | W_OK) == 0;
+}
 
 std::optional<std::string> environment(const char* name) {
     const char* value = std::getenv(name);
@@ -151,7 +165,9 @@ void* load_symbol(const Path& library, const char* name) {
     return symbol;
 }
 
-bool standard_error_is_terminal() { return isatty(STDERR_FILENO) != 0; }
+bool standard_error_is_terminal() {
+    return isatty(STDERR_FILENO) != 0;
+}
 
 CpuFeatures cpu_features() {
     CpuFeatures features;

@@ -32,6 +32,9 @@ private:
     std::size_t size_ = 0;
 };
 
+/// Aligned for any vector, and on huge pages where it is large. Throws where there is no memory.
+std::shared_ptr<std::byte> allocate(std::size_t bytes);
+
 std::string read_file(const Path& path);
 
 /// The file appears whole or not at all.

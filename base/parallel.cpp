@@ -16,7 +16,8 @@ void parallel_for(std::int64_t count, std::int64_t cost, const std::function<voi
 
     std::vector<std::future<void>> others;
     for (std::int64_t thread = 1; thread < threads; ++thread) {
-        others.push_back(std::async(std::launch::async, body, count * thread / threads, count * (thread + 1) / threads));
+        others.push_back(
+            std::async(std::launch::async, body, count * thread / threads, count * (thread + 1) / threads));
     }
     body(0, count / threads);
     for (auto& other : others) other.get();

@@ -1,17 +1,14 @@
 #include "keel/tensor.hpp"
 
-#include <new>
-
 #include "base/elements.hpp"
 #include "base/errors.hpp"
+#include "base/os.hpp"
 #include "base/view.hpp"
 
 namespace keel {
 
 Tensor::Tensor(ElementType type, Shape shape) : type_(type), shape_(std::move(shape)), is_set_(true) {
-    constexpr std::align_val_t cache_line{64};
-    memory_.reset(::operator new(get_byte_size(), cache_line, std::nothrow), [](void* memory) { ::operator delete(memory, cache_line); });
-    if (!memory_) fail("cannot allocate {} bytes", get_byte_size());
+    memory_ = os::allocate(get_byte_size());
 }
 
 Tensor::Tensor(ElementType type, Shape shape, void* memory)
@@ -19,12 +16,17 @@ Tensor::Tensor(ElementType type, Shape shape, void* memory)
     if (get_size() != 0 && memory == nullptr) refuse("a tensor of shape {} was given no memory", shape_text(shape_));
 }
 
-std::size_t Tensor::get_size() const { return is_set_ ? static_cast<std::size_t>(element_count(shape_)) : 0; }
-std::size_t Tensor::get_byte_size() const { return bytes_for(type_, static_cast<std::int64_t>(get_size())); }
+std::size_t Tensor::get_size() const {
+    return is_set_ ? static_cast<std::size_t>(element_count(shape_)) : 0;
+}
+std::size_t Tensor::get_byte_size() const {
+    return bytes_for(type_, static_cast<std::int64_t>(get_size()));
+}
 
 void Tensor::check_access(std::size_t bytes, bool as_float) const {
     if (bytes != bytes_for(type_, 1) || as_float != (type_ == ElementType::f32 || type_ == ElementType::f64)) {
-        refuse("a tensor of {} cannot be read as {}-byte {}", to_string(type_), bytes, as_float ? "floats" : "integers");
+        refuse("a tensor of {} cannot be read as {}-byte {}", to_string(type_), bytes,
+               as_float ? "floats" : "integers");
     }
 }
 

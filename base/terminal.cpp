@@ -23,11 +23,13 @@ void print_table(const Table& rows) {
     std::vector<std::size_t> widths;
     for (const auto& row : rows) {
         widths.resize(std::max(widths.size(), row.size()));
-        for (std::size_t column = 0; column + 1 < row.size(); ++column) widths[column] = std::max(widths[column], printable(row[column]).size());
+        for (std::size_t column = 0; column + 1 < row.size(); ++column)
+            widths[column] = std::max(widths[column], printable(row[column]).size());
     }
     for (const auto& row : rows) {
         std::string line;
-        for (std::size_t column = 0; column < row.size(); ++column) line += fmt::format("{:{}}  ", printable(row[column]), std::max<std::size_t>(widths[column], 1));
+        for (std::size_t column = 0; column < row.size(); ++column)
+            line += fmt::format("{:{}}  ", printable(row[column]), std::max<std::size_t>(widths[column], 1));
         fmt::print("{}\n", line.substr(0, line.find_last_not_of(' ') + 1));
     }
 }
@@ -44,6 +46,12 @@ void ProgressLine::show(std::size_t done, std::size_t total, const std::string& 
     constexpr std::size_t bar_width = 20;
     const std::size_t filled = bar_width * done / std::max<std::size_t>(total, 1);
     show(fmt::format("[{:{}}] {}/{} {}", std::string(filled, '#'), bar_width, done, total, current));
+}
+
+std::pair<std::string, std::string> split_setting(const std::string& setting) {
+    const auto equals = setting.find('=');
+    if (equals == std::string::npos) refuse("--set takes KEY=VALUE, not '{}'", setting);
+    return {setting.substr(0, equals), setting.substr(equals + 1)};
 }
 
 Shape parse_shape(const std::string& text) {

@@ -31,6 +31,9 @@ private:
     bool is_shown_ = false;
 };
 
+/// The two sides of KEY=VALUE.
+std::pair<std::string, std::string> split_setting(const std::string& setting);
+
 /// Sizes between commas or x's, such as 1,128.
 Shape parse_shape(const std::string& text);
 

@@ -27,8 +27,12 @@ std::optional<Number> parse_number(std::string_view text) {
 
 }  // namespace
 
-std::string lower_case(std::string_view text) { return shift_letters(text, 'A', 'a'); }
-std::string upper_case(std::string_view text) { return shift_letters(text, 'a', 'A'); }
+std::string lower_case(std::string_view text) {
+    return shift_letters(text, 'A', 'a');
+}
+std::string upper_case(std::string_view text) {
+    return shift_letters(text, 'a', 'A');
+}
 
 std::string_view trim(std::string_view text) {
     constexpr std::string_view blanks = " \t\r\n";
@@ -54,8 +58,12 @@ std::string join(const std::vector<std::string>& parts, std::string_view separat
     return result;
 }
 
-std::optional<std::int64_t> parse_integer(std::string_view text) { return parse_number<std::int64_t>(text); }
-std::optional<double> parse_real(std::string_view text) { return parse_number<double>(text); }
+std::optional<std::int64_t> parse_integer(std::string_view text) {
+    return parse_number<std::int64_t>(text);
+}
+std::optional<double> parse_real(std::string_view text) {
+    return parse_number<double>(text);
+}
 
 std::optional<bool> parse_boolean(std::string_view text) {
     const std::string word = lower_case(trim(text));

@@ -37,7 +37,9 @@ std::int64_t element_count(const Shape& shape) {
     return empty ? 0 : count;
 }
 
-bool is_static(const Shape& shape) { return std::ranges::find(shape, dynamic_dim) == shape.end(); }
+bool is_static(const Shape& shape) {
+    return std::ranges::find(shape, dynamic_dim) == shape.end();
+}
 
 std::string shape_text(const Shape& shape) {
     std::vector<std::string> sizes;
@@ -113,7 +115,9 @@ TensorView TensorView::permuted(const Shape& order) const {
     return view;
 }
 
-TensorView TensorView::with_last_axes_swapped() const { return with_axis_last(rank() - 2); }
+TensorView TensorView::with_last_axes_swapped() const {
+    return with_axis_last(rank() - 2);
+}
 
 TensorView TensorView::with_axis_last(std::size_t axis) const {
     Shape order = identity_order(rank());

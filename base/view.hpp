@@ -11,8 +11,12 @@
 
 namespace keel {
 
-constexpr std::int64_t ceil_div(std::int64_t value, std::int64_t divisor) { return (value + divisor - 1) / divisor; }
-constexpr std::int64_t round_up(std::int64_t value, std::int64_t step) { return ceil_div(value, step) * step; }
+constexpr std::int64_t ceil_div(std::int64_t value, std::int64_t divisor) {
+    return (value + divisor - 1) / divisor;
+}
+constexpr std::int64_t round_up(std::int64_t value, std::int64_t step) {
+    return ceil_div(value, step) * step;
+}
 
 /// Refuses a shape so large that its size in bits could overflow.
 std::int64_t element_count(const Shape& shape);

@@ -34,7 +34,8 @@ WhyNot why_not_integer_sums(const OpDesc& op) {
         return fmt::format("DYNAMIC_QUANTIZATION_GROUP_SIZE is {}", op.promise.activation_group);
     }
     if (!is_quantised(op.promise.contract.src)) {
-        return fmt::format("the contract's src is {}, which forbids q8 activations", to_string(op.promise.contract.src));
+        return fmt::format("the contract's src is {}, which forbids q8 activations",
+                           to_string(op.promise.contract.src));
     }
     if (block_length(op) < least_block) {
         return fmt::format("weight groups of {} are no multiple of {}", op.weights.group, least_block);
@@ -48,7 +49,8 @@ WhyNot why_not_float_sums(const OpDesc& op) {
 }
 
 Arithmetic integer_arithmetic(const OpDesc& op) {
-    Arithmetic arithmetic{.integer_sums = true, .activation_group = usable_group(op.promise), .block = block_length(op)};
+    Arithmetic arithmetic{
+        .integer_sums = true, .activation_group = usable_group(op.promise), .block = block_length(op)};
     arithmetic.types.src = Precision::q8;
     if (op.promise.narrowest) arithmetic.types = op.promise.contract;
     return arithmetic;

@@ -68,9 +68,15 @@ std::string_view to_string(ScaleOrder order) {
     }
 }
 
-bool is_float_rank(Precision precision) { return std::ranges::count(float_ranks, precision) != 0; }
-bool is_rank(Precision precision) { return std::ranges::count(ranks, precision) != 0; }
-bool is_quantised(Precision precision) { return precision == Precision::q8 || precision == Precision::q4; }
+bool is_float_rank(Precision precision) {
+    return std::ranges::count(float_ranks, precision) != 0;
+}
+bool is_rank(Precision precision) {
+    return std::ranges::count(ranks, precision) != 0;
+}
+bool is_quantised(Precision precision) {
+    return precision == Precision::q8 || precision == Precision::q4;
+}
 
 void set_field(Contract& contract, std::string_view field, std::string_view value) {
     if (field == "acc") {

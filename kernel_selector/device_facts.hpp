@@ -13,7 +13,7 @@ namespace keel {
 enum class DeviceClass { cpu, gpu };
 
 /// A way to reach an integer dot product. `portable` is plain OpenCL C with the same lanes as the others.
-enum class Dot { none, portable, avx2, vnni_assembly, vnni_words, vnni_bytes };
+enum class Dot { none, portable, avx2, avx2_assembly, vnni_assembly, vnni_words, vnni_bytes };
 std::string_view to_string(Dot dot);
 int lanes_of(Dot dot);
 
@@ -23,7 +23,7 @@ struct DeviceReport {
     std::string vendor;
     std::string platform;
     std::string driver;
-    std::string version;  ///< of the platform and the device, which can name the compiler and its target
+    std::string version;   ///< of the platform and the device, which can name the compiler and its target
     std::string language;  ///< CL_DEVICE_OPENCL_C_VERSION
     bool is_cpu = false;
     bool is_available = true;
@@ -46,7 +46,8 @@ struct DeviceFacts {
     std::int64_t local_memory = 0;
     std::int64_t largest_group = 1;
     int vector_width = 1;
-    bool avx2 = false;
+    std::int64_t compute_units = 1;
+    Dot avx2 = Dot::none;
     Dot vnni = Dot::none;
     std::int64_t launch_budget = 0;  ///< operations in one launch, to stay clear of a display driver's watchdog
     std::int64_t loop_limit = 0;     ///< rounds after which the runtime silently stops a work-item's loops

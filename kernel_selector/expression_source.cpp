@@ -38,7 +38,8 @@ std::string conversion(ElementType from, ElementType to, const std::string& valu
 
 std::string term_source(const OpDesc& op, const Term& term) {
     if (term.op == ScalarOp::result) return "result";
-    if (term.op == ScalarOp::literal) return is_integer(term.type) ? integer_literal(term.integer) : float_literal(term.real);
+    if (term.op == ScalarOp::literal)
+        return is_integer(term.type) ? integer_literal(term.integer) : float_literal(term.real);
     if (term.op == ScalarOp::operand) {
         const TensorView& view = op.inputs[op.first_operand() + static_cast<std::size_t>(term.integer)];
         return fmt::format("OPERAND({}, {})", term.integer, to_string(view.type));
@@ -47,7 +48,8 @@ std::string term_source(const OpDesc& op, const Term& term) {
     for (const int argument : term.arguments) arguments.push_back(fmt::format("t{}", argument));
     const ElementType from = op.expression.terms[term.arguments.back()].type;
     if (term.op == ScalarOp::convert) return conversion(from, term.type, arguments[0]);
-    return wrapped(term.type, fmt::format("{}_{}({})", is_integer(from) ? "integer" : "op", to_string(term.op), join(arguments, ", ")));
+    return wrapped(term.type, fmt::format("{}_{}({})", is_integer(from) ? "integer" : "op", to_string(term.op),
+                                          join(arguments, ", ")));
 }
 
 }  // namespace

@@ -19,9 +19,15 @@ std::string integer_literal(std::int64_t value) {
     return value == std::numeric_limits<std::int64_t>::min() ? "LONG_MIN" : fmt::format("({}L)", value);
 }
 
-Jit& Jit::integer(const std::string& name, std::int64_t value) { return code(name, std::to_string(value)); }
-Jit& Jit::flag(const std::string& name, bool value) { return code(name, value ? "1" : "0"); }
-Jit& Jit::type(const std::string& name, ElementType value) { return symbol(name, to_string(value)); }
+Jit& Jit::integer(const std::string& name, std::int64_t value) {
+    return code(name, std::to_string(value));
+}
+Jit& Jit::flag(const std::string& name, bool value) {
+    return code(name, value ? "1" : "0");
+}
+Jit& Jit::type(const std::string& name, ElementType value) {
+    return symbol(name, to_string(value));
+}
 
 Jit& Jit::reals(const std::string& name, std::span<const float> values) {
     std::vector<std::string> literals;
@@ -31,7 +37,8 @@ Jit& Jit::reals(const std::string& name, std::span<const float> values) {
 
 Jit& Jit::symbol(const std::string& name, std::string_view value) {
     const auto is_word = [](char c) { return c == '_' || (c >= '0' && c <= '9') || (c >= 'a' && c <= 'z'); };
-    if (value.empty() || !std::ranges::all_of(value, is_word)) fail("JIT constant {} is no identifier: '{}'", name, value);
+    if (value.empty() || !std::ranges::all_of(value, is_word))
+        fail("JIT constant {} is no identifier: '{}'", name, value);
     return code(name, std::string(value));
 }
 
@@ -49,7 +56,8 @@ Jit& Jit::file(const std::string& name, const std::string& path) {
 std::string Jit::text() const {
     std::string text;
     for (const auto& [name, path] : files_) text.append("// ").append(name).append(" is ").append(path).append("\n");
-    for (const auto& [name, value] : macros_) text.append("#define ").append(name).append(" ").append(value).append("\n");
+    for (const auto& [name, value] : macros_)
+        text.append("#define ").append(name).append(" ").append(value).append("\n");
     return text;
 }
 

@@ -32,7 +32,9 @@ std::vector<LaunchPart> split_launch(const Launch& launch, std::int64_t budget) 
     for (std::int64_t z = 0; z < all[2]; z += box[2]) {
         for (std::int64_t y = 0; y < all[1]; y += box[1]) {
             for (std::int64_t x = 0; x < all[0]; x += box[0]) {
-                parts.push_back({{x, y, z}, {std::min(box[0], all[0] - x), std::min(box[1], all[1] - y), std::min(box[2], all[2] - z)}});
+                parts.push_back(
+                    {{x, y, z},
+                     {std::min(box[0], all[0] - x), std::min(box[1], all[1] - y), std::min(box[2], all[2] - z)}});
             }
         }
     }

@@ -13,7 +13,9 @@ constexpr std::array<std::string_view, 9> kind_names = {
 
 }  // namespace
 
-std::string_view to_string(OpKind kind) { return kind_names[static_cast<std::size_t>(kind)]; }
+std::string_view to_string(OpKind kind) {
+    return kind_names[static_cast<std::size_t>(kind)];
+}
 
 std::vector<OpKind> all_op_kinds() {
     std::vector<OpKind> kinds;

@@ -11,7 +11,8 @@ namespace keel {
 namespace {
 
 WhyNot why_not_view(const TensorView& view) {
-    if (view.rank() > kernel_rank) return fmt::format("a view has {} axes, and kernels take {}", view.rank(), kernel_rank);
+    if (view.rank() > kernel_rank)
+        return fmt::format("a view has {} axes, and kernels take {}", view.rank(), kernel_rank);
     if (view.type == ElementType::f64 || is_weight_only(view.type)) {
         return fmt::format("kernels do not read or write {}", to_string(view.type));
     }
@@ -28,14 +29,17 @@ WhyNot why_not_any_kernel(const OpDesc& op) {
 
 WhyNot why_not_launch(const Launch& launch, const DeviceFacts& device) {
     if (launch.items_per_group() > device.largest_group) {
-        return fmt::format("needs work-groups of {}, and the device allows {}", launch.items_per_group(), device.largest_group);
+        return fmt::format("needs work-groups of {}, and the device allows {}", launch.items_per_group(),
+                           device.largest_group);
     }
     if (launch.local_memory > device.local_memory) {
-        return fmt::format("needs {} bytes of local memory, and the device has {}", launch.local_memory, device.local_memory);
+        return fmt::format("needs {} bytes of local memory, and the device has {}", launch.local_memory,
+                           device.local_memory);
     }
     const auto items = static_cast<double>(launch.group_count() * launch.items_per_group());
     if (device.loop_limit != 0 && launch.operations > items * static_cast<double>(device.loop_limit)) {
-        return fmt::format("a work-item could pass the {} rounds after which this runtime stops a loop", device.loop_limit);
+        return fmt::format("a work-item could pass the {} rounds after which this runtime stops a loop",
+                           device.loop_limit);
     }
     return std::nullopt;
 }
@@ -58,16 +62,19 @@ WhyNot why_slower(const Niche& niche, const OpDesc& op, const DeviceFacts& devic
         return niche.device == DeviceClass::gpu ? "shaped for GPUs" : "shaped for CPUs";
     }
     if (niche.vector_width != 0 && niche.vector_width != device.vector_width) {
-        return fmt::format("shaped for vectors of {}, and the device's have {}", niche.vector_width, device.vector_width);
+        return fmt::format("shaped for vectors of {}, and the device's have {}", niche.vector_width,
+                           device.vector_width);
     }
-    if (op.selection_size() > niche.most_size) {
-        return fmt::format("shaped for {} up to {}, not {}", op.is_matmul() ? "row counts" : "row lengths", niche.most_size, op.selection_size());
-    }
+    const std::string_view sizes = op.is_matmul() ? "row counts" : "row lengths";
+    const std::int64_t size = op.selection_size();
+    if (size > niche.most_size) return fmt::format("shaped for {} up to {}, not {}", sizes, niche.most_size, size);
+    if (size < niche.least_size) return fmt::format("shaped for {} from {}, not {}", sizes, niche.least_size, size);
     return std::nullopt;
 }
 
 /// Takes the variant into `selection`, or says why not.
-WhyNot consider(const Variant& variant, bool forced, const OpDesc& op, const DeviceFacts& device, Selection& selection) {
+WhyNot consider(const Variant& variant, bool forced, const OpDesc& op, const DeviceFacts& device,
+                Selection& selection) {
     if (auto reason = why_not_op(variant, op, device)) return reason;
     if (auto reason = forced ? std::nullopt : why_slower(variant.niche, op, device)) return reason;
     if (selection.variant != nullptr) return "ranks below " + selection.variant->name;
@@ -93,7 +100,9 @@ Selection select(const OpDesc& op, const DeviceFacts& device, const SelectionRul
         for (const Variant& variant : registry()) {
             if (variant.op != op.kind || (std::ranges::count(rules.forced, variant.name) != 0) != forced) continue;
             const auto excluded = std::ranges::find(rules.excluded, variant.name, &Rejection::kernel);
-            const WhyNot reason = excluded != rules.excluded.end() ? excluded->reason : consider(variant, forced, merged, device, selection);
+            const WhyNot reason = excluded != rules.excluded.end()
+                                      ? excluded->reason
+                                      : consider(variant, forced, merged, device, selection);
             if (reason) selection.rejected.push_back({variant.name, *reason});
         }
     }

@@ -29,7 +29,8 @@ std::string Templates::read(const std::string& path) const {
     return std::string(file->second);
 }
 
-void Templates::expand(const std::string& path, const Jit& jit, std::set<std::string>& included, std::string& source) const {
+void Templates::expand(const std::string& path, const Jit& jit, std::set<std::string>& included,
+                       std::string& source) const {
     if (!included.insert(path).second) return;
     constexpr std::string_view directive = "#include ";
     source += fmt::format("#line 1 \"{}\"\n", path);
@@ -42,7 +43,8 @@ void Templates::expand(const std::string& path, const Jit& jit, std::set<std::st
         }
         const std::string target(trim(std::string_view(line).substr(directive.size())));
         const std::string* chosen = jit.find_file(target);
-        if (chosen == nullptr && !target.starts_with('"')) fail("{}:{}: no JIT constant names {}", path, number, target);
+        if (chosen == nullptr && !target.starts_with('"'))
+            fail("{}:{}: no JIT constant names {}", path, number, target);
         expand(chosen != nullptr ? *chosen : target.substr(1, target.find('"', 1) - 1), jit, included, source);
         source += fmt::format("#line {} \"{}\"\n", number + 1, path);
     }

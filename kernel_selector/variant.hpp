@@ -17,7 +17,8 @@ namespace keel {
 struct Niche {
     std::optional<DeviceClass> device;
     std::int64_t most_size = std::numeric_limits<std::int64_t>::max();  ///< of OpDesc::selection_size
-    int vector_width = 0;                                              ///< the device's own, or 0 for any
+    std::int64_t least_size = 0;
+    int vector_width = 0;  ///< the device's own, or 0 for any
 };
 
 struct Variant {

@@ -16,7 +16,8 @@ inline constexpr std::int64_t packed_depth_step = 32;
 /// weight(n, k) = (value(code) - zero) * scale, with one zero and one scale for each group along k.
 /// A tile of 16 columns holds its codes, then its scales, then its zero points.
 struct WeightLayout {
-    /// The source's type. Signed codes and their zero points are kept with the top bit flipped, which makes them unsigned.
+    /// The source's type. Signed codes and their zero points are kept with the top bit flipped, which makes them
+    /// unsigned.
     ElementType codes = ElementType::f32;
     std::int64_t columns = 0;  ///< N
     std::int64_t depth = 0;    ///< K

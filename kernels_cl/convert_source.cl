@@ -8,7 +8,8 @@
 #include "include/storage.cl"
 #include "include/view.cl"
 
-__kernel void convert_source(__global const STORED(INPUT_TYPE) * input, View view, Extent extent, __global float* output) {
+__kernel void convert_source(__global const STORED(INPUT_TYPE) * input, View view, Extent extent,
+                             __global float* output) {
     const long row = get_global_id(1);
     const long first = (long)get_global_id(0) * ACTIVATION_GROUP;
     const long end = SMALLER(first + ACTIVATION_GROUP, extent.size[0]);
@@ -16,7 +17,8 @@ __kernel void convert_source(__global const STORED(INPUT_TYPE) * input, View vie
     output += row * extent.size[0];
 
     int largest = 0;
-    for (long k = first; k < end; ++k) largest = larger_magnitude(largest, LOAD(INPUT_TYPE)(input + k * view.stride[0], 1, 1));
+    for (long k = first; k < end; ++k)
+        largest = larger_magnitude(largest, LOAD(INPUT_TYPE)(input + k * view.stride[0], 1, 1));
     const float scale = group_scale(largest);
     for (long k = first; k < end; ++k) {
         const float x = LOAD(INPUT_TYPE)(input + k * view.stride[0], 1, 1);

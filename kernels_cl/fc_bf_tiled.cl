@@ -18,13 +18,6 @@ __kernel void fc_bf_tiled(MATMUL_PARAMS) {
 
     for (long row = first_row; row < SMALLER(first_row + ITEM_ROWS, extent.size[1]); row += TILE_M) {
         const Rows rows = open_rows(left, &left_view, &extent, batch, row, depth);
-        vfloat sums[TILE_M][TILE_V];
-        FOR_TILE(r, v) sums[r][v] = 0;
-        NO_UNROLL for (uint k = 0; k < depth; k += STEP_DEPTH) add_step(sums, &rows, columns, k, depth);
-
-        // The loop that writes takes a variable index, which would keep `sums` out of the registers.
-        vfloat results[TILE_M][TILE_V];
-        FOR_TILE(r, v) results[r][v] = sums[r][v];
-        WRITE_TILE(results, TILE_M, TILE_V, row, 1, column, VEC)
+        MAKE_TILE(rows, columns, row, column)
     }
 }

@@ -15,7 +15,8 @@ __kernel void fc_bf_tiled_local(MATMUL_PARAMS) {
         for (int at = item; at < GROUP_M * STAGE_DEPTH; at += GROUP_ITEMS) {
             const long row = SMALLER(first_row + at / STAGE_DEPTH, extent.size[1] - 1);
             const uint i = at % STAGE_DEPTH;
-            left_stage[at / STAGE_DEPTH][i] = k + i < depth ? rows[row * left_view.stride[1] + (k + i) * left_view.stride[0]] : 0.0f;
+            left_stage[at / STAGE_DEPTH][i] =
+                k + i < depth ? rows[row * left_view.stride[1] + (k + i) * left_view.stride[0]] : 0.0f;
         }
         for (uint part = item / GROUP_N * 8; part < STAGE_DEPTH; part += COLUMN_LOADERS * 8) {
             UNROLL for (uint i = 0; i < 8; ++i) {
@@ -25,7 +26,8 @@ __kernel void fc_bf_tiled_local(MATMUL_PARAMS) {
         barrier(CLK_LOCAL_MEM_FENCE);
 
         for (int i = 0; i < STAGE_DEPTH; ++i) {
-            FOR_TILE(r, v) MULTIPLY_ADD(sums[r][v], left_stage[slice + r * SLICES][i], right_stage[i][lane + v * LANES]);
+            FOR_TILE(r, v)
+            MULTIPLY_ADD(sums[r][v], left_stage[slice + r * SLICES][i], right_stage[i][lane + v * LANES]);
         }
         barrier(CLK_LOCAL_MEM_FENCE);
     }

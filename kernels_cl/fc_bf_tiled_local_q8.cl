@@ -16,7 +16,8 @@ __kernel void fc_bf_tiled_local_q8(MATMUL_PARAMS) {
 
     for (uint k = 0; k < depth; k += BLOCK) {
         __global const uint* block = first_block + (long)(k / BLOCK) * BLOCK_WORDS;
-        for (int at = item; at < BLOCK_WORDS; at += GROUP_ITEMS) records[at / RECORD_WORDS][at % RECORD_WORDS] = block[at];
+        for (int at = item; at < BLOCK_WORDS; at += GROUP_ITEMS)
+            records[at / RECORD_WORDS][at % RECORD_WORDS] = block[at];
         for (uint part = item / GROUP_N * 8; part < BLOCK; part += COLUMN_LOADERS * 8) {
             UNROLL for (uint q = 0; q < 2; ++q) {
                 quads[part / 4 + q][item % GROUP_N] = k + part < depth ? decode_quad(loaded, k + part, q) : 0;
@@ -31,12 +32,13 @@ __kernel void fc_bf_tiled_local_q8(MATMUL_PARAMS) {
         int raw[TILE_M][TILE_V];
         FOR_TILE(r, v) raw[r][v] = 0;
         for (int q = 0; q < BLOCK / 4; ++q) {
-            FOR_TILE(r, v) raw[r][v] = dot_quad(raw[r][v], quads[q][lane + v * LANES], records[slice + r * SLICES][q]);
+            FOR_TILE(r, v) raw[r][v] = dot_add(raw[r][v], quads[q][lane + v * LANES], records[slice + r * SLICES][q]);
         }
         FOR_TILE(r, v) {
             __local const uint* record = records[slice + r * SLICES];
             const int column = lane + v * LANES;
-            sums[r][v] = add_block(sums[r][v], raw[r][v], zeros[column], scales[column], RECORD_SUM(record), RECORD_SCALE(record));
+            sums[r][v] = add_block(sums[r][v], raw[r][v], zeros[column], scales[column], RECORD_SUM(record),
+                                   RECORD_SCALE(record));
         }
         barrier(CLK_LOCAL_MEM_FENCE);
     }

@@ -12,7 +12,7 @@
 INLINE void fill_panel(vfloat panel[PANEL_DEPTH][TILE_V], const Columns columns[TILE_V], uint k, uint length) {
     uint done = 0;
     for (; done + 8 <= length; done += 8) {
-        FOR_TILE_VECTORS(v) prefetch_columns(columns[v], k + done, 8);
+        FOR_EACH_LINE(v) prefetch_columns(columns[v], k + done, 8);
         UNROLL for (uint i = 0; i < 8; ++i) FOR_TILE_VECTORS(v) panel[done + i][v] = decode(columns[v], k + done, i);
     }
     NO_UNROLL for (uint i = 0; done + i < length; ++i) {
@@ -20,14 +20,12 @@ INLINE void fill_panel(vfloat panel[PANEL_DEPTH][TILE_V], const Columns columns[
     }
 }
 
-INLINE void add_panel(vfloat totals[][ITEM_TILES * TILE_V], int tile, const Rows* rows, vfloat panel[PANEL_DEPTH][TILE_V], uint k, uint length) {
-    vfloat sums[TILE_M][TILE_V];
-    FOR_TILE(r, v) sums[r][v] = k == 0 ? (vfloat)0 : totals[r][tile * TILE_V + v];
+INLINE void add_panel(vfloat sums[TILE_M][TILE_V], const Rows* rows, vfloat panel[PANEL_DEPTH][TILE_V], uint k,
+                      uint length) {
     long at = k * rows->stride;
-    _Pragma("unroll 4") for (uint i = 0; i < length; ++i, at += rows->stride) {
-        FOR_TILE(r, v) MULTIPLY_ADD(sums[r][v], rows->row[r][at], panel[i][v]);
+    _Pragma("unroll 2") for (uint i = 0; i < length; ++i, at += rows->stride) {
+        FOR_TILE_VECTORS(v) FOR_TILE_ROWS(r) MULTIPLY_ADD(sums[r][v], rows->row[r][at], panel[i][v]);
     }
-    FOR_TILE(r, v) totals[r][tile * TILE_V + v] = sums[r][v];
 }
 
 __kernel void fc_bf_tiled_panel(MATMUL_PARAMS) {
@@ -38,7 +36,8 @@ __kernel void fc_bf_tiled_panel(MATMUL_PARAMS) {
     const int tile_count = SMALLER(ITEM_TILES, (extent.size[0] - first_column + TILE_N - 1) / TILE_N);
 
     vfloat panels[ITEM_TILES][PANEL_DEPTH][TILE_V];
-    vfloat totals[ITEM_ROWS][ITEM_TILES * TILE_V];
+    vfloat totals[ITEM_ROWS / TILE_M][ITEM_TILES][TILE_M][TILE_V];
+    SEEK_OUTPUT(batch, 2)
     uint k = 0;
     do {
         const uint length = SMALLER(PANEL_DEPTH, depth - k);
@@ -49,11 +48,19 @@ __kernel void fc_bf_tiled_panel(MATMUL_PARAMS) {
         }
         for (int row = 0; row < row_count; row += TILE_M) {
             const Rows rows = open_rows(left, &left_view, &extent, batch, first_row + row, depth);
-            NO_UNROLL for (int tile = 0; tile < tile_count; ++tile) add_panel(totals + row, tile, &rows, panels[tile], k, length);
+            NO_UNROLL for (int tile = 0; tile < tile_count; ++tile) {
+                vfloat sums[TILE_M][TILE_V];
+                FOR_TILE(r, v) sums[r][v] = 0;
+                add_panel(sums, &rows, panels[tile], k, length);
+                if (k > 0)
+                    FOR_TILE(r, v) sums[r][v] = KEEL_ACCUMULATE(0, sums[r][v] + totals[row / TILE_M][tile][r][v]);
+                if (k + length < depth) {
+                    FOR_TILE(r, v) totals[row / TILE_M][tile][r][v] = sums[r][v];
+                } else {
+                    WRITE_TILE(sums, first_row + row, first_column + tile * TILE_N)
+                }
+            }
         }
         k += PANEL_DEPTH;
     } while (k < depth);
-
-    SEEK_OUTPUT(batch, 2)
-    WRITE_TILE(totals, row_count, ITEM_TILES * TILE_V, first_row, 1, first_column, VEC)
 }

@@ -7,23 +7,23 @@
 #include "include/output.cl"
 #include "include/team.cl"
 
-#define READ(at) LOAD(INPUT_TYPE)(x + (at) * stride, stride, lanes_before(length, at))
+#define READ(at) LOAD(INPUT_TYPE)(x + (at)*stride, stride, lanes_before(length, at))
 
 // `result` becomes the mean over the row of TERM, an expression of `centred`.
-#define MEAN_OF(TERM, result) \
-    { \
-        vfloat sums = 0; \
-        FOR_EACH_RUN(run, length) { \
-            vfloat run_sums = 0; \
-            FOR_EACH_VECTOR(at, run, length) { \
+#define MEAN_OF(TERM, result)                                                                     \
+    {                                                                                             \
+        vfloat sums = 0;                                                                          \
+        FOR_EACH_RUN(run, length) {                                                               \
+            vfloat run_sums = 0;                                                                  \
+            FOR_EACH_VECTOR(at, run, length) {                                                    \
                 const vfloat centred = first_lanes(READ(at) - mean, lanes_before(length, at), 0); \
-                run_sums += TERM; \
-            } \
-            sums += run_sums; \
-        } \
-        float sum = FOLD_LANES(PLUS, sums); \
-        TEAM_JOIN(PLUS, sum); \
-        result = sum / length; \
+                run_sums += TERM;                                                                 \
+            }                                                                                     \
+            sums += run_sums;                                                                     \
+        }                                                                                         \
+        float sum = FOLD_LANES(PLUS, sums);                                                       \
+        TEAM_JOIN(PLUS, sum);                                                                     \
+        result = sum / length;                                                                    \
     }
 
 __kernel void norm(__global const STORED(INPUT_TYPE) * input, View input_view, float epsilon, long rows,
@@ -43,6 +43,7 @@ __kernel void norm(__global const STORED(INPUT_TYPE) * input, View input_view, f
         const float inverse = 1.0f / (EPSILON_INSIDE_ROOT ? sqrt(variance + epsilon) : sqrt(variance) + epsilon);
 
         SEEK_OUTPUT(row, 1)
-        for (long at = TEAM_MEMBER * VEC; at < length; at += TEAM * VEC) WRITE_OUTPUT((READ(at) - mean) * inverse, 0, at);
+        for (long at = TEAM_MEMBER * VEC; at < length; at += TEAM * VEC)
+            WRITE_OUTPUT((READ(at) - mean) * inverse, 0, at);
     }
 }

@@ -31,18 +31,22 @@ typedef vfloat Values;
 #define RULE_minimum(PICK) PICK(OP(minimum), x, total)
 #define RULE_maximum(PICK) PICK(OP(maximum), x, total)
 #define RULE_l1(PICK) PICK(OP(add), OP(abs)(x), total)
-#define RULE_l2(PICK) PICK(OP(add), x * x, sqrt(total))
+#define RULE_l2(PICK) PICK(OP(add), x* x, sqrt(total))
 #define PICK_JOIN(join, term, result) join(a, b)
 #define PICK_TERM(join, term, result) term
 #define PICK_RESULT(join, term, result) result
 #define RULE PASTE(RULE_, REDUCTION)
 
-INLINE Values join_values(Values a, Values b) { return RULE(PICK_JOIN); }
-INLINE Scalar join_scalars(Scalar a, Scalar b) { return RULE(PICK_JOIN); }
+INLINE Values join_values(Values a, Values b) {
+    return RULE(PICK_JOIN);
+}
+INLINE Scalar join_scalars(Scalar a, Scalar b) {
+    return RULE(PICK_JOIN);
+}
 
 __kernel void reduce(__global const STORED(INPUT_TYPE) * input, View kept_view, View reduced_view, Extent reduced,
-                     long lines, long rows, long rows_per_team, __global STORED(OUTPUT_TYPE) * output,
-                     View output_view, Extent extent) {
+                     long lines, long rows, long rows_per_team, __global STORED(OUTPUT_TYPE) * output, View output_view,
+                     Extent extent) {
     TEAM_STORAGE(Scalar);
     const long length = reduced.size[0];
     const long stride = reduced_view.stride[0];

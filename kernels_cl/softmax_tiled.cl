@@ -8,28 +8,29 @@
 #define MOST_TILES 64
 
 // Runs BODY(at, lanes, dense) over [first, end): on whole dense vectors where it can, and then on whatever is left.
-#define OVER_TILE(BODY) \
-    { \
-        long at = first; \
-        if (dense) { \
+#define OVER_TILE(BODY)                                                                 \
+    {                                                                                   \
+        long at = first;                                                                \
+        if (dense) {                                                                    \
             _Pragma("unroll 2") for (; at + VEC <= end; at += VEC) BODY(at, VEC, true); \
-        } \
-        NO_UNROLL for (; at < end; at += VEC) BODY(at, lanes_before(end, at), false); \
+        }                                                                               \
+        NO_UNROLL for (; at < end; at += VEC) BODY(at, lanes_before(end, at), false);   \
     }
-#define Y(at, lanes, dense) y + (at) * STRIDE(output_view, dense), STRIDE(output_view, dense), lanes
+#define Y(at, lanes, dense) y + (at)*STRIDE(output_view, dense), STRIDE(output_view, dense), lanes
 
-#define FIND_MAXIMUM(at, lanes, dense) \
-    { \
+#define FIND_MAXIMUM(at, lanes, dense)                  \
+    {                                                   \
         const vfloat logits = LOGITS(at, lanes, dense); \
-        largest = LARGER(logits, largest); \
+        largest = LARGER(logits, largest);              \
     }
-#define WRITE_WEIGHTS(at, lanes, dense) \
-    { \
+#define WRITE_WEIGHTS(at, lanes, dense)                                      \
+    {                                                                        \
         const vfloat weights = weight_of(LOGITS(at, lanes, dense), maximum); \
-        store_f32(weights, Y(at, lanes, dense)); \
-        tile_sum += dense ? weights : first_lanes(weights, lanes, 0); \
+        store_f32(weights, Y(at, lanes, dense));                             \
+        tile_sum += dense ? weights : first_lanes(weights, lanes, 0);        \
     }
-#define SCALE_WEIGHTS(at, lanes, dense) store_f32(KEEL_STORE(0, load_f32(Y(at, lanes, dense)) * factor), Y(at, lanes, dense))
+#define SCALE_WEIGHTS(at, lanes, dense) \
+    store_f32(KEEL_STORE(0, load_f32(Y(at, lanes, dense)) * factor), Y(at, lanes, dense))
 
 __kernel void softmax_tiled(SOFTMAX_PARAMS) {
     const long length = extent.size[0];
@@ -62,7 +63,8 @@ __kernel void softmax_tiled(SOFTMAX_PARAMS) {
         while (tile-- > 0) {
             const long first = tile * tile_length;
             const long end = SMALLER(first + tile_length, length);
-            const vfloat factor = tile_maxima[tile] == maximum ? (vfloat)inverse : weight_of(tile_maxima[tile], maximum) * inverse;
+            const vfloat factor =
+                tile_maxima[tile] == maximum ? (vfloat)inverse : weight_of(tile_maxima[tile], maximum) * inverse;
             OVER_TILE(SCALE_WEIGHTS)
         }
     }

@@ -50,7 +50,9 @@ void add_packed_weights(Launch& launch, const WeightLayout& weights, int prefetc
     launch.add({weights_buffer, StructArgument{weights.tile_bytes(), weights.scales_offset(), weights.zeros_offset()}});
 }
 
-void define_dot(Jit& jit, Dot dot) { jit.flag("DOT_" + upper_case(to_string(dot)), true); }
+void define_dot(Jit& jit, Dot dot) {
+    jit.flag("DOT_" + upper_case(to_string(dot)), true);
+}
 
 void add_spans(Launch& launch, const TensorView& output, const DeviceFacts& device, std::int64_t least_span) {
     const std::int64_t span = device.kind == DeviceClass::cpu ? elements_per_cpu_item : least_span;
@@ -63,7 +65,8 @@ void add_spans(Launch& launch, const TensorView& output, const DeviceFacts& devi
 
 void add_teams(Launch& launch, const Team& team, std::int64_t rows, std::int64_t length, const DeviceFacts& device) {
     const bool takes_turns = team.members == 1 && device.kind == DeviceClass::cpu;
-    const std::int64_t rows_per_team = takes_turns ? ceil_div(elements_per_cpu_item, std::max<std::int64_t>(length, 1)) : 1;
+    const std::int64_t rows_per_team =
+        takes_turns ? ceil_div(elements_per_cpu_item, std::max<std::int64_t>(length, 1)) : 1;
     launch.jit.integer("TEAM", team.members).integer("VEC", team.vector_width);
     launch.add({rows, rows_per_team});
     launch.group_size[0] = team.members > 1 ? team.members : plain_group_size(device);
@@ -71,7 +74,8 @@ void add_teams(Launch& launch, const Team& team, std::int64_t rows, std::int64_t
     launch.local_memory = team.members > 1 ? team.members * std::int64_t{sizeof(std::int64_t)} : 0;
     // Idle work-items count too, so that the share of one is what a busy one does.
     const std::int64_t teams = launch.groups[0] * launch.group_size[0] / team.members;
-    launch.operations = static_cast<double>(teams * rows_per_team) * static_cast<double>(length) * operations_per_element;
+    launch.operations =
+        static_cast<double>(teams * rows_per_team) * static_cast<double>(length) * operations_per_element;
 }
 
 void add_team_variants(std::vector<Variant>& variants, OpKind op, TeamPlanner plan, TeamCheck check) {
@@ -80,14 +84,15 @@ void add_team_variants(std::vector<Variant>& variants, OpKind op, TeamPlanner pl
             .name = fmt::format("{}_{}", to_string(op), suffix),
             .op = op,
             .niche = niche,
-            .why_not = [=](const OpDesc& desc, const DeviceFacts&) { return check != nullptr ? check(team, desc) : std::nullopt; },
+            .why_not = [=](const OpDesc& desc,
+                           const DeviceFacts&) { return check != nullptr ? check(team, desc) : std::nullopt; },
             .plan = [=](const OpDesc& desc, const DeviceFacts& device) { return plan(team, desc, device); },
         });
     };
     add("vector16", {.vector_width = 16}, {.device = DeviceClass::cpu, .vector_width = 16});
     add("vector8", {.vector_width = 8}, {.device = DeviceClass::cpu});
-    add("team64", {.members = 64}, {.device = DeviceClass::gpu, .most_size = 1024});
-    add("team256", {.members = 256}, {.device = DeviceClass::gpu});
+    add("team256", {.members = 256}, {.device = DeviceClass::gpu, .least_size = 1025});
+    add("team64", {.members = 64}, {.device = DeviceClass::gpu});
     add("portable", {}, {});
 }
 

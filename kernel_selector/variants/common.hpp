@@ -8,7 +8,10 @@ namespace keel {
 inline constexpr BufferArgument weights_buffer{BufferArgument::Role::weights};
 inline constexpr BufferArgument output_buffer{BufferArgument::Role::output};
 inline constexpr BufferArgument fault_buffer{BufferArgument::Role::fault};
-constexpr BufferArgument input_buffer(std::size_t index) { return {BufferArgument::Role::input, index}; }
+inline constexpr BufferArgument counter_buffer{BufferArgument::Role::counter};
+constexpr BufferArgument input_buffer(std::size_t index) {
+    return {BufferArgument::Role::input, index};
+}
 
 /// The work-group for kernels whose work-items do not cooperate. It is fixed, since PoCL compiles again for each size.
 std::int64_t plain_group_size(const DeviceFacts& device);

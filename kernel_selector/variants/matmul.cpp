@@ -14,22 +14,26 @@ struct Tuned {
 };
 
 constexpr std::int64_t many = Niche{}.most_size;
-constexpr int streaming = 1024;
+constexpr int streaming = 1536;
 
-constexpr Niche cpu(std::int64_t most_rows, int vector_width = 0) { return {DeviceClass::cpu, most_rows, vector_width}; }
-constexpr Niche gpu(std::int64_t most_rows) { return {DeviceClass::gpu, most_rows}; }
+constexpr Niche cpu(std::int64_t most_rows, int vector_width = 0) {
+    return {DeviceClass::cpu, most_rows, 0, vector_width};
+}
+constexpr Niche gpu(std::int64_t most_rows) {
+    return {DeviceClass::gpu, most_rows};
+}
 
 using enum MatmulKernel;
 
 // clang-format off
 constexpr Tuned integer_tiles[] = {
-    {"vnni",     cpu(1),    {.sums = Sums::vnni, .vector_width = 16, .rows = 1, .vectors = 2, .prefetch_bytes = streaming}},
-    {"vnni",     cpu(4),    {.sums = Sums::vnni, .vector_width = 16, .rows = 4, .vectors = 2, .prefetch_bytes = streaming}},
+    {"vnni",     cpu(1),    {.kernel = stream, .sums = Sums::vnni, .vector_width = 16, .rows = 1, .vectors = 2, .prefetch_bytes = streaming}},
+    {"vnni",     cpu(4),    {.kernel = stream, .sums = Sums::vnni, .vector_width = 16, .rows = 4, .vectors = 2, .prefetch_bytes = streaming}},
     {"vnni",     cpu(many), {.sums = Sums::vnni, .vector_width = 16, .rows = 6, .vectors = 2, .item_rows = 66}},
-    {"avx2",     cpu(1),    {.sums = Sums::avx2, .vector_width = 8, .rows = 1, .vectors = 2, .prefetch_bytes = streaming}},
-    {"avx2",     cpu(2),    {.sums = Sums::avx2, .vector_width = 8, .rows = 2, .vectors = 2, .prefetch_bytes = streaming}},
-    {"avx2",     cpu(many), {.sums = Sums::avx2, .vector_width = 8, .rows = 4, .vectors = 2, .item_rows = 64}},
-    {"vector8",  cpu(2),    {.sums = Sums::portable, .vector_width = 8, .rows = 1, .vectors = 2, .item_rows = 2}},
+    {"avx2",     cpu(1),    {.kernel = stream, .sums = Sums::avx2, .vector_width = 8, .rows = 1, .vectors = 4, .prefetch_bytes = streaming}},
+    {"avx2",     cpu(2),    {.kernel = stream, .sums = Sums::avx2, .vector_width = 8, .rows = 2, .vectors = 2, .prefetch_bytes = streaming}},
+    {"avx2",     cpu(many), {.sums = Sums::avx2, .vector_width = 8, .rows = 4, .vectors = 2, .item_rows = 128}},
+    {"vector8",  cpu(2),    {.kernel = stream, .sums = Sums::portable, .vector_width = 8, .rows = 1, .vectors = 2}},
     {"split",    gpu(1),    {.kernel = split, .sums = Sums::portable, .rows = 1, .lanes = 16, .slices = 16}},
     {"split",    gpu(8),    {.kernel = split, .sums = Sums::portable, .rows = 4, .lanes = 16, .slices = 8}},
     {"local",    gpu(many), {.kernel = local, .sums = Sums::portable, .rows = 4, .vectors = 4, .lanes = 16, .slices = 16}},
@@ -39,10 +43,10 @@ constexpr Tuned integer_tiles[] = {
 constexpr Tuned float_tiles[] = {
     {"vector16", cpu(1, 16),    {.vector_width = 16, .rows = 1, .vectors = 2, .prefetch_bytes = streaming}},
     {"vector16", cpu(8, 16),    {.vector_width = 16, .rows = 4, .vectors = 2, .item_rows = 8, .prefetch_bytes = streaming}},
-    {"panel16",  cpu(many, 16), {.kernel = panel, .vector_width = 16, .rows = 6, .vectors = 2, .item_rows = 192, .item_tiles = 2}},
+    {"panel16",  cpu(many, 16), {.kernel = panel, .vector_width = 16, .rows = 6, .vectors = 2, .item_rows = 384, .item_tiles = 3}},
     {"vector8",  cpu(1),        {.vector_width = 8, .rows = 1, .vectors = 4, .prefetch_bytes = streaming}},
     {"vector8",  cpu(8),        {.vector_width = 8, .rows = 4, .vectors = 2, .item_rows = 8, .prefetch_bytes = streaming}},
-    {"panel8",   cpu(many),     {.kernel = panel, .vector_width = 8, .rows = 6, .vectors = 2, .item_rows = 192, .item_tiles = 4}},
+    {"panel8",   cpu(many),     {.kernel = panel, .vector_width = 8, .rows = 3, .vectors = 4, .item_rows = 384, .item_tiles = 3}},
     {"split",    gpu(1),        {.kernel = split, .rows = 1, .lanes = 16, .slices = 16}},
     {"split",    gpu(8),        {.kernel = split, .rows = 4, .lanes = 16, .slices = 8}},
     {"local",    gpu(many),     {.kernel = local, .rows = 4, .vectors = 4, .lanes = 16, .slices = 16}},

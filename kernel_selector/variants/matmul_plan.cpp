@@ -12,6 +12,9 @@ constexpr std::int64_t word_bytes = 4;
 constexpr std::int64_t largest_depth = std::int64_t{1} << 30;
 constexpr int panel_depth = 256;
 constexpr int stage_depth = 32;  // STAGE_DEPTH in fc_bf_tiled_local.cl
+constexpr std::int64_t short_stream_depth = 8192;
+constexpr std::int64_t long_stream_depth = 65536;
+constexpr std::int64_t weights_per_ticket = 65536;
 constexpr int quantising_width = 8;
 constexpr std::int64_t quantising_span_on_cpu = 4096;
 constexpr double operations_per_activation = 8;
@@ -24,12 +27,16 @@ struct Operand {
 class MatmulPlanner {
 public:
     MatmulPlanner(const MatmulTile& tile, const OpDesc& op, const DeviceFacts& device)
-        : tile_(tile), op_(op), device_(device),
+        : tile_(tile),
+          op_(op),
+          device_(device),
           arithmetic_(tile.sums == Sums::floats ? float_arithmetic(op) : integer_arithmetic(op)) {}
 
     KernelPlan plan() && {
         Launch launch;
-        const Operand left = arithmetic_.integer_sums ? quantised_left() : float_operand({input_buffer(0), op_.inputs[0]}, op_.matmul.left_is_constant);
+        Operand left = {input_buffer(0), op_.inputs[0]};
+        if (tile_.kernel != MatmulKernel::stream)
+            left = arithmetic_.integer_sums ? quantised_left() : float_operand(left, op_.matmul.left_is_constant);
         launch.add({left.buffer, view_argument(left.view)});
         add_right(launch);
         launch.add({static_cast<std::int32_t>(arithmetic_.integer_sums ? op_.weights.padded_depth() : depth())});
@@ -46,18 +53,27 @@ private:
     std::int64_t batches() const { return op_.output.block_count(2); }
     bool wide_codes() const { return tile_.sums == Sums::avx2 && bit_width(op_.weights.codes) == 8; }
     int record_rows() const { return tile_.kernel == MatmulKernel::local ? tile_.group_rows() : tile_.rows; }
-    std::int64_t record_bytes() const { return std::int64_t{arithmetic_.block} * (wide_codes() ? 2 : 1) + 2 * word_bytes; }
+    std::int64_t record_bytes() const {
+        return std::int64_t{arithmetic_.block} * (wide_codes() ? 2 : 1) + 2 * word_bytes;
+    }
 
     void define_records(Jit& jit) const {
-        jit.integer("BLOCK", arithmetic_.block).integer("RECORD_ROWS", record_rows()).flag("WIDE_CODES", wide_codes());
+        jit.integer("BLOCK", arithmetic_.block)
+            .integer("RECORD_ROWS", record_rows())
+            .flag("WIDE_CODES", wide_codes())
+            .symbol("RECORD_SPACE", tile_.kernel == MatmulKernel::stream ? "__private" : "__global");
+    }
+
+    void define_source(Jit& jit, ElementType type, Precision src, int group) const {
+        jit.type("INPUT_TYPE", type)
+            .integer("ACTIVATION_GROUP", group)
+            .integer("LARGEST_CODE", arithmetic_.largest_code())
+            .symbol("SOURCE_ROUNDING_0", rounding_function(src, arithmetic_.scaled_src));
     }
 
     Launch prologue(const std::string& kernel, const Operand& source, Precision src, int group) const {
         Launch launch{.kernel = kernel};
-        launch.jit.type("INPUT_TYPE", source.view.type)
-            .integer("ACTIVATION_GROUP", group)
-            .integer("LARGEST_CODE", arithmetic_.largest_code())
-            .symbol("SOURCE_ROUNDING_0", rounding_function(src, arithmetic_.scaled_src));
+        define_source(launch.jit, source.view.type, src, group);
         launch.add({source.buffer, view_argument(source.view), extent_argument(source.view)});
         launch.group_size[0] = plain_group_size(device_);
         launch.operations = static_cast<double>(source.view.count()) * operations_per_activation;
@@ -67,11 +83,13 @@ private:
     Operand quantised_left() {
         const std::int64_t padded_depth = op_.weights.padded_depth();
         const std::int64_t padded_rows = round_up(rows(), record_rows());
-        const std::int64_t span = device_.kind == DeviceClass::cpu ? quantising_span_on_cpu : arithmetic_.activation_group;
+        const std::int64_t span =
+            device_.kind == DeviceClass::cpu ? quantising_span_on_cpu : arithmetic_.activation_group;
         const std::int64_t blocks = batches() * padded_rows * ceil_div(padded_depth, arithmetic_.block);
         const BufferArgument records = plan_.add_scratch(static_cast<std::size_t>(blocks * record_bytes()));
 
-        Launch launch = prologue("quantise_rows", {input_buffer(0), op_.inputs[0]}, arithmetic_.types.src, arithmetic_.activation_group);
+        Launch launch = prologue("quantise_rows", {input_buffer(0), op_.inputs[0]}, arithmetic_.types.src,
+                                 arithmetic_.activation_group);
         define_records(launch.jit.integer("VEC", quantising_width));
         launch.add({records, static_cast<std::int32_t>(padded_depth), static_cast<std::int32_t>(span)});
         launch.groups = {ceil_div(padded_depth, span * launch.group_size[0]), padded_rows, batches()};
@@ -112,25 +130,43 @@ private:
             .symbol("LEFT_T", arithmetic_.integer_sums ? "uint" : "float")
             .file("TILE", arithmetic_.integer_sums ? "include/tile_integer.cl" : "include/tile_float.cl");
         if (!arithmetic_.integer_sums) {
-            if (device_.avx2 && tile_.vector_width == lanes_of(Dot::avx2)) define_dot(jit, Dot::avx2);
+            if (device_.avx2 != Dot::none && tile_.vector_width == lanes_of(Dot::avx2)) define_dot(jit, Dot::avx2);
             return;
         }
         define_records(jit.symbol("SCALE_ORDER", to_string(arithmetic_.types.scale_order)));
-        define_dot(jit, tile_.sums == Sums::vnni ? device_.vnni : tile_.sums == Sums::avx2 ? Dot::avx2 : Dot::portable);
+        define_dot(jit, tile_.sums == Sums::vnni   ? device_.vnni
+                        : tile_.sums == Sums::avx2 ? device_.avx2
+                                                   : Dot::portable);
+    }
+
+    void shape_stream(Launch& launch) const {
+        launch.kernel = "fc_bf_tiled_stream";
+        define_source(launch.jit, op_.inputs[0].type, arithmetic_.types.src, arithmetic_.activation_group);
+        launch.jit.integer("MOST_DEPTH", depth() <= short_stream_depth ? short_stream_depth : long_stream_depth);
+        const std::int64_t span =
+            round_up(ceil_div(weights_per_ticket, std::max<std::int64_t>(depth(), 1)), tile_.group_columns());
+        const std::int64_t tickets = batches() * ceil_div(rows(), tile_.rows) * ceil_div(op_.output.inner_size(), span);
+        launch.add({static_cast<std::int32_t>(depth()), static_cast<std::int32_t>(span), counter_buffer,
+                    static_cast<std::int32_t>(tickets)});
+        launch.groups = {std::min(device_.compute_units, tickets), 1, 1};
     }
 
     void shape_launch(Launch& launch) const {
         launch.jit.integer("VEC", tile_.vector_width).integer("TILE_M", tile_.rows).integer("TILE_V", tile_.vectors);
         launch.group_size = {tile_.lanes, tile_.slices, 1};
+        std::int64_t columns = tile_.group_columns();
         switch (tile_.kernel) {
+            case MatmulKernel::stream: return shape_stream(launch);
             case MatmulKernel::registers:
                 launch.kernel = "fc_bf_tiled";
                 launch.jit.integer("ITEM_ROWS", tile_.group_rows());
-                if (tile_.vector_width == 1) launch.group_size[0] = plain_group_size(device_);
+                if (tile_.vector_width == 1) columns *= launch.group_size[0] = plain_group_size(device_);
                 break;
             case MatmulKernel::panel:
                 launch.kernel = "fc_bf_tiled_panel";
-                launch.jit.integer("ITEM_ROWS", tile_.item_rows).integer("ITEM_TILES", tile_.item_tiles).integer("PANEL_DEPTH", panel_depth);
+                launch.jit.integer("ITEM_ROWS", tile_.item_rows)
+                    .integer("ITEM_TILES", tile_.item_tiles)
+                    .integer("PANEL_DEPTH", panel_depth);
                 break;
             case MatmulKernel::split:
                 launch.kernel = "fc_bf_tiled_split";
@@ -144,9 +180,9 @@ private:
                                       (arithmetic_.integer_sums ? record_bytes() : (stage_depth + 1) * word_bytes);
                 break;
         }
-        const std::int64_t columns = tile_.group_columns() / tile_.lanes * launch.group_size[0];
         launch.groups = {ceil_div(op_.output.inner_size(), columns), ceil_div(rows(), tile_.group_rows()), batches()};
-        launch.operations = 2.0 * static_cast<double>(launch.group_count() * columns * tile_.group_rows()) * static_cast<double>(depth());
+        launch.operations = 2.0 * static_cast<double>(launch.group_count() * columns * tile_.group_rows()) *
+                            static_cast<double>(depth());
     }
 
     const MatmulTile& tile_;
@@ -165,8 +201,11 @@ int MatmulTile::group_rows() const {
 
 WhyNot why_not_matmul(const MatmulTile& tile, const OpDesc& op, const DeviceFacts& device) {
     if (!is_float(op.inputs[0].type)) return fmt::format("it multiplies floats, not {}", to_string(op.inputs[0].type));
-    if (op.inputs[0].inner_size() > largest_depth) return fmt::format("K is above {}", largest_depth);
-    if (tile.sums == Sums::avx2 && !device.avx2) return "needs AVX2, which the device lacks or failed the probe of";
+    const std::int64_t most_depth = tile.kernel == MatmulKernel::stream ? long_stream_depth : largest_depth;
+    if (op.inputs[0].inner_size() > most_depth) return fmt::format("K is above {}", most_depth);
+    if (tile.kernel == MatmulKernel::stream && device.launch_budget != 0) return "needs launches that are never split";
+    if (tile.sums == Sums::avx2 && device.avx2 == Dot::none)
+        return "needs AVX2, which the device lacks or failed the probe of";
     if (tile.sums == Sums::vnni && device.vnni == Dot::none) {
         return "needs AVX-512 VNNI, which the device lacks or failed the probe of";
     }

@@ -5,7 +5,7 @@
 
 namespace keel {
 
-enum class MatmulKernel { registers, panel, split, local };
+enum class MatmulKernel { registers, stream, panel, split, local };
 
 /// The instruction that an integer tile needs. `floats` means that the tile is not an integer one.
 enum class Sums { floats, portable, avx2, vnni };

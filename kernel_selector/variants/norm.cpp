@@ -17,6 +17,8 @@ KernelPlan plan_norm(const Team& team, const OpDesc& op, const DeviceFacts& devi
 
 }  // namespace
 
-void add_norm_variants(std::vector<Variant>& variants) { add_team_variants(variants, OpKind::norm, plan_norm); }
+void add_norm_variants(std::vector<Variant>& variants) {
+    add_team_variants(variants, OpKind::norm, plan_norm);
+}
 
 }  // namespace keel

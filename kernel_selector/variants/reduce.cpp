@@ -9,7 +9,8 @@ namespace keel {
 namespace {
 
 // In the order of Reduction.
-constexpr std::array<std::string_view, 7> reduction_names = {"sum", "mean", "product", "minimum", "maximum", "l1", "l2"};
+constexpr std::array<std::string_view, 7> reduction_names = {"sum",     "mean", "product", "minimum",
+                                                             "maximum", "l1",   "l2"};
 
 WhyNot why_not_reduce(const Team& team, const OpDesc& op) {
     if (!is_integer(op.output.type)) return std::nullopt;
@@ -32,7 +33,8 @@ KernelPlan plan_reduce(const Team& team, const OpDesc& op, const DeviceFacts& de
         .symbol("REDUCTION", reduction_names[static_cast<std::size_t>(op.reduce.reduction)])
         .code("NEUTRAL", is_integer(type) ? integer_literal(float_to_integer(type, neutral)) : float_literal(neutral))
         .symbol("STORE_ROUNDING_0", rounding_function(final_store(op)));
-    launch.add({input_buffer(0), view_argument(kept), view_argument(reduced), extent_argument(reduced), reduced.block_count(1)});
+    launch.add({input_buffer(0), view_argument(kept), view_argument(reduced), extent_argument(reduced),
+                reduced.block_count(1)});
     add_teams(launch, team, output.count(), reduced.count(), device);
     launch.add({output_buffer, view_argument(output), extent_argument(output)});
     return {{std::move(launch)}};

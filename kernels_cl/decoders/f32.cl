@@ -1,3 +1,5 @@
 #include "include/packed.cl"
 
-INLINE vfloat decode(Columns columns, uint k, uint i) { return VLOAD(CODES_AT(float, columns, k) + i * PACKED_COLUMNS); }
+INLINE vfloat decode(Columns columns, uint k, uint i) {
+    return VLOAD(CODES_AT(float, columns, k) + i * PACKED_COLUMNS);
+}

@@ -13,7 +13,8 @@ typedef struct {
     int lanes;
 } Columns;
 
-INLINE Columns open_columns(__global const uchar* right, const View* view, const Extent* extent, long batch, long column) {
+INLINE Columns open_columns(__global const uchar* right, const View* view, const Extent* extent, long batch,
+                            long column) {
     const long start = offset_of(extent, view, batch, 2) + column * view->stride[0];
     const Columns columns = {(__global const STORED(RIGHT_TYPE)*)right + start, view->stride[0], view->stride[1],
                              lanes_before(extent->size[0], column)};

@@ -8,7 +8,7 @@ __constant float code_table[16] = {CODE_TABLE};
 #define LOOK_UP(code) code_table[code]
 #elif VEC == 8 && defined(DOT_AVX2)
 float8 permute_floats(float8, int8) __asm("llvm.x86.avx2.permps");
-#define LOOK_UP(code) \
+#define LOOK_UP(code)                                                                \
     (as_int8(code << 28) ? permute_floats(((float16)(CODE_TABLE)).hi, as_int8(code)) \
                          : permute_floats(((float16)(CODE_TABLE)).lo, as_int8(code)))
 #else

@@ -4,19 +4,45 @@
 //
 // One of these is defined, after a probe has shown that it works:
 // DOT_AVX2            vpmaddubsw for 4-bit weights. With WIDE_CODES vpmaddwd, since 8-bit ones would saturate it
+// DOT_AVX2_ASSEMBLY   the same, where the runtime also takes inline assembly
 // DOT_VNNI_ASSEMBLY   vpdpbusd as inline assembly, which does not depend on the runtime's compile target
 // DOT_VNNI_WORDS      vpdpbusd as an intrinsic on 16 ints
 // DOT_VNNI_BYTES      the same on 64 chars, as newer LLVMs declare it
 // DOT_PORTABLE
 #include "include/vector.cl"
 
+// Left alone, the compiler regroups a tile's sums row by row, and then runs out of registers.
+#ifdef DOT_AVX2_ASSEMBLY
+#define DOT_AVX2
+INLINE vint in_order(vint partial) {
+    __asm__ volatile("" : "+x"(partial));
+    return partial;
+}
+#else
+#define in_order(partial) (partial)
+#endif
+
+// Four activation codes, as include/records.cl keeps them.
+#if WIDE_CODES
+typedef struct {
+    uint8 even;
+    uint8 odd;
+} Activations;
+#define LOAD_ACTIVATIONS(words) \
+    { (uint8)((words)[0]), (uint8)((words)[1]) }
+#else
+typedef uint Activations;
+#define LOAD_ACTIVATIONS(words) (words)[0]
+#endif
+
 #if defined(DOT_AVX2) && WIDE_CODES
 
 int8 multiply_add_words(short16, short16) __asm("llvm.x86.avx2.pmadd.wd");
 
-INLINE vint dot_add(vint partial, vuint quad, __global const uint* activations) {
-    partial += multiply_add_words(as_short16(quad & 0x00FF00FFu), as_short16((uint8)activations[0]));
-    return partial + multiply_add_words(as_short16(as_ushort16(quad) >> (ushort)8), as_short16((uint8)activations[1]));
+INLINE vint dot_add(vint partial, vuint quad, Activations activations) {
+    const int8 even = multiply_add_words(as_short16(quad & 0x00FF00FFu), as_short16(activations.even));
+    const int8 odd = multiply_add_words(as_short16(as_ushort16(quad) >> (ushort)8), as_short16(activations.odd));
+    return in_order(partial + (even + odd));
 }
 #define dot_finish(partial) (partial)
 
@@ -27,17 +53,20 @@ short16 multiply_add_bytes(char32, char32) __asm("llvm.x86.avx2.pmadd.ub.sw");
 int8 multiply_add_words(short16, short16) __asm("llvm.x86.avx2.pmadd.wd");
 
 // Each 16-bit half of a lane takes 16 products of at most 15 * 127, which stays below 32768.
-INLINE vint dot_add(vint partial, vuint quad, __global const uint* activations) {
-    const short16 pairs = multiply_add_bytes(__builtin_astype(quad, char32), __builtin_astype((uint8)activations[0], char32));
-    return as_int8(as_short16(partial) + pairs);
+INLINE vint dot_add(vint partial, vuint quad, Activations activations) {
+    const short16 pairs =
+        multiply_add_bytes(__builtin_astype(quad, char32), __builtin_astype((uint8)activations, char32));
+    return in_order(as_int8(as_short16(partial) + pairs));
 }
-INLINE vint dot_finish(vint partial) { return multiply_add_words(as_short16(partial), (short16)1); }
+INLINE vint dot_finish(vint partial) {
+    return multiply_add_words(as_short16(partial), (short16)1);
+}
 
 #else
 
 #if defined(DOT_VNNI_ASSEMBLY)
-INLINE vint dot_quad(vint partial, vuint quad, uint codes) {
-    __asm__("vpdpbusd %2, %1, %0" : "+v"(partial) : "v"(quad), "v"((uint16)codes));
+INLINE vint dot_add(vint partial, vuint quad, Activations codes) {
+    __asm__ volatile("vpdpbusd %2, %1, %0" : "+v"(partial) : "v"(quad), "v"((uint16)codes));
     return partial;
 }
 #elif defined(DOT_VNNI_WORDS) || defined(DOT_VNNI_BYTES)
@@ -47,18 +76,17 @@ typedef int16 VnniOperand;
 typedef char VnniOperand __attribute__((ext_vector_type(64)));
 #endif
 int16 vnni_dot(int16, VnniOperand, VnniOperand) __asm("llvm.x86.avx512.vpdpbusd.512");
-INLINE vint dot_quad(vint partial, vuint quad, uint codes) {
+INLINE vint dot_add(vint partial, vuint quad, Activations codes) {
     return vnni_dot(partial, __builtin_astype(quad, VnniOperand), __builtin_astype((uint16)codes, VnniOperand));
 }
 #else
-INLINE vint dot_quad(vint partial, vuint quad, uint codes) {
+INLINE vint dot_add(vint partial, vuint quad, Activations codes) {
     const int4 x = convert_int4(as_char4(codes));
     return partial + as_vint(quad & 0xFFu) * x.s0 + as_vint((quad >> 8) & 0xFFu) * x.s1 +
            as_vint((quad >> 16) & 0xFFu) * x.s2 + as_vint(quad >> 24) * x.s3;
 }
 #endif
 
-#define dot_add(partial, quad, activations) dot_quad(partial, quad, (activations)[0])
 #define dot_finish(partial) (partial)
 
 #endif

@@ -15,7 +15,7 @@
 #else
 #define SINK_PARAMS
 #endif
-#define SOFTMAX_PARAMS \
+#define SOFTMAX_PARAMS                                                                                               \
     __global const STORED(INPUT_TYPE) * input, View input_view, MASK_PARAMS SINK_PARAMS float scale, float max_bias, \
         long rows, long rows_per_team, OUTPUT_PARAMS
 
@@ -31,20 +31,19 @@ INLINE float alibi_slope(const Extent* extent, long row, float max_bias) {
 #define OPEN_INPUT(row) __global const STORED(INPUT_TYPE)* x = input + offset_of(&extent, &input_view, row, 1)
 
 // LOGITS reads the row that OPEN_ROW found. With `dense` true, the compiler knows the strides to be 1.
-#define STRIDE(view, dense) (dense ? 1 : view.stride[0])
 #ifdef MASK_TYPE
-#define OPEN_ROW(row) \
-    OPEN_INPUT(row); \
+#define OPEN_ROW(row)                                                                           \
+    OPEN_INPUT(row);                                                                            \
     __global const STORED(MASK_TYPE)* mask_row = mask + offset_of(&extent, &mask_view, row, 1); \
     const float slope = ALIBI ? alibi_slope(&extent, row, max_bias) : 1.0f
-#define LOGITS(at, lanes, dense) \
-    logits_of(LOAD(INPUT_TYPE)(x + (at) * STRIDE(input_view, dense), STRIDE(input_view, dense), lanes), scale, \
-              LOAD(MASK_TYPE)(mask_row + (at) * STRIDE(mask_view, dense), STRIDE(mask_view, dense), lanes), slope)
+#define LOGITS(at, lanes, dense)                                                                             \
+    logits_of(LOAD(INPUT_TYPE)(x + (at)*STRIDE(input_view, dense), STRIDE(input_view, dense), lanes), scale, \
+              LOAD(MASK_TYPE)(mask_row + (at)*STRIDE(mask_view, dense), STRIDE(mask_view, dense), lanes), slope)
 #define INPUTS_ARE_DENSE (input_view.stride[0] == 1 && mask_view.stride[0] == 1)
 #else
 #define OPEN_ROW(row) OPEN_INPUT(row)
 #define LOGITS(at, lanes, dense) \
-    logits_of(LOAD(INPUT_TYPE)(x + (at) * STRIDE(input_view, dense), STRIDE(input_view, dense), lanes), scale, 0, 0)
+    logits_of(LOAD(INPUT_TYPE)(x + (at)*STRIDE(input_view, dense), STRIDE(input_view, dense), lanes), scale, 0, 0)
 #define INPUTS_ARE_DENSE (input_view.stride[0] == 1)
 #endif
 
@@ -69,4 +68,6 @@ INLINE vfloat weight_of(vfloat logit, float maximum) {
     return exp_of_negative(logit - (maximum == -INFINITY ? 0.0f : maximum));
 }
 
-INLINE float inverse_of(float sum) { return sum == 0.0f ? 0.0f : 1.0f / sum; }
+INLINE float inverse_of(float sum) {
+    return sum == 0.0f ? 0.0f : 1.0f / sum;
+}

@@ -47,4 +47,17 @@ INLINE vfloat safe_tanh(vfloat x) {
     return s < 0.09f ? taylor : with_sign_of((1.0f - small) / (1.0f + small), x);
 }
 
-INLINE vfloat softplus(vfloat x) { return (x > 0.0f ? x : (vfloat)0) + log1p(exp_of_negative(-magnitude(x))); }
+// PoCL's vector sin and cos are wrong in a lane with a small argument where another lane has a huge one.
+#define DEFINE_BY_LANE(function)                                               \
+    INLINE vfloat function##_by_lane(vfloat x) {                               \
+        float lanes[VEC];                                                      \
+        VSTORE(x, lanes);                                                      \
+        NO_UNROLL for (int i = 0; i < VEC; ++i) lanes[i] = function(lanes[i]); \
+        return VLOAD(lanes);                                                   \
+    }
+DEFINE_BY_LANE(sin)
+DEFINE_BY_LANE(cos)
+
+INLINE vfloat softplus(vfloat x) {
+    return (x > 0.0f ? x : (vfloat)0) + log1p(exp_of_negative(-magnitude(x)));
+}

@@ -24,16 +24,18 @@ typedef struct {
     uint lane;
 } Columns;
 
-INLINE Columns open_columns(__global const uchar* weights, const RightLayout* layout, const Extent* extent, long batch, long column) {
+INLINE Columns open_columns(__global const uchar* weights, const RightLayout* layout, const Extent* extent, long batch,
+                            long column) {
     __global const uchar* tile = weights + column / PACKED_COLUMNS * layout->tile_bytes;
     const uint lane = column % PACKED_COLUMNS;
-    const Columns columns = {tile + lane * (CODE_BITS == 16 ? 2 : 4), tile + layout->scales_offset + lane * (HALF_SCALES ? 2 : 4),
-                             tile + layout->zeros_offset, lane};
+    const Columns columns = {tile + lane * (CODE_BITS == 16 ? 2 : 4),
+                             tile + layout->scales_offset + lane * (HALF_SCALES ? 2 : 4), tile + layout->zeros_offset,
+                             lane};
     return columns;
 }
 
 #define BYTES_PER_DEPTH (PACKED_COLUMNS * CODE_BITS / 8)
-#define CODES_AT(type, columns, k) ((__global const type*)((columns).codes + (size_t)(k) * BYTES_PER_DEPTH))
+#define CODES_AT(type, columns, k) ((__global const type*)((columns).codes + (size_t)(k)*BYTES_PER_DEPTH))
 
 // Word number `word` of each column, counted from depth `k`, which is a multiple of 8.
 INLINE vuint code_word(Columns columns, uint k, uint word) {
@@ -48,7 +50,17 @@ INLINE void prefetch_columns(Columns columns, uint k, uint length) {
 #endif
 }
 
-INLINE size_t group_at(uint k) { return WEIGHT_GROUP == 0 ? 0 : k / LARGER(WEIGHT_GROUP, 1); }
+// Asks for a tile's scales and zero points, which are too short a stream for the hardware to notice.
+INLINE void prefetch_tile(Columns columns, const RightLayout* layout) {
+#if PREFETCH_BYTES > 0 && defined(__clang__)
+    NO_UNROLL for (long at = layout->scales_offset; at < layout->tile_bytes; at += 64)
+        __builtin_prefetch(columns.codes + at, 0, 2);
+#endif
+}
+
+INLINE size_t group_at(uint k) {
+    return WEIGHT_GROUP == 0 ? 0 : k / LARGER(WEIGHT_GROUP, 1);
+}
 
 // A depth that is in the same group as k + i, in a form that shows the compiler when all eight share one.
 #define IN_GROUP_OF(k, i) (WEIGHT_GROUP % 8 == 0 ? (k) : (k) + (i))

@@ -4,7 +4,9 @@
 #include "include/vector.cl"
 
 // Magnitudes order like their bits, with infinity and NaN on top, where a float maximum would drop a NaN.
-INLINE vint larger_magnitude(vint largest, vfloat x) { return LARGER(largest, as_vint(magnitude(x))); }
+INLINE vint larger_magnitude(vint largest, vfloat x) {
+    return LARGER(largest, as_vint(magnitude(x)));
+}
 
 // A group that is not finite gets a scale of NaN, so that quantising cannot hide it.
 INLINE float group_scale(vint largest) {

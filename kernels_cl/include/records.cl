@@ -4,6 +4,7 @@
 // BLOCK        activations in one integer sum
 // RECORD_ROWS  rows in a tile. The last tile is filled by repeating the last row
 // WIDE_CODES   codes are 16-bit, each four in the order 0, 2, 1, 3
+// RECORD_SPACE the address space that holds them
 #include "include/vector.cl"
 
 #define WORDS_PER_QUAD (WIDE_CODES ? 2 : 1)

@@ -18,7 +18,9 @@ INLINE vfloat round_fraction(vfloat x, uint fraction_bits) {
     return magnitude(x) < INFINITY ? as_vfloat((bits + (mask >> 1) + ((bits >> dropped) & 1u)) & ~mask) : x;
 }
 
-INLINE vfloat round_bf16(vfloat x) { return round_fraction(x, 7); }
+INLINE vfloat round_bf16(vfloat x) {
+    return round_fraction(x, 7);
+}
 
 INLINE vfloat round_f16(vfloat x) {
     const vfloat size = magnitude(x);
@@ -28,6 +30,12 @@ INLINE vfloat round_f16(vfloat x) {
 }
 
 // A cast that carries a scale loses digits but no range.
-INLINE vfloat unless_infinite(vfloat rounded, vfloat x) { return magnitude(rounded) < INFINITY ? rounded : x; }
-INLINE vfloat round_scaled_f16(vfloat x) { return unless_infinite(round_fraction(x, 10), x); }
-INLINE vfloat round_scaled_bf16(vfloat x) { return unless_infinite(round_fraction(x, 7), x); }
+INLINE vfloat unless_infinite(vfloat rounded, vfloat x) {
+    return magnitude(rounded) < INFINITY ? rounded : x;
+}
+INLINE vfloat round_scaled_f16(vfloat x) {
+    return unless_infinite(round_fraction(x, 10), x);
+}
+INLINE vfloat round_scaled_bf16(vfloat x) {
+    return unless_infinite(round_fraction(x, 7), x);
+}

@@ -13,7 +13,8 @@
 #define SCALED_product(sum, sw, sa) HALF_PRODUCT(sum, HALF_PRODUCT(sa, sw))
 
 // `raw` is the sum over unsigned weight codes. All its terms are integers below 2^24, so the zero point leaves exactly.
-INLINE vfloat add_block(vfloat total, vint raw, vfloat zero, vfloat weight_scale, float code_sum, float activation_scale) {
+INLINE vfloat add_block(vfloat total, vint raw, vfloat zero, vfloat weight_scale, float code_sum,
+                        float activation_scale) {
     const vfloat sum = to_vfloat(raw) - zero * code_sum;
     return KEEL_ACCUMULATE(0, PASTE(SCALED_, SCALE_ORDER)(sum, weight_scale, (vfloat)activation_scale) + total);
 }

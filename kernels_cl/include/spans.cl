@@ -3,10 +3,10 @@
 
 #define SPAN_PARAMS long span, long pieces
 
-#define OPEN_SPAN(length) \
-    const long piece = get_global_id(0); \
-    if (piece >= pieces) return; \
+#define OPEN_SPAN(length)                                    \
+    const long piece = get_global_id(0);                     \
+    if (piece >= pieces) return;                             \
     const long spans_per_row = ((length) + span - 1) / span; \
-    const long row = piece / spans_per_row; \
+    const long row = piece / spans_per_row;                  \
     const long first = (piece - row * spans_per_row) * span; \
     const long end = SMALLER(first + span, length)

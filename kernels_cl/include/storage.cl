@@ -17,33 +17,35 @@ INLINE vuint f16_to_bits(vfloat x) {
     return (size < INFINITY ? finite : special) | (as_vuint(x) & SIGN_BIT) >> 16;
 }
 
-INLINE vuint bf16_to_bits(vfloat x) { return x == x ? as_vuint(round_bf16(x)) >> 16 : (vuint)0x7FC0u; }
+INLINE vuint bf16_to_bits(vfloat x) {
+    return x == x ? as_vuint(round_bf16(x)) >> 16 : (vuint)0x7FC0u;
+}
 
 // DECODE and ENCODE are expressions of `x`.
-#define DEFINE_STORAGE(name, stored, held, DECODE, ENCODE) \
-    typedef stored stored_##name; \
-    INLINE held load_##name(__global const stored* pointer, long stride, int count) { \
-        VECTOR(stored) x; \
-        if (VEC == 1 || (stride == 1 && count == VEC)) { \
-            x = VLOAD(pointer); \
-        } else if (stride == 0) { \
-            x = (VECTOR(stored))(*pointer); \
-        } else { \
-            stored lanes[VEC]; \
+#define DEFINE_STORAGE(name, stored, held, DECODE, ENCODE)                                    \
+    typedef stored stored_##name;                                                             \
+    INLINE held load_##name(__global const stored* pointer, long stride, int count) {         \
+        VECTOR(stored) x;                                                                     \
+        if (VEC == 1 || (stride == 1 && count == VEC)) {                                      \
+            x = VLOAD(pointer);                                                               \
+        } else if (stride == 0) {                                                             \
+            x = (VECTOR(stored))(*pointer);                                                   \
+        } else {                                                                              \
+            stored lanes[VEC];                                                                \
             for (int i = 0; i < VEC; ++i) lanes[i] = pointer[SMALLER(i, count - 1) * stride]; \
-            x = VLOAD(lanes); \
-        } \
-        return DECODE; \
-    } \
-    INLINE void store_##name(held x, __global stored* pointer, long stride, int count) { \
-        const VECTOR(stored) encoded = VECTOR(convert_##stored)(ENCODE); \
-        if (VEC == 1 || (stride == 1 && count == VEC)) { \
-            VSTORE(encoded, pointer); \
-        } else { \
-            stored lanes[VEC]; \
-            VSTORE(encoded, lanes); \
-            NO_UNROLL for (int i = 0; i < count; ++i) pointer[i * stride] = lanes[i]; \
-        } \
+            x = VLOAD(lanes);                                                                 \
+        }                                                                                     \
+        return DECODE;                                                                        \
+    }                                                                                         \
+    INLINE void store_##name(held x, __global stored* pointer, long stride, int count) {      \
+        const VECTOR(stored) encoded = VECTOR(convert_##stored)(ENCODE);                      \
+        if (VEC == 1 || (stride == 1 && count == VEC)) {                                      \
+            VSTORE(encoded, pointer);                                                         \
+        } else {                                                                              \
+            stored lanes[VEC];                                                                \
+            VSTORE(encoded, lanes);                                                           \
+            NO_UNROLL for (int i = 0; i < count; ++i) pointer[i * stride] = lanes[i];         \
+        }                                                                                     \
     }
 
 DEFINE_STORAGE(f32, float, vfloat, x, x)

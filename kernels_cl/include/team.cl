@@ -14,20 +14,20 @@
 #define TEAM_STORAGE(type) __local type team_values[TEAM]
 
 // Leaves the join of all members' `x` in each member's `x`. The tree is fixed, so the bits repeat.
-#define TEAM_JOIN(JOIN, x) \
-    do { \
-        team_values[TEAM_MEMBER] = x; \
-        barrier(CLK_LOCAL_MEM_FENCE); \
-        if (TEAM_MEMBER < TEAM_BRANCHES) { \
+#define TEAM_JOIN(JOIN, x)                                                                        \
+    do {                                                                                          \
+        team_values[TEAM_MEMBER] = x;                                                             \
+        barrier(CLK_LOCAL_MEM_FENCE);                                                             \
+        if (TEAM_MEMBER < TEAM_BRANCHES) {                                                        \
             for (int other = TEAM_MEMBER + TEAM_BRANCHES; other < TEAM; other += TEAM_BRANCHES) { \
-                x = JOIN(x, team_values[other]); \
-            } \
-            team_values[TEAM_MEMBER] = x; \
-        } \
-        barrier(CLK_LOCAL_MEM_FENCE); \
-        x = team_values[0]; \
-        for (int other = 1; other < TEAM_BRANCHES; ++other) x = JOIN(x, team_values[other]); \
-        barrier(CLK_LOCAL_MEM_FENCE); \
+                x = JOIN(x, team_values[other]);                                                  \
+            }                                                                                     \
+            team_values[TEAM_MEMBER] = x;                                                         \
+        }                                                                                         \
+        barrier(CLK_LOCAL_MEM_FENCE);                                                             \
+        x = team_values[0];                                                                       \
+        for (int other = 1; other < TEAM_BRANCHES; ++other) x = JOIN(x, team_values[other]);      \
+        barrier(CLK_LOCAL_MEM_FENCE);                                                             \
     } while (0)
 #define TEAM_BRANCHES (TEAM >= 256 ? 16 : 8)
 #endif

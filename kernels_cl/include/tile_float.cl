@@ -11,7 +11,8 @@ typedef struct {
 } Rows;
 
 // Rows past the end repeat the last one.
-INLINE Rows open_rows(__global const float* left, const View* view, const Extent* extent, long batch, long first_row, int depth) {
+INLINE Rows open_rows(__global const float* left, const View* view, const Extent* extent, long batch, long first_row,
+                      int depth) {
     Rows rows;
     left += offset_of(extent, view, batch, 2);
     FOR_TILE_ROWS(r) rows.row[r] = left + SMALLER(first_row + r, extent->size[1] - 1) * view->stride[1];
@@ -28,7 +29,7 @@ INLINE void add_products(vfloat sums[TILE_M][TILE_V], const Rows* rows, const Co
 
 INLINE void add_step(vfloat sums[TILE_M][TILE_V], const Rows* rows, const Columns columns[TILE_V], uint k, uint depth) {
     if (k + STEP_DEPTH <= depth) {
-        FOR_TILE_VECTORS(v) prefetch_columns(columns[v], k, STEP_DEPTH);
+        FOR_EACH_LINE(v) prefetch_columns(columns[v], k, STEP_DEPTH);
         UNROLL for (uint i = 0; i < STEP_DEPTH; ++i) add_products(sums, rows, columns, k, i);
     } else {
         NO_UNROLL for (uint i = 0; k + i < depth; ++i) add_products(sums, rows, columns, k, i);

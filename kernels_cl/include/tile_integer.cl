@@ -6,29 +6,33 @@
 #include "include/records.cl"
 #include "include/scaling.cl"
 
-#define STEP_DEPTH BLOCK
+// On a CPU a step is a whole group of weights, whose scales are then decoded once. GPUs split the sum more finely.
+#define STEP_DEPTH (VEC > 1 && WEIGHT_GROUP > 0 ? WEIGHT_GROUP : BLOCK)
 #define PART_DEPTH SMALLER(BLOCK, 32)
 
-typedef __global const uint* Rows;
+typedef RECORD_SPACE const uint* Rows;
 
-INLINE Rows open_rows(__global const uint* left, const View* view, const Extent* extent, long batch, long first_row, int depth) {
+INLINE Rows open_rows(Rows left, const View* view, const Extent* extent, long batch, long first_row, int depth) {
     return left + tile_records(batch, first_row / TILE_M, extent->size[1], depth);
 }
 
 INLINE void add_part(vint raw[TILE_M][TILE_V], Rows codes, const Columns columns[TILE_V], uint k) {
     vint partial[TILE_M][TILE_V];
     FOR_TILE(r, v) partial[r][v] = 0;
-    FOR_TILE_VECTORS(v) prefetch_columns(columns[v], k, PART_DEPTH);
     UNROLL for (uint q = 0; q < PART_DEPTH / 4; ++q) {
+        if (q % 2 == 0) FOR_EACH_LINE(v) prefetch_columns(columns[v], k + q * 4, 8);
         vuint quad[TILE_V];
         FOR_TILE_VECTORS(v) quad[v] = decode_quad(columns[v], k, q);
-        FOR_TILE(r, v) partial[r][v] = dot_add(partial[r][v], quad[v], codes + r * RECORD_WORDS + q * WORDS_PER_QUAD);
+        FOR_TILE_ROWS(r) {
+            const Activations x = LOAD_ACTIVATIONS(codes + r * RECORD_WORDS + q * WORDS_PER_QUAD);
+            FOR_TILE_VECTORS(v) partial[r][v] = dot_add(partial[r][v], quad[v], x);
+        }
     }
     FOR_TILE(r, v) raw[r][v] += dot_finish(partial[r][v]);
 }
 
-INLINE void add_step(vfloat sums[TILE_M][TILE_V], const Rows* rows, const Columns columns[TILE_V], uint k, uint depth) {
-    const Rows records = *rows + (long)(k / BLOCK) * BLOCK_WORDS;
+INLINE void add_one_block(vfloat sums[TILE_M][TILE_V], Rows records, const Columns columns[TILE_V],
+                          const vfloat zeros[TILE_V], const vfloat scales[TILE_V], uint k, uint depth) {
     vint raw[TILE_M][TILE_V];
     FOR_TILE(r, v) raw[r][v] = 0;
     uint done = 0;
@@ -37,12 +41,26 @@ INLINE void add_step(vfloat sums[TILE_M][TILE_V], const Rows* rows, const Column
         done += PART_DEPTH;
     } while (done < BLOCK && k + done < depth);
 
-    FOR_TILE_VECTORS(v) {
-        const vfloat zero = zero_at(columns[v], k);
-        const vfloat scale = scale_at(columns[v], k);
-        FOR_TILE_ROWS(r) {
-            const Rows record = records + r * RECORD_WORDS;
-            sums[r][v] = add_block(sums[r][v], raw[r][v], zero, scale, RECORD_SUM(record), RECORD_SCALE(record));
-        }
+    FOR_TILE(r, v) {
+        const Rows record = records + r * RECORD_WORDS;
+        sums[r][v] = add_block(sums[r][v], raw[r][v], zeros[v], scales[v], RECORD_SUM(record), RECORD_SCALE(record));
     }
+}
+
+INLINE void add_step(vfloat sums[TILE_M][TILE_V], const Rows* rows, const Columns columns[TILE_V], uint k, uint depth) {
+    vfloat zeros[TILE_V];
+    vfloat scales[TILE_V];
+    FOR_TILE_VECTORS(v) {
+        zeros[v] = zero_at(columns[v], k);
+        scales[v] = scale_at(columns[v], k);
+    }
+    Rows records = *rows + (long)(k / BLOCK) * BLOCK_WORDS;
+    const uint end = SMALLER(k + STEP_DEPTH, depth);
+    NO_UNROLL do {
+        add_one_block(sums, records, columns, zeros, scales, k, depth);
+        records += BLOCK_WORDS;
+        k += BLOCK;
+    }
+    while (STEP_DEPTH > BLOCK && k < end)
+        ;
 }

@@ -38,13 +38,19 @@ typedef VECTOR(long) vlong;
 
 #define SIGN_BIT 0x80000000u
 
-INLINE vfloat magnitude(vfloat x) { return as_vfloat(as_vuint(x) & ~SIGN_BIT); }
+INLINE vfloat magnitude(vfloat x) {
+    return as_vfloat(as_vuint(x) & ~SIGN_BIT);
+}
 
 // `x` must not be negative.
-INLINE vfloat with_sign_of(vfloat x, vfloat sign) { return as_vfloat(as_vuint(x) | (as_vuint(sign) & SIGN_BIT)); }
+INLINE vfloat with_sign_of(vfloat x, vfloat sign) {
+    return as_vfloat(as_vuint(x) | (as_vuint(sign) & SIGN_BIT));
+}
 
 // The lanes that lie before `end`, for a vector that starts at `start`.
-INLINE int lanes_before(long end, long start) { return end - start < VEC ? (int)(end - start) : VEC; }
+INLINE int lanes_before(long end, long start) {
+    return end - start < VEC ? (int)(end - start) : VEC;
+}
 
 #define PLUS(a, b) ((a) + (b))
 #define LARGER(a, b) ((a) > (b) ? (a) : (b))
@@ -66,4 +72,6 @@ INLINE int lanes_before(long end, long start) { return end - start < VEC ? (int)
 #define LANE_INDICES (int16)(0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15)
 #endif
 
-INLINE vfloat first_lanes(vfloat x, int count, float filler) { return LANE_INDICES < count ? x : (vfloat)filler; }
+INLINE vfloat first_lanes(vfloat x, int count, float filler) {
+    return LANE_INDICES < count ? x : (vfloat)filler;
+}

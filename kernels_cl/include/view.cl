@@ -1,4 +1,5 @@
 // Strided views. Axis 0 is the innermost, and offsets are 64-bit counts of elements.
+#include "include/vector.cl"
 
 #define MAX_RANK 8
 
@@ -12,10 +13,10 @@ typedef struct {
 } View;
 
 // The offset of block number `index`, where blocks are counted over the axes from `first_axis` outward.
-static inline long offset_of(const Extent* extent, const View* view, long index, int first_axis) {
+INLINE long offset_of(const Extent* extent, const View* view, long index, int first_axis) {
     long offset = view->offset;
     int axis = first_axis;
-    for (; index >= extent->size[axis]; ++axis) {
+    NO_UNROLL for (; index >= extent->size[axis]; ++axis) {
         const long outer = index / extent->size[axis];
         offset += (index - outer * extent->size[axis]) * view->stride[axis];
         index = outer;

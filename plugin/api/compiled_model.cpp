@@ -13,8 +13,10 @@ namespace {
 
 /// By a tensor's name, or else by that of its layer.
 std::optional<std::size_t> find_port(const Graph& graph, const std::vector<GraphPort>& ports, const std::string& name) {
-    auto port = std::ranges::find_if(ports, [&](const GraphPort& each) { return std::ranges::count(each.port.names, name) != 0; });
-    if (port == ports.end()) port = std::ranges::find(ports, name, [&](const GraphPort& each) { return graph.producer(each.value).name; });
+    auto port = std::ranges::find_if(
+        ports, [&](const GraphPort& each) { return std::ranges::count(each.port.names, name) != 0; });
+    if (port == ports.end())
+        port = std::ranges::find(ports, name, [&](const GraphPort& each) { return graph.producer(each.value).name; });
     return port == ports.end() ? std::nullopt : std::optional(static_cast<std::size_t>(port - ports.begin()));
 }
 
@@ -26,14 +28,16 @@ std::string port_names(const std::vector<GraphPort>& ports) {
 }
 
 const GraphPort& input_at(const Graph& graph, std::size_t index) {
-    if (index >= graph.inputs.size()) refuse("{}: there is no input {}: the model has {}", graph.path, index, graph.inputs.size());
+    if (index >= graph.inputs.size())
+        refuse("{}: there is no input {}: the model has {}", graph.path, index, graph.inputs.size());
     return graph.inputs[index];
 }
 
 }  // namespace
 
 struct InferRequest::State {
-    explicit State(const std::shared_ptr<Executable>& model) : executable(model), graph(model->graph), request(model), inputs(graph.inputs.size()) {}
+    explicit State(const std::shared_ptr<Executable>& model)
+        : executable(model), graph(model->graph), request(model), inputs(graph.inputs.size()) {}
 
     void infer() {
         outputs.clear();
@@ -48,7 +52,8 @@ struct InferRequest::State {
     std::future<void> running;  ///< last, so that it is waited for before the rest goes
 };
 
-InferRequest::InferRequest(const std::shared_ptr<Executable>& executable) : state_(std::make_shared<State>(executable)) {}
+InferRequest::InferRequest(const std::shared_ptr<Executable>& executable)
+    : state_(std::make_shared<State>(executable)) {}
 
 InferRequest::State& InferRequest::idle() const {
     if (state_->running.valid()) fail("the request is busy: call wait() first");
@@ -71,7 +76,8 @@ void InferRequest::set_input_tensor(std::size_t index, const Tensor& tensor) {
 
 void InferRequest::set_input_tensor(const Tensor& tensor) {
     const Graph& graph = idle().graph;
-    if (graph.inputs.size() != 1) refuse("{}: the model has {} inputs, so one must be named", graph.path, graph.inputs.size());
+    if (graph.inputs.size() != 1)
+        refuse("{}: the model has {} inputs, so one must be named", graph.path, graph.inputs.size());
     set_input_tensor(0, tensor);
 }
 
@@ -79,7 +85,8 @@ Tensor InferRequest::get_tensor(const std::string& name) {
     const Graph& graph = idle().graph;
     if (const auto index = find_port(graph, graph.inputs, name)) return get_input_tensor(*index);
     if (const auto index = find_port(graph, graph.outputs, name)) return get_output_tensor(*index);
-    refuse("{}: there is no tensor '{}': the inputs are {}, and the outputs {}", graph.path, name, port_names(graph.inputs), port_names(graph.outputs));
+    refuse("{}: there is no tensor '{}': the inputs are {}, and the outputs {}", graph.path, name,
+           port_names(graph.inputs), port_names(graph.outputs));
 }
 
 Tensor InferRequest::get_input_tensor(std::size_t index) {
@@ -96,12 +103,15 @@ Tensor InferRequest::get_input_tensor(std::size_t index) {
 
 Tensor InferRequest::get_output_tensor(std::size_t index) const {
     const State& state = idle();
-    if (index >= state.graph.outputs.size()) refuse("{}: there is no output {}: the model has {}", state.graph.path, index, state.graph.outputs.size());
+    if (index >= state.graph.outputs.size())
+        refuse("{}: there is no output {}: the model has {}", state.graph.path, index, state.graph.outputs.size());
     if (state.outputs.empty()) fail("there are no outputs until an inference has succeeded");
     return state.outputs[index];
 }
 
-void InferRequest::infer() { idle().infer(); }
+void InferRequest::infer() {
+    idle().infer();
+}
 
 void InferRequest::start_async() {
     State& state = idle();
@@ -138,9 +148,15 @@ std::vector<StepInfo> InferRequest::get_profiling_info() const {
     return state_->request.profile();
 }
 
-std::vector<Port> CompiledModel::inputs() const { return public_ports(executable_->graph.inputs); }
-std::vector<Port> CompiledModel::outputs() const { return public_ports(executable_->graph.outputs); }
-InferRequest CompiledModel::create_infer_request() const { return InferRequest(executable_); }
+std::vector<Port> CompiledModel::inputs() const {
+    return public_ports(executable_->graph.inputs);
+}
+std::vector<Port> CompiledModel::outputs() const {
+    return public_ports(executable_->graph.outputs);
+}
+InferRequest CompiledModel::create_infer_request() const {
+    return InferRequest(executable_);
+}
 
 Shape CompiledModel::nearest_input_shape(std::size_t index, Shape wanted) const {
     const GraphPort& input = input_at(executable_->graph, index);

@@ -27,7 +27,9 @@ DeviceInfo opencl_device(std::size_t index) {
     const DeviceReport& report = ocl::find_devices()[index];
     return {.id = fmt::format("cl:{}", index),
             .name = report.name,
-            .type = is_simulated(report) ? "simulator" : report.is_cpu ? "cpu" : "gpu",
+            .type = is_simulated(report) ? "simulator"
+                    : report.is_cpu      ? "cpu"
+                                         : "gpu",
             .platform = report.platform,
             .driver = report.driver,
             .compute_units = report.compute_units,
@@ -70,12 +72,15 @@ std::vector<DeviceInfo> Core::describe_devices() const {
     std::vector<DeviceInfo> devices = all_devices();
     for (DeviceInfo& device : devices) {
         const auto index = opencl_index(device.id);
-        if (index && device.why_unusable.empty()) device.capabilities = capability_names(ocl::probed_facts(*index, cache));
+        if (index && device.why_unusable.empty())
+            device.capabilities = capability_names(ocl::probed_facts(*index, cache));
     }
     return devices;
 }
 
-std::vector<std::string> Core::explain_missing_gpus() const { return ocl::explain_missing_gpus(ocl::find_devices()); }
+std::vector<std::string> Core::explain_missing_gpus() const {
+    return ocl::explain_missing_gpus(ocl::find_devices());
+}
 
 void Core::set_property(const Properties& properties) {
     read_settings(properties);
@@ -94,16 +99,20 @@ std::shared_ptr<Model> Core::read_model(const std::filesystem::path& xml, const 
     return std::make_shared<Model>(Model(std::make_shared<Graph>(ir::read(xml, weights))));
 }
 
-CompiledModel Core::compile_model(const std::shared_ptr<const Model>& model, const std::string& device, const Properties& properties) {
+CompiledModel Core::compile_model(const std::shared_ptr<const Model>& model, const std::string& device,
+                                  const Properties& properties) {
     if (!model) refuse("there is no model to compile");
     const Graph& graph = *model->graph_;
     const Properties given = state_->with(properties);
     read_settings(given);
-    const Settings settings = in_context([&] { return graph.path; }, [&] { return read_settings(given, graph.properties); });
-    return CompiledModel(std::make_shared<Executable>(graph, settings, state_->devices.create_backend(device, settings)));
+    const Settings settings =
+        in_context([&] { return graph.path; }, [&] { return read_settings(given, graph.properties); });
+    return CompiledModel(
+        std::make_shared<Executable>(graph, settings, state_->devices.create_backend(device, settings)));
 }
 
-CompiledModel Core::compile_model(const std::filesystem::path& xml, const std::string& device, const Properties& properties) {
+CompiledModel Core::compile_model(const std::filesystem::path& xml, const std::string& device,
+                                  const Properties& properties) {
     return compile_model(read_model(xml), device, properties);
 }
 
@@ -111,7 +120,8 @@ std::vector<CheckResult> Core::check(const std::string& device, const CheckFilte
     const Settings settings = read_settings(state_->with({}));
     const std::string id = resolve_device(device);
     const auto index = opencl_index(id);
-    const auto facts = index ? std::optional(ocl::probed_facts(*index, ocl::DiskCache(settings.cache_directory))) : std::nullopt;
+    const auto facts =
+        index ? std::optional(ocl::probed_facts(*index, ocl::DiskCache(settings.cache_directory))) : std::nullopt;
     return check::check_device(*state_->devices.create_backend(id, settings), facts, filter, progress);
 }
 

@@ -16,13 +16,21 @@ bool set_if(bool allowed, Field& field, Field value) {
     return allowed;
 }
 
-bool is_matmul(const Node& node) { return node.as<MatMul>() != nullptr; }
+bool is_matmul(const Node& node) {
+    return node.as<MatMul>() != nullptr;
+}
 
 }  // namespace
 
-const std::string& ModelNode::get_name() const { return graph_->nodes[index_].name; }
-const std::string& ModelNode::get_type_name() const { return graph_->nodes[index_].type; }
-Contract ModelNode::get_contract() const { return graph_->nodes[index_].stated; }
+const std::string& ModelNode::get_name() const {
+    return graph_->nodes[index_].name;
+}
+const std::string& ModelNode::get_type_name() const {
+    return graph_->nodes[index_].type;
+}
+Contract ModelNode::get_contract() const {
+    return graph_->nodes[index_].stated;
+}
 
 bool ModelNode::set_acc(Precision precision) {
     Node& node = graph_->nodes[index_];
@@ -42,11 +50,16 @@ bool ModelNode::set_store(Precision precision) {
 
 bool ModelNode::set_scale_order(ScaleOrder order) {
     Node& node = graph_->nodes[index_];
-    return set_if(is_matmul(node) && order >= ScaleOrder::f32 && order <= ScaleOrder::product, node.stated.scale_order, order);
+    return set_if(is_matmul(node) && order >= ScaleOrder::f32 && order <= ScaleOrder::product, node.stated.scale_order,
+                  order);
 }
 
-std::vector<Port> Model::inputs() const { return public_ports(graph_->inputs); }
-std::vector<Port> Model::outputs() const { return public_ports(graph_->outputs); }
+std::vector<Port> Model::inputs() const {
+    return public_ports(graph_->inputs);
+}
+std::vector<Port> Model::outputs() const {
+    return public_ports(graph_->outputs);
+}
 
 std::vector<ModelNode> Model::get_ops() const {
     std::vector<ModelNode> nodes;
@@ -64,7 +77,8 @@ void Model::add_output(const std::string& node, std::size_t port) {
     const Node& producer = graph_->nodes[get_node(node).index_];
     if (port >= producer.outputs.size()) refuse("{}: {} has no output {}", graph_->path, describe(producer), port);
     const Value& value = graph_->values[producer.outputs[port]];
-    if (is_weight_only(value.type)) refuse("{}: {}: an output cannot have type {}", graph_->path, describe(producer), to_string(value.type));
+    if (is_weight_only(value.type))
+        refuse("{}: {}: an output cannot have type {}", graph_->path, describe(producer), to_string(value.type));
     graph_->outputs.push_back({{node, {node}, value.type, value.known_shape}, producer.outputs[port]});
 }
 

@@ -28,7 +28,8 @@ std::pair<TensorView, std::size_t> lay_out(ElementType type, const Shape& shape,
 
 std::string WeightFormat::name() const {
     if (bit_width(codes) > 8) return std::string(to_string(codes));
-    return fmt::format("{}{}_{}", to_string(codes), zero_points ? "_asym" : "", group == 0 ? "channel" : "g" + std::to_string(group));
+    return fmt::format("{}{}_{}", to_string(codes), zero_points ? "_asym" : "",
+                       group == 0 ? "channel" : "g" + std::to_string(group));
 }
 
 void Case::add_input(ElementType type, const Shape& shape, const Fill& fill, Layout layout, const Shape& seen) {
@@ -39,27 +40,33 @@ void Case::add_input(ElementType type, const Shape& shape, const Fill& fill, Lay
         const std::int64_t start = view.block_offset(row, 1);
         for (std::int64_t i = 0; i < length; ++i) {
             const double value = fill(row * length + i);
-            is_integer(type) ? store_integer(type, data.data(), start + i * view.inner_stride(), static_cast<std::int64_t>(value))
-                             : store_float(type, data.data(), start + i * view.inner_stride(), static_cast<float>(value));
+            is_integer(type)
+                ? store_integer(type, data.data(), start + i * view.inner_stride(), static_cast<std::int64_t>(value))
+                : store_float(type, data.data(), start + i * view.inner_stride(), static_cast<float>(value));
         }
     }
     op.inputs.push_back(seen.empty() ? view : view.broadcast_to(seen));
 }
 
-void Case::set_output(ElementType type, const Shape& shape, Layout layout) { std::tie(op.output, output_bytes) = lay_out(type, shape, layout); }
+void Case::set_output(ElementType type, const Shape& shape, Layout layout) {
+    std::tie(op.output, output_bytes) = lay_out(type, shape, layout);
+}
 
-void Case::set_weights(const WeightFormat& format, std::int64_t columns, std::int64_t depth, const Fill& code, const Fill& scale, const Fill& zero) {
+void Case::set_weights(const WeightFormat& format, std::int64_t columns, std::int64_t depth, const Fill& code,
+                       const Fill& scale, const Fill& zero) {
     const int bits = bit_width(format.codes);
     weight_codes = std::make_shared<Bytes>(bytes_for(format.codes, columns * depth));
     for (std::int64_t i = 0; i < columns * depth; ++i) {
         if (bits > 8) {
             store_float(format.codes, weight_codes->data(), i, static_cast<float>(code(i)));
         } else {
-            (*weight_codes)[i * bits / 8] |= static_cast<std::byte>((static_cast<int>(code(i)) & ((1 << bits) - 1)) << (i * bits % 8));
+            (*weight_codes)[i * bits / 8] |=
+                static_cast<std::byte>((static_cast<int>(code(i)) & ((1 << bits) - 1)) << (i * bits % 8));
         }
     }
     const std::int64_t groups = format.group == 0 ? 1 : depth / format.group;
-    weights = {.data = weight_codes->data(), .codes = TensorView::dense(format.codes, {columns, groups, depth / groups})};
+    weights = {.data = weight_codes->data(),
+               .codes = TensorView::dense(format.codes, {columns, groups, depth / groups})};
     for (std::int64_t i = 0; bits <= 8 && i < columns * groups; ++i) {
         weights.scales.push_back(static_cast<float>(scale(i)));
         if (format.zero_points) weights.zeros.push_back(static_cast<int>(zero(i)));
@@ -67,10 +74,14 @@ void Case::set_weights(const WeightFormat& format, std::int64_t columns, std::in
     op.weights = cpu::layout_for(weights);
 }
 
-Fill constant(double value) { return repeating({value}); }
+Fill constant(double value) {
+    return repeating({value});
+}
 
 Fill repeating(std::vector<double> values) {
-    return [values = std::move(values)](std::int64_t index) { return values[static_cast<std::size_t>(index) % values.size()]; };
+    return [values = std::move(values)](std::int64_t index) {
+        return values[static_cast<std::size_t>(index) % values.size()];
+    };
 }
 
 Fill uniform(double low, double high, std::uint64_t seed) {
@@ -84,9 +95,13 @@ Fill uniform(double low, double high, std::uint64_t seed) {
 }
 
 Fill whole_numbers(std::int64_t low, std::int64_t high, std::uint64_t seed) {
-    return [real = uniform(static_cast<double>(low), static_cast<double>(high + 1), seed)](std::int64_t index) { return std::floor(real(index)); };
+    return [real = uniform(static_cast<double>(low), static_cast<double>(high + 1), seed)](std::int64_t index) {
+        return std::floor(real(index));
+    };
 }
 
-double unit_roundoff(Precision precision) { return precision == Precision::f16 ? 0x1p-11 : precision == Precision::bf16 ? 0x1p-8 : 0x1p-24; }
+double unit_roundoff(Precision precision) {
+    return precision == Precision::f16 ? 0x1p-11 : precision == Precision::bf16 ? 0x1p-8 : 0x1p-24;
+}
 
 }  // namespace keel::check

@@ -50,11 +50,13 @@ struct Case {
     Case(std::string title, OpKind kind) : name(std::move(title)), op{.kind = kind} {}
 
     /// Adds an input that is stored with `shape`, and seen broadcast to `seen` where that is given.
-    void add_input(ElementType type, const Shape& shape, const Fill& fill, Layout layout = Layout::padded, const Shape& seen = {});
+    void add_input(ElementType type, const Shape& shape, const Fill& fill, Layout layout = Layout::padded,
+                   const Shape& seen = {});
     void set_output(ElementType type, const Shape& shape, Layout layout = Layout::padded);
 
     /// `code` gives a weight of a float format, or the bits of a quantised one. `scale` and `zero` are for each group.
-    void set_weights(const WeightFormat& format, std::int64_t columns, std::int64_t depth, const Fill& code, const Fill& scale, const Fill& zero);
+    void set_weights(const WeightFormat& format, std::int64_t columns, std::int64_t depth, const Fill& code,
+                     const Fill& scale, const Fill& zero);
 };
 
 Fill constant(double value);

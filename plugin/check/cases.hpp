@@ -13,11 +13,13 @@ void set_random_weights(Case& made, const WeightFormat& format, std::int64_t col
 
 /// K is rounded up to whole groups.
 Case random_fully_connected(const WeightFormat& format, Shape shape, const Promise& promise, Layout layout);
-Case random_gemm(const Shape& batch, const Shape& shape, Layout left, Layout right, ElementType right_type = ElementType::f32);
+Case random_gemm(const Shape& batch, const Shape& shape, Layout left, Layout right,
+                 ElementType right_type = ElementType::f32);
 Case random_softmax(const Shape& shape, Layout layout, ElementType type = ElementType::f32);
 
 /// The promise that a node gets from these properties and no contract of its own.
-Promise promise_for(std::optional<ElementType> weights, const PrecisionSettings& settings = {}, const Contract& stated = {});
+Promise promise_for(std::optional<ElementType> weights, const PrecisionSettings& settings = {},
+                    const Contract& stated = {});
 inline constexpr PrecisionSettings half_gpu = {.hint = Precision::f16, .narrowest = true};
 
 void add_fully_connected_cases(std::vector<Case>& cases, const Shape& shape);

@@ -12,9 +12,12 @@
 namespace keel::check {
 namespace {
 
-std::size_t axes_of_shape(OpKind op) { return OpDesc{.kind = op}.is_matmul() ? 3 : 2; }
+std::size_t axes_of_shape(OpKind op) {
+    return OpDesc{.kind = op}.is_matmul() ? 3 : 2;
+}
 
-CheckResult check_variant(Backend& backend, const std::optional<DeviceFacts>& facts, const std::string& variant, const std::vector<Case>& cases) {
+CheckResult check_variant(Backend& backend, const std::optional<DeviceFacts>& facts, const std::string& variant,
+                          const std::vector<Case>& cases) {
     CheckResult result{.variant = variant, .op = std::string(to_string(cases.front().op.kind))};
     std::string why_not_taken;
     for (const Case& tested : cases) {
@@ -26,7 +29,9 @@ CheckResult check_variant(Backend& backend, const std::optional<DeviceFacts>& fa
         try {
             const std::unique_ptr<Task> task = prepare_variant(backend, facts, variant, tested.op, why_not_taken);
             if (!task) continue;
-            if (const auto wrong = compare(tested, run_once(tested, backend, *task), right_answer(tested, task->choice.arithmetic))) fail("{}", *wrong);
+            if (const auto wrong =
+                    compare(tested, run_once(tested, backend, *task), right_answer(tested, task->choice.arithmetic)))
+                fail("{}", *wrong);
             ++result.passed;
         } catch (const Error& error) {
             result.failures.push_back(tested.name + ": " + error.what());
@@ -50,7 +55,8 @@ std::vector<OpKind> ops_to_check(const CheckFilter& filter) {
     if (filter.shape.empty()) return ops;
     std::erase_if(ops, [&](OpKind op) { return axes_of_shape(op) != filter.shape.size(); });
     if (ops.empty() || element_count(filter.shape) == 0) {
-        refuse("shape {} does not fit: give M,N,K for a matmul and ROWS,LENGTH for another op, all above 0", shape_text(filter.shape));
+        refuse("shape {} does not fit: give M,N,K for a matmul and ROWS,LENGTH for another op, all above 0",
+               shape_text(filter.shape));
     }
     return ops;
 }
@@ -67,7 +73,8 @@ std::vector<std::string> variants_of(const Backend& backend, const std::optional
     return names;
 }
 
-std::unique_ptr<Task> prepare_variant(Backend& backend, const std::optional<DeviceFacts>& facts, const std::string& variant, const OpDesc& op, std::string& why_not_taken) {
+std::unique_ptr<Task> prepare_variant(Backend& backend, const std::optional<DeviceFacts>& facts,
+                                      const std::string& variant, const OpDesc& op, std::string& why_not_taken) {
     // Asking first saves building the variant that would run in its place.
     if (const auto reason = facts ? why_not(*find_variant(variant), op, *facts) : std::nullopt) {
         why_not_taken = *reason;
@@ -79,14 +86,16 @@ std::unique_ptr<Task> prepare_variant(Backend& backend, const std::optional<Devi
     return nullptr;
 }
 
-std::vector<CheckResult> check_device(Backend& backend, const std::optional<DeviceFacts>& facts, const CheckFilter& filter, const Progress& progress) {
+std::vector<CheckResult> check_device(Backend& backend, const std::optional<DeviceFacts>& facts,
+                                      const CheckFilter& filter, const Progress& progress) {
     std::vector<std::pair<OpKind, std::string>> wanted;
     for (const OpKind op : ops_to_check(filter)) {
         for (const std::string& variant : variants_of(backend, facts, op)) {
             if (variant.find(lower_case(filter.variant)) != std::string::npos) wanted.emplace_back(op, variant);
         }
     }
-    if (wanted.empty()) refuse("{} has no variant that matches '{}' for that op and shape", backend.name(), filter.variant);
+    if (wanted.empty())
+        refuse("{} has no variant that matches '{}' for that op and shape", backend.name(), filter.variant);
 
     std::vector<CheckResult> results;
     std::vector<Case> cases;

@@ -14,8 +14,10 @@ std::vector<OpKind> ops_to_check(const CheckFilter& filter);
 std::vector<std::string> variants_of(const Backend& backend, const std::optional<DeviceFacts>& facts, OpKind op);
 
 /// A task that runs just this variant, or else the reason why it does not take the op.
-std::unique_ptr<Task> prepare_variant(Backend& backend, const std::optional<DeviceFacts>& facts, const std::string& variant, const OpDesc& op, std::string& why_not_taken);
+std::unique_ptr<Task> prepare_variant(Backend& backend, const std::optional<DeviceFacts>& facts,
+                                      const std::string& variant, const OpDesc& op, std::string& why_not_taken);
 
-std::vector<CheckResult> check_device(Backend& backend, const std::optional<DeviceFacts>& facts, const CheckFilter& filter, const Progress& progress);
+std::vector<CheckResult> check_device(Backend& backend, const std::optional<DeviceFacts>& facts,
+                                      const CheckFilter& filter, const Progress& progress);
 
 }  // namespace keel::check

@@ -15,7 +15,8 @@ constexpr double infinity = std::numeric_limits<double>::infinity();
 
 /// Mostly moderate values, with the extremes at which activations and casts go wrong.
 Fill awkward_reals(std::uint64_t seed) {
-    const Fill extreme = repeating({0, -0.0, 100, -100, 12, 2.5, -3.5, 1e-4, 65519, 65520, 3e-8, 6e-5, 1e10, -1e19, 1e19, infinity, -infinity, std::numeric_limits<double>::quiet_NaN(), 2});
+    const Fill extreme = repeating({0, -0.0, 100, -100, 12, 2.5, -3.5, 1e-4, 65519, 65520, 3e-8, 6e-5, 1e10, -1e19,
+                                    1e19, infinity, -infinity, std::numeric_limits<double>::quiet_NaN(), 2});
     return [=, choice = whole_numbers(0, 63, seed), usual = uniform(-4, 4, seed + 1)](std::int64_t i) {
         return choice(i) < 19 ? extreme(static_cast<std::int64_t>(choice(i))) : usual(i);
     };
@@ -38,11 +39,13 @@ public:
 
     void offer(int term) {
         if (expression().terms[term].type != type_) term = expression().apply(convert, {term}, type_);
-        const int chosen = expression().apply(equal, {2, expression().literal(static_cast<float>(count_++))}, Type::boolean);
+        const int chosen =
+            expression().apply(equal, {2, expression().literal(static_cast<float>(count_++))}, Type::boolean);
         last_ = expression().apply(select, {chosen, term, last_}, type_);
     }
 
-    void offer(std::initializer_list<ScalarOp> ops, const std::vector<int>& arguments, std::optional<Type> result = std::nullopt) {
+    void offer(std::initializer_list<ScalarOp> ops, const std::vector<int>& arguments,
+               std::optional<Type> result = std::nullopt) {
         for (const ScalarOp op : ops) offer(expression().apply(op, arguments, result.value_or(type_)));
     }
 
@@ -62,10 +65,15 @@ constexpr std::initializer_list<ScalarOp> comparisons = {equal, not_equal, less,
 
 Case float_ops(const Shape& shape) {
     Menu menu("every op on floats", shape, Type::f32, awkward_reals(1), awkward_reals(3));
-    menu.offer({abs, negate, sign, floor, ceil, round_even, round_away, sqrt, exp, log, sin, cos, tanh, erf, relu, sigmoid, gelu_erf, gelu_tanh, softplus, mish, hswish, hsigmoid}, {0});
-    menu.offer({add, subtract, multiply, divide, mod, floor_mod, power, minimum, maximum, squared_difference, swish, elu, prelu}, {0, 1});
+    menu.offer({abs, negate, sign, floor, ceil,    round_even, round_away, sqrt,     exp,  log,    sin,
+                cos, tanh,   erf,  relu,  sigmoid, gelu_erf,   gelu_tanh,  softplus, mish, hswish, hsigmoid},
+               {0});
+    menu.offer({add, subtract, multiply, divide, mod, floor_mod, power, minimum, maximum, squared_difference, swish,
+                elu, prelu},
+               {0, 1});
     menu.offer(comparisons, {0, 1}, Type::boolean);
-    const std::vector<int> truths = {menu.expression().apply(convert, {0}, Type::boolean), menu.expression().apply(less, {0, 1}, Type::boolean)};
+    const std::vector<int> truths = {menu.expression().apply(convert, {0}, Type::boolean),
+                                     menu.expression().apply(less, {0, 1}, Type::boolean)};
     menu.offer({logical_and, logical_or, logical_xor}, truths, Type::boolean);
     menu.offer({logical_not}, {truths[0]}, Type::boolean);
     for (const Type type : {Type::f16, Type::bf16, Type::u8, Type::i32, Type::i64}) menu.offer({convert}, {0}, type);
@@ -78,14 +86,16 @@ Case float_ops(const Shape& shape) {
 
 Case integer_ops(const Shape& shape) {
     const auto mixed = [](std::uint64_t seed) {
-        return [small = whole_numbers(-3, 3, seed), large = whole_numbers(-(std::int64_t{1} << 31), (std::int64_t{1} << 31) - 1, seed + 1)](std::int64_t i) {
-            return i % 3 == 0 ? small(i) : large(i);
-        };
+        return [small = whole_numbers(-3, 3, seed),
+                large = whole_numbers(-(std::int64_t{1} << 31), (std::int64_t{1} << 31) - 1, seed + 1)](
+                   std::int64_t i) { return i % 3 == 0 ? small(i) : large(i); };
     };
     Menu menu("every op on integers", shape, Type::i32, mixed(1), mixed(3));
     menu.offer({abs, negate, sign, relu, bitwise_not}, {0});
-    menu.offer({add, subtract, multiply, minimum, maximum, squared_difference, bitwise_and, bitwise_or, bitwise_xor}, {0, 1});
-    menu.offer({divide, floor_divide, mod, floor_mod}, {0, menu.expression().add({.op = literal, .type = Type::i32, .integer = 7})});
+    menu.offer({add, subtract, multiply, minimum, maximum, squared_difference, bitwise_and, bitwise_or, bitwise_xor},
+               {0, 1});
+    menu.offer({divide, floor_divide, mod, floor_mod},
+               {0, menu.expression().add({.op = literal, .type = Type::i32, .integer = 7})});
     menu.offer(comparisons, {0, 1}, Type::boolean);
     for (const Type type : {Type::i8, Type::u16, Type::boolean, Type::f32}) menu.offer({convert}, {0}, type);
     return menu.finish();
@@ -104,7 +114,8 @@ void add_elementwise_cases(std::vector<Case>& cases, const Shape& shape) {
     chain.add_input(Type::f32, {shape[0], 1}, uniform(-400, 400, 2), Layout::padded, full);
     chain.set_output(Type::f32, full);
     Expression& expression = chain.op.expression;
-    const int product = expression.add({.op = multiply, .arguments = {expression.operand(0), expression.operand(1)}, .store = Precision::f16});
+    const int product = expression.add(
+        {.op = multiply, .arguments = {expression.operand(0), expression.operand(1)}, .store = Precision::f16});
     expression.add({.op = subtract, .arguments = {product, 1}, .store = Precision::bf16});
 }
 
@@ -119,7 +130,8 @@ void add_copy_cases(std::vector<Case>& cases, const Shape& shape) {
     add(Type::f32, Type::f32, awkward_reals(1), Layout::dense, Layout::dense);
     add(Type::f32, Type::f16, awkward_reals(1), Layout::padded, Layout::transposed);
     add(Type::f16, Type::bf16, awkward_reals(1), Layout::transposed, Layout::padded);
-    Case& reversed = add(Type::i64, Type::i64, whole_numbers(-(std::int64_t{1} << 52), std::int64_t{1} << 52, 1), Layout::padded, Layout::padded);
+    Case& reversed = add(Type::i64, Type::i64, whole_numbers(-(std::int64_t{1} << 52), std::int64_t{1} << 52, 1),
+                         Layout::padded, Layout::padded);
     reversed.op.inputs[0] = reversed.op.inputs[0].sliced(1, shape[1] - 1, shape[1], -1);
 }
 
@@ -132,14 +144,16 @@ void add_gather_cases(std::vector<Case>& cases, const Shape& shape) {
         TensorView& data = made.op.inputs[0];
         made.op.gather = {entries, data.strides[0]};
         data = data.sliced(0, 0, 1).broadcast_to(shape);
-        made.add_input(whole_rows ? Type::i64 : Type::i32, {shape[0], whole_rows ? 1 : shape[1]}, whole_numbers(-entries, entries - 1, 2), Layout::padded, shape);
+        made.add_input(whole_rows ? Type::i64 : Type::i32, {shape[0], whole_rows ? 1 : shape[1]},
+                       whole_numbers(-entries, entries - 1, 2), Layout::padded, shape);
         made.set_output(type, shape);
     }
 }
 
 void add_embedding_cases(std::vector<Case>& cases, const Shape& shape) {
     constexpr std::int64_t entries = 37;
-    for (const WeightFormat& format : {WeightFormat{Type::f16}, {Type::u8, 0, true}, {Type::u4, 12, true}, {Type::nf4, 32}}) {
+    for (const WeightFormat& format :
+         {WeightFormat{Type::f16}, {Type::u8, 0, true}, {Type::u4, 12, true}, {Type::nf4, 32}}) {
         const std::int64_t depth = round_up(shape[1], std::max<std::int64_t>(format.group, 1));
         Case& made = cases.emplace_back(format.name(), OpKind::embedding);
         made.add_input(Type::i64, {shape[0], 1}, whole_numbers(-entries, entries - 1, 2));

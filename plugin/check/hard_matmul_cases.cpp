@@ -31,7 +31,9 @@ struct Product {
     Contract stated;
 };
 
-std::vector<double> run_of(std::size_t length, double value) { return std::vector<double>(length, value); }
+std::vector<double> run_of(std::size_t length, double value) {
+    return std::vector<double>(length, value);
+}
 
 std::vector<double> starting_with(std::vector<double> values, std::size_t length) {
     values.resize(length);
@@ -44,9 +46,11 @@ Case make_case(const Product& product, std::int64_t rows, OpKind kind) {
     made.op.promise = promise_for(kind == OpKind::gemm ? f32 : product.format.codes, product.settings, product.stated);
     made.add_input(f32, {rows, depth}, repeating(product.activations), Layout::dense);
     if (kind == OpKind::gemm) {
-        made.add_input(f32, {depth, columns}, [&](std::int64_t i) { return product.codes[i / columns]; }, Layout::dense);
+        made.add_input(
+            f32, {depth, columns}, [&](std::int64_t i) { return product.codes[i / columns]; }, Layout::dense);
     } else {
-        made.set_weights(product.format, columns, depth, repeating(product.codes), constant(product.scale), constant(product.zero));
+        made.set_weights(product.format, columns, depth, repeating(product.codes), constant(product.scale),
+                         constant(product.zero));
     }
     made.set_output(f32, {rows, columns}, Layout::dense);
     made.expected = {product.answer};
@@ -55,7 +59,8 @@ Case make_case(const Product& product, std::int64_t rows, OpKind kind) {
 
 /// For sums in which a scale is not a power of two.
 void allow_rounding(Case& made) {
-    made.relative_tolerance = unit_roundoff(Precision::f32) * (8 + std::sqrt(static_cast<double>(made.op.inputs[0].inner_size())));
+    made.relative_tolerance =
+        unit_roundoff(Precision::f32) * (8 + std::sqrt(static_cast<double>(made.op.inputs[0].inner_size())));
 }
 
 std::vector<Product> float_products() {
@@ -73,8 +78,19 @@ std::vector<Product> quantised_products() {
         {"a half sum of codes stops at 2048", {u8, 0, true}, run_of(2049, 1), run_of(2049, 1), 2049},
         {"a sum of codes of 65536", {u8, 0, true}, run_of(256, 16), run_of(256, 16), 65536},
         {"a partial sum of codes above half's range", {u8, 0, true}, {200, 200, -200}, {200, 200, 200}, 40000},
-        {"a product of 70000 before its scale", {i4, 32}, starting_with({10000}, 64), run_of(64, 7), 70000 * 0x1p-7, 0x1p-7},
-        {"a block's activations sum to 65536", {u4, 128, true}, starting_with(run_of(32, 2048), 256), run_of(256, 11), 65536 * 8 * 0x1p-7, 0x1p-7, 3},
+        {"a product of 70000 before its scale",
+         {i4, 32},
+         starting_with({10000}, 64),
+         run_of(64, 7),
+         70000 * 0x1p-7,
+         0x1p-7},
+        {"a block's activations sum to 65536",
+         {u4, 128, true},
+         starting_with(run_of(32, 2048), 256),
+         run_of(256, 11),
+         65536 * 8 * 0x1p-7,
+         0x1p-7,
+         3},
     };
 }
 
@@ -85,7 +101,14 @@ std::vector<Product> exact_products() {
         {"weights equal to their zero point", {u4, 128, true}, run_of(256, 0.3), run_of(256, 9), 0, 0x1p-3, 9},
         {"a row of zeros beside codes", {i4, 32}, run_of(64, 0), run_of(64, 5), 0},
         // The default src beside f16 weights is f16, but with a scale.
-        {"an activation of 70000 at the narrowest default", {f16}, {70000}, {0x1p-10}, 70016 * 0x1p-10, 1, 0, {.narrowest = true}},
+        {"an activation of 70000 at the narrowest default",
+         {f16},
+         {70000},
+         {0x1p-10},
+         70016 * 0x1p-10,
+         1,
+         0,
+         {.narrowest = true}},
     };
 }
 
@@ -109,13 +132,20 @@ std::vector<Product> scale_order_products() {
     };
     std::vector<Product> products;
     for (const ScaleRow& row : table) {
-        Product product{fmt::format("scales {} and {}", row.weight_scale, row.activation_scale), {i8, 0}, starting_with(row.activation_codes, group),
-                        starting_with(row.weight_codes, group), row.exact, row.weight_scale, 0, {.activation_group = group}};
+        Product product{fmt::format("scales {} and {}", row.weight_scale, row.activation_scale),
+                        {i8, 0},
+                        starting_with(row.activation_codes, group),
+                        starting_with(row.weight_codes, group),
+                        row.exact,
+                        row.weight_scale,
+                        0,
+                        {.activation_group = group}};
         for (double& x : product.activations) x *= row.activation_scale;
         products.push_back(product);
         product.settings.narrowest = true;
         const std::string name = product.name;
-        for (const ScaleOrder order : {ScaleOrder::f32, ScaleOrder::weight_first, ScaleOrder::activation_first, ScaleOrder::product}) {
+        for (const ScaleOrder order :
+             {ScaleOrder::f32, ScaleOrder::weight_first, ScaleOrder::activation_first, ScaleOrder::product}) {
             product.name = fmt::format("{} in order {}", name, to_string(order));
             product.stated = {.acc = Precision::f16, .scale_order = order};
             product.answer = row.in_half[static_cast<std::size_t>(order) - 1];
@@ -128,7 +158,9 @@ std::vector<Product> scale_order_products() {
 /// One row holds `poison`, and the others must not notice.
 Case poisoned_row(const WeightFormat& format, std::int64_t rows, double poison, OpKind kind) {
     constexpr std::int64_t depth = 64;
-    Case made = make_case({fmt::format("{} in one row, {}", poison, format.name()), format, run_of(depth, 127), run_of(depth, 1)}, rows, kind);
+    Case made = make_case(
+        {fmt::format("{} in one row, {}", poison, format.name()), format, run_of(depth, 127), run_of(depth, 1)}, rows,
+        kind);
     const std::int64_t row = rows / 2;
     const TensorView& left = made.op.inputs[0];
     store_float(f32, made.inputs[0].data(), left.block_offset(row, 1) + depth / 2 + 1, static_cast<float>(poison));
@@ -146,9 +178,11 @@ void add_hard_fully_connected_cases(std::vector<Case>& cases) {
         for (const auto& products : {float_products(), exact_products(), scale_order_products()}) {
             for (const Product& product : products) cases.push_back(make_case(product, rows, kind));
         }
-        for (const Product& product : quantised_products()) allow_rounding(cases.emplace_back(make_case(product, rows, kind)));
+        for (const Product& product : quantised_products())
+            allow_rounding(cases.emplace_back(make_case(product, rows, kind)));
         for (const WeightFormat& format : {WeightFormat{f32}, {i4, 32}, {u8, 0, true}}) {
-            for (const double poison : {not_a_number, infinity}) cases.push_back(poisoned_row(format, rows, poison, kind));
+            for (const double poison : {not_a_number, infinity})
+                cases.push_back(poisoned_row(format, rows, poison, kind));
         }
     }
 }
@@ -156,7 +190,8 @@ void add_hard_fully_connected_cases(std::vector<Case>& cases) {
 void add_hard_gemm_cases(std::vector<Case>& cases) {
     for (const std::int64_t rows : row_counts) {
         for (const Product& product : float_products()) cases.push_back(make_case(product, rows, OpKind::gemm));
-        for (const double poison : {not_a_number, infinity}) cases.push_back(poisoned_row({f32}, rows, poison, OpKind::gemm));
+        for (const double poison : {not_a_number, infinity})
+            cases.push_back(poisoned_row({f32}, rows, poison, OpKind::gemm));
     }
     Case& empty = cases.emplace_back(random_gemm({2}, {3, 5, 0}, Layout::padded, Layout::padded));
     empty.name = "a sum of nothing";

@@ -9,14 +9,18 @@
 
 namespace keel::check {
 
-LoadedCase::LoadedCase(const Case& loaded, Backend& backend, Queue& queue) : case_(loaded), backend_(backend), queue_(queue) {
-    for (const Bytes& input : loaded.inputs) queue.write(*bindings.inputs.emplace_back(add_buffer(input.size())), input.data(), input.size());
+LoadedCase::LoadedCase(const Case& loaded, Backend& backend, Queue& queue)
+    : case_(loaded), backend_(backend), queue_(queue) {
+    for (const Bytes& input : loaded.inputs)
+        queue.write(*bindings.inputs.emplace_back(add_buffer(input.size())), input.data(), input.size());
     if (loaded.op.has_weights()) bindings.weights = add_weights();
     bindings.output = add_buffer(loaded.output_bytes);
     queue.finish();
 }
 
-Buffer* LoadedCase::add_buffer(std::size_t bytes) { return buffers_.emplace_back(backend_.allocate(bytes)).get(); }
+Buffer* LoadedCase::add_buffer(std::size_t bytes) {
+    return buffers_.emplace_back(backend_.allocate(bytes)).get();
+}
 
 Buffer* LoadedCase::add_weights() {
     Buffer* buffer = add_buffer(case_.op.weights.bytes());
@@ -37,7 +41,8 @@ std::vector<double> LoadedCase::run(Task& task) {
     std::vector<double> values(view.count());
     for (std::int64_t i = 0; i < std::ssize(values); ++i) {
         const std::int64_t at = view.block_offset(i, 0);
-        values[i] = is_integer(view.type) ? static_cast<double>(load_integer(view.type, bytes.data(), at)) : load_float(view.type, bytes.data(), at);
+        values[i] = is_integer(view.type) ? static_cast<double>(load_integer(view.type, bytes.data(), at))
+                                          : load_float(view.type, bytes.data(), at);
         std::fill_n(bytes.begin() + at * width, width, canary);
     }
     const auto stray = std::ranges::find_if(bytes, [](std::byte value) { return value != canary; });
@@ -60,7 +65,8 @@ WhyNot compare(const Case& tested, const std::vector<double>& got, const std::ve
     for (std::size_t i = 0; i < got.size(); ++i) {
         const double wanted = right[i % right.size()];
         const double allowed = tested.absolute_tolerance + tested.relative_tolerance * std::fabs(wanted);
-        const bool same_special = got[i] == wanted || (std::isnan(got[i]) && std::isnan(wanted)) || (tested.any_non_finite_matches && !std::isfinite(got[i]));
+        const bool same_special = got[i] == wanted || (std::isnan(got[i]) && std::isnan(wanted)) ||
+                                  (tested.any_non_finite_matches && !std::isfinite(got[i]));
         if (std::isfinite(wanted) ? std::fabs(got[i] - wanted) <= allowed : same_special) continue;
         return fmt::format("element {} is {:.9g}, not {:.9g} within {:.2g}", i, got[i], wanted, allowed);
     }

@@ -25,8 +25,10 @@ Fill activations(std::int64_t rows, std::int64_t depth, const Promise& promise) 
         for (std::int64_t first = row * depth; first < (row + 1) * depth; first += group) {
             const std::span<double> run(values.data() + first, std::min(group, (row + 1) * depth - first));
             double step = 0;
-            for (std::int64_t i = 0; i < std::ssize(run); ++i) step = std::max(step, std::fabs(run[i] = random(first + i) * size(first)) / largest_code);
-            for (double& x : run) x = std::fabs(x / step - std::round(x / step)) > 0.45 ? std::round(x / step) * step : x;
+            for (std::int64_t i = 0; i < std::ssize(run); ++i)
+                step = std::max(step, std::fabs(run[i] = random(first + i) * size(first)) / largest_code);
+            for (double& x : run)
+                x = std::fabs(x / step - std::round(x / step)) > 0.45 ? std::round(x / step) * step : x;
         }
     }
     return repeating(std::move(values));
@@ -49,7 +51,8 @@ void add_epilogue(Case& made) {
     const auto node = [&](ScalarOp op, std::vector<int> arguments) {
         return expression.add({.op = op, .arguments = std::move(arguments), .store = made.op.promise.contract.store});
     };
-    const int activated = node(ScalarOp::gelu_erf, {node(ScalarOp::add, {expression.add({.op = ScalarOp::result}), expression.operand(0)})});
+    const int activated = node(
+        ScalarOp::gelu_erf, {node(ScalarOp::add, {expression.add({.op = ScalarOp::result}), expression.operand(0)})});
     node(ScalarOp::add, {activated, expression.operand(1)});
     made.absolute_tolerance *= 2;
 }
@@ -60,7 +63,10 @@ void set_random_weights(Case& made, const WeightFormat& format, std::int64_t col
     const int bits = bit_width(format.codes);
     const std::int64_t lowest = is_signed_integer(format.codes) ? -(1 << (bits - 1)) : 0;
     const std::int64_t highest = bits > 8 ? 0 : lowest + (1 << bits) - 1;
-    const double largest = format.codes == nf4 ? 1 : format.codes == f4e2m1 ? 6 : format.codes == f8e4m3 ? 448 : static_cast<double>(highest - lowest);
+    const double largest = format.codes == nf4      ? 1
+                           : format.codes == f4e2m1 ? 6
+                           : format.codes == f8e4m3 ? 448
+                                                    : static_cast<double>(highest - lowest);
     const auto code = [&, any = bits > 8 ? uniform(-1, 1, 3) : whole_numbers(lowest, highest, 3)](std::int64_t i) {
         const double value = any(i);
         return format.codes == f8e4m3 && std::isnan(f8e4m3_to_float(static_cast<std::uint8_t>(value))) ? 0 : value;
@@ -90,16 +96,19 @@ Case random_gemm(const Shape& batch, const Shape& shape, Layout left, Layout rig
     };
     Shape shared_batch = batch;
     if (batch.size() > 1) shared_batch.back() = 1;
-    Case made("gemm with " + std::string(to_string(right_type)) + (right == Layout::transposed ? " transposed" : ""), OpKind::gemm);
+    Case made("gemm with " + std::string(to_string(right_type)) + (right == Layout::transposed ? " transposed" : ""),
+              OpKind::gemm);
     made.add_input(f32, matrices(batch, shape[0], shape[2]), uniform(-1, 1, 1), left);
-    made.add_input(right_type, matrices(shared_batch, shape[2], shape[1]), uniform(-1, 1, 2), right, matrices(batch, shape[2], shape[1]));
+    made.add_input(right_type, matrices(shared_batch, shape[2], shape[1]), uniform(-1, 1, 2), right,
+                   matrices(batch, shape[2], shape[1]));
     made.set_output(f32, matrices(batch, shape[0], shape[1]), left);
     set_tolerance(made, shape[2]);
     return made;
 }
 
 void add_fully_connected_cases(std::vector<Case>& cases, const Shape& shape) {
-    const auto add = [&](const WeightFormat& format, const PrecisionSettings& settings = {}, const Contract& stated = {}, Layout layout = Layout::padded) -> Case& {
+    const auto add = [&](const WeightFormat& format, const PrecisionSettings& settings = {},
+                         const Contract& stated = {}, Layout layout = Layout::padded) -> Case& {
         cases.push_back(random_fully_connected(format, shape, promise_for(format.codes, settings, stated), layout));
         if (settings.narrowest) cases.back().name += " narrowest";
         return cases.back();

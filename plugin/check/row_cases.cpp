@@ -16,7 +16,9 @@ constexpr double not_a_number = std::numeric_limits<double>::quiet_NaN();
 const double f32_roundoff = unit_roundoff(Precision::f32);
 
 /// The relative error of a sum of `length` positive terms, and of the few operations around it.
-double sum_error(std::int64_t length) { return f32_roundoff * (16 + std::sqrt(static_cast<double>(length))); }
+double sum_error(std::int64_t length) {
+    return f32_roundoff * (16 + std::sqrt(static_cast<double>(length)));
+}
 
 Case known_softmax(const std::string& name, const std::vector<double>& row, const std::vector<double>& answer) {
     Case made(name, OpKind::softmax);
@@ -53,7 +55,8 @@ Case alibi_case() {
 
 Case random_softmax(const Shape& shape, Layout layout, ElementType type) {
     constexpr double largest_logit = 8;
-    Case made(fmt::format("softmax of {}{}", to_string(type), layout == Layout::transposed ? " transposed" : ""), OpKind::softmax);
+    Case made(fmt::format("softmax of {}{}", to_string(type), layout == Layout::transposed ? " transposed" : ""),
+              OpKind::softmax);
     made.add_input(type, shape, uniform(-largest_logit, largest_logit, 1), layout);
     made.set_output(f32, shape, layout);
     // A rounding of the logit is a relative error of its exponential.
@@ -83,17 +86,21 @@ void add_softmax_cases(std::vector<Case>& cases, const Shape& shape) {
 
 void add_hard_softmax_cases(std::vector<Case>& cases) {
     cases.push_back(alibi_case());
-    cases.push_back(known_softmax("large logits", {4096, 4097, 4098}, {0.09003057317038046, 0.24472847105479764, 0.6652409557748218}));
+    cases.push_back(known_softmax("large logits", {4096, 4097, 4098},
+                                  {0.09003057317038046, 0.24472847105479764, 0.6652409557748218}));
     cases.push_back(known_softmax("an output full of NaN", {0, 0}, {0.5}));
     cases.push_back(known_softmax("logits at the end of f32's range", {-3.4e38, -3.4e38}, {0.5}));
     for (const std::size_t length : {1, 17, 4097, 200000}) {
         const auto named = [&](std::string_view name) { return fmt::format("{}, in a row of {}", name, length); };
-        cases.push_back(known_softmax(named("equal logits"), std::vector(length, 0.7), {1 / static_cast<double>(length)}));
+        cases.push_back(
+            known_softmax(named("equal logits"), std::vector(length, 0.7), {1 / static_cast<double>(length)}));
         cases.push_back(known_softmax(named("all -inf"), std::vector(length, -infinity), {0}));
-        cases.push_back(known_softmax(named("all -inf but the last"), row_with(length, -infinity, length - 1, -500), row_with(length, 0, length - 1, 1)));
+        cases.push_back(known_softmax(named("all -inf but the last"), row_with(length, -infinity, length - 1, -500),
+                                      row_with(length, 0, length - 1, 1)));
         cases.push_back(known_softmax(named("+inf"), row_with(length, 1, length / 2, infinity), {not_a_number}));
         cases.push_back(known_softmax(named("NaN"), row_with(length, 1, length / 2, not_a_number), {not_a_number}));
-        cases.push_back(known_softmax(named("NaN among -inf"), row_with(length, -infinity, 0, not_a_number), {not_a_number}));
+        cases.push_back(
+            known_softmax(named("NaN among -inf"), row_with(length, -infinity, 0, not_a_number), {not_a_number}));
     }
 }
 
@@ -108,11 +115,13 @@ void add_norm_cases(std::vector<Case>& cases, const Shape& shape) {
     };
     add("layer norm far from zero", {.epsilon = 1e-3F}, 100, Layout::transposed);
 
-    Case& affine = add("layer norm with gain and bias", {.epsilon = 1e-3F, .epsilon_inside_root = false}, 0, Layout::padded);
+    Case& affine =
+        add("layer norm with gain and bias", {.epsilon = 1e-3F, .epsilon_inside_root = false}, 0, Layout::padded);
     affine.add_input(f32, {shape[1]}, uniform(-1, 1, 2), Layout::padded, shape);
     affine.add_input(f16, {shape[1]}, uniform(-1, 1, 3), Layout::padded, shape);
     Expression& expression = affine.op.expression;
-    const int scaled = expression.apply(ScalarOp::multiply, {expression.add({.op = ScalarOp::result}), expression.operand(0)});
+    const int scaled =
+        expression.apply(ScalarOp::multiply, {expression.add({.op = ScalarOp::result}), expression.operand(0)});
     expression.apply(ScalarOp::add, {scaled, expression.operand(1, f16)});
 
     Case& narrow = add("RMS norm narrowest", {.epsilon = 1e-5F, .subtract_mean = false}, 0, Layout::padded);
@@ -136,7 +145,8 @@ void add_hard_norm_cases(std::vector<Case>& cases) {
 }
 
 void add_reduce_cases(std::vector<Case>& cases, const Shape& shape) {
-    const auto add = [&](const std::string& name, Reduction reduction, ElementType type, const Fill& fill, Layout layout = Layout::padded) -> Case& {
+    const auto add = [&](const std::string& name, Reduction reduction, ElementType type, const Fill& fill,
+                         Layout layout = Layout::padded) -> Case& {
         Case& made = cases.emplace_back(name, OpKind::reduce);
         made.op.reduce.reduction = reduction;
         made.add_input(type, {shape[0], 2, shape[1]}, fill, layout);
@@ -144,7 +154,9 @@ void add_reduce_cases(std::vector<Case>& cases, const Shape& shape) {
         if (is_float(type)) made.relative_tolerance = sum_error(2 * shape[1]);
         return made;
     };
-    const auto with_nan = [&, values = uniform(-9, -1, 2)](std::int64_t i) { return i == shape[1] ? not_a_number : values(i); };
+    const auto with_nan = [&, values = uniform(-9, -1, 2)](std::int64_t i) {
+        return i == shape[1] ? not_a_number : values(i);
+    };
     add("sum", Reduction::sum, f32, uniform(0, 1, 1));
     add("mean, transposed", Reduction::mean, f32, uniform(0, 1, 1), Layout::transposed);
     add("product", Reduction::product, f32, uniform(0.99, 1.01, 1)).relative_tolerance *= 4;

@@ -1,23 +1,16 @@
 #include "cpu/cpu_backend.hpp"
 
 #include <algorithm>
-#include <new>
 
-#include "base/errors.hpp"
+#include "base/os.hpp"
 #include "base/stopwatch.hpp"
 
 namespace keel::cpu {
 namespace {
 
-constexpr std::align_val_t cache_line{64};
-
 class HostBuffer : public Buffer {
 public:
-    explicit HostBuffer(std::size_t bytes)
-        : Buffer(bytes), data(static_cast<std::byte*>(::operator new(bytes, cache_line, std::nothrow)),
-                              [](std::byte* memory) { ::operator delete(memory, cache_line); }) {
-        if (!data) fail("cannot allocate {} bytes", bytes);
-    }
+    explicit HostBuffer(std::size_t bytes) : Buffer(bytes), data(os::allocate(bytes)) {}
     std::shared_ptr<std::byte> data;
 };
 
@@ -29,7 +22,9 @@ public:
     void read(Buffer& buffer, std::size_t offset, void* data, std::size_t bytes) override {
         std::copy_n(map(buffer, Access::read).get() + offset, bytes, static_cast<std::byte*>(data));
     }
-    std::shared_ptr<std::byte> map(Buffer& buffer, Access /*access*/) override { return static_cast<HostBuffer&>(buffer).data; }
+    std::shared_ptr<std::byte> map(Buffer& buffer, Access /*access*/) override {
+        return static_cast<HostBuffer&>(buffer).data;
+    }
     std::optional<int> finish() override { return std::nullopt; }
 };
 
@@ -56,8 +51,12 @@ std::unique_ptr<Task> fallback_task(const OpDesc& op, const Arithmetic& arithmet
                                       [op, arithmetic](const Pointers& pointers) { run(op, arithmetic, pointers); });
 }
 
-std::unique_ptr<Buffer> CpuBackend::allocate(std::size_t bytes) { return std::make_unique<HostBuffer>(bytes); }
-std::unique_ptr<Queue> CpuBackend::create_queue(bool /*profiling*/) { return std::make_unique<HostQueue>(); }
+std::unique_ptr<Buffer> CpuBackend::allocate(std::size_t bytes) {
+    return std::make_unique<HostBuffer>(bytes);
+}
+std::unique_ptr<Queue> CpuBackend::create_queue(bool /*profiling*/) {
+    return std::make_unique<HostQueue>();
+}
 
 std::unique_ptr<Task> CpuBackend::prepare(const OpDesc& op, const std::vector<std::string>& /*forced*/) {
     return fallback_task(op, fallback_arithmetic(op));

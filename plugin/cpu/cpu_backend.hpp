@@ -19,7 +19,8 @@ private:
     Body body_;
 };
 
-std::unique_ptr<Task> fallback_task(const OpDesc& op, const Arithmetic& arithmetic, std::vector<Rejection> rejected = {});
+std::unique_ptr<Task> fallback_task(const OpDesc& op, const Arithmetic& arithmetic,
+                                    std::vector<Rejection> rejected = {});
 
 class CpuBackend : public Backend {
 public:

@@ -20,7 +20,11 @@ struct Lanes {
 class Evaluator {
 public:
     Evaluator(const OpDesc& op, const Pointers& pointers, const float* results)
-        : op_(op), pointers_(pointers), results_(results), terms_(op.expression.terms), own_store_(float_arithmetic(op).types.store) {
+        : op_(op),
+          pointers_(pointers),
+          results_(results),
+          terms_(op.expression.terms),
+          own_store_(float_arithmetic(op).types.store) {
         if (terms_.empty()) terms_.push_back({.op = ScalarOp::result});
         const auto most = static_cast<std::size_t>(std::min(run_length, op.output.inner_size()));
         values_.assign(terms_.size(), {std::vector<float>(most), std::vector<std::int64_t>(most)});
@@ -43,7 +47,9 @@ public:
     }
 
 private:
-    std::int64_t start_in(const TensorView& view) const { return view.block_offset(row_, 1) + first_ * view.inner_stride(); }
+    std::int64_t start_in(const TensorView& view) const {
+        return view.block_offset(row_, 1) + first_ * view.inner_stride();
+    }
 
     template <typename Values, typename Function>
     void fill(Values& values, const Function& function) const {
@@ -75,7 +81,8 @@ private:
         const std::byte* data = pointers_.inputs[input];
         const std::int64_t start = start_in(view);
         const std::int64_t stride = view.inner_stride();
-        if (is_integer(view.type)) return fill(out.integer, [&](auto i) { return load_integer(view.type, data, start + i * stride); });
+        if (is_integer(view.type))
+            return fill(out.integer, [&](auto i) { return load_integer(view.type, data, start + i * stride); });
         fill(out.real, [&](auto i) { return load_float(view.type, data, start + i * stride); });
     }
 
@@ -87,7 +94,9 @@ private:
                 return from_integer ? wrap_integer(term.type, in.integer[i]) : float_to_integer(term.type, in.real[i]);
             });
         }
-        const Precision rounding = term.type == ElementType::f16 ? Precision::f16 : term.type == ElementType::bf16 ? Precision::bf16 : Precision::f32;
+        const Precision rounding = term.type == ElementType::f16    ? Precision::f16
+                                   : term.type == ElementType::bf16 ? Precision::bf16
+                                                                    : Precision::f32;
         fill(out.real, [&](auto i) {
             const float value = from_integer ? static_cast<float>(in.integer[i]) : in.real[i];
             return term.type == ElementType::boolean ? static_cast<float>(value != 0) : round_to(rounding, value);
@@ -95,7 +104,9 @@ private:
     }
 
     void choose(const Term& term, Lanes& out) const {
-        const auto chosen = [&](auto i) -> const Lanes& { return values_[term.arguments[values_[term.arguments[0]].real[i] != 0 ? 1 : 2]]; };
+        const auto chosen = [&](auto i) -> const Lanes& {
+            return values_[term.arguments[values_[term.arguments[0]].real[i] != 0 ? 1 : 2]];
+        };
         fill(out.real, [&](auto i) { return chosen(i).real[i]; });
         fill(out.integer, [&](auto i) { return chosen(i).integer[i]; });
     }
@@ -106,7 +117,8 @@ private:
         if (!is_integer(terms_[term.arguments[0]].type)) {
             return fill(out.real, [&](auto i) { return apply_to_floats(term.op, a.real[i], b.real[i]); });
         }
-        fill(out.integer, [&](auto i) { return wrap_integer(term.type, apply_to_integers(term.op, a.integer[i], b.integer[i])); });
+        fill(out.integer,
+             [&](auto i) { return wrap_integer(term.type, apply_to_integers(term.op, a.integer[i], b.integer[i])); });
         if (!is_integer(term.type)) fill(out.real, [&](auto i) { return static_cast<float>(out.integer[i]); });
     }
 
@@ -125,10 +137,12 @@ private:
 
 void write_output(const OpDesc& op, const Pointers& pointers, const float* results) {
     const std::int64_t runs_per_row = ceil_div(op.output.inner_size(), run_length);
-    const auto cost = std::min(run_length, op.output.inner_size()) * static_cast<std::int64_t>(op.expression.terms.size() + 1) * 4;
+    const auto cost =
+        std::min(run_length, op.output.inner_size()) * static_cast<std::int64_t>(op.expression.terms.size() + 1) * 4;
     parallel_for(op.output.block_count(1) * runs_per_row, cost, [&](std::int64_t begin, std::int64_t end) {
         Evaluator evaluator(op, pointers, results);
-        for (std::int64_t run = begin; run < end; ++run) evaluator.write_run(run / runs_per_row, run % runs_per_row * run_length);
+        for (std::int64_t run = begin; run < end; ++run)
+            evaluator.write_run(run / runs_per_row, run % runs_per_row * run_length);
     });
 }
 

@@ -7,13 +7,16 @@
 namespace keel::cpu {
 
 float round_to(Precision precision, float value) {
-    return precision == Precision::f16 ? round_to_f16(value) : precision == Precision::bf16 ? round_to_bf16(value) : value;
+    return precision == Precision::f16    ? round_to_f16(value)
+           : precision == Precision::bf16 ? round_to_bf16(value)
+                                          : value;
 }
 
 void load_row(const TensorView& view, const std::byte* data, std::int64_t row, float* values) {
     const std::int64_t start = view.block_offset(row, 1);
     const std::int64_t stride = view.inner_stride();
-    for (std::int64_t i = 0, length = view.inner_size(); i < length; ++i) values[i] = load_float(view.type, data, start + i * stride);
+    for (std::int64_t i = 0, length = view.inner_size(); i < length; ++i)
+        values[i] = load_float(view.type, data, start + i * stride);
 }
 
 Arithmetic fallback_arithmetic(const OpDesc& op) {

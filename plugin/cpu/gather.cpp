@@ -21,11 +21,14 @@ void gather(const OpDesc& op, const Pointers& pointers) {
         const std::int64_t index_start = indices.block_offset(row, 1);
         const std::int64_t output_start = op.output.block_offset(row, 1);
         for (std::int64_t i = 0; i < op.output.inner_size(); ++i) {
-            const std::int64_t index = load_integer(indices.type, pointers.inputs[1], index_start + i * indices.inner_stride());
-            const std::int64_t from = data_start + i * data.inner_stride() + checked_index(op, index, op.gather.axis_size) * op.gather.axis_stride;
+            const std::int64_t index =
+                load_integer(indices.type, pointers.inputs[1], index_start + i * indices.inner_stride());
+            const std::int64_t from = data_start + i * data.inner_stride() +
+                                      checked_index(op, index, op.gather.axis_size) * op.gather.axis_stride;
             const std::int64_t to = output_start + i * op.output.inner_stride();
-            is_integer(data.type) ? store_integer(op.output.type, pointers.output, to, load_integer(data.type, pointers.inputs[0], from))
-                                  : store_float(op.output.type, pointers.output, to, load_float(data.type, pointers.inputs[0], from));
+            is_integer(data.type)
+                ? store_integer(op.output.type, pointers.output, to, load_integer(data.type, pointers.inputs[0], from))
+                : store_float(op.output.type, pointers.output, to, load_float(data.type, pointers.inputs[0], from));
         }
     }
 }

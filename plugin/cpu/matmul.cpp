@@ -47,18 +47,26 @@ float scale_sum(ScaleOrder order, float sum, float weight_scale, float activatio
 class Matmul {
 public:
     Matmul(const OpDesc& op, const Arithmetic& arithmetic, const Pointers& pointers)
-        : op_(op), arithmetic_(arithmetic), pointers_(pointers), weights_(op.weights, pointers.weights),
-          depth_(op.inputs[0].inner_size()), columns_(op.output.inner_size()), rows_(op.output.block_count(1)),
-          left_(rows_ * depth_), results_(rows_ * columns_) {
+        : op_(op),
+          arithmetic_(arithmetic),
+          pointers_(pointers),
+          weights_(op.weights, pointers.weights),
+          depth_(op.inputs[0].inner_size()),
+          columns_(op.output.inner_size()),
+          rows_(op.output.block_count(1)),
+          left_(rows_ * depth_),
+          results_(rows_ * columns_) {
         for (std::int64_t row = 0; row < rows_; ++row) load_left(row);
     }
 
     std::vector<float> run() && {
         const std::int64_t batch_rows = op_.has_weights() ? rows_ : op_.output.inner_size(1);
         const std::int64_t tiles = ceil_div(columns_, packed_columns);
-        parallel_for(rows_ / batch_rows * tiles, batch_rows * depth_ * packed_columns, [&](std::int64_t begin, std::int64_t end) {
-            for (std::int64_t item = begin; item < end; ++item) run_tile(item / tiles, batch_rows, item % tiles * packed_columns);
-        });
+        parallel_for(rows_ / batch_rows * tiles, batch_rows * depth_ * packed_columns,
+                     [&](std::int64_t begin, std::int64_t end) {
+                         for (std::int64_t item = begin; item < end; ++item)
+                             run_tile(item / tiles, batch_rows, item % tiles * packed_columns);
+                     });
         return std::move(results_);
     }
 
@@ -68,8 +76,10 @@ private:
         load_row(op_.inputs[0], pointers_.inputs[0], row, values.data());
         if (op_.matmul.left_is_constant) return;
         if (!arithmetic_.integer_sums) return convert_source(values, arithmetic_);
-        for (std::size_t first = 0; first < values.size(); first += static_cast<std::size_t>(arithmetic_.activation_group)) {
-            activation_scales_.push_back(quantise_group(group_at(values, first, arithmetic_.activation_group), arithmetic_.largest_code()));
+        for (std::size_t first = 0; first < values.size();
+             first += static_cast<std::size_t>(arithmetic_.activation_group)) {
+            activation_scales_.push_back(
+                quantise_group(group_at(values, first, arithmetic_.activation_group), arithmetic_.largest_code()));
         }
     }
 
@@ -82,7 +92,8 @@ private:
         } else if (op_.has_weights()) {
             weights_.decode_column(column, values.data(), 1);
         } else {
-            load_row(op_.inputs[1].with_last_axes_swapped(), pointers_.inputs[1], batch * columns_ + column, values.data());
+            load_row(op_.inputs[1].with_last_axes_swapped(), pointers_.inputs[1], batch * columns_ + column,
+                     values.data());
             if (!op_.matmul.right_is_constant) convert_source(values, arithmetic_);
         }
     }
@@ -102,7 +113,8 @@ private:
         }
     }
 
-    Sums dot(std::int64_t row, const std::vector<Sums>& panel, std::int64_t begin, std::int64_t end, Precision accumulator) const {
+    Sums dot(std::int64_t row, const std::vector<Sums>& panel, std::int64_t begin, std::int64_t end,
+             Precision accumulator) const {
         const float* x = left_.data() + row * depth_;
         Sums sums{};
         if (accumulator == Precision::f32) {
@@ -112,20 +124,23 @@ private:
             return sums;
         }
         for (std::int64_t k = begin; k < end; ++k) {
-            for (std::size_t lane = 0; lane < sums.size(); ++lane) sums[lane] = round_to(accumulator, std::fma(x[k], panel[k][lane], sums[lane]));
+            for (std::size_t lane = 0; lane < sums.size(); ++lane)
+                sums[lane] = round_to(accumulator, std::fma(x[k], panel[k][lane], sums[lane]));
         }
         return sums;
     }
 
     /// A block's sum is a whole number below 2^24, so floats hold it exactly.
-    Sums scaled_blocks(std::int64_t row, const std::vector<Sums>& panel, std::int64_t first_column, std::int64_t lanes) const {
+    Sums scaled_blocks(std::int64_t row, const std::vector<Sums>& panel, std::int64_t first_column,
+                       std::int64_t lanes) const {
         const std::int64_t first_group = row * ceil_div(depth_, arithmetic_.activation_group);
         Sums totals{};
         for (std::int64_t k = 0; k < depth_; k += arithmetic_.block) {
             const Sums sums = dot(row, panel, k, std::min(depth_, k + arithmetic_.block), Precision::f32);
             const float activation_scale = activation_scales_[first_group + k / arithmetic_.activation_group];
             for (std::int64_t lane = 0; lane < lanes; ++lane) {
-                const float term = scale_sum(arithmetic_.types.scale_order, sums[lane], weights_.scale(first_column + lane, k), activation_scale);
+                const float term = scale_sum(arithmetic_.types.scale_order, sums[lane],
+                                             weights_.scale(first_column + lane, k), activation_scale);
                 totals[lane] = round_to(arithmetic_.types.acc, totals[lane] + term);
             }
         }
@@ -148,7 +163,8 @@ private:
 
 float quantise_group(std::span<float> values, int largest_code) {
     float largest = 0;
-    for (const float x : values) largest = std::isfinite(x) ? std::max(largest, std::fabs(x)) : std::numeric_limits<float>::quiet_NaN();
+    for (const float x : values)
+        largest = std::isfinite(x) ? std::max(largest, std::fabs(x)) : std::numeric_limits<float>::quiet_NaN();
     const auto bound = static_cast<float>(largest_code);
     const float scale = largest / bound;
     for (float& x : values) x = scale > 0 ? std::clamp(std::nearbyint(x / scale), -bound, bound) : 0;
@@ -169,10 +185,12 @@ void integer_gemm(const OpDesc& op, const Pointers& pointers) {
         const std::int64_t b = right.block_offset(row / op.output.inner_size(1) * columns + index % columns, 1);
         std::uint64_t sum = 0;
         for (std::int64_t k = 0; k < left.inner_size(); ++k) {
-            sum += static_cast<std::uint64_t>(load_integer(left.type, pointers.inputs[0], a + k * left.inner_stride())) *
-                   static_cast<std::uint64_t>(load_integer(right.type, pointers.inputs[1], b + k * right.inner_stride()));
+            sum +=
+                static_cast<std::uint64_t>(load_integer(left.type, pointers.inputs[0], a + k * left.inner_stride())) *
+                static_cast<std::uint64_t>(load_integer(right.type, pointers.inputs[1], b + k * right.inner_stride()));
         }
-        store_integer(op.output.type, pointers.output, op.output.block_offset(index, 0), static_cast<std::int64_t>(sum));
+        store_integer(op.output.type, pointers.output, op.output.block_offset(index, 0),
+                      static_cast<std::int64_t>(sum));
     }
 }
 

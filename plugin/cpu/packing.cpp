@@ -22,9 +22,13 @@ std::int64_t zero_index(int bits, std::int64_t lane, std::int64_t group) {
     return group * packed_columns + (bits == 4 ? lane % 8 * 2 + lane / 8 : lane);
 }
 
-int sign_flip(ElementType codes) { return is_signed_integer(codes) ? 1 << (bit_width(codes) - 1) : 0; }
+int sign_flip(ElementType codes) {
+    return is_signed_integer(codes) ? 1 << (bit_width(codes) - 1) : 0;
+}
 
-std::int64_t group_of(const WeightLayout& layout, std::int64_t k) { return layout.group == 0 ? 0 : k / layout.group; }
+std::int64_t group_of(const WeightLayout& layout, std::int64_t k) {
+    return layout.group == 0 ? 0 : k / layout.group;
+}
 
 template <int Bits>
 std::uint32_t get_bits(const std::byte* data, std::int64_t index) {
@@ -62,14 +66,16 @@ void pack_tile(const WeightSource& source, const WeightLayout& layout, std::int6
         for (std::int64_t i = 0; i < length; ++i) {
             for (std::int64_t lane = 0; lane < lanes; ++lane) {
                 const std::uint32_t code = get_bits<Bits>(data, start + lane * column_stride + i * depth_stride);
-                put_bits<Bits>(tile, code_index(Bits, lane, group * length + i), code ^ static_cast<std::uint32_t>(flip));
+                put_bits<Bits>(tile, code_index(Bits, lane, group * length + i),
+                               code ^ static_cast<std::uint32_t>(flip));
             }
         }
         for (std::int64_t lane = 0; layout.is_quantised() && lane < lanes; ++lane) {
             const auto at = static_cast<std::size_t>((first_column + lane) * groups + group);
             store_float(layout.scales, tile + layout.scales_offset(), group * packed_columns + lane, source.scales[at]);
             if (!layout.has_zero_points) continue;
-            put_bits<Bits>(tile + layout.zeros_offset(), zero_index(Bits, lane, group), static_cast<std::uint32_t>(source.zeros[at] + flip));
+            put_bits<Bits>(tile + layout.zeros_offset(), zero_index(Bits, lane, group),
+                           static_cast<std::uint32_t>(source.zeros[at] + flip));
         }
     }
 }
@@ -78,12 +84,14 @@ void pack_tile(const WeightSource& source, const WeightLayout& layout, std::int6
 
 bool has_decoder(ElementType codes) {
     using enum ElementType;
-    return std::ranges::count(std::initializer_list<ElementType>{f32, f16, bf16, u8, i8, u4, i4, nf4, f4e2m1, f8e4m3}, codes) != 0;
+    return std::ranges::count(std::initializer_list<ElementType>{f32, f16, bf16, u8, i8, u4, i4, nf4, f4e2m1, f8e4m3},
+                              codes) != 0;
 }
 
 WeightLayout layout_for(const WeightSource& source) {
     const Shape& sizes = source.codes.sizes;
-    const bool scales_fit_half = std::ranges::all_of(source.scales, [](float scale) { return round_to_f16(scale) == scale; });
+    const bool scales_fit_half =
+        std::ranges::all_of(source.scales, [](float scale) { return round_to_f16(scale) == scale; });
     WeightLayout layout{
         .codes = source.codes.type,
         .columns = sizes[0],
@@ -92,13 +100,17 @@ WeightLayout layout_for(const WeightSource& source) {
         .scales = scales_fit_half ? ElementType::f16 : ElementType::f32,
         .has_zero_points = source.zeros.size() > 1,
     };
-    if (!layout.has_zero_points) layout.shared_zero = (source.zeros.empty() ? 0 : source.zeros[0]) + sign_flip(layout.codes);
+    if (!layout.has_zero_points)
+        layout.shared_zero = (source.zeros.empty() ? 0 : source.zeros[0]) + sign_flip(layout.codes);
     return layout;
 }
 
 void pack(const WeightSource& source, const WeightLayout& layout, std::byte* packed) {
     const int bits = bit_width(layout.codes);
-    const auto pack_one = bits == 4 ? pack_tile<4> : bits == 8 ? pack_tile<8> : bits == 16 ? pack_tile<16> : pack_tile<32>;
+    const auto pack_one = bits == 4    ? pack_tile<4>
+                          : bits == 8  ? pack_tile<8>
+                          : bits == 16 ? pack_tile<16>
+                                       : pack_tile<32>;
     parallel_for(layout.tiles(), layout.depth * packed_columns, [&](std::int64_t begin, std::int64_t end) {
         for (std::int64_t index = begin; index < end; ++index) {
             std::byte* tile = packed + index * layout.tile_bytes();
@@ -128,13 +140,16 @@ float PackedWeights::scale(std::int64_t column, std::int64_t k) const {
 void PackedWeights::decode_column(std::int64_t column, float* weights, std::int64_t stride) const {
     const std::byte* codes = tile(column);
     const int bits = bit_width(layout_.codes);
-    const ElementType stored = !is_integer(layout_.codes) ? layout_.codes : bits == 4 ? ElementType::u4 : ElementType::u8;
+    const ElementType stored = !is_integer(layout_.codes) ? layout_.codes
+                               : bits == 4                ? ElementType::u4
+                                                          : ElementType::u8;
     const std::int64_t length = layout_.group == 0 ? layout_.depth : layout_.group;
     for (std::int64_t first = 0; first < layout_.depth; first += length) {
         const auto group_zero = static_cast<float>(zero(column, first));
         const float group_scale = scale(column, first);
         for (std::int64_t k = first; k < first + length; ++k) {
-            weights[k * stride] = (load_float(stored, codes, code_index(bits, column % packed_columns, k)) - group_zero) * group_scale;
+            weights[k * stride] =
+                (load_float(stored, codes, code_index(bits, column % packed_columns, k)) - group_zero) * group_scale;
         }
     }
 }

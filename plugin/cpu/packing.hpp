@@ -37,7 +37,9 @@ public:
     void decode_column(std::int64_t column, float* weights, std::int64_t stride) const;
 
 private:
-    const std::byte* tile(std::int64_t column) const { return packed_ + column / packed_columns * layout_.tile_bytes(); }
+    const std::byte* tile(std::int64_t column) const {
+        return packed_ + column / packed_columns * layout_.tile_bytes();
+    }
 
     WeightLayout layout_;
     const std::byte* packed_;

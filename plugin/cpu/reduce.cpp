@@ -33,7 +33,8 @@ template <typename Number, typename Load>
 Number fold(Reduction reduction, Number total, const TensorView& reduced, const Load& load) {
     for (std::int64_t line = 0, lines = reduced.block_count(1); line < lines; ++line) {
         const std::int64_t start = reduced.block_offset(line, 1);
-        for (std::int64_t i = 0; i < reduced.inner_size(); ++i) total = join(reduction, total, Number{load(start + i * reduced.inner_stride())});
+        for (std::int64_t i = 0; i < reduced.inner_size(); ++i)
+            total = join(reduction, total, Number{load(start + i * reduced.inner_stride())});
     }
     return total;
 }
@@ -54,12 +55,15 @@ void reduce(const OpDesc& op, const Pointers& pointers) {
             const std::int64_t start = kept.block_offset(index, 0);
             const std::int64_t place = op.output.block_offset(index, 0);
             if (is_integer(type) && reduction != Reduction::l2) {
-                const std::int64_t total = fold(reduction, float_to_integer(type, neutral), reduced,
-                                                [&](auto at) { return load_integer(kept.type, pointers.inputs[0], start + at); });
-                store_integer(type, pointers.output, place, reduction == Reduction::mean && count != 0 ? total / count : total);
+                const std::int64_t total = fold(reduction, float_to_integer(type, neutral), reduced, [&](auto at) {
+                    return load_integer(kept.type, pointers.inputs[0], start + at);
+                });
+                store_integer(type, pointers.output, place,
+                              reduction == Reduction::mean && count != 0 ? total / count : total);
                 continue;
             }
-            double total = fold(reduction, double{neutral}, reduced, [&](auto at) { return load_float(kept.type, pointers.inputs[0], start + at); });
+            double total = fold(reduction, double{neutral}, reduced,
+                                [&](auto at) { return load_float(kept.type, pointers.inputs[0], start + at); });
             if (reduction == Reduction::mean) total /= static_cast<double>(count);
             if (reduction == Reduction::l2) total = std::sqrt(total);
             store_float(type, pointers.output, place, round_to(final_store(op), static_cast<float>(total)));

@@ -15,7 +15,8 @@ namespace {
 constexpr float minus_infinity = -std::numeric_limits<float>::infinity();
 constexpr std::int64_t cost_of_an_element = 16;
 
-std::vector<float> map_rows(const OpDesc& op, const Pointers& pointers, const std::function<void(std::int64_t, std::span<float>)>& body) {
+std::vector<float> map_rows(const OpDesc& op, const Pointers& pointers,
+                            const std::function<void(std::int64_t, std::span<float>)>& body) {
     const std::int64_t length = op.output.inner_size();
     std::vector<float> results(op.output.count());
     parallel_for(op.output.block_count(1), length * cost_of_an_element, [&](std::int64_t begin, std::int64_t end) {
@@ -66,7 +67,8 @@ std::vector<float> norm(const OpDesc& op, const Pointers& pointers) {
         const double mean = op.norm.subtract_mean ? std::accumulate(values.begin(), values.end(), 0.0) / length : 0;
         double variance = 0;
         for (const float x : values) variance += (x - mean) * (x - mean) / length;
-        const double deviation = op.norm.epsilon_inside_root ? std::sqrt(variance + op.norm.epsilon) : std::sqrt(variance) + op.norm.epsilon;
+        const double deviation =
+            op.norm.epsilon_inside_root ? std::sqrt(variance + op.norm.epsilon) : std::sqrt(variance) + op.norm.epsilon;
         for (float& x : values) x = static_cast<float>((x - mean) / deviation);
     });
 }

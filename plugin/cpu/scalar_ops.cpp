@@ -11,9 +11,15 @@ namespace {
 
 using enum ScalarOp;
 
-double logistic(double x) { return 1 / (1 + std::exp(-x)); }
-double soft_plus(double x) { return std::max(x, 0.0) + std::log1p(std::exp(-std::fabs(x))); }
-double hard_sigmoid(double x) { return std::clamp(x + 3, 0.0, 6.0) / 6; }
+double logistic(double x) {
+    return 1 / (1 + std::exp(-x));
+}
+double soft_plus(double x) {
+    return std::max(x, 0.0) + std::log1p(std::exp(-std::fabs(x)));
+}
+double hard_sigmoid(double x) {
+    return std::clamp(x + 3, 0.0, 6.0) / 6;
+}
 
 template <typename Number>
 bool compare(ScalarOp op, Number a, Number b) {
@@ -76,8 +82,12 @@ double apply_to_doubles(ScalarOp op, double a, double b) {
     }
 }
 
-std::uint64_t bits(std::int64_t value) { return static_cast<std::uint64_t>(value); }
-std::int64_t wrapped(std::uint64_t value) { return static_cast<std::int64_t>(value); }
+std::uint64_t bits(std::int64_t value) {
+    return static_cast<std::uint64_t>(value);
+}
+std::int64_t wrapped(std::uint64_t value) {
+    return static_cast<std::int64_t>(value);
+}
 
 std::int64_t integer_division(ScalarOp op, std::int64_t a, std::int64_t b) {
     if (b == 0) refuse("an integer is divided by zero");
@@ -100,7 +110,9 @@ std::int64_t integer_power(std::int64_t base, std::int64_t exponent) {
 
 }  // namespace
 
-float apply_to_floats(ScalarOp op, float first, float second) { return static_cast<float>(apply_to_doubles(op, first, second)); }
+float apply_to_floats(ScalarOp op, float first, float second) {
+    return static_cast<float>(apply_to_doubles(op, first, second));
+}
 
 std::int64_t apply_to_integers(ScalarOp op, std::int64_t a, std::int64_t b) {
     switch (op) {

@@ -14,7 +14,9 @@ void Node::absorb_origins(const Node& other) {
     }
 }
 
-std::string describe(const Node& node) { return fmt::format("node '{}' ({})", node.name, node.type); }
+std::string describe(const Node& node) {
+    return fmt::format("node '{}' ({})", node.name, node.type);
+}
 
 Values gather_inputs(const Node& node, const Values& values) {
     Values inputs;
@@ -24,16 +26,18 @@ Values gather_inputs(const Node& node, const Values& values) {
 }
 
 Values lower_node(const Node& node, const Values& inputs, Lowering& lowering) {
-    return in_context([&] { return describe(node); }, [&] {
-        Values outputs;
-        for (Shape& shape : node.operation->output_shapes(inputs)) {
-            element_count(shape);
-            outputs.push_back({node.operation->output_type(inputs), std::move(shape)});
-        }
-        if (outputs.size() != node.outputs.size()) refuse("it has {} outputs, and makes {}", node.outputs.size(), outputs.size());
-        node.operation->lower(lowering, inputs, outputs);
-        return outputs;
-    });
+    return in_context([&] { return describe(node); },
+                      [&] {
+                          Values outputs;
+                          for (Shape& shape : node.operation->output_shapes(inputs)) {
+                              element_count(shape);
+                              outputs.push_back({node.operation->output_type(inputs), std::move(shape)});
+                          }
+                          if (outputs.size() != node.outputs.size())
+                              refuse("it has {} outputs, and makes {}", node.outputs.size(), outputs.size());
+                          node.operation->lower(lowering, inputs, outputs);
+                          return outputs;
+                      });
 }
 
 NodeId Graph::add(Node node, const Values& results) {
@@ -90,7 +94,8 @@ const TensorRef& Graph::fold(ValueId value) {
 
 std::optional<float> Graph::scalar(ValueId value, std::size_t rank) {
     const auto& shape = values[value].known_shape;
-    if (!producer(value).is_constant || !shape || shape->size() > rank || *shape != Shape(shape->size(), 1)) return std::nullopt;
+    if (!producer(value).is_constant || !shape || shape->size() > rank || *shape != Shape(shape->size(), 1))
+        return std::nullopt;
     return fold(value).floats()[0];
 }
 

@@ -10,7 +10,8 @@ namespace keel {
 namespace {
 
 template <typename T, typename Parse>
-T parse_attribute(const Layer& layer, const std::string& name, std::optional<T> otherwise, std::string_view expected, const Parse& parse) {
+T parse_attribute(const Layer& layer, const std::string& name, std::optional<T> otherwise, std::string_view expected,
+                  const Parse& parse) {
     if (otherwise && !layer.attributes.contains(name)) return *otherwise;
     const std::optional<T> value = parse(layer.text(name));
     if (!value) refuse("attribute {} is '{}', which is not {}", name, layer.attributes.at(name), expected);
@@ -20,7 +21,8 @@ T parse_attribute(const Layer& layer, const std::string& name, std::optional<T> 
 /// By type in lower case, which also covers old spellings such as SoftMax and ReLU.
 LayerRules all_rules() {
     LayerRules spelled;
-    for (const auto add : {add_elementwise_rules, add_matmul_rules, add_row_rules, add_shape_rules, add_view_rules, add_slice_rules, add_movement_rules}) {
+    for (const auto add : {add_elementwise_rules, add_matmul_rules, add_row_rules, add_shape_rules, add_view_rules,
+                           add_slice_rules, add_movement_rules}) {
         add(spelled);
     }
     LayerRules rules;
@@ -39,7 +41,8 @@ std::string Layer::text(const std::string& name, const std::optional<std::string
 
 std::string Layer::choice(const std::string& name, const std::vector<std::string>& choices) const {
     std::string value = text(name, choices[0]);
-    if (std::ranges::count(choices, value) == 0) refuse("attribute {} is '{}', and Keel takes {}", name, value, join(choices, " or "));
+    if (std::ranges::count(choices, value) == 0)
+        refuse("attribute {} is '{}', and Keel takes {}", name, value, join(choices, " or "));
     return value;
 }
 
@@ -57,7 +60,9 @@ Shape Layer::integers(const std::string& name) const {
     return values;
 }
 
-double Layer::real(const std::string& name) const { return parse_attribute<double>(*this, name, std::nullopt, "a number", parse_real); }
+double Layer::real(const std::string& name) const {
+    return parse_attribute<double>(*this, name, std::nullopt, "a number", parse_real);
+}
 
 bool Layer::flag(const std::string& name, bool otherwise) const {
     return parse_attribute<bool>(*this, name, otherwise, "true or false", parse_boolean);
@@ -68,7 +73,8 @@ ElementType Layer::element_type(const std::string& name, std::optional<ElementTy
 }
 
 void Layer::require_float(std::size_t input) const {
-    if (!is_float(input_types[input])) refuse("input {} must hold floats, not {}", input, to_string(input_types[input]));
+    if (!is_float(input_types[input]))
+        refuse("input {} must hold floats, not {}", input, to_string(input_types[input]));
 }
 
 void Layer::require_integer(std::size_t input) const {
@@ -80,7 +86,8 @@ void Layer::require_integer(std::size_t input) const {
 void Layer::require_same_types(std::size_t first_input) const {
     for (std::size_t i = first_input; i < input_types.size(); ++i) {
         if (input_types[i] != input_types[first_input]) {
-            refuse("its inputs have different types, {} and {}", to_string(input_types[first_input]), to_string(input_types[i]));
+            refuse("its inputs have different types, {} and {}", to_string(input_types[first_input]),
+                   to_string(input_types[i]));
         }
     }
 }

@@ -18,7 +18,8 @@ struct Layer {
 
     /// In lower case.
     std::string text(const std::string& name, const std::optional<std::string>& otherwise = std::nullopt) const;
-    std::string choice(const std::string& name, const std::vector<std::string>& choices) const;  ///< the first is the default
+    std::string choice(const std::string& name,
+                       const std::vector<std::string>& choices) const;  ///< the first is the default
     std::int64_t integer(const std::string& name, std::optional<std::int64_t> otherwise = std::nullopt) const;
     Shape integers(const std::string& name) const;  ///< empty by default
     double real(const std::string& name) const;

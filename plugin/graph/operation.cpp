@@ -13,7 +13,8 @@ std::int64_t Value::integer() const {
     return values[0];
 }
 
-void Lowering::emit(OpDesc op, const std::vector<TensorRef>& inputs, const TensorRef& output, const std::shared_ptr<const Weights>& weights) {
+void Lowering::emit(OpDesc op, const std::vector<TensorRef>& inputs, const TensorRef& output,
+                    const std::shared_ptr<const Weights>& weights) {
     if (output.view.count() == 0) return;
     for (const TensorRef& input : inputs) op.inputs.push_back(input.view);
     op.output = output.view;
@@ -32,7 +33,8 @@ TensorRef Lowering::reshape(const TensorRef& tensor, const Shape& shape) {
     return dense.viewed(TensorView::dense(dense.view.type, shape));
 }
 
-void HostLowering::submit(OpDesc op, const std::vector<TensorRef>& inputs, const TensorRef& output, const std::shared_ptr<const Weights>& weights) {
+void HostLowering::submit(OpDesc op, const std::vector<TensorRef>& inputs, const TensorRef& output,
+                          const std::shared_ptr<const Weights>& weights) {
     cpu::Pointers pointers{.output = output.writable()};
     for (const TensorRef& input : inputs) pointers.inputs.push_back(input.storage->host);
     std::vector<std::byte> packed(weights ? weights->layout.bytes() : 0);

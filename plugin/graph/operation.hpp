@@ -44,7 +44,8 @@ public:
     virtual TensorRef allocate(ElementType type, const Shape& shape) = 0;
 
     /// Fills the views of `op` from the tensors, and passes it on unless the output is empty.
-    void emit(OpDesc op, const std::vector<TensorRef>& inputs, const TensorRef& output, const std::shared_ptr<const Weights>& weights = nullptr);
+    void emit(OpDesc op, const std::vector<TensorRef>& inputs, const TensorRef& output,
+              const std::shared_ptr<const Weights>& weights = nullptr);
 
     /// Dense, in the storage type of `value`.
     TensorRef allocate_for(const Value& value) { return allocate(storage_type(value.type), value.shape()); }
@@ -54,7 +55,8 @@ public:
     TensorRef reshape(const TensorRef& tensor, const Shape& shape);
 
 protected:
-    virtual void submit(OpDesc op, const std::vector<TensorRef>& inputs, const TensorRef& output, const std::shared_ptr<const Weights>& weights) = 0;
+    virtual void submit(OpDesc op, const std::vector<TensorRef>& inputs, const TensorRef& output,
+                        const std::shared_ptr<const Weights>& weights) = 0;
 };
 
 /// Runs each op at once in the fallback, in f32: for constants and for shape arithmetic.
@@ -63,7 +65,8 @@ public:
     TensorRef allocate(ElementType type, const Shape& shape) override { return TensorRef::on_host(type, shape); }
 
 protected:
-    void submit(OpDesc op, const std::vector<TensorRef>& inputs, const TensorRef& output, const std::shared_ptr<const Weights>& weights) override;
+    void submit(OpDesc op, const std::vector<TensorRef>& inputs, const TensorRef& output,
+                const std::shared_ptr<const Weights>& weights) override;
 };
 
 class Operation {
@@ -72,7 +75,8 @@ public:
 
     virtual ElementType output_type(const Values& inputs) const { return inputs[0].type; }
 
-    /// One rule serves both before a request, when sizes may be dynamic, and during one. It refuses inputs that do not fit.
+    /// One rule serves both before a request, when sizes may be dynamic, and during one. It refuses inputs that do not
+    /// fit.
     virtual std::vector<Shape> output_shapes(const Values& inputs) const = 0;
 
     /// Sets the tensor of each output, whose type and shape are given.

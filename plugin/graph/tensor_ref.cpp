@@ -13,7 +13,8 @@ std::vector<T> load_all(const TensorRef& tensor, T (*load)(ElementType, const st
     values.reserve(static_cast<std::size_t>(view.count()));
     for (std::int64_t row = 0, rows = view.count() == 0 ? 0 : view.block_count(1); row < rows; ++row) {
         const std::int64_t start = view.block_offset(row, 1);
-        for (std::int64_t i = 0; i < view.inner_size(); ++i) values.push_back(load(view.type, tensor.storage->host, start + i * view.inner_stride()));
+        for (std::int64_t i = 0; i < view.inner_size(); ++i)
+            values.push_back(load(view.type, tensor.storage->host, start + i * view.inner_stride()));
     }
     return values;
 }
@@ -28,12 +29,17 @@ TensorRef TensorRef::on_host(ElementType type, const Shape& shape) {
 
 TensorRef TensorRef::from_integers(ElementType type, const Shape& shape, const Shape& values) {
     TensorRef tensor = on_host(type, shape);
-    for (std::size_t i = 0; i < values.size(); ++i) store_integer(type, tensor.writable(), static_cast<std::int64_t>(i), values[i]);
+    for (std::size_t i = 0; i < values.size(); ++i)
+        store_integer(type, tensor.writable(), static_cast<std::int64_t>(i), values[i]);
     return tensor;
 }
 
-Shape TensorRef::integers() const { return load_all(*this, load_integer); }
-std::vector<float> TensorRef::floats() const { return load_all(*this, load_float); }
+Shape TensorRef::integers() const {
+    return load_all(*this, load_integer);
+}
+std::vector<float> TensorRef::floats() const {
+    return load_all(*this, load_float);
+}
 
 ElementType storage_type(ElementType declared) {
     if (is_float(declared)) return ElementType::f32;

@@ -49,20 +49,24 @@ Contract read_contract(const pugi::xml_node& layer) {
         const std::string_view name = entry.attribute("name").value();
         Contract stated;
         if (tag == "attribute" && (name == "DisablePrecisionConversion" || name == "precise")) stated = all_f32;
-        if (tag == "user_data" && name.starts_with("keel.")) set_field(stated, name.substr(name.find('.') + 1), entry.attribute("value").value());
+        if (tag == "user_data" && name.starts_with("keel."))
+            set_field(stated, name.substr(name.find('.') + 1), entry.attribute("value").value());
         contract = combine(contract, stated);
     }
     return contract;
 }
 
 /// An entry is either <KEY value=""> or <info name="KEY" value="">.
-std::string_view info_name(const pugi::xml_node& entry) { return entry.attribute("name").as_string(entry.name()); }
+std::string_view info_name(const pugi::xml_node& entry) {
+    return entry.attribute("name").as_string(entry.name());
+}
 
 std::map<std::string, std::string> read_properties(const pugi::xml_node& net) {
     std::map<std::string, std::string> properties;
     for (const pugi::xml_node group : net.child("rt_info").children()) {
         if (info_name(group) != "runtime_options") continue;
-        for (const pugi::xml_node entry : group.children()) properties[std::string(info_name(entry))] = entry.attribute("value").value();
+        for (const pugi::xml_node entry : group.children())
+            properties[std::string(info_name(entry))] = entry.attribute("value").value();
     }
     return properties;
 }
@@ -70,7 +74,10 @@ std::map<std::string, std::string> read_properties(const pugi::xml_node& net) {
 class Builder {
 public:
     Builder(const pugi::xml_node& net, os::Path weights_path, bool has_marks)
-        : layers_(read_layers(net)), nodes_(layers_.size()), weights_path_(std::move(weights_path)), has_marks_(has_marks) {}
+        : layers_(read_layers(net)),
+          nodes_(layers_.size()),
+          weights_path_(std::move(weights_path)),
+          has_marks_(has_marks) {}
 
     Graph build() && {
         for (const std::size_t index : sort_layers(layers_)) {
@@ -85,14 +92,16 @@ private:
         Node node{.name = xml.name, .type = xml.type, .origins = {xml.name}};
         if (has_marks_) node.stated = read_contract(xml.xml);
         Layer layer{.type = xml.type};
-        for (const pugi::xml_attribute attribute : xml.xml.child("data").attributes()) layer.attributes[attribute.name()] = attribute.value();
+        for (const pugi::xml_attribute attribute : xml.xml.child("data").attributes())
+            layer.attributes[attribute.name()] = attribute.value();
         for (const Source& source : xml.inputs) {
             node.inputs.push_back(graph_.nodes[nodes_[source.layer]].outputs[source.port]);
             layer.input_types.push_back(graph_.values[node.inputs.back()].type);
         }
 
         const auto require_ports = [&](std::size_t inputs, std::size_t outputs) {
-            if (xml.inputs.size() != inputs || xml.outputs.size() != outputs) refuse("it must have {} inputs and {} outputs", inputs, outputs);
+            if (xml.inputs.size() != inputs || xml.outputs.size() != outputs)
+                refuse("it must have {} inputs and {} outputs", inputs, outputs);
         };
         if (xml.type == "Result") {
             require_ports(1, 0);
@@ -100,7 +109,8 @@ private:
         }
         if (xml.type == "Parameter" || xml.type == "Const" || xml.type == "Constant") {
             require_ports(0, 1);
-            return xml.type == "Parameter" ? add_parameter(std::move(node), xml, layer) : add_constant(std::move(node), layer);
+            return xml.type == "Parameter" ? add_parameter(std::move(node), xml, layer)
+                                           : add_constant(std::move(node), layer);
         }
 
         // A layer of another set of ops may share a standard name and mean something else.
@@ -142,7 +152,8 @@ private:
         const std::int64_t offset = layer.integer("offset");
         const std::int64_t size = layer.integer("size");
         if (size < 0 || static_cast<std::size_t>(size) < bytes) {
-            refuse("{} of shape {} takes {} bytes, and its size is {}", to_string(type), shape_text(shape), bytes, size);
+            refuse("{} of shape {} takes {} bytes, and its size is {}", to_string(type), shape_text(shape), bytes,
+                   size);
         }
 
         TensorRef tensor = TensorRef::on_host(type, bytes == 0 ? shape : Shape{0});
@@ -150,9 +161,13 @@ private:
             if (!graph_.weights_file) graph_.weights_file = std::make_shared<os::MappedFile>(weights_path_);
             const auto file = graph_.weights_file->bytes();
             if (offset < 0 || offset > std::ssize(file) || size > std::ssize(file) - offset) {
-                refuse("its {} bytes at offset {} lie outside {}, which has {}: the file is truncated, or is another model's", size, offset, weights_path_.string(), file.size());
+                refuse(
+                    "its {} bytes at offset {} lie outside {}, which has {}: the file is truncated, or is another "
+                    "model's",
+                    size, offset, weights_path_.string(), file.size());
             }
-            tensor = {std::make_shared<Storage>(Storage{bytes, file.data() + offset, graph_.weights_file}), TensorView::dense(type, shape)};
+            tensor = {std::make_shared<Storage>(Storage{bytes, file.data() + offset, graph_.weights_file}),
+                      TensorView::dense(type, shape)};
         }
         node.is_constant = true;
         return graph_.add(std::move(node), {{type, shape, tensor}});
@@ -179,23 +194,31 @@ private:
 
 Graph read(const os::Path& xml, const os::Path& weights) {
     const std::string text = os::read_file(xml);
-    return in_context([&] { return xml.string(); }, [&] {
-        pugi::xml_document document;
-        const pugi::xml_parse_result parsed = document.load_buffer(text.data(), text.size());
-        if (!parsed) {
-            const auto line = 1 + std::count(text.begin(), text.begin() + std::min(parsed.offset, std::ssize(text)), '\n');
-            refuse("this is damaged, or is not the .xml of an OpenVINO IR: {} at line {}", lower_case(parsed.description()), line);
-        }
-        const pugi::xml_node net = document.child("net");
-        if (!net) refuse("this is not an OpenVINO IR: its root is <{}>, not <net>", document.document_element().name());
-        const auto version = parse_integer(net.attribute("version").value());
-        if (version != 10 && version != 11) refuse("the IR version is '{}', and Keel reads 10 and 11", net.attribute("version").value());
+    return in_context(
+        [&] { return xml.string(); },
+        [&] {
+            pugi::xml_document document;
+            const pugi::xml_parse_result parsed = document.load_buffer(text.data(), text.size());
+            if (!parsed) {
+                const auto line =
+                    1 + std::count(text.begin(), text.begin() + std::min(parsed.offset, std::ssize(text)), '\n');
+                refuse("this is damaged, or is not the .xml of an OpenVINO IR: {} at line {}",
+                       lower_case(parsed.description()), line);
+            }
+            const pugi::xml_node net = document.child("net");
+            if (!net)
+                refuse("this is not an OpenVINO IR: its root is <{}>, not <net>", document.document_element().name());
+            const auto version = parse_integer(net.attribute("version").value());
+            if (version != 10 && version != 11)
+                refuse("the IR version is '{}', and Keel reads 10 and 11", net.attribute("version").value());
 
-        Graph graph = Builder(net, weights.empty() ? os::Path(xml).replace_extension(".bin") : weights, version == 11).build();
-        graph.path = xml.string();
-        graph.properties = read_properties(net);
-        return graph;
-    });
+            Graph graph =
+                Builder(net, weights.empty() ? os::Path(xml).replace_extension(".bin") : weights, version == 11)
+                    .build();
+            graph.path = xml.string();
+            graph.properties = read_properties(net);
+            return graph;
+        });
 }
 
 }  // namespace keel::ir

@@ -5,7 +5,8 @@
 
 namespace keel::ir {
 
-/// The weights are mapped from `weights`, or from the .bin beside the .xml. Throws InputError with the file, node and cause.
+/// The weights are mapped from `weights`, or from the .bin beside the .xml. Throws InputError with the file, node and
+/// cause.
 Graph read(const os::Path& xml, const os::Path& weights = {});
 
 }  // namespace keel::ir

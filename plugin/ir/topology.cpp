@@ -39,13 +39,15 @@ std::vector<XmlLayer> read_layers(const pugi::xml_node& net) {
     for (const pugi::xml_node edge : net.child("edges").children("edge")) {
         const auto end = [&](const char* attribute) {
             const auto found = by_id.find(edge.attribute(attribute).value());
-            if (found == by_id.end()) refuse("an edge has {} '{}', and there is no such layer", attribute, edge.attribute(attribute).value());
+            if (found == by_id.end())
+                refuse("an edge has {} '{}', and there is no such layer", attribute, edge.attribute(attribute).value());
             return found->second;
         };
         const std::size_t from = end("from-layer");
         XmlLayer& to = layers[end("to-layer")];
         Source& input = to.inputs[port_position(to, "input", edge.attribute("to-port").value())];
-        if (input.layer != unconnected) refuse("{}: two edges go to its port '{}'", to.describe(), edge.attribute("to-port").value());
+        if (input.layer != unconnected)
+            refuse("{}: two edges go to its port '{}'", to.describe(), edge.attribute("to-port").value());
         input = {from, port_position(layers[from], "output", edge.attribute("from-port").value())};
     }
     return layers;

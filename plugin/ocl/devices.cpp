@@ -25,7 +25,8 @@ DeviceReport describe(const cl::Platform& platform, const cl::Device& device) {
         .is_available = device.getInfo<CL_DEVICE_AVAILABLE>() != CL_FALSE,
         .has_compiler = device.getInfo<CL_DEVICE_COMPILER_AVAILABLE>() != CL_FALSE,
         .is_little_endian = device.getInfo<CL_DEVICE_ENDIAN_LITTLE>() != CL_FALSE,
-        .has_64_bit_integers = full_profile || device.getInfo<CL_DEVICE_EXTENSIONS>().find("cles_khr_int64") != std::string::npos,
+        .has_64_bit_integers =
+            full_profile || device.getInfo<CL_DEVICE_EXTENSIONS>().find("cles_khr_int64") != std::string::npos,
         .shares_host_memory = unified_memory != CL_FALSE,
         .compute_units = device.getInfo<CL_DEVICE_MAX_COMPUTE_UNITS>(),
         .memory = static_cast<std::int64_t>(device.getInfo<CL_DEVICE_GLOBAL_MEM_SIZE>()),
@@ -68,7 +69,11 @@ const Inventory& inventory() {
 
 }  // namespace
 
-const std::vector<DeviceReport>& find_devices() { return inventory().reports; }
-cl::Device device_handle(std::size_t index) { return inventory().handles.at(index); }
+const std::vector<DeviceReport>& find_devices() {
+    return inventory().reports;
+}
+cl::Device device_handle(std::size_t index) {
+    return inventory().handles.at(index);
+}
 
 }  // namespace keel::ocl

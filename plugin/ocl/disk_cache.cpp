@@ -14,13 +14,16 @@ std::string digest(std::string_view content) {
     return fmt::format("{:016x}{:016x}", hash.high64, hash.low64);
 }
 
-std::string header(const std::string& key, std::string_view content) { return fmt::format("keel 1 {} {}\n", key, digest(content)); }
+std::string header(const std::string& key, std::string_view content) {
+    return fmt::format("keel 1 {} {}\n", key, digest(content));
+}
 
 }  // namespace
 
 std::string cache_key(const DeviceReport& device, std::string_view options, std::string_view source) {
-    return digest(fmt::format("{}\n{}\n{}\n{}\n{} {} {}\n{}\n{}", device.platform, device.name, device.driver, device.version,
-                              device.host.avx2, device.host.avx512, device.host.avx512_vnni, options, source));
+    return digest(fmt::format("{}\n{}\n{}\n{}\n{} {} {}\n{}\n{}", device.platform, device.name, device.driver,
+                              device.version, device.host.avx2, device.host.avx512, device.host.avx512_vnni, options,
+                              source));
 }
 
 std::optional<std::string> DiskCache::load(const std::string& key) const {

@@ -16,18 +16,23 @@ using ProgramList = std::vector<std::shared_ptr<const Program>>;
 class KernelTask : public Task {
 public:
     KernelTask(Choice made, KernelPlan plan, ProgramList programs, Templates templates)
-        : Task(std::move(made)), plan_(std::move(plan)), programs_(std::move(programs)), templates_(std::move(templates)) {}
+        : Task(std::move(made)),
+          plan_(std::move(plan)),
+          programs_(std::move(programs)),
+          templates_(std::move(templates)) {}
 
     void run(Queue& queue, const Bindings& bindings) override {
         auto& device_queue = static_cast<ClQueue&>(queue);
         device_queue.reserve_scratch(plan_.scratch_bytes);
-        for (std::size_t i = 0; i < programs_.size(); ++i) device_queue.launch(plan_.launches[i], programs_[i], bindings);
+        for (std::size_t i = 0; i < programs_.size(); ++i)
+            device_queue.launch(plan_.launches[i], programs_[i], bindings);
     }
 
     std::string source() const override {
         std::string text;
         for (const Launch& launch : plan_.launches) {
-            text += fmt::format("// ==== Program {} of {} ====\n{}", launch.kernel, choice.kernel, templates_.source(launch.kernel, launch.jit));
+            text += fmt::format("// ==== Program {} of {} ====\n{}", launch.kernel, choice.kernel,
+                                templates_.source(launch.kernel, launch.jit));
         }
         return text;
     }
@@ -41,26 +46,31 @@ private:
 class ClBackend : public Backend {
 public:
     ClBackend(const std::shared_ptr<Device>& device, const BackendOptions& options)
-        : device_(device), facts_(options.facts ? *options.facts : probed_facts(device->index, DiskCache(options.cache_directory))),
+        : device_(device),
+          facts_(options.facts ? *options.facts : probed_facts(device->index, DiskCache(options.cache_directory))),
           programs_(device, Templates(options.kernel_directory), DiskCache(options.cache_directory)) {}
 
     std::string name() const override { return fmt::format("cl:{}", device_->index); }
     std::unique_ptr<Buffer> allocate(std::size_t bytes) override { return std::make_unique<ClBuffer>(*device_, bytes); }
-    std::unique_ptr<Queue> create_queue(bool profiling) override { return std::make_unique<ClQueue>(device_, facts_, profiling); }
+    std::unique_ptr<Queue> create_queue(bool profiling) override {
+        return std::make_unique<ClQueue>(device_, facts_, profiling);
+    }
     int programs_built() const override { return programs_.built(); }
 
     std::unique_ptr<Task> prepare(const OpDesc& op, const std::vector<std::string>& forced) override {
         SelectionRules rules{.forced = forced};
         while (true) {
             Selection selection = select(op, facts_, rules);
-            if (selection.variant == nullptr) return cpu::fallback_task(op, cpu::fallback_arithmetic(op), std::move(selection.rejected));
+            if (selection.variant == nullptr)
+                return cpu::fallback_task(op, cpu::fallback_arithmetic(op), std::move(selection.rejected));
 
             const std::string& variant = selection.variant->name;
             ProgramList programs;
             const WhyNot failure = build(selection.plan, programs);
             if (!failure) {
                 Choice choice{name(), variant, selection.variant->arithmetic(op), std::move(selection.rejected)};
-                return std::make_unique<KernelTask>(std::move(choice), std::move(selection.plan), std::move(programs), programs_.templates());
+                return std::make_unique<KernelTask>(std::move(choice), std::move(selection.plan), std::move(programs),
+                                                    programs_.templates());
             }
             const std::string message = fmt::format("{} failed to build on {}", variant, name());
             if (std::ranges::count(forced, variant) != 0) fail("{}:\n{}", message, *failure);
@@ -75,7 +85,8 @@ private:
             const Program& program = *programs.emplace_back(programs_.find(launch));
             if (program.failure) return program.failure;
             if (program.largest_group < launch.items_per_group()) {
-                return fmt::format("{}.cl needs work-groups of {}, and compiled for {}", launch.kernel, launch.items_per_group(), program.largest_group);
+                return fmt::format("{}.cl needs work-groups of {}, and compiled for {}", launch.kernel,
+                                   launch.items_per_group(), program.largest_group);
             }
         }
         return std::nullopt;
@@ -88,7 +99,9 @@ private:
 
 }  // namespace
 
-std::shared_ptr<Device> open_device(std::size_t index) { return std::make_shared<Device>(index); }
+std::shared_ptr<Device> open_device(std::size_t index) {
+    return std::make_shared<Device>(index);
+}
 
 std::unique_ptr<Backend> create_backend(const std::shared_ptr<Device>& device, const BackendOptions& options) {
     return std::make_unique<ClBackend>(device, options);

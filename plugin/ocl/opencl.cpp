@@ -36,7 +36,9 @@ std::optional<std::string> build_program(const cl::Program& program, const cl::D
     const cl_int status = clBuildProgram(program(), 1, &id, build_options, nullptr, nullptr);
     if (status == CL_SUCCESS) return std::nullopt;
     const std::string log(trim(program.getBuildInfo<CL_PROGRAM_BUILD_LOG>(device)));
-    return log.empty() ? fmt::format("the compiler gave status {} and no log. On NVIDIA, look for libnvidia-nvvm", status) : log;
+    return log.empty()
+               ? fmt::format("the compiler gave status {} and no log. On NVIDIA, look for libnvidia-nvvm", status)
+               : log;
 }
 
 }  // namespace keel::ocl

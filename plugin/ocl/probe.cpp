@@ -36,7 +36,9 @@ bool works(std::size_t index, Dot dot, const DiskCache& cache) {
 
 }  // namespace
 
-std::string device_identity(std::size_t index) { return cache_key(find_devices()[index], "", ""); }
+std::string device_identity(std::size_t index) {
+    return cache_key(find_devices()[index], "", "");
+}
 
 DeviceFacts probed_facts(std::size_t index, const DiskCache& cache) {
     return derive_facts(find_devices()[index], [&](Dot dot) { return works(index, dot, cache); });
@@ -44,11 +46,12 @@ DeviceFacts probed_facts(std::size_t index, const DiskCache& cache) {
 
 bool run_probe(std::size_t index, Dot dot) {
     const auto lanes = static_cast<std::size_t>(lanes_of(dot));
-    const std::size_t code_range = dot == Dot::avx2 ? 16 : 256;
+    const std::size_t code_range = lanes_of(dot) == lanes_of(Dot::avx2) ? 16 : 256;
     std::vector<std::uint8_t> weights(quads * lanes * 4);
     std::vector<std::int8_t> activations(quads * 4);
     std::vector<cl_int> expected(lanes);
-    for (std::size_t i = 0; i < activations.size(); ++i) activations[i] = static_cast<std::int8_t>(127 - static_cast<int>(i * 37 % 255));
+    for (std::size_t i = 0; i < activations.size(); ++i)
+        activations[i] = static_cast<std::int8_t>(127 - static_cast<int>(i * 37 % 255));
     for (std::size_t i = 0; i < weights.size(); ++i) {
         weights[i] = static_cast<std::uint8_t>((i * 89 + i / 7) % code_range);
         expected[i / 4 % lanes] += weights[i] * activations[i / (4 * lanes) * 4 + i % 4];
@@ -69,7 +72,8 @@ bool run_probe(std::size_t index, Dot dot) {
     kernel.setArg(2, sum_buffer);
     const cl::CommandQueue queue(context, device);
     return queue.enqueueNDRangeKernel(kernel, cl::NullRange, cl::NDRange(1), cl::NDRange(1)) == CL_SUCCESS &&
-           queue.enqueueReadBuffer(sum_buffer, CL_TRUE, 0, lanes * sizeof(cl_int), sums.data()) == CL_SUCCESS && sums == expected;
+           queue.enqueueReadBuffer(sum_buffer, CL_TRUE, 0, lanes * sizeof(cl_int), sums.data()) == CL_SUCCESS &&
+           sums == expected;
 }
 
 }  // namespace keel::ocl

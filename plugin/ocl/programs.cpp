@@ -9,7 +9,8 @@ std::optional<cl::Program> Device::load_binary(const std::string& binary) const 
     return program;
 }
 
-std::shared_ptr<const Program> Device::program(const std::string& kernel, const std::string& source, const DiskCache& disk, bool& built) {
+std::shared_ptr<const Program> Device::program(const std::string& kernel, const std::string& source,
+                                               const DiskCache& disk, bool& built) {
     const std::string key = cache_key(find_devices()[index], build_options, source);
     const std::lock_guard lock(mutex_);
     if (const auto known = programs_.find(key); known != programs_.end()) return known->second;
@@ -26,14 +27,17 @@ std::shared_ptr<const Program> Device::program(const std::string& kernel, const 
         built = !program->failure;
         if (built && disk.is_enabled()) {
             const auto binaries = program->handle.getInfo<CL_PROGRAM_BINARIES>();
-            if (binaries.size() == 1 && !binaries[0].empty()) disk.store(key, std::string(binaries[0].begin(), binaries[0].end()));
+            if (binaries.size() == 1 && !binaries[0].empty())
+                disk.store(key, std::string(binaries[0].begin(), binaries[0].end()));
         }
     }
     if (!program->failure) {
         cl_int status = CL_SUCCESS;
         const cl::Kernel entry(program->handle, kernel.c_str(), &status);
         if (status != CL_SUCCESS) program->failure = kernel + ".cl has no kernel named " + kernel;
-        if (status == CL_SUCCESS) program->largest_group = static_cast<std::int64_t>(entry.getWorkGroupInfo<CL_KERNEL_WORK_GROUP_SIZE>(handle));
+        if (status == CL_SUCCESS)
+            program->largest_group =
+                static_cast<std::int64_t>(entry.getWorkGroupInfo<CL_KERNEL_WORK_GROUP_SIZE>(handle));
     }
     return programs_[key] = program;
 }

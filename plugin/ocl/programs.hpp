@@ -22,10 +22,12 @@ struct Program {
 /// An open device, with the programs that any model has built on it.
 class Device {
 public:
-    explicit Device(std::size_t number) : index(number), handle(device_handle(number)), context(create_context(handle)) {}
+    explicit Device(std::size_t number)
+        : index(number), handle(device_handle(number)), context(create_context(handle)) {}
 
     /// Sets `built` where the program came from source.
-    std::shared_ptr<const Program> program(const std::string& kernel, const std::string& source, const DiskCache& disk, bool& built);
+    std::shared_ptr<const Program> program(const std::string& kernel, const std::string& source, const DiskCache& disk,
+                                           bool& built);
 
     const std::size_t index;
     const cl::Device handle;

@@ -29,12 +29,13 @@ public:
 private:
     void set_arguments(cl::Kernel& kernel, const Launch& launch, const Bindings& bindings);
     const cl::Buffer& buffer_for(const BufferArgument& argument, const Bindings& bindings) const;
-    void clear_fault();
+    void set(ClBuffer& word, cl_int value);
 
     std::shared_ptr<Device> device_;
     DeviceFacts facts_;
     bool profiling_;
     cl::CommandQueue queue_;
+    ClBuffer counter_;
     ClBuffer fault_;
     bool may_have_fault_ = false;
     int unflushed_ = 0;

@@ -25,6 +25,8 @@ std::string why_unavailable() {
     }
 }
 
-std::unique_ptr<Backend> create_backend() { return std::unique_ptr<Backend>(load_factory()()); }
+std::unique_ptr<Backend> create_backend() {
+    return std::unique_ptr<Backend>(load_factory()());
+}
 
 }  // namespace keel::onednn

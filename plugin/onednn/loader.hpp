@@ -15,7 +15,7 @@ enum class Mode {
     expanded,           ///< the codes expanded to f32 beforehand
     decompressed_bf16,  ///< as `decompressed`, with the products in bf16
     softmax,
-    bare_softmax,       ///< the primitive alone
+    bare_softmax,  ///< the primitive alone
 };
 
 /// A way in which oneDNN runs an op. KEEL_VARIANT takes its name.
@@ -24,7 +24,9 @@ struct Way {
     Mode mode;
     std::string_view breach;  ///< how it breaks Keel's rules. Such a way runs only when forced, as a peer in the sweep
 
-    bool serves(OpKind op) const { return mode >= Mode::softmax ? op == OpKind::softmax : OpDesc{.kind = op}.is_matmul(); }
+    bool serves(OpKind op) const {
+        return mode >= Mode::softmax ? op == OpKind::softmax : OpDesc{.kind = op}.is_matmul();
+    }
 };
 
 /// In order of preference.

@@ -16,7 +16,9 @@ using Arguments = std::unordered_map<int, dnnl::memory>;
 constexpr int along_both_axes = 0b11;
 constexpr int along_columns = 0b10;
 
-dnnl::memory allocate(const Shape& sizes, Type type) { return {dnnl::memory::desc(sizes, type, Tag::ab), engine()}; }
+dnnl::memory allocate(const Shape& sizes, Type type) {
+    return {dnnl::memory::desc(sizes, type, Tag::ab), engine()};
+}
 
 template <typename T>
 T* data_of(const dnnl::memory& memory) {
@@ -37,31 +39,38 @@ public:
 
     WhyNot create() {
         const bool packed = op_.has_weights();
-        const auto flat = [&](const TensorView& view) { return view.reshaped({view.block_count(1), view.inner_size()}); };
+        const auto flat = [&](const TensorView& view) {
+            return view.reshaped({view.block_count(1), view.inner_size()});
+        };
         const auto left_view = packed ? flat(op_.inputs[0]) : op_.inputs[0];
         const auto left = left_view ? describe(*left_view) : std::nullopt;
-        const auto right = packed ? dnnl::memory::desc({depth(), columns()}, weight_type(), Tag::any) : describe(without_repeats(op_.inputs[1]));
+        const auto right = packed ? dnnl::memory::desc({depth(), columns()}, weight_type(), Tag::any)
+                                  : describe(without_repeats(op_.inputs[1]));
         if (!left || !right) return "an operand is not f32 with strides that oneDNN takes";
         left_ = mode_ == Mode::q8 ? dnnl::memory::desc({rows(), depth()}, Type::s8, Tag::ab) : *left;
         output_ = *describe(TensorView::dense(ElementType::f32, packed ? Shape{rows(), columns()} : op_.output.sizes));
 
         const dnnl::matmul::primitive_desc desc(engine(), left_, *right, output_, attributes(), true);
-        if (!desc || std::string_view(desc.impl_info_str()).starts_with("ref")) return "oneDNN has no tuned kernel for it on this CPU";
+        if (!desc || std::string_view(desc.impl_info_str()).starts_with("ref"))
+            return "oneDNN has no tuned kernel for it on this CPU";
         right_ = desc.weights_desc();
         primitive_ = dnnl::matmul(desc);
         return std::nullopt;
     }
 
     void run(const cpu::Pointers& pointers) {
-        Arguments arguments = op_.has_weights() ? weights(pointers.weights)
-                                                : Arguments{{DNNL_ARG_WEIGHTS, wrap(right_, pointers.inputs[1], op_.inputs[1].offset)}};
+        Arguments arguments =
+            op_.has_weights() ? weights(pointers.weights)
+                              : Arguments{{DNNL_ARG_WEIGHTS, wrap(right_, pointers.inputs[1], op_.inputs[1].offset)}};
         if (mode_ == Mode::q8) {
             quantise_left(pointers, arguments);
         } else {
             arguments[DNNL_ARG_SRC] = wrap(left_, pointers.inputs[0], op_.inputs[0].offset);
         }
-        const bool direct = op_.expression.terms.empty() && op_.output.type == ElementType::f32 && op_.output.is_dense();
-        const dnnl::memory output = direct ? wrap(output_, pointers.output, op_.output.offset) : dnnl::memory(output_, engine());
+        const bool direct =
+            op_.expression.terms.empty() && op_.output.type == ElementType::f32 && op_.output.is_dense();
+        const dnnl::memory output =
+            direct ? wrap(output_, pointers.output, op_.output.offset) : dnnl::memory(output_, engine());
         arguments[DNNL_ARG_DST] = output;
         execute(primitive_, arguments);
         if (!direct) cpu::write_output(op_, pointers, data_of<float>(output));
@@ -95,9 +104,11 @@ private:
         attributes.set_scales(DNNL_ARG_WEIGHTS, mask, groups, Type::f32);
         if (has_zeros()) attributes.set_zero_points(DNNL_ARG_WEIGHTS, mask, groups, Type::u8);
         if (mode_ == Mode::q8) {
-            attributes.set_scales(DNNL_ARG_SRC, along_both_axes, {1, integer_arithmetic(op_).activation_group}, Type::f32);
+            attributes.set_scales(DNNL_ARG_SRC, along_both_axes, {1, integer_arithmetic(op_).activation_group},
+                                  Type::f32);
         } else {
-            attributes.set_fpmath_mode(mode_ == Mode::decompressed_bf16 ? dnnl::fpmath_mode::bf16 : dnnl::fpmath_mode::strict, true);
+            attributes.set_fpmath_mode(
+                mode_ == Mode::decompressed_bf16 ? dnnl::fpmath_mode::bf16 : dnnl::fpmath_mode::strict, true);
         }
         return attributes;
     }
@@ -106,15 +117,18 @@ private:
         const int group = integer_arithmetic(op_).activation_group;
         const std::int64_t groups = depth() / group;
         const dnnl::memory codes = arguments[DNNL_ARG_SRC] = dnnl::memory(left_, engine());
-        const dnnl::memory scales = arguments[DNNL_ARG_ATTR_SCALES | DNNL_ARG_SRC] = allocate({rows(), groups}, Type::f32);
+        const dnnl::memory scales = arguments[DNNL_ARG_ATTR_SCALES | DNNL_ARG_SRC] =
+            allocate({rows(), groups}, Type::f32);
         parallel_for(rows(), depth() * 8, [&](std::int64_t begin, std::int64_t end) {
             std::vector<float> values(depth());
             for (std::int64_t row = begin; row < end; ++row) {
                 cpu::load_row(op_.inputs[0], pointers.inputs[0], row, values.data());
                 for (std::int64_t i = 0; i < groups; ++i) {
-                    data_of<float>(scales)[row * groups + i] = cpu::quantise_group(std::span(values).subspan(i * group, group), Arithmetic{}.largest_code());
+                    data_of<float>(scales)[row * groups + i] =
+                        cpu::quantise_group(std::span(values).subspan(i * group, group), Arithmetic{}.largest_code());
                 }
-                std::ranges::transform(values, data_of<std::int8_t>(codes) + row * depth(), [](float code) { return static_cast<std::int8_t>(code); });
+                std::ranges::transform(values, data_of<std::int8_t>(codes) + row * depth(),
+                                       [](float code) { return static_cast<std::int8_t>(code); });
             }
         });
     }
@@ -124,7 +138,8 @@ private:
         std::fill_n(codes, plain.get_desc().get_size(), 0);
         const int bits = bit_width(op_.weights.codes);
         const auto flip = static_cast<std::uint32_t>(signed_offset());
-        const dnnl::memory scales = arguments[DNNL_ARG_ATTR_SCALES | DNNL_ARG_WEIGHTS] = allocate({depth() / weight_group(), columns()}, Type::f32);
+        const dnnl::memory scales = arguments[DNNL_ARG_ATTR_SCALES | DNNL_ARG_WEIGHTS] =
+            allocate({depth() / weight_group(), columns()}, Type::f32);
         const dnnl::memory zeros = allocate({depth() / weight_group(), columns()}, Type::u8);
         if (has_zeros()) arguments[DNNL_ARG_ATTR_ZERO_POINTS | DNNL_ARG_WEIGHTS] = zeros;
         for (std::int64_t k = 0; k < depth(); ++k) {
@@ -133,7 +148,8 @@ private:
                 codes[bit / 8] |= static_cast<std::uint8_t>((packed.code(n, k) ^ flip) << (bit % 8));
                 if (k % weight_group() != 0) continue;
                 data_of<float>(scales)[k / weight_group() * columns() + n] = packed.scale(n, k);
-                data_of<std::uint8_t>(zeros)[k / weight_group() * columns() + n] = static_cast<std::uint8_t>(packed.zero(n, k));
+                data_of<std::uint8_t>(zeros)[k / weight_group() * columns() + n] =
+                    static_cast<std::uint8_t>(packed.zero(n, k));
             }
         }
     }
@@ -173,11 +189,14 @@ WhyNot why_not_mode(const OpDesc& op, Mode mode) {
     if (!quantised) return "the weights are not quantised";
     if (mode == Mode::expanded) return std::nullopt;
     if (!is_integer(op.weights.codes)) return fmt::format("oneDNN does not decode {}", to_string(op.weights.codes));
-    if (mode == Mode::decompressed_bf16 && op.promise.contract.src == Precision::f32) return "the contract's src is f32";
+    if (mode == Mode::decompressed_bf16 && op.promise.contract.src == Precision::f32)
+        return "the contract's src is f32";
     if (mode != Mode::q8) return std::nullopt;
     if (auto reason = why_not_integer_sums(op)) return reason;
-    if (op.weights.depth % integer_arithmetic(op).activation_group != 0) return "K is no multiple of the activations' group";
-    if (bit_width(op.weights.codes) == 8 && !os::cpu_features().avx512_vnni) return "without VNNI, oneDNN's 8-bit products can saturate";
+    if (op.weights.depth % integer_arithmetic(op).activation_group != 0)
+        return "K is no multiple of the activations' group";
+    if (bit_width(op.weights.codes) == 8 && !os::cpu_features().avx512_vnni)
+        return "without VNNI, oneDNN's 8-bit products can saturate";
     return std::nullopt;
 }
 

@@ -31,7 +31,8 @@ public:
                     rejected.push_back({variant, *made.why_not});
                     continue;
                 }
-                return std::make_unique<cpu::HostTask>(Choice{name(), variant, made.arithmetic, rejected}, with_keel_errors(std::move(made.body)));
+                return std::make_unique<cpu::HostTask>(Choice{name(), variant, made.arithmetic, rejected},
+                                                       with_keel_errors(std::move(made.body)));
             }
         }
         return cpu::fallback_task(op, cpu::fallback_arithmetic(op), std::move(rejected));
@@ -52,4 +53,6 @@ private:
 }  // namespace
 }  // namespace keel::onednn
 
-extern "C" KEEL_API keel::Backend* keel_create_onednn_backend() { return new keel::onednn::OnednnBackend; }
+extern "C" KEEL_API keel::Backend* keel_create_onednn_backend() {
+    return new keel::onednn::OnednnBackend;
+}

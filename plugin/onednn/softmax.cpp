@@ -10,7 +10,8 @@ namespace {
 OpDesc logits_op(const OpDesc& op) {
     OpDesc logits{.inputs = op.inputs, .output = op.output};
     Expression& expression = logits.expression;
-    const int scaled = expression.apply(ScalarOp::multiply, {expression.operand(0), expression.literal(op.softmax.scale)});
+    const int scaled =
+        expression.apply(ScalarOp::multiply, {expression.operand(0), expression.literal(op.softmax.scale)});
     if (op.softmax.has_mask) expression.apply(ScalarOp::add, {scaled, expression.operand(1)});
     return logits;
 }
@@ -32,13 +33,17 @@ Attempt try_softmax(const OpDesc& op, Mode mode) {
     if (op.output.type != ElementType::f32 || !op.output.is_dense()) return {"the output is not dense f32"};
 
     const TensorView& input = op.inputs[0];
-    const bool is_plain = op.softmax.scale == 1 && !op.softmax.has_mask && input.type == ElementType::f32 && input.is_dense();
-    const dnnl::memory::desc rows({op.output.block_count(1), op.output.inner_size()}, dnnl::memory::data_type::f32, dnnl::memory::format_tag::ab);
-    const dnnl::softmax_forward primitive(dnnl::softmax_forward::primitive_desc(engine(), dnnl::prop_kind::forward_inference, dnnl::algorithm::softmax_accurate, rows, rows, 1));
+    const bool is_plain =
+        op.softmax.scale == 1 && !op.softmax.has_mask && input.type == ElementType::f32 && input.is_dense();
+    const dnnl::memory::desc rows({op.output.block_count(1), op.output.inner_size()}, dnnl::memory::data_type::f32,
+                                  dnnl::memory::format_tag::ab);
+    const dnnl::softmax_forward primitive(dnnl::softmax_forward::primitive_desc(
+        engine(), dnnl::prop_kind::forward_inference, dnnl::algorithm::softmax_accurate, rows, rows, 1));
     return {.body = [=, logits = logits_op(op)](const cpu::Pointers& pointers) {
         const dnnl::memory output = wrap(rows, pointers.output, op.output.offset);
         if (!is_plain) cpu::run(logits, {}, pointers);
-        execute(primitive, {{DNNL_ARG_SRC, is_plain ? wrap(rows, pointers.inputs[0], op.inputs[0].offset) : output}, {DNNL_ARG_DST, output}});
+        execute(primitive, {{DNNL_ARG_SRC, is_plain ? wrap(rows, pointers.inputs[0], op.inputs[0].offset) : output},
+                            {DNNL_ARG_DST, output}});
         if (mode == Mode::softmax && has_nan_row(op, pointers)) cpu::run(op, {}, pointers);
     }};
 }

@@ -12,11 +12,15 @@ namespace {
 std::string choose_automatically() {
     const std::vector<DeviceReport>& found = ocl::find_devices();
     if (!found.empty() && why_unusable(found[0]).empty() && !is_simulated(found[0])) {
-        if (found[0].is_cpu) warn_once("auto", fmt::format("no GPU was found, so this runs on the CPU through OpenCL, on cl:0 ({})", found[0].name));
+        if (found[0].is_cpu)
+            warn_once("auto", fmt::format("no GPU was found, so this runs on the CPU through OpenCL, on cl:0 ({})",
+                                          found[0].name));
         return "cl:0";
     }
     std::string device = onednn::why_unavailable().empty() ? "onednn" : "cpu";
-    warn_once("auto", fmt::format("no GPU or other OpenCL device was found, so this runs on `{}`. `keel devices` says why", device));
+    warn_once(
+        "auto",
+        fmt::format("no GPU or other OpenCL device was found, so this runs on `{}`. `keel devices` says why", device));
     return device;
 }
 

@@ -27,16 +27,19 @@ void mark_fallback_nodes(Graph& graph, const std::vector<std::string>& names) {
 
 Graph prepared(Graph graph, const Settings& settings) {
     if (settings.plan_file) apply_plan_file(graph, *settings.plan_file);
-    in_context([&] { return graph.path; }, [&] {
-        mark_fallback_nodes(graph, settings.fallback_nodes);
-        run_passes(graph, settings.passes);
-    });
+    in_context([&] { return graph.path; },
+               [&] {
+                   mark_fallback_nodes(graph, settings.fallback_nodes);
+                   run_passes(graph, settings.passes);
+               });
     return graph;
 }
 
 std::vector<bool> find_host_nodes(const Graph& graph) {
     std::vector<bool> on_host(graph.nodes.size());
-    const auto is_known = [&](ValueId value) { return on_host[graph.producers[value]] || graph.producer(value).is_constant; };
+    const auto is_known = [&](ValueId value) {
+        return on_host[graph.producers[value]] || graph.producer(value).is_constant;
+    };
     const auto is_small = [&](ValueId value) {
         const auto& shape = graph.values[value].known_shape;
         return shape && is_static(*shape) && element_count(*shape) <= longest_shape;
@@ -44,7 +47,8 @@ std::vector<bool> find_host_nodes(const Graph& graph) {
     for (NodeId id = 0; id < graph.nodes.size(); ++id) {
         const Node& node = graph.nodes[id];
         if (!node.operation) continue;
-        on_host[id] = node.as<ShapeOf>() != nullptr || (std::ranges::all_of(node.inputs, is_known) && std::ranges::all_of(node.outputs, is_small));
+        on_host[id] = node.as<ShapeOf>() != nullptr ||
+                      (std::ranges::all_of(node.inputs, is_known) && std::ranges::all_of(node.outputs, is_small));
     }
     for (NodeId id = graph.nodes.size(); id-- > 0;) {
         const Node& node = graph.nodes[id];
@@ -65,8 +69,11 @@ const Weights* weights_of(const Node& node) {
 }  // namespace
 
 Executable::Executable(Graph model, Settings chosen, std::shared_ptr<Backend> device)
-    : settings(std::move(chosen)), backend(std::move(device)), graph(prepared(std::move(model), settings)),
-      on_host_(find_host_nodes(graph)), queue_(backend->create_queue(false)) {
+    : settings(std::move(chosen)),
+      backend(std::move(device)),
+      graph(prepared(std::move(model), settings)),
+      on_host_(find_host_nodes(graph)),
+      queue_(backend->create_queue(false)) {
     for (const Value& value : graph.values) {
         if (value.has_data()) constants_[value.tensor.storage.get()] = nullptr;
     }
@@ -79,10 +86,11 @@ void Executable::pack_weights() {
     for (const Node& node : graph.nodes) {
         const Weights* weights = weights_of(node);
         if (weights == nullptr || packed_.contains(weights)) continue;
-        in_context([&] { return graph.path + ": " + describe(node); }, [&] {
-            Buffer& buffer = *(packed_[weights] = backend->allocate(weights->layout.bytes()));
-            cpu::pack(weights->source, weights->layout, queue_->map(buffer, Access::overwrite).get());
-        });
+        in_context([&] { return graph.path + ": " + describe(node); },
+                   [&] {
+                       Buffer& buffer = *(packed_[weights] = backend->allocate(weights->layout.bytes()));
+                       cpu::pack(weights->source, weights->layout, queue_->map(buffer, Access::overwrite).get());
+                   });
         unreleased += weights->layout.bytes();
         if (graph.weights_file && unreleased > bytes_between_releases) {
             graph.weights_file->release_pages();

@@ -23,7 +23,8 @@ MemoryPlan plan_memory(const std::vector<Lifetime>& tensors) {
         // The smallest free slot that fits, else the largest, which grows, else a new one.
         auto chosen = free_by_size.lower_bound(tensor.bytes);
         if (chosen == free_by_size.end() && !free_by_size.empty()) --chosen;
-        const std::size_t slot = chosen == free_by_size.end() ? plan.slot_bytes.size() : free_by_size.extract(chosen).mapped();
+        const std::size_t slot =
+            chosen == free_by_size.end() ? plan.slot_bytes.size() : free_by_size.extract(chosen).mapped();
         if (slot == plan.slot_bytes.size()) plan.slot_bytes.push_back(0);
         plan.slot_bytes[slot] = std::max(plan.slot_bytes[slot], tensor.bytes);
         plan.slot_of[index] = slot;

@@ -20,7 +20,8 @@ Json parse_without_repeats(const std::string& text) {
         if (depth > deepest) refuse("it is nested too deeply for a plan");
         if (event == Json::parse_event_t::object_start) open.emplace_back();
         if (event == Json::parse_event_t::object_end) open.pop_back();
-        if (event == Json::parse_event_t::key && !open.back().insert(parsed.get<std::string>()).second) refuse("{} is given twice", parsed.dump());
+        if (event == Json::parse_event_t::key && !open.back().insert(parsed.get<std::string>()).second)
+            refuse("{} is given twice", parsed.dump());
         return true;
     };
     try {
@@ -35,7 +36,8 @@ Contract read_entry(const Json& fields) {
     if (!fields.is_object()) refuse("its entry must be an object of fields");
     Contract contract;
     for (const auto& field : fields.items()) {
-        set_field(contract, field.key(), field.value().is_string() ? field.value().get<std::string>() : field.value().dump());
+        set_field(contract, field.key(),
+                  field.value().is_string() ? field.value().get<std::string>() : field.value().dump());
     }
     return contract;
 }
@@ -44,22 +46,29 @@ Contract read_entry(const Json& fields) {
 
 void apply_plan_file(Graph& graph, const os::Path& path) {
     const std::string text = os::read_file(path);
-    in_context([&] { return path.string(); }, [&] {
-        const Json plan = parse_without_repeats(text);
-        if (!plan.is_object() || !plan.contains("version")) refuse("a plan is an object with \"version\" and \"nodes\"");
-        if (plan["version"] != plan_version) refuse("the plan's version is {}, and Keel reads {}", plan["version"].dump(), plan_version);
-        if (!plan.contains("nodes") || !plan["nodes"].is_object()) refuse("a plan needs \"nodes\", an object of node names");
+    in_context([&] { return path.string(); },
+               [&] {
+                   const Json plan = parse_without_repeats(text);
+                   if (!plan.is_object() || !plan.contains("version"))
+                       refuse("a plan is an object with \"version\" and \"nodes\"");
+                   if (plan["version"] != plan_version)
+                       refuse("the plan's version is {}, and Keel reads {}", plan["version"].dump(), plan_version);
+                   if (!plan.contains("nodes") || !plan["nodes"].is_object())
+                       refuse("a plan needs \"nodes\", an object of node names");
 
-        std::multimap<std::string_view, Node*> by_name;
-        for (Node& node : graph.nodes) by_name.emplace(node.name, &node);
-        for (const auto& entry : plan["nodes"].items()) {
-            in_context([&] { return fmt::format("node '{}'", entry.key()); }, [&] {
-                const auto [first, last] = by_name.equal_range(entry.key());
-                if (first == last) refuse("the model has no node of this name");
-                for (auto named = first; named != last; ++named) named->second->stated = combine(named->second->stated, read_entry(entry.value()));
-            });
-        }
-    });
+                   std::multimap<std::string_view, Node*> by_name;
+                   for (Node& node : graph.nodes) by_name.emplace(node.name, &node);
+                   for (const auto& entry : plan["nodes"].items()) {
+                       in_context([&] { return fmt::format("node '{}'", entry.key()); },
+                                  [&] {
+                                      const auto [first, last] = by_name.equal_range(entry.key());
+                                      if (first == last) refuse("the model has no node of this name");
+                                      for (auto named = first; named != last; ++named)
+                                          named->second->stated =
+                                              combine(named->second->stated, read_entry(entry.value()));
+                                  });
+                   }
+               });
 }
 
 }  // namespace keel

@@ -18,7 +18,8 @@ std::string why_not_shape(const GraphPort& input, const Shape& shape) {
         const auto [least, most] = input.bounds[axis];
         if (shape[axis] >= least && shape[axis] <= most) continue;
         if (least == most) return needed;
-        return fmt::format("{} with axis {} {} {}", needed, axis, shape[axis] < least ? "at least" : "at most", std::clamp(shape[axis], least, most));
+        return fmt::format("{} with axis {} {} {}", needed, axis, shape[axis] < least ? "at least" : "at most",
+                           std::clamp(shape[axis], least, most));
     }
     return {};
 }
@@ -30,14 +31,17 @@ Request::Request(std::shared_ptr<Executable> executable)
 
 void Request::check_input(std::size_t index, const Tensor& tensor) const {
     const GraphPort& input = executable_->graph.inputs[index];
-    in_context([&] { return fmt::format("{}: input '{}'", executable_->graph.path, input.port.name); }, [&] {
-        if (!tensor) refuse("it was not given");
-        if (tensor.get_element_type() != input.port.type) {
-            refuse("its type is {}, and the model needs {}", to_string(tensor.get_element_type()), to_string(input.port.type));
-        }
-        const std::string needed = why_not_shape(input, tensor.get_shape());
-        if (!needed.empty()) refuse("its shape is {}, and the model needs {}", shape_text(tensor.get_shape()), needed);
-    });
+    in_context([&] { return fmt::format("{}: input '{}'", executable_->graph.path, input.port.name); },
+               [&] {
+                   if (!tensor) refuse("it was not given");
+                   if (tensor.get_element_type() != input.port.type) {
+                       refuse("its type is {}, and the model needs {}", to_string(tensor.get_element_type()),
+                              to_string(input.port.type));
+                   }
+                   const std::string needed = why_not_shape(input, tensor.get_shape());
+                   if (!needed.empty())
+                       refuse("its shape is {}, and the model needs {}", shape_text(tensor.get_shape()), needed);
+               });
 }
 
 const Schedule& Request::schedule_for(const std::vector<Tensor>& inputs) {
@@ -47,7 +51,8 @@ const Schedule& Request::schedule_for(const std::vector<Tensor>& inputs) {
     if (known != schedules_.end()) {
         schedules_.splice(schedules_.begin(), schedules_, known);
     } else {
-        schedules_.emplace_front(key, in_context([&] { return executable_->graph.path; }, [&] { return make_schedule(*executable_, inputs); }));
+        schedules_.emplace_front(key, in_context([&] { return executable_->graph.path; },
+                                                 [&] { return make_schedule(*executable_, inputs); }));
         if (schedules_.size() > schedules_kept) schedules_.pop_back();
     }
     return schedules_.front().second;
@@ -63,9 +68,12 @@ void Request::reserve(const MemoryPlan& memory) {
 }
 
 void Request::enqueue(const Schedule& schedule, const std::vector<Tensor>& inputs, std::vector<Tensor>& outputs) {
-    const auto buffer = [&](const Place& place) { return place.fixed ? place.fixed.get() : slots_[schedule.memory.slot_of[place.tensor]].get(); };
+    const auto buffer = [&](const Place& place) {
+        return place.fixed ? place.fixed.get() : slots_[schedule.memory.slot_of[place.tensor]].get();
+    };
     for (std::size_t i = 0; i < inputs.size(); ++i) {
-        if (const auto& place = schedule.inputs[i]) queue_->write(*buffer(*place), inputs[i].data(), inputs[i].get_byte_size());
+        if (const auto& place = schedule.inputs[i])
+            queue_->write(*buffer(*place), inputs[i].data(), inputs[i].get_byte_size());
     }
     Bindings bindings;
     for (const Step& step : schedule.steps) {
@@ -91,21 +99,23 @@ std::vector<Tensor> Request::infer(const std::vector<Tensor>& inputs) {
     const Schedule& schedule = schedule_for(inputs);
     std::vector<Tensor> outputs;
     queue_->step_times.clear();
-    in_context([&] { return executable_->graph.path; }, [&] {
-        reserve(schedule.memory);
-        std::exception_ptr error;
-        try {
-            enqueue(schedule, inputs, outputs);
-        } catch (...) {
-            // The device may still be using the caller's memory, and an earlier step may hold the real cause.
-            error = std::current_exception();
-        }
-        if (const auto faulty = queue_->finish()) {
-            const Step& step = schedule.steps[static_cast<std::size_t>(*faulty)];
-            refuse("{}: {}", describe(*step.node), index_error(step.op));
-        }
-        if (error) std::rethrow_exception(error);
-    });
+    in_context([&] { return executable_->graph.path; },
+               [&] {
+                   reserve(schedule.memory);
+                   std::exception_ptr error;
+                   try {
+                       enqueue(schedule, inputs, outputs);
+                   } catch (...) {
+                       // The device may still be using the caller's memory, and an earlier step may hold the real
+                       // cause.
+                       error = std::current_exception();
+                   }
+                   if (const auto faulty = queue_->finish()) {
+                       const Step& step = schedule.steps[static_cast<std::size_t>(*faulty)];
+                       refuse("{}: {}", describe(*step.node), index_error(step.op));
+                   }
+                   if (error) std::rethrow_exception(error);
+               });
 
     profile_.clear();
     for (std::size_t i = 0; executable_->settings.profiling && i < schedule.steps.size(); ++i) {

@@ -118,16 +118,23 @@ private:
         const std::vector<std::string>& forced = executable_.settings.forced_variants;
         std::unique_ptr<Task> task = executable_.backend->prepare(op, forced);
         for (const Rejection& rejection : task->choice.rejected) {
-            if (std::ranges::count(forced, rejection.kernel) == 0 || std::ranges::count(forced, task->choice.kernel) != 0) continue;
-            warn_once("forced " + rejection.kernel, fmt::format("KEEL_VARIANT: {} cannot run {}: {}", rejection.kernel, describe(*node_), rejection.reason));
+            if (std::ranges::count(forced, rejection.kernel) == 0 ||
+                std::ranges::count(forced, task->choice.kernel) != 0)
+                continue;
+            warn_once("forced " + rejection.kernel, fmt::format("KEEL_VARIANT: {} cannot run {}: {}", rejection.kernel,
+                                                                describe(*node_), rejection.reason));
         }
         return task;
     }
 
-    void submit(OpDesc op, const std::vector<TensorRef>& inputs, const TensorRef& output, const std::shared_ptr<const Weights>& weights) override {
+    void submit(OpDesc op, const std::vector<TensorRef>& inputs, const TensorRef& output,
+                const std::shared_ptr<const Weights>& weights) override {
         // A step that only moves data rounds nothing: under KEEL_NARROWEST, another follows it.
         if (op.kind != OpKind::copy && op.kind != OpKind::gather) op.promise = node_->promise;
-        Step step{.node = node_, .task = prepare(op), .output = use(output, now()), .weights = weights ? executable_.packed(*weights) : nullptr};
+        Step step{.node = node_,
+                  .task = prepare(op),
+                  .output = use(output, now()),
+                  .weights = weights ? executable_.packed(*weights) : nullptr};
         step.op = std::move(op);
         for (const TensorRef& input : inputs) step.inputs.push_back(use(input, now()));
         list_origins(step);
@@ -138,7 +145,8 @@ private:
     Executable& executable_;
     const Graph& graph_;
     Values values_;
-    std::vector<std::vector<NodeId>> unlisted_;  ///< for each value, the nodes behind it that made no step, such as views
+    std::vector<std::vector<NodeId>>
+        unlisted_;  ///< for each value, the nodes behind it that made no step, such as views
     Schedule schedule_;
     std::vector<Lifetime> lifetimes_;
     std::map<std::shared_ptr<const Storage>, Place> places_;
@@ -153,16 +161,21 @@ std::string schedule_key(const Executable& executable, const std::vector<Tensor>
     std::string key;
     for (std::size_t i = 0; i < inputs.size(); ++i) {
         key += shape_text(inputs[i].get_shape());
-        if (decides_a_shape(executable, i)) key.append(static_cast<const char*>(inputs[i].data()), inputs[i].get_byte_size());
+        if (decides_a_shape(executable, i))
+            key.append(static_cast<const char*>(inputs[i].data()), inputs[i].get_byte_size());
     }
     return key;
 }
 
-Schedule make_schedule(Executable& executable, const std::vector<Tensor>& inputs) { return Scheduler(executable).run(inputs); }
+Schedule make_schedule(Executable& executable, const std::vector<Tensor>& inputs) {
+    return Scheduler(executable).run(inputs);
+}
 
 StepInfo describe(const Step& step) {
     const Choice& choice = step.task->choice;
-    StepInfo info{step.origins, std::string(to_string(step.op.kind)), choice.device, choice.kernel, choice.arithmetic.types, choice.rejected};
+    StepInfo info{
+        step.origins,   std::string(to_string(step.op.kind)), choice.device, choice.kernel, choice.arithmetic.types,
+        choice.rejected};
     info.used.store = final_store(step.op);
     if (!choice.arithmetic.integer_sums) info.used.scale_order = ScaleOrder::undefined;
     return info;

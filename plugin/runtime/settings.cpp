@@ -32,7 +32,9 @@ bool yes_or_no(Text value) {
     return *flag;
 }
 
-std::optional<os::Path> path_or_none(Text value) { return value.empty() ? std::nullopt : std::optional(os::Path(value)); }
+std::optional<os::Path> path_or_none(Text value) {
+    return value.empty() ? std::nullopt : std::optional(os::Path(value));
+}
 
 void set_hint(Settings& settings, Text value) {
     const std::string hint = one_of(value, {"f32", "bf16", "f16", "dynamic", "undefined"});
@@ -43,10 +45,12 @@ void set_hint(Settings& settings, Text value) {
 
 void set_group(Settings& settings, Text value) {
     const std::string_view digits = trim(value);
-    if (digits.empty() || digits.find_first_not_of("0123456789") != std::string_view::npos) refuse("'{}' is not a count", value);
+    if (digits.empty() || digits.find_first_not_of("0123456789") != std::string_view::npos)
+        refuse("'{}' is not a count", value);
     // OpenVINO spells one group for each row as the largest 64-bit number.
     constexpr std::int64_t largest = std::numeric_limits<int>::max();
-    settings.passes.precision.activation_group = static_cast<int>(std::min(parse_integer(digits).value_or(largest), largest));
+    settings.passes.precision.activation_group =
+        static_cast<int>(std::min(parse_integer(digits).value_or(largest), largest));
 }
 
 void set_variants(Settings& settings, Text value) {
@@ -62,19 +66,32 @@ std::vector<Property> known_properties() {
     const auto cache = os::user_cache_directory();
     return {
         {"INFERENCE_PRECISION_HINT", "dynamic", set_hint, true},
-        {"EXECUTION_MODE_HINT", "PERFORMANCE", [](Settings& s, Text v) { s.passes.precision.accuracy = one_of(v, {"performance", "accuracy"}) == "accuracy"; }, true},
+        {"EXECUTION_MODE_HINT", "PERFORMANCE",
+         [](Settings& s, Text v) {
+             s.passes.precision.accuracy = one_of(v, {"performance", "accuracy"}) == "accuracy";
+         },
+         true},
         {"DYNAMIC_QUANTIZATION_GROUP_SIZE", std::to_string(default_activation_group), set_group, true},
-        {"KV_CACHE_PRECISION", "f32", [](Settings&, Text v) { one_of(v, {"f32", "bf16", "f16", "u8", "i8", "u4", "i4", "dynamic"}); }, true},
-        {"PERFORMANCE_HINT", "LATENCY", [](Settings&, Text v) { one_of(v, {"latency", "throughput", "cumulative_throughput"}); }},
+        {"KV_CACHE_PRECISION", "f32",
+         [](Settings&, Text v) {
+             one_of(v, {"f32", "bf16", "f16", "u8", "i8", "u4", "i4", "dynamic"});
+         },
+         true},
+        {"PERFORMANCE_HINT", "LATENCY",
+         [](Settings&, Text v) {
+             one_of(v, {"latency", "throughput", "cumulative_throughput"});
+         }},
         {"ACTIVATIONS_SCALE_FACTOR", "", [](Settings&, Text) {}},
-        {"CACHE_DIR", cache ? (*cache / "keel" / "programs").string() : "", [](Settings& s, Text v) { s.cache_directory = path_or_none(v); }},
+        {"CACHE_DIR", cache ? (*cache / "keel" / "programs").string() : "",
+         [](Settings& s, Text v) { s.cache_directory = path_or_none(v); }},
         {"PERF_COUNT", "NO", [](Settings& s, Text v) { s.profiling = yes_or_no(v); }},
         {"KEEL_NARROWEST", "NO", [](Settings& s, Text v) { s.passes.precision.narrowest = yes_or_no(v); }},
         {"KEEL_FUSION", "YES", [](Settings& s, Text v) { s.passes.fusion = yes_or_no(v); }},
         {"KEEL_VARIANT", "", set_variants},
         {"KEEL_FALLBACK", "", [](Settings& s, Text v) { s.fallback_nodes = split(v, ','); }},
         {"KEEL_PLAN", "", [](Settings& s, Text v) { s.plan_file = path_or_none(v); }},
-        {"KEEL_KERNEL_DIR", os::environment("KEEL_KERNEL_DIR").value_or(""), [](Settings& s, Text v) { s.kernel_directory = path_or_none(v); }},
+        {"KEEL_KERNEL_DIR", os::environment("KEEL_KERNEL_DIR").value_or(""),
+         [](Settings& s, Text v) { s.kernel_directory = path_or_none(v); }},
     };
 }
 
@@ -88,12 +105,14 @@ const std::string& Settings::value(const std::string& name) const {
     refuse("there is no property '{}': Keel has {}", name, join(names, ", "));
 }
 
-std::map<std::string, std::string> merge_properties(std::map<std::string, std::string> properties, const std::map<std::string, std::string>& added) {
+std::map<std::string, std::string> merge_properties(std::map<std::string, std::string> properties,
+                                                    const std::map<std::string, std::string>& added) {
     for (const auto& [name, value] : added) properties[upper_case(trim(name))] = value;
     return properties;
 }
 
-Settings read_settings(const std::map<std::string, std::string>& user, const std::map<std::string, std::string>& model) {
+Settings read_settings(const std::map<std::string, std::string>& user,
+                       const std::map<std::string, std::string>& model) {
     const auto given = merge_properties({}, user);
     auto own = merge_properties({}, model);
     const auto mode = given.find("EXECUTION_MODE_HINT");
@@ -103,8 +122,11 @@ Settings read_settings(const std::map<std::string, std::string>& user, const std
     for (const Property& property : known_properties()) {
         Text name = property.name;
         const bool from_model = !given.contains(name) && property.model_may_set && own.contains(name);
-        Text value = settings.values[name] = given.contains(name) ? given.at(name) : from_model ? own.at(name) : property.default_value;
-        in_context([&] { return (from_model ? "the model's property " : "property ") + name; }, [&] { property.apply(settings, value); });
+        Text value = settings.values[name] = given.contains(name) ? given.at(name)
+                                             : from_model         ? own.at(name)
+                                                                  : property.default_value;
+        in_context([&] { return (from_model ? "the model's property " : "property ") + name; },
+                   [&] { property.apply(settings, value); });
     }
     for (const auto& entry : given) settings.value(entry.first);
     return settings;

@@ -25,9 +25,11 @@ struct Settings {
 };
 
 /// Names in upper case. A name in `added` takes the place of the same in `properties`.
-std::map<std::string, std::string> merge_properties(std::map<std::string, std::string> properties, const std::map<std::string, std::string>& added);
+std::map<std::string, std::string> merge_properties(std::map<std::string, std::string> properties,
+                                                    const std::map<std::string, std::string>& added);
 
 /// The user's properties win over the model's own. A name or a value that Keel does not know is refused.
-Settings read_settings(const std::map<std::string, std::string>& user, const std::map<std::string, std::string>& model = {});
+Settings read_settings(const std::map<std::string, std::string>& user,
+                       const std::map<std::string, std::string>& model = {});
 
 }  // namespace keel

@@ -16,7 +16,8 @@ constexpr ElementType boolean = ElementType::boolean;
 Expression operands_of(const Layer& layer) {
     layer.choice("auto_broadcast", {"numpy", "none", "explicit"});
     Expression expression;
-    for (std::size_t i = 0; i < layer.input_types.size(); ++i) expression.operand(static_cast<int>(i), layer.input_types[i]);
+    for (std::size_t i = 0; i < layer.input_types.size(); ++i)
+        expression.operand(static_cast<int>(i), layer.input_types[i]);
     return expression;
 }
 
@@ -40,7 +41,8 @@ OperationPtr real_function(const Layer& layer, ScalarOp op) {
     const ElementType type = layer.input_types[0];
     if (!is_integer(type)) return arithmetic(layer, op);
     Expression expression = operands_of(layer);
-    if (op == floor || op == ceil || op == round_even || op == round_away) return finish(expression, convert, {0}, type);
+    if (op == floor || op == ceil || op == round_even || op == round_away)
+        return finish(expression, convert, {0}, type);
     const int rounded = expression.apply(round_away, {expression.apply(op, {expression.apply(convert, {0})})});
     return finish(expression, convert, {rounded}, type);
 }
@@ -70,7 +72,9 @@ OperationPtr make_clamp(const Layer& layer) {
         const bool is_exact = std::fabs(whole) < 0x1p62;
         const std::int64_t beyond = is_integer(type) ? float_to_integer(type, static_cast<float>(whole)) : 0;
         const auto integer = is_exact ? static_cast<std::int64_t>(whole) : beyond;
-        return expression.add({.op = literal, .type = type, .integer = is_integer(type) && wrap_integer(type, integer) == integer ? integer : beyond,
+        return expression.add({.op = literal,
+                               .type = type,
+                               .integer = is_integer(type) && wrap_integer(type, integer) == integer ? integer : beyond,
                                .real = static_cast<float>(real)});
     };
     const int least = bound(layer.real("min"), std::ceil(layer.real("min")));
@@ -80,7 +84,8 @@ OperationPtr make_clamp(const Layer& layer) {
 }
 
 OperationPtr make_select(const Layer& layer) {
-    if (layer.input_types[0] != boolean) refuse("its condition must be boolean, not {}", to_string(layer.input_types[0]));
+    if (layer.input_types[0] != boolean)
+        refuse("its condition must be boolean, not {}", to_string(layer.input_types[0]));
     layer.require_same_types(1);
     return finish(operands_of(layer), select, {0, 1, 2}, layer.input_types[1]);
 }
@@ -115,10 +120,10 @@ void add_family(LayerRules& rules, std::size_t inputs, OperationPtr (*make)(cons
 
 void add_bitwise(LayerRules& rules, const char* type, std::size_t inputs, ScalarOp on_integers, ScalarOp on_booleans) {
     rules[type] = {inputs, inputs, [=](const Layer& layer) {
-        if (layer.input_types[0] == boolean) return logic(layer, on_booleans);
-        layer.require_integer(0);
-        return arithmetic(layer, on_integers);
-    }};
+                       if (layer.input_types[0] == boolean) return logic(layer, on_booleans);
+                       layer.require_integer(0);
+                       return arithmetic(layer, on_integers);
+                   }};
 }
 
 }  // namespace
@@ -128,7 +133,8 @@ ElementType Fusable::output_type(const Values& inputs) const {
 }
 
 Shape Fusable::broadcast_with_operands(Shape shape, const Values& inputs) const {
-    for (std::size_t i = own_inputs(inputs.size()); i < inputs.size(); ++i) shape = broadcast_shapes(shape, inputs[i].shape());
+    for (std::size_t i = own_inputs(inputs.size()); i < inputs.size(); ++i)
+        shape = broadcast_shapes(shape, inputs[i].shape());
     return shape;
 }
 
@@ -153,12 +159,38 @@ bool Elementwise::is(ScalarOp op) const {
 
 void add_elementwise_rules(LayerRules& rules) {
     add_family(rules, 1, arithmetic, {{"Abs", abs}, {"Negative", negate}, {"Sign", sign}, {"Relu", relu}});
-    add_family(rules, 1, real_function, {{"Floor", floor}, {"Ceiling", ceil}, {"Sqrt", sqrt}, {"Exp", exp}, {"Log", log}, {"Sin", sin},
-        {"Cos", cos}, {"Tanh", tanh}, {"Erf", erf}, {"Sigmoid", sigmoid}, {"SoftPlus", softplus}, {"Mish", mish}, {"HSwish", hswish}, {"HSigmoid", hsigmoid}});
-    add_family(rules, 2, arithmetic, {{"Add", add}, {"Subtract", subtract}, {"Multiply", multiply}, {"Mod", mod}, {"FloorMod", floor_mod},
-        {"Power", power}, {"Minimum", minimum}, {"Maximum", maximum}, {"SquaredDifference", squared_difference}});
+    add_family(rules, 1, real_function,
+               {{"Floor", floor},
+                {"Ceiling", ceil},
+                {"Sqrt", sqrt},
+                {"Exp", exp},
+                {"Log", log},
+                {"Sin", sin},
+                {"Cos", cos},
+                {"Tanh", tanh},
+                {"Erf", erf},
+                {"Sigmoid", sigmoid},
+                {"SoftPlus", softplus},
+                {"Mish", mish},
+                {"HSwish", hswish},
+                {"HSigmoid", hsigmoid}});
+    add_family(rules, 2, arithmetic,
+               {{"Add", add},
+                {"Subtract", subtract},
+                {"Multiply", multiply},
+                {"Mod", mod},
+                {"FloorMod", floor_mod},
+                {"Power", power},
+                {"Minimum", minimum},
+                {"Maximum", maximum},
+                {"SquaredDifference", squared_difference}});
     add_family(rules, 2, [](const Layer& layer, ScalarOp op) { return on_all_inputs(layer, op, boolean); },
-        {{"Equal", equal}, {"NotEqual", not_equal}, {"Less", less}, {"LessEqual", less_equal}, {"Greater", greater}, {"GreaterEqual", greater_equal}});
+               {{"Equal", equal},
+                {"NotEqual", not_equal},
+                {"Less", less},
+                {"LessEqual", less_equal},
+                {"Greater", greater},
+                {"GreaterEqual", greater_equal}});
     add_family(rules, 1, logic, {{"LogicalNot", logical_not}});
     add_family(rules, 2, logic, {{"LogicalAnd", logical_and}, {"LogicalOr", logical_or}, {"LogicalXor", logical_xor}});
     add_bitwise(rules, "BitwiseNot", 1, bitwise_not, logical_not);
@@ -167,18 +199,26 @@ void add_elementwise_rules(LayerRules& rules) {
     add_bitwise(rules, "BitwiseXor", 2, bitwise_xor, logical_xor);
 
     rules["Divide"] = {2, 2, [](const Layer& layer) {
-        return arithmetic(layer, is_integer(layer.input_types[0]) && layer.flag("m_pythondiv", true) ? floor_divide : divide);
-    }};
+                           return arithmetic(layer, is_integer(layer.input_types[0]) && layer.flag("m_pythondiv", true)
+                                                        ? floor_divide
+                                                        : divide);
+                       }};
     rules["Round"] = {1, 1, [](const Layer& layer) {
-        return real_function(layer, layer.choice("mode", {"half_to_even", "half_away_from_zero"}) == "half_to_even" ? round_even : round_away);
-    }};
+                          return real_function(
+                              layer, layer.choice("mode", {"half_to_even", "half_away_from_zero"}) == "half_to_even"
+                                         ? round_even
+                                         : round_away);
+                      }};
     rules["Gelu"] = {1, 1, [](const Layer& layer) {
-        return real_function(layer, layer.choice("approximation_mode", {"erf", "tanh"}) == "erf" ? gelu_erf : gelu_tanh);
-    }};
+                         return real_function(layer, layer.choice("approximation_mode", {"erf", "tanh"}) == "erf"
+                                                         ? gelu_erf
+                                                         : gelu_tanh);
+                     }};
     rules["Swish"] = {1, 2, [](const Layer& layer) {
-        layer.require_float(0);
-        return layer.input_types.size() == 2 ? arithmetic(layer, swish) : with_parameter(layer, swish, 1);
-    }};
+                          layer.require_float(0);
+                          return layer.input_types.size() == 2 ? arithmetic(layer, swish)
+                                                               : with_parameter(layer, swish, 1);
+                      }};
     rules["Elu"] = {1, 1, [](const Layer& layer) { return with_parameter(layer, elu, layer.real("alpha")); }};
     rules["PRelu"] = rule_for<PRelu>(2, 2);
     rules["Convert"] = {1, 1, make_convert};

@@ -29,7 +29,9 @@ public:
 
     std::shared_ptr<Fusable> clone() const override { return std::make_shared<Elementwise>(*this); }
     bool takes_epilogue(const Values& /*inputs*/) const override { return true; }
-    std::vector<Shape> output_shapes(const Values& inputs) const override { return {broadcast_with_operands({}, inputs)}; }
+    std::vector<Shape> output_shapes(const Values& inputs) const override {
+        return {broadcast_with_operands({}, inputs)};
+    }
     void lower(Lowering& lowering, const Values& inputs, Values& outputs) const override;
 
     /// Whether this is just `op` on the node's inputs in order.

@@ -16,7 +16,9 @@ Shape as_matrices(const Shape& shape, bool transpose, std::size_t vector_axis) {
     return as_matrices(TensorView{.sizes = shape, .strides = shape}, transpose, vector_axis).sizes;
 }
 
-Shape batch_of(const Shape& matrices) { return {matrices.begin(), matrices.end() - 2}; }
+Shape batch_of(const Shape& matrices) {
+    return {matrices.begin(), matrices.end() - 2};
+}
 
 Shape with_matrix(Shape batch, std::int64_t rows, std::int64_t columns) {
     batch.insert(batch.end(), {rows, columns});
@@ -25,7 +27,8 @@ Shape with_matrix(Shape batch, std::int64_t rows, std::int64_t columns) {
 
 }  // namespace
 
-MatMul::MatMul(const Layer& layer) : transpose_left(layer.flag("transpose_a", false)), transpose_right(layer.flag("transpose_b", false)) {
+MatMul::MatMul(const Layer& layer)
+    : transpose_left(layer.flag("transpose_a", false)), transpose_right(layer.flag("transpose_b", false)) {
     layer.require_same_types();
 }
 
@@ -36,7 +39,8 @@ Shape MatMul::right_shape(const Values& inputs) const {
 bool MatMul::takes_epilogue(const Values& inputs) const {
     const auto is_matrices = [](const Value& value) { return value.known_shape && value.rank() >= 2; };
     // An operand could broadcast a single packed column, which a kernel cannot.
-    return is_float(inputs[0].type) && is_matrices(inputs[0]) && (weights ? weights->layout.columns > 1 : is_matrices(inputs[1]));
+    return is_float(inputs[0].type) && is_matrices(inputs[0]) &&
+           (weights ? weights->layout.columns > 1 : is_matrices(inputs[1]));
 }
 
 std::vector<Shape> MatMul::output_shapes(const Values& inputs) const {
@@ -57,7 +61,8 @@ void MatMul::lower(Lowering& lowering, const Values& inputs, Values& outputs) co
     if (output_order.empty()) {
         result = lowering.allocate_for(outputs[0]);
     } else {
-        const TensorView transposed = TensorView::dense(storage_type(outputs[0].type), outputs[0].shape()).permuted(output_order);
+        const TensorView transposed =
+            TensorView::dense(storage_type(outputs[0].type), outputs[0].shape()).permuted(output_order);
         result = lowering.allocate(transposed.type, transposed.sizes);
         result.view = result.view.permuted(inverse_order(output_order));
     }
@@ -68,13 +73,17 @@ void MatMul::lower(Lowering& lowering, const Values& inputs, Values& outputs) co
     const Shape batch = batch_of(output.sizes);
 
     const TensorView left = as_matrices(inputs[0].tensor.view, transpose_left, 0);
-    std::vector<TensorRef> tensors = {inputs[0].tensor.viewed(left.broadcast_to(with_matrix(batch, output.inner_size(1), left.inner_size())))};
+    std::vector<TensorRef> tensors = {
+        inputs[0].tensor.viewed(left.broadcast_to(with_matrix(batch, output.inner_size(1), left.inner_size())))};
     if (!weights) {
         const TensorView right = as_matrices(inputs[1].tensor.view, transpose_right, 1);
-        tensors.push_back(inputs[1].tensor.viewed(right.broadcast_to(with_matrix(batch, left.inner_size(), output.inner_size()))));
+        tensors.push_back(
+            inputs[1].tensor.viewed(right.broadcast_to(with_matrix(batch, left.inner_size(), output.inner_size()))));
     }
     append_operands(tensors, inputs, output.sizes);
-    lowering.emit({.kind = weights ? OpKind::fully_connected : OpKind::gemm, .expression = expression, .matmul = params}, tensors, result.viewed(output), weights);
+    lowering.emit(
+        {.kind = weights ? OpKind::fully_connected : OpKind::gemm, .expression = expression, .matmul = params}, tensors,
+        result.viewed(output), weights);
 }
 
 std::vector<Shape> Embedding::output_shapes(const Values& inputs) const {
@@ -86,9 +95,12 @@ std::vector<Shape> Embedding::output_shapes(const Values& inputs) const {
 void Embedding::lower(Lowering& lowering, const Values& inputs, Values& outputs) const {
     const TensorRef& indices = inputs[0].tensor;
     outputs[0].tensor = lowering.allocate_for(outputs[0]);
-    lowering.emit({.kind = OpKind::embedding}, {indices.viewed(indices.view.with_new_axis(indices.view.rank()))}, outputs[0].tensor, weights);
+    lowering.emit({.kind = OpKind::embedding}, {indices.viewed(indices.view.with_new_axis(indices.view.rank()))},
+                  outputs[0].tensor, weights);
 }
 
-void add_matmul_rules(LayerRules& rules) { rules["MatMul"] = rule_for<MatMul>(2, 2); }
+void add_matmul_rules(LayerRules& rules) {
+    rules["MatMul"] = rule_for<MatMul>(2, 2);
+}
 
 }  // namespace keel

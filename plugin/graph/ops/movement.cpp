@@ -17,14 +17,18 @@ public:
         const std::size_t joined = normalise_axis(axis_, shape.size());
         for (std::size_t i = 1; i < inputs.size(); ++i) {
             const Shape& next = inputs[i].shape();
-            const auto misfit = [&] { refuse("shapes {} and {} do not join on axis {}", shape_text(inputs[0].shape()), shape_text(next), axis_); };
+            const auto misfit = [&] {
+                refuse("shapes {} and {} do not join on axis {}", shape_text(inputs[0].shape()), shape_text(next),
+                       axis_);
+            };
             if (next.size() != shape.size()) misfit();
             for (std::size_t axis = 0; axis < shape.size(); ++axis) {
                 const auto size = common_size(shape[axis], next[axis]);
                 if (axis != joined && !size) misfit();
                 if (axis != joined) shape[axis] = size.value_or(dynamic_dim);
             }
-            shape[joined] = shape[joined] == dynamic_dim || next[joined] == dynamic_dim ? dynamic_dim : shape[joined] + next[joined];
+            shape[joined] = shape[joined] == dynamic_dim || next[joined] == dynamic_dim ? dynamic_dim
+                                                                                        : shape[joined] + next[joined];
         }
         return {shape};
     }
@@ -54,7 +58,8 @@ public:
         const Shape pairs = repeated(inputs);
         Shape shape;
         for (std::size_t axis = 0; axis < pairs.size(); axis += 2) {
-            shape.push_back(pairs[axis + 1] == dynamic_dim ? dynamic_dim : element_count({pairs[axis], pairs[axis + 1]}));
+            shape.push_back(pairs[axis + 1] == dynamic_dim ? dynamic_dim
+                                                           : element_count({pairs[axis], pairs[axis + 1]}));
         }
         return {shape};
     }
@@ -62,7 +67,8 @@ public:
     void lower(Lowering& lowering, const Values& inputs, Values& outputs) const override {
         TensorView view = inputs[0].tensor.view;
         for (std::size_t axis = view.rank(); axis-- > 0;) view = view.with_new_axis(axis);
-        outputs[0].tensor = lowering.reshape(inputs[0].tensor.viewed(view.broadcast_to(repeated(inputs))), outputs[0].shape());
+        outputs[0].tensor =
+            lowering.reshape(inputs[0].tensor.viewed(view.broadcast_to(repeated(inputs))), outputs[0].shape());
     }
 
 private:
@@ -74,16 +80,20 @@ private:
         sizes.insert(sizes.begin(), rank - sizes.size(), 1);
         repeats.insert(repeats.begin(), rank - repeats.size(), 1);
         Shape pairs;
-        for (std::size_t axis = 0; axis < rank; ++axis) pairs.insert(pairs.end(), {std::max<std::int64_t>(repeats[axis], 0), sizes[axis]});
+        for (std::size_t axis = 0; axis < rank; ++axis)
+            pairs.insert(pairs.end(), {std::max<std::int64_t>(repeats[axis], 0), sizes[axis]});
         return pairs;
     }
 };
 
-void emit_gather(Lowering& lowering, const Values& inputs, std::size_t axis, const TensorView& data, const TensorView& indices, Value& output) {
+void emit_gather(Lowering& lowering, const Values& inputs, std::size_t axis, const TensorView& data,
+                 const TensorView& indices, Value& output) {
     const TensorView& source = inputs[0].tensor.view;
     output.tensor = lowering.allocate_for(output);
     lowering.emit({.kind = OpKind::gather, .gather = {source.sizes[axis], source.strides[axis]}},
-                  {inputs[0].tensor.viewed(data.broadcast_to(output.shape())), inputs[1].tensor.viewed(indices.broadcast_to(output.shape()))}, output.tensor);
+                  {inputs[0].tensor.viewed(data.broadcast_to(output.shape())),
+                   inputs[1].tensor.viewed(indices.broadcast_to(output.shape()))},
+                  output.tensor);
 }
 
 class GatherElements : public Operation {
@@ -97,7 +107,8 @@ public:
         const Shape& indices = inputs[1].shape();
         bool fits = data.size() == indices.size();
         for (std::size_t axis = 0; fits && axis < data.size(); ++axis) {
-            fits = axis == normalise_axis(axis_, data.size()) || data[axis] == dynamic_dim || indices[axis] <= data[axis];
+            fits =
+                axis == normalise_axis(axis_, data.size()) || data[axis] == dynamic_dim || indices[axis] <= data[axis];
         }
         if (!fits) refuse("indices of shape {} do not fit data of shape {}", shape_text(indices), shape_text(data));
         return {indices};
@@ -125,7 +136,8 @@ Gather::Gather(const Layer& layer) : batch_dims_(layer.integer("batch_dims", 0))
 std::size_t Gather::batch_axes(const Values& inputs) const {
     const std::int64_t rank = std::ssize(inputs[1].shape());
     const std::int64_t count = batch_dims_ < 0 ? batch_dims_ + rank : batch_dims_;
-    if (count < 0 || count > rank || static_cast<std::size_t>(count) > normalise_axis(inputs[2].integer(), inputs[0].rank())) {
+    if (count < 0 || count > rank ||
+        static_cast<std::size_t>(count) > normalise_axis(inputs[2].integer(), inputs[0].rank())) {
         refuse("batch_dims is {}, which does not fit its axis and its indices", batch_dims_);
     }
     return static_cast<std::size_t>(count);
@@ -136,9 +148,11 @@ std::vector<Shape> Gather::output_shapes(const Values& inputs) const {
     const Shape& indices = inputs[1].shape();
     const std::size_t batch = batch_axes(inputs);
     for (std::size_t axis = 0; axis < batch; ++axis) {
-        if (!common_size(shape[axis], indices[axis])) refuse("the batches of {} and {} differ", shape_text(shape), shape_text(indices));
+        if (!common_size(shape[axis], indices[axis]))
+            refuse("the batches of {} and {} differ", shape_text(shape), shape_text(indices));
     }
-    const auto place = shape.erase(shape.begin() + static_cast<std::ptrdiff_t>(normalise_axis(inputs[2].integer(), shape.size())));
+    const auto place =
+        shape.erase(shape.begin() + static_cast<std::ptrdiff_t>(normalise_axis(inputs[2].integer(), shape.size())));
     shape.insert(place, indices.begin() + static_cast<std::ptrdiff_t>(batch), indices.end());
     return {shape};
 }

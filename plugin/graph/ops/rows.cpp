@@ -27,12 +27,15 @@ void subtract_row_means(Lowering& lowering, const TensorRef& rows, const TensorR
     lowering.emit({.kind = OpKind::reduce, .reduce = {Reduction::mean}}, {rows}, means);
     Expression difference;
     difference.apply(ScalarOp::subtract, {difference.operand(0), difference.operand(1)});
-    lowering.emit({.expression = difference}, {rows, means.viewed(means.view.with_new_axis(kept.size()).broadcast_to(rows.view.sizes))}, output);
+    lowering.emit({.expression = difference},
+                  {rows, means.viewed(means.view.with_new_axis(kept.size()).broadcast_to(rows.view.sizes))}, output);
 }
 
 }  // namespace
 
-Softmax::Softmax(const Layer& layer) : axis(layer.integer("axis", 1)) { layer.require_float(0); }
+Softmax::Softmax(const Layer& layer) : axis(layer.integer("axis", 1)) {
+    layer.require_float(0);
+}
 
 std::vector<Shape> Softmax::output_shapes(const Values& inputs) const {
     const Shape shape = params.has_mask ? broadcast_shapes(inputs[0].shape(), inputs[1].shape()) : inputs[0].shape();
@@ -70,7 +73,8 @@ Mvn::Mvn(const Layer& layer)
 
 void Mvn::lower(Lowering& lowering, const Values& inputs, Values& outputs) const {
     Shape axes = inputs.size() > 1 ? normalise_axes(inputs[1].integers(), inputs[0].rank()) : Shape{};
-    for (std::int64_t axis = first_axis_; inputs.size() == 1 && axis < std::ssize(inputs[0].shape()); ++axis) axes.push_back(axis);
+    for (std::int64_t axis = first_axis_; inputs.size() == 1 && axis < std::ssize(inputs[0].shape()); ++axis)
+        axes.push_back(axis);
     const AxesLast layout(inputs[0].shape(), axes);
     const TensorView permuted = inputs[0].tensor.view.permuted(layout.order);
     Shape row_shape = layout.kept;
@@ -83,7 +87,8 @@ void Mvn::lower(Lowering& lowering, const Values& inputs, Values& outputs) const
     } else {
         subtract_row_means(lowering, rows, output);
     }
-    outputs[0].tensor = output.viewed(TensorView::dense(ElementType::f32, permuted.sizes).permuted(inverse_order(layout.order)));
+    outputs[0].tensor =
+        output.viewed(TensorView::dense(ElementType::f32, permuted.sizes).permuted(inverse_order(layout.order)));
 }
 
 std::vector<Shape> Reduce::output_shapes(const Values& inputs) const {
@@ -105,17 +110,23 @@ void Reduce::lower(Lowering& lowering, const Values& inputs, Values& outputs) co
 void add_row_rules(LayerRules& rules) {
     rules["Softmax"] = rule_for<Softmax>(1, 1);
     rules["MVN"] = rule_for<Mvn>(1, 2);
-    const std::map<std::string, Reduction> reductions = {
-        {"ReduceSum", Reduction::sum}, {"ReduceMean", Reduction::mean}, {"ReduceProd", Reduction::product},
-        {"ReduceMin", Reduction::minimum}, {"ReduceMax", Reduction::maximum}, {"ReduceL1", Reduction::l1}, {"ReduceL2", Reduction::l2},
-        {"ReduceLogicalAnd", Reduction::minimum}, {"ReduceLogicalOr", Reduction::maximum}};
+    const std::map<std::string, Reduction> reductions = {{"ReduceSum", Reduction::sum},
+                                                         {"ReduceMean", Reduction::mean},
+                                                         {"ReduceProd", Reduction::product},
+                                                         {"ReduceMin", Reduction::minimum},
+                                                         {"ReduceMax", Reduction::maximum},
+                                                         {"ReduceL1", Reduction::l1},
+                                                         {"ReduceL2", Reduction::l2},
+                                                         {"ReduceLogicalAnd", Reduction::minimum},
+                                                         {"ReduceLogicalOr", Reduction::maximum}};
     for (const auto& entry : reductions) {
         const bool is_logical = entry.first.starts_with("ReduceLogical");
         rules[entry.first] = {2, 2, [is_logical, reduction = entry.second](const Layer& layer) {
-            if (is_logical != (layer.input_types[0] == ElementType::boolean)) refuse("it does not take {}", to_string(layer.input_types[0]));
-            layer.require_integer(1);
-            return std::make_shared<Reduce>(reduction, layer.flag("keep_dims", false));
-        }};
+                                  if (is_logical != (layer.input_types[0] == ElementType::boolean))
+                                      refuse("it does not take {}", to_string(layer.input_types[0]));
+                                  layer.require_integer(1);
+                                  return std::make_shared<Reduce>(reduction, layer.flag("keep_dims", false));
+                              }};
     }
 }
 

@@ -25,7 +25,9 @@ public:
 
     std::shared_ptr<Fusable> clone() const override { return std::make_shared<Norm>(*this); }
     bool takes_epilogue(const Values& /*inputs*/) const override { return true; }
-    std::vector<Shape> output_shapes(const Values& inputs) const override { return {broadcast_with_operands(inputs[0].shape(), inputs)}; }
+    std::vector<Shape> output_shapes(const Values& inputs) const override {
+        return {broadcast_with_operands(inputs[0].shape(), inputs)};
+    }
     void lower(Lowering& lowering, const Values& inputs, Values& outputs) const override;
 
 private:

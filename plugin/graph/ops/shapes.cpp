@@ -24,7 +24,8 @@ public:
         constexpr double longest = 0x1p40;
         const double count = std::ceil((number(inputs[1]) - number(inputs[0])) / number(inputs[2]));
         if (std::isnan(count) || number(inputs[2]) == 0 || count > longest) {
-            refuse("there is no range from {} to {} in steps of {}", number(inputs[0]), number(inputs[1]), number(inputs[2]));
+            refuse("there is no range from {} to {} in steps of {}", number(inputs[0]), number(inputs[1]),
+                   number(inputs[2]));
         }
         return {{static_cast<std::int64_t>(std::max(count, 0.0))}};
     }
@@ -36,8 +37,11 @@ public:
         const auto whole_start = static_cast<std::uint64_t>(inputs[0].integer());
         const auto whole_step = static_cast<std::uint64_t>(inputs[2].integer());
         for (std::int64_t i = 0; i < range.view.sizes[0]; ++i) {
-            is_integer(type_) ? store_integer(type_, range.writable(), i, static_cast<std::int64_t>(whole_start + static_cast<std::uint64_t>(i) * whole_step))
-                              : store_float(range.view.type, range.writable(), i, static_cast<float>(start + static_cast<double>(i) * step));
+            is_integer(type_)
+                ? store_integer(type_, range.writable(), i,
+                                static_cast<std::int64_t>(whole_start + static_cast<std::uint64_t>(i) * whole_step))
+                : store_float(range.view.type, range.writable(), i,
+                              static_cast<float>(start + static_cast<double>(i) * step));
         }
     }
 

@@ -1,8 +1,8 @@
 // Operations that take parts of a tensor, as views.
 #include <algorithm>
-#include <utility>
 #include <limits>
 #include <numeric>
+#include <utility>
 
 #include "base/errors.hpp"
 #include "graph/ops/views.hpp"
@@ -13,13 +13,16 @@ namespace {
 constexpr std::int64_t far = std::numeric_limits<std::int64_t>::max();
 
 /// Python's rule for start:stop:step. A dynamic axis stays dynamic.
-TensorView slice_axis(const TensorView& view, std::size_t axis, std::int64_t start, std::int64_t stop, std::int64_t step) {
+TensorView slice_axis(const TensorView& view, std::size_t axis, std::int64_t start, std::int64_t stop,
+                      std::int64_t step) {
     if (step == 0) refuse("a step is 0");
     const std::int64_t size = view.sizes[axis];
     if (size == dynamic_dim) return view;
     step = std::clamp(step, -size - 1, size + 1);
     const std::int64_t lowest = step > 0 ? 0 : -1;
-    const auto place = [&](std::int64_t index) { return std::clamp(index < 0 ? index + size : index, lowest, size + lowest); };
+    const auto place = [&](std::int64_t index) {
+        return std::clamp(index < 0 ? index + size : index, lowest, size + lowest);
+    };
     const std::int64_t distance = step > 0 ? place(stop) - place(start) : place(start) - place(stop);
     return view.sliced(axis, place(start), distance > 0 ? ceil_div(distance, std::abs(step)) : 0, step);
 }
@@ -31,7 +34,8 @@ public:
 
     std::vector<Shape> output_shapes(const Values& inputs) const override {
         std::vector<Shape> shapes;
-        for (const TensorView& part : parts({.sizes = inputs[0].shape(), .strides = Shape(inputs[0].rank())}, inputs)) shapes.push_back(part.sizes);
+        for (const TensorView& part : parts({.sizes = inputs[0].shape(), .strides = Shape(inputs[0].rank())}, inputs))
+            shapes.push_back(part.sizes);
         return shapes;
     }
 
@@ -85,8 +89,12 @@ public:
 class StridedSlice : public Slicing {
 public:
     explicit StridedSlice(const Layer& layer)
-        : Slicing(layer), from_start_(layer.integers("begin_mask")), to_end_(layer.integers("end_mask")), new_axis_(layer.integers("new_axis_mask")),
-          shrink_(layer.integers("shrink_axis_mask")), ellipsis_(layer.integers("ellipsis_mask")) {}
+        : Slicing(layer),
+          from_start_(layer.integers("begin_mask")),
+          to_end_(layer.integers("end_mask")),
+          new_axis_(layer.integers("new_axis_mask")),
+          shrink_(layer.integers("shrink_axis_mask")),
+          ellipsis_(layer.integers("ellipsis_mask")) {}
 
     std::vector<TensorView> parts(TensorView view, const Values& inputs) const override {
         const Bounds bounds(inputs);
@@ -106,7 +114,8 @@ public:
                 view.sizes[axis++] = dynamic_dim;
             } else {
                 const std::int64_t end = bounds.steps[i] > 0 ? far : -far;
-                view = slice_axis(view, axis++, is_set(from_start_, i) ? -end : bounds.starts[i], is_set(to_end_, i) ? end : bounds.stops[i], bounds.steps[i]);
+                view = slice_axis(view, axis++, is_set(from_start_, i) ? -end : bounds.starts[i],
+                                  is_set(to_end_, i) ? end : bounds.stops[i], bounds.steps[i]);
             }
         }
         return {view};
@@ -134,7 +143,8 @@ private:
 /// Into equal parts, or into the lengths of a third input, of which one may be -1.
 class Split : public Slicing {
 public:
-    explicit Split(const Layer& layer) : Slicing(layer), equal_parts_(layer.input_types.size() == 2 ? layer.integer("num_splits") : 1) {
+    explicit Split(const Layer& layer)
+        : Slicing(layer), equal_parts_(layer.input_types.size() == 2 ? layer.integer("num_splits") : 1) {
         constexpr std::int64_t most_parts = 1 << 16;
         if (equal_parts_ < 1 || equal_parts_ > most_parts) refuse("num_splits is {}", equal_parts_);
     }
@@ -142,10 +152,13 @@ public:
     std::vector<TensorView> parts(TensorView view, const Values& inputs) const override {
         const std::size_t axis = normalise_axis(inputs[1].integer(), view.rank());
         const std::int64_t size = view.sizes[axis];
-        Shape lengths = inputs.size() > 2 ? inputs[2].integers() : Shape(equal_parts_, size == dynamic_dim ? size : size / equal_parts_);
+        Shape lengths = inputs.size() > 2 ? inputs[2].integers()
+                                          : Shape(equal_parts_, size == dynamic_dim ? size : size / equal_parts_);
         if (size != dynamic_dim) {
             const auto misfit = [&] { refuse("an axis of size {} does not split into {}", size, shape_text(lengths)); };
-            if (std::ranges::count(lengths, -1) > 1 || std::ranges::any_of(lengths, [&](auto length) { return length < -1 || length > size; })) misfit();
+            if (std::ranges::count(lengths, -1) > 1 ||
+                std::ranges::any_of(lengths, [&](auto length) { return length < -1 || length > size; }))
+                misfit();
             const std::int64_t rest = size - std::accumulate(lengths.begin(), lengths.end(), std::int64_t{0});
             const auto open = std::ranges::find(lengths, -1);
             if (open == lengths.end() ? rest != 0 : rest < 1) misfit();
@@ -153,7 +166,8 @@ public:
         }
         std::vector<TensorView> views;
         std::int64_t start = 0;
-        for (const std::int64_t length : lengths) views.push_back(view.sliced(axis, std::exchange(start, start + length), length));
+        for (const std::int64_t length : lengths)
+            views.push_back(view.sliced(axis, std::exchange(start, start + length), length));
         return views;
     }
 

@@ -23,8 +23,11 @@ public:
     std::vector<Shape> output_shapes(const Values& inputs) const override {
         if (!inputs[1].has_data()) return {dynamic_shape_from(inputs[1])};
         const Shape pattern = inputs[1].integers();
-        const auto misfit = [&] { refuse("shape {} cannot be reshaped to {}", shape_text(inputs[0].shape()), shape_text(pattern)); };
-        if (std::ranges::count(pattern, -1) > 1 || std::ranges::any_of(pattern, [](auto size) { return size < -1; })) misfit();
+        const auto misfit = [&] {
+            refuse("shape {} cannot be reshaped to {}", shape_text(inputs[0].shape()), shape_text(pattern));
+        };
+        if (std::ranges::count(pattern, -1) > 1 || std::ranges::any_of(pattern, [](auto size) { return size < -1; }))
+            misfit();
 
         // A size that is copied cancels on both sides, even where it is dynamic or zero.
         Shape shape = pattern;
@@ -85,7 +88,8 @@ public:
 
 class Broadcast : public ViewOperation {
 public:
-    explicit Broadcast(const Layer& layer) : ViewOperation(layer), mode_(layer.choice("mode", {"numpy", "bidirectional", "explicit"})) {
+    explicit Broadcast(const Layer& layer)
+        : ViewOperation(layer), mode_(layer.choice("mode", {"numpy", "bidirectional", "explicit"})) {
         if (mode_ == "explicit" && layer.input_types.size() < 3) refuse("the explicit mode needs a map of axes");
     }
 
@@ -100,7 +104,8 @@ public:
         const std::size_t rank = outputs[0].rank();
         if (mode_ == "explicit" && view.rank() > 0) {
             const Shape kept = inputs[2].integers();
-            if (kept.size() != view.rank() || kept != normalise_axes(kept, rank)) refuse("{} is no map of axes for shape {}", shape_text(kept), shape_text(view.sizes));
+            if (kept.size() != view.rank() || kept != normalise_axes(kept, rank))
+                refuse("{} is no map of axes for shape {}", shape_text(kept), shape_text(view.sizes));
             for (std::size_t axis = 0; axis < rank; ++axis) {
                 if (std::ranges::count(kept, static_cast<std::int64_t>(axis)) == 0) view = view.with_new_axis(axis);
             }

@@ -23,7 +23,8 @@ public:
         std::vector<int> moved;
         for (Term term : operation.expression.terms) {
             if (term.op == ScalarOp::operand) {
-                const ValueId value = node.inputs[operation.own_inputs(node.inputs.size()) + static_cast<std::size_t>(term.integer)];
+                const ValueId value =
+                    node.inputs[operation.own_inputs(node.inputs.size()) + static_cast<std::size_t>(term.integer)];
                 moved.push_back(known.contains(value) ? known.at(value) : operand(value, term.type));
                 continue;
             }
@@ -50,7 +51,9 @@ private:
 
 void multiply_out_powers(Expression& expression) {
     Term& last = expression.terms.back();
-    if (last.op != ScalarOp::power || !is_float(last.type) || expression.terms[last.arguments[1]].op != ScalarOp::literal) return;
+    if (last.op != ScalarOp::power || !is_float(last.type) ||
+        expression.terms[last.arguments[1]].op != ScalarOp::literal)
+        return;
     const float exponent = expression.terms[last.arguments[1]].real;
     const int base = last.arguments[0];
     if (exponent != 2 && exponent != 3) return;
@@ -74,7 +77,10 @@ void simplify(Graph& graph, Node& node) {
         const auto scalar = graph.scalar(input, rank);
         if (!scalar) continue;
         const Value& value = graph.values[input];
-        literals[input] = splice.expression.add({.op = ScalarOp::literal, .type = value.type, .integer = is_integer(value.type) ? value.integer() : 0, .real = *scalar});
+        literals[input] = splice.expression.add({.op = ScalarOp::literal,
+                                                 .type = value.type,
+                                                 .integer = is_integer(value.type) ? value.integer() : 0,
+                                                 .real = *scalar});
         node.absorb_origins(graph.producer(input));
     }
     splice.append(node, literals);
@@ -91,7 +97,9 @@ public:
     void fuse_chain(NodeId id) {
         for (bool changed = true; changed;) {
             const std::vector<ValueId> inputs = graph_.nodes[id].inputs;
-            changed = std::ranges::any_of(inputs, [&](ValueId input) { return graph_.producer(input).as<Elementwise>() != nullptr && fuse(id, input); });
+            changed = std::ranges::any_of(inputs, [&](ValueId input) {
+                return graph_.producer(input).as<Elementwise>() != nullptr && fuse(id, input);
+            });
         }
     }
 
@@ -102,7 +110,9 @@ public:
         for (const ValueId input : inputs) {
             const Node& producer = graph_.producer(input);
             const auto* anchor = producer.as<Fusable>();
-            if (anchor == nullptr || producer.as<Elementwise>() != nullptr || !is_float(graph_.values[graph_.nodes[id].outputs[0]].type)) continue;
+            if (anchor == nullptr || producer.as<Elementwise>() != nullptr ||
+                !is_float(graph_.values[graph_.nodes[id].outputs[0]].type))
+                continue;
             if (anchor->takes_epilogue(gather_inputs(producer, graph_.values)) && fuse(id, input)) return;
         }
     }
@@ -116,7 +126,9 @@ private:
         Splice splice;
         const int result = splice.append(producer, {});
         splice.append(node, {{value, result}});
-        if (splice.operands.size() > most_operands || splice.expression.terms.size() > most_terms || why_not_in_kernel(splice.expression)) return false;
+        if (splice.operands.size() > most_operands || splice.expression.terms.size() > most_terms ||
+            why_not_in_kernel(splice.expression))
+            return false;
 
         for (const ValueId input : producer.inputs) {
             std::erase(readers_[input], graph_.producers[value]);

@@ -50,7 +50,9 @@ private:
 
     std::optional<ValueId> power_of(ValueId value, float exponent) {
         const auto operands = match_with_scalar(graph_, graph_.producer(value), power);
-        return operands && operands->scalar == exponent ? std::optional(through(graph_.producer(value), operands->tensor)) : std::nullopt;
+        return operands && operands->scalar == exponent
+                   ? std::optional(through(graph_.producer(value), operands->tensor))
+                   : std::nullopt;
     }
 
     std::optional<ValueId> root_of(ValueId value) {
@@ -60,7 +62,8 @@ private:
 
     std::optional<ValueId> inverse_root_of(ValueId value) {
         const Node& node = graph_.producer(value);
-        if (applies(node, divide) && graph_.scalar(node.inputs[0], known_rank(graph_, node.inputs[1])) == 1.0F) return root_of(through(node, node.inputs[1]));
+        if (applies(node, divide) && graph_.scalar(node.inputs[0], known_rank(graph_, node.inputs[1])) == 1.0F)
+            return root_of(through(node, node.inputs[1]));
         const auto root = power_of(value, -1);
         return root ? root_of(*root) : power_of(value, -0.5F);
     }
@@ -75,18 +78,22 @@ private:
     std::optional<ValueId> mean_of(ValueId value) {
         const Node& node = graph_.producer(value);
         const auto* reduce = node.as<Reduce>();
-        const bool matches = reduce != nullptr && reduce->reduction == Reduction::mean && reduce->keep_dims && names_last_axis(graph_, node.inputs[0], node.inputs[1]);
+        const bool matches = reduce != nullptr && reduce->reduction == Reduction::mean && reduce->keep_dims &&
+                             names_last_axis(graph_, node.inputs[0], node.inputs[1]);
         return matches ? std::optional(through(node, node.inputs[0])) : std::nullopt;
     }
 
     std::optional<ValueId> square_of(ValueId value) {
         const Node& node = graph_.producer(value);
-        return applies(node, multiply) && node.inputs[0] == node.inputs[1] ? through(node, node.inputs[0]) : power_of(value, 2);
+        return applies(node, multiply) && node.inputs[0] == node.inputs[1] ? through(node, node.inputs[0])
+                                                                           : power_of(value, 2);
     }
 
     std::optional<ValueId> centred_from(ValueId value) {
         const Node& node = graph_.producer(value);
-        return applies(node, subtract) && mean_of(node.inputs[1]) == node.inputs[0] ? std::optional(through(node, node.inputs[0])) : std::nullopt;
+        return applies(node, subtract) && mean_of(node.inputs[1]) == node.inputs[0]
+                   ? std::optional(through(node, node.inputs[0]))
+                   : std::nullopt;
     }
 
     Graph& graph_;
@@ -94,7 +101,9 @@ private:
 
 void recognise(Graph& graph, Node& node) {
     if (const auto* mvn = node.as<Mvn>()) {
-        if (!mvn->normalise_variance || node.inputs.size() < 2 || !names_last_axis(graph, node.inputs[0], node.inputs[1])) return;
+        if (!mvn->normalise_variance || node.inputs.size() < 2 ||
+            !names_last_axis(graph, node.inputs[0], node.inputs[1]))
+            return;
         node.operation = std::make_shared<Norm>(mvn->params);
         node.inputs.resize(1);
         return;

@@ -23,7 +23,9 @@ void run_passes(Graph& graph, const PassSettings& settings) {
 
 void fold_constants(Graph& graph) {
     const auto readers = graph.readers();
-    const auto is_computed = [&](NodeId reader) { return reader == Graph::model_output || !graph.nodes[reader].is_constant; };
+    const auto is_computed = [&](NodeId reader) {
+        return reader == Graph::model_output || !graph.nodes[reader].is_constant;
+    };
     for (ValueId value = 0; value < graph.values.size(); ++value) {
         if (graph.producer(value).is_constant && std::ranges::any_of(readers[value], is_computed)) graph.fold(value);
     }
@@ -41,7 +43,9 @@ void choose_layouts(Graph& graph) {
         if (node.as<Transpose>() == nullptr || readers[node.inputs[0]].size() != 1) continue;
         Node& producer = graph.producer(node.inputs[0]);
         const Values inputs = gather_inputs(node, graph.values);
-        if (producer.as<MatMul>() == nullptr || producer.as<MatMul>()->weights || !inputs[0].known_shape || !inputs[1].has_data()) continue;
+        if (producer.as<MatMul>() == nullptr || producer.as<MatMul>()->weights || !inputs[0].known_shape ||
+            !inputs[1].has_data())
+            continue;
         const Shape order = Transpose::order(inputs);
         if (order.empty() || order.back() + 1 != std::ssize(order)) continue;
         auto matmul = std::make_shared<MatMul>(*producer.as<MatMul>());

@@ -28,7 +28,8 @@ inline std::optional<WithScalar> match_with_scalar(Graph& graph, const Node& nod
     const std::size_t sides = op == ScalarOp::add || op == ScalarOp::multiply ? 2 : 1;
     for (std::size_t side = 0; side < sides; ++side) {
         const ValueId tensor = node.inputs[side];
-        if (const auto scalar = graph.scalar(node.inputs[1 - side], known_rank(graph, tensor))) return WithScalar{tensor, *scalar};
+        if (const auto scalar = graph.scalar(node.inputs[1 - side], known_rank(graph, tensor)))
+            return WithScalar{tensor, *scalar};
     }
     return std::nullopt;
 }

@@ -23,13 +23,16 @@ void widen_producers(Graph& graph) {
         node.promise.contract.store = widen_store(node.promise.contract.store, wanted[id]);
         Precision src = node.operation->only_moves_data() ? wanted[id] : Precision::q4;
         if (node.promise.src_is_explicit) src = node.promise.contract.src;
-        for (const ValueId input : node.inputs) wanted[graph.producers[input]] = std::min(wanted[graph.producers[input]], src);
+        for (const ValueId input : node.inputs)
+            wanted[graph.producers[input]] = std::min(wanted[graph.producers[input]], src);
     }
 }
 
 bool needs_rounding_step(const Graph& graph, const Node& node) {
     const Precision store = node.promise.contract.store;
-    if (!node.operation || !node.operation->only_moves_data() || store == Precision::f32 || !is_float(graph.values[node.outputs[0]].type)) return false;
+    if (!node.operation || !node.operation->only_moves_data() || store == Precision::f32 ||
+        !is_float(graph.values[node.outputs[0]].type))
+        return false;
     return std::ranges::any_of(node.inputs, [&](ValueId input) {
         return is_float(graph.values[input].type) && graph.producer(input).promise.contract.store != store;
     });

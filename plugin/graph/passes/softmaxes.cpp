@@ -19,7 +19,9 @@ std::optional<WithScalar> match_scale(Graph& graph, const Node& node) {
 
 void recognise_softmaxes(Graph& graph) {
     const auto readers = graph.readers();
-    const auto scale_of = [&](ValueId value) { return readers[value].size() == 1 ? match_scale(graph, graph.producer(value)) : std::nullopt; };
+    const auto scale_of = [&](ValueId value) {
+        return readers[value].size() == 1 ? match_scale(graph, graph.producer(value)) : std::nullopt;
+    };
     for (Node& node : graph.nodes) {
         if (node.as<Softmax>() == nullptr) continue;
         auto softmax = std::make_shared<Softmax>(*node.as<Softmax>());

@@ -1,4 +1,5 @@
-// Const -> Convert -> [Subtract] -> [Multiply] -> [Reshape, Transpose, Convert], read back into codes, zeros and scales.
+// Const -> Convert -> [Subtract] -> [Multiply] -> [Reshape, Transpose, Convert], read back into codes, zeros and
+// scales.
 #include <algorithm>
 #include <cmath>
 #include <set>
@@ -35,11 +36,14 @@ ValueId before_converts(const Graph& graph, ValueId value) {
     return value;
 }
 
-std::int64_t count_of(const Graph& graph, ValueId value) { return element_count(graph.values[value].shape()); }
+std::int64_t count_of(const Graph& graph, ValueId value) {
+    return element_count(graph.values[value].shape());
+}
 
 Chain read_chain(const Graph& graph, ValueId value) {
     Chain chain;
-    for (value = before_converts(graph, value); graph.producer(value).as<Reshaping>() != nullptr || graph.producer(value).as<Transpose>() != nullptr;) {
+    for (value = before_converts(graph, value);
+         graph.producer(value).as<Reshaping>() != nullptr || graph.producer(value).as<Transpose>() != nullptr;) {
         chain.rearrangements.push_back(&graph.producer(value));
         value = before_converts(graph, graph.producer(value).inputs[0]);
     }
@@ -54,7 +58,8 @@ Chain read_chain(const Graph& graph, ValueId value) {
         chain.zeros = difference.inputs[1];
         chain.codes = before_converts(graph, difference.inputs[0]);
     }
-    const bool is_compressed = bit_width(graph.values[chain.codes].type) <= 8 && graph.values[chain.codes].shape() == graph.values[value].shape();
+    const bool is_compressed = bit_width(graph.values[chain.codes].type) <= 8 &&
+                               graph.values[chain.codes].shape() == graph.values[value].shape();
     return is_compressed ? chain : plain;
 }
 
@@ -62,10 +67,13 @@ Chain read_chain(const Graph& graph, ValueId value) {
 class Decompression {
 public:
     Decompression(Graph& graph, const Chain& chain) : codes_(graph.fold(chain.codes)) {
-        const auto spread = [&](ValueId value) { return graph.fold(value).viewed(graph.fold(value).view.broadcast_to(codes_.view.sizes)); };
+        const auto spread = [&](ValueId value) {
+            return graph.fold(value).viewed(graph.fold(value).view.broadcast_to(codes_.view.sizes));
+        };
         if (chain.scales) scales_ = spread(*chain.scales);
         if (chain.zeros) zeros_ = spread(*chain.zeros);
-        for (std::int64_t axis = 0; axis < std::ssize(codes_.view.sizes); ++axis) axes_.push_back(codes_.view.sizes[axis] == 1 ? Shape{} : Shape{axis});
+        for (std::int64_t axis = 0; axis < std::ssize(codes_.view.sizes); ++axis)
+            axes_.push_back(codes_.view.sizes[axis] == 1 ? Shape{} : Shape{axis});
     }
 
     void transpose(const Shape& order) {
@@ -95,14 +103,17 @@ public:
         columns_ = axes_[column_axis];
         depth_ = axes_[1 - column_axis];
         if (columns_.size() > 1 || depth_.size() > 2 || !cpu::has_decoder(codes_.view.type)) return nullptr;
-        const auto varies_in_group = [&](const TensorRef& tensor) { return tensor.storage && grouped(tensor.view).strides[2] != 0; };
+        const auto varies_in_group = [&](const TensorRef& tensor) {
+            return tensor.storage && grouped(tensor.view).strides[2] != 0;
+        };
         // With one axis along K, a scale that varies along it makes groups of one.
         if (depth_.size() == 1 && (varies_in_group(scales_) || varies_in_group(zeros_))) depth_.push_back(no_axis);
         if (varies_in_group(scales_) || varies_in_group(zeros_)) return nullptr;
 
         cpu::WeightSource source{.data = codes_.storage->host, .codes = grouped(codes_.view)};
         const Shape& sizes = source.codes.sizes;
-        if (bit_width(source.codes.type) <= 8) source.scales = scales_.storage ? per_group(scales_) : std::vector<float>(sizes[0] * sizes[1], 1);
+        if (bit_width(source.codes.type) <= 8)
+            source.scales = scales_.storage ? per_group(scales_) : std::vector<float>(sizes[0] * sizes[1], 1);
         if (zeros_.storage && !read_zeros(source)) return nullptr;
         const WeightLayout layout = cpu::layout_for(source);
         return std::make_shared<Weights>(Weights{std::move(source), layout, codes_.storage});
@@ -114,14 +125,18 @@ private:
     /// [N, groups, g]
     TensorView grouped(const TensorView& view) const {
         TensorView result{view.type, {}, {}, view.offset};
-        for (const std::int64_t axis : {columns_.empty() ? no_axis : columns_[0], depth_.size() == 2 ? depth_[0] : no_axis, depth_.empty() ? no_axis : depth_.back()}) {
+        for (const std::int64_t axis :
+             {columns_.empty() ? no_axis : columns_[0], depth_.size() == 2 ? depth_[0] : no_axis,
+              depth_.empty() ? no_axis : depth_.back()}) {
             result.sizes.push_back(axis == no_axis ? 1 : view.sizes[axis]);
             result.strides.push_back(axis == no_axis ? 0 : view.strides[axis]);
         }
         return result;
     }
 
-    std::vector<float> per_group(const TensorRef& tensor) const { return tensor.viewed(grouped(tensor.view).without_axis(2)).floats(); }
+    std::vector<float> per_group(const TensorRef& tensor) const {
+        return tensor.viewed(grouped(tensor.view).without_axis(2)).floats();
+    }
 
     bool read_zeros(cpu::WeightSource& source) const {
         const ElementType type = source.codes.type;
@@ -172,12 +187,16 @@ public:
     }
 
 private:
-    using Key = std::tuple<ValueId, std::optional<ValueId>, std::optional<ValueId>, std::vector<const Node*>, std::size_t>;
-    static Key key(const Chain& chain, std::size_t column_axis) { return {chain.codes, chain.zeros, chain.scales, chain.rearrangements, column_axis}; }
+    using Key =
+        std::tuple<ValueId, std::optional<ValueId>, std::optional<ValueId>, std::vector<const Node*>, std::size_t>;
+    static Key key(const Chain& chain, std::size_t column_axis) {
+        return {chain.codes, chain.zeros, chain.scales, chain.rearrangements, column_axis};
+    }
 
     bool is_constant_matrix(ValueId value) const {
         const Value& known = graph_.values[value];
-        return graph_.producer(value).is_constant && is_float(known.type) && known_rank(graph_, value) == 2 && count_of(graph_, value) > 0;
+        return graph_.producer(value).is_constant && is_float(known.type) && known_rank(graph_, value) == 2 &&
+               count_of(graph_, value) > 0;
     }
 
     /// A chain in no known form is computed, and packed as floats.
@@ -186,7 +205,9 @@ private:
         std::shared_ptr<const Weights>& weights = found_[key(chain, column_axis)];
         if (!weights) weights = decompress(chain, column_axis);
         if (!weights) weights = decompress({.codes = value}, column_axis);
-        if (!weights) refuse("{}: Keel has no decoder for {} weights", describe(graph_.producer(value)), to_string(graph_.values[value].type));
+        if (!weights)
+            refuse("{}: Keel has no decoder for {} weights", describe(graph_.producer(value)),
+                   to_string(graph_.values[value].type));
         return weights;
     }
 

@@ -9,11 +9,7 @@ namespace keel::cli {
 
 Core configured_core(const Options& options) {
     Core core;
-    for (const std::string& setting : options.properties) {
-        const auto equals = setting.find('=');
-        if (equals == std::string::npos) refuse("--set takes KEY=VALUE, not '{}'", setting);
-        core.set_property({{setting.substr(0, equals), setting.substr(equals + 1)}});
-    }
+    for (const std::string& setting : options.properties) core.set_property({split_setting(setting)});
     if (!options.plan.empty()) core.set_property({{"KEEL_PLAN", options.plan}});
     return core;
 }
@@ -26,13 +22,21 @@ int list_devices(const Options& options) {
     Table table = {{"device", "type", "name", "runtime", "capabilities"}};
     std::vector<std::string> notes = core.explain_missing_gpus();
     const std::vector<DeviceInfo> found = core.describe_devices();
-    if (!found[0].id.starts_with("cl:")) notes.emplace_back("OpenCL lists no device: install a GPU's OpenCL driver, or pocl-opencl-icd for the CPU");
+    if (!found[0].id.starts_with("cl:"))
+        notes.emplace_back("OpenCL lists no device: install a GPU's OpenCL driver, or pocl-opencl-icd for the CPU");
     for (const DeviceInfo& device : found) {
         if (options.device != "auto" && device.id != lower_case(options.device)) continue;
         const bool usable = device.why_unusable.empty();
-        devices.push_back({{"id", device.id}, {"name", device.name}, {"type", device.type}, {"platform", device.platform}, {"driver", device.driver},
-                           {"compute_units", device.compute_units}, {"memory", device.memory}, {"capabilities", device.capabilities},
-                           {"usable", usable}, {"reason", usable ? Json() : Json(device.why_unusable)}});
+        devices.push_back({{"id", device.id},
+                           {"name", device.name},
+                           {"type", device.type},
+                           {"platform", device.platform},
+                           {"driver", device.driver},
+                           {"compute_units", device.compute_units},
+                           {"memory", device.memory},
+                           {"capabilities", device.capabilities},
+                           {"usable", usable},
+                           {"reason", usable ? Json() : Json(device.why_unusable)}});
         table.push_back({device.id, device.type, device.name, device.platform + " " + device.driver,
                          usable ? join(device.capabilities, " ") : "unusable: " + device.why_unusable});
     }
@@ -48,7 +52,8 @@ int list_devices(const Options& options) {
 int check_device(const Options& options) {
     Core core = configured_core(options);
     ProgressLine progress;
-    const std::vector<CheckResult> results = core.check(options.device, {options.op, options.variant, parse_shape(options.shape)},
+    const std::vector<CheckResult> results = core.check(
+        options.device, {options.op, options.variant, parse_shape(options.shape)},
         [&](std::size_t done, std::size_t total, const std::string& variant) { progress.show(done, total, variant); });
     progress.show("");
 
@@ -62,9 +67,13 @@ int check_device(const Options& options) {
         passed += result.passed;
         failed += result.failures.size();
         skipped += is_skipped ? 1 : 0;
-        variants.push_back({{"kernel", result.variant}, {"op", result.op}, {"passed", result.passed}, {"failures", result.failures},
+        variants.push_back({{"kernel", result.variant},
+                            {"op", result.op},
+                            {"passed", result.passed},
+                            {"failures", result.failures},
                             {"skipped", is_skipped ? Json(result.why_skipped) : Json()}});
-        table.push_back({result.op, result.variant, is_skipped ? "skipped: " + result.why_skipped : fmt::format("{} passed", result.passed)});
+        table.push_back({result.op, result.variant,
+                         is_skipped ? "skipped: " + result.why_skipped : fmt::format("{} passed", result.passed)});
         for (const std::string& failure : result.failures) table.push_back({"", "FAILED " + failure});
     }
     if (options.json) {

@@ -21,20 +21,25 @@ Tensor made_up(ElementType type, const Shape& shape) {
     Tensor tensor(type, shape);
     std::minstd_rand random(1);
     std::uniform_real_distribution<float> real(-1, 1);
-    for (std::int64_t i = 0, count = element_count(shape); i < count; ++i) store_float(type, static_cast<std::byte*>(tensor.data()), i, is_float(type) ? real(random) : 1);
+    for (std::int64_t i = 0, count = element_count(shape); i < count; ++i)
+        store_float(type, static_cast<std::byte*>(tensor.data()), i, is_float(type) ? real(random) : 1);
     return tensor;
 }
 
 class InputSetter {
 public:
-    InputSetter(InferRequest& request, const CompiledModel& model, const std::string& path) : request_(request), model_(model), ports_(model.inputs()), path_(path) {}
+    InputSetter(InferRequest& request, const CompiledModel& model, const std::string& path)
+        : request_(request), model_(model), ports_(model.inputs()), path_(path) {}
 
     void set_from_file(const std::string& argument) {
         const auto [index, file] = claim(argument);
         const std::string& name = ports_[index].name;
-        Tensor tensor = in_context([&] { return "input '" + name + "'"; }, [&, &file = file] { return read_npy(file); });
-        if (ports_[index].type == ElementType::bf16 && tensor.get_element_type() == ElementType::f32) tensor = convert_floats(tensor, ElementType::bf16);
-        in_context([&, &file = file] { return file; }, [&, index = index] { request_.set_input_tensor(index, tensor); });
+        Tensor tensor =
+            in_context([&] { return "input '" + name + "'"; }, [&, &file = file] { return read_npy(file); });
+        if (ports_[index].type == ElementType::bf16 && tensor.get_element_type() == ElementType::f32)
+            tensor = convert_floats(tensor, ElementType::bf16);
+        in_context([&, &file = file] { return file; },
+                   [&, index = index] { request_.set_input_tensor(index, tensor); });
     }
 
     void set_from_shape(const std::string& argument) {
@@ -51,8 +56,11 @@ public:
             if (!port.shape) refuse("{}: input '{}' has no fixed rank: give it a --shape", path_, port.name);
             Shape wanted(port.shape->size(), usual_length);
             if (!wanted.empty()) wanted[0] = 1;
-            const Shape shape = model_.nearest_input_shape(index, last_shape_.size() == wanted.size() ? last_shape_ : wanted);
-            if (!is_static(*port.shape)) warn_once(port.name, fmt::format("input '{}' has no --shape, so it is {}", printable(port.name), shape_text(shape)));
+            const Shape shape =
+                model_.nearest_input_shape(index, last_shape_.size() == wanted.size() ? last_shape_ : wanted);
+            if (!is_static(*port.shape))
+                warn_once(port.name, fmt::format("input '{}' has no --shape, so it is {}", printable(port.name),
+                                                 shape_text(shape)));
             request_.set_input_tensor(index, made_up(port.type, shape));
         }
     }
@@ -64,13 +72,15 @@ private:
         for (std::size_t index = 0; index < ports_.size(); ++index) {
             known.push_back("'" + ports_[index].name + "'");
             const auto& names = ports_[index].names;
-            const auto name = std::ranges::find_if(names, [&](const std::string& each) { return argument.starts_with(each + "="); });
+            const auto name =
+                std::ranges::find_if(names, [&](const std::string& each) { return argument.starts_with(each + "="); });
             const bool unnamed = ports_.size() == 1 && argument.find('=') == std::string::npos;
             if (name == names.end() && !unnamed) continue;
             if (!claimed_.insert(index).second) refuse("{}: input '{}' is given twice", path_, ports_[index].name);
             return {index, unnamed ? argument : argument.substr(name->size() + 1)};
         }
-        refuse("{}: there is no input '{}': give NAME=... for {}", path_, argument.substr(0, argument.find('=')), known.empty() ? "none" : join(known, ", "));
+        refuse("{}: there is no input '{}': give NAME=... for {}", path_, argument.substr(0, argument.find('=')),
+               known.empty() ? "none" : join(known, ", "));
     }
 
     InferRequest& request_;

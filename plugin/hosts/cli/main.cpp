@@ -31,18 +31,25 @@ int run_command(int argc, char** argv) {
         return added;
     };
 
-    command("devices", "List the devices, their capabilities, and why one is unusable or missing", keel::cli::list_devices);
+    command("devices", "List the devices, their capabilities, and why one is unusable or missing",
+            keel::cli::list_devices);
     model_command("run", "Run a model, and write its results as 0.npy, 1.npy, ...", keel::cli::run_model)
-        ->add_option("-o,--output", options.output_folder, "The folder for the results")->required()->type_name("DIR");
+        ->add_option("-o,--output", options.output_folder, "The folder for the results")
+        ->required()
+        ->type_name("DIR");
 
-    CLI::App* explain = model_command("explain", "Show what runs where, at which precision, and why", keel::cli::explain_model);
+    CLI::App* explain =
+        model_command("explain", "Show what runs where, at which precision, and why", keel::cli::explain_model);
     explain->add_option("--source", options.source_of, "Print one node's generated OpenCL C")->type_name("NODE");
     explain->add_flag("--why", options.show_rejected, "List each step's rejected variants with the reasons");
     CLI::App* bench = model_command("bench", "Measure the latency, and the time of each step", keel::cli::bench_model);
-    bench->add_option("--runs", options.runs, "Timed runs (default: about a second's worth)")->check(CLI::PositiveNumber);
-    for (CLI::App* each : {explain, bench}) each->add_option("--shape", options.shapes, "The shape of an input that has no file")->type_name("NAME=1,128");
+    bench->add_option("--runs", options.runs, "Timed runs (default: about a second's worth)")
+        ->check(CLI::PositiveNumber);
+    for (CLI::App* each : {explain, bench})
+        each->add_option("--shape", options.shapes, "The shape of an input that has no file")->type_name("NAME=1,128");
 
-    CLI::App* check = command("check", "Run every variant that the device accepts against the fallback", keel::cli::check_device);
+    CLI::App* check =
+        command("check", "Run every variant that the device accepts against the fallback", keel::cli::check_device);
     check->add_option("--op", options.op, "Only this op, such as fully_connected or softmax");
     check->add_option("--variant", options.variant, "Only variants whose names hold this text");
     check->add_option("--shape", options.shape, "Only random cases of this shape: M,N,K or ROWS,LENGTH");
@@ -52,7 +59,8 @@ int run_command(int argc, char** argv) {
     } catch (const CLI::Success& request) {
         return app.exit(request);
     } catch (const CLI::ParseError& error) {
-        if (app.get_subcommands().empty()) keel::refuse("give one of the commands devices, run, explain, bench and check. See keel --help");
+        if (app.get_subcommands().empty())
+            keel::refuse("give one of the commands devices, run, explain, bench and check. See keel --help");
         keel::refuse("{}. See keel {} --help", error.what(), app.get_subcommands()[0]->get_name());
     }
     return status;

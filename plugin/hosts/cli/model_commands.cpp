@@ -34,8 +34,13 @@ Loaded load(Core& core, const Options& options, bool make_up_inputs, const Prope
 }
 
 Json to_json(const StepInfo& step) {
-    Json json = {{"nodes", step.nodes}, {"op", step.op}, {"device", step.device}, {"kernel", step.kernel},
-                 {"acc", to_string(step.used.acc)}, {"src", to_string(step.used.src)}, {"store", to_string(step.used.store)}};
+    Json json = {{"nodes", step.nodes},
+                 {"op", step.op},
+                 {"device", step.device},
+                 {"kernel", step.kernel},
+                 {"acc", to_string(step.used.acc)},
+                 {"src", to_string(step.used.src)},
+                 {"store", to_string(step.used.store)}};
     if (step.used.scale_order != ScaleOrder::undefined) json["scale_order"] = to_string(step.used.scale_order);
     return json;
 }
@@ -43,17 +48,26 @@ Json to_json(const StepInfo& step) {
 std::vector<std::string> to_row(const std::string& first, const StepInfo& step) {
     std::string nodes = step.nodes.empty() ? "" : step.nodes[0];
     if (step.nodes.size() > 1) nodes += fmt::format(" (+{})", step.nodes.size() - 1);
-    return {first, step.device, step.kernel, std::string(to_string(step.used.acc)), std::string(to_string(step.used.src)), std::string(to_string(step.used.store)), nodes};
+    return {first,
+            step.device,
+            step.kernel,
+            std::string(to_string(step.used.acc)),
+            std::string(to_string(step.used.src)),
+            std::string(to_string(step.used.store)),
+            nodes};
 }
 
-Table step_table(const std::string& first) { return {{first, "device", "kernel", "acc", "src", "store", "nodes"}}; }
+Table step_table(const std::string& first) {
+    return {{first, "device", "kernel", "acc", "src", "store", "nodes"}};
+}
 
 std::vector<double> time_runs(InferRequest& request, std::size_t wanted) {
     ProgressLine progress;
     std::vector<double> times;
     const Stopwatch total;
     double shown_at = 0;
-    while (wanted != 0 ? times.size() < wanted : times.size() < least_runs || total.milliseconds() < bench_milliseconds) {
+    while (wanted != 0 ? times.size() < wanted
+                       : times.size() < least_runs || total.milliseconds() < bench_milliseconds) {
         const Stopwatch stopwatch;
         request.infer();
         times.push_back(stopwatch.milliseconds());
@@ -86,8 +100,12 @@ Json measure_latency(Core& core, const Options& options) {
     loaded.request.infer();
     const double compile_ms = compiling.milliseconds();
     const std::vector<double> times = time_runs(loaded.request, static_cast<std::size_t>(options.runs));
-    return {{"device", loaded.model.get_property("EXECUTION_DEVICES")}, {"median_ms", median(times)}, {"min_ms", std::ranges::min(times)},
-            {"runs", times.size()}, {"compile_ms", compile_ms}, {"programs_built", std::stoi(loaded.model.get_property("KEEL_PROGRAMS_BUILT"))}};
+    return {{"device", loaded.model.get_property("EXECUTION_DEVICES")},
+            {"median_ms", median(times)},
+            {"min_ms", std::ranges::min(times)},
+            {"runs", times.size()},
+            {"compile_ms", compile_ms},
+            {"programs_built", std::stoi(loaded.model.get_property("KEEL_PROGRAMS_BUILT"))}};
 }
 
 }  // namespace
@@ -106,10 +124,12 @@ int run_model(const Options& options) {
         const Tensor tensor = loaded.request.get_output_tensor(outputs.size());
         const std::string file = (os::Path(options.output_folder) / fmt::format("{}.npy", outputs.size())).string();
         write_npy(file, tensor);
-        outputs.push_back({{"file", file}, {"name", port.name}, {"type", to_string(port.type)}, {"shape", tensor.get_shape()}});
+        outputs.push_back(
+            {{"file", file}, {"name", port.name}, {"type", to_string(port.type)}, {"shape", tensor.get_shape()}});
         table.push_back({file, std::string(to_string(port.type)), shape_text(tensor.get_shape()), port.name});
     }
-    options.json ? print_json({{"device", loaded.model.get_property("EXECUTION_DEVICES")}, {"outputs", outputs},
+    options.json ? print_json({{"device", loaded.model.get_property("EXECUTION_DEVICES")},
+                               {"outputs", outputs},
                                {"programs_built", std::stoi(loaded.model.get_property("KEEL_PROGRAMS_BUILT"))}})
                  : print_table(table);
     return exit_success;
@@ -131,10 +151,12 @@ int explain_model(const Options& options) {
         Json& rejected = steps.emplace_back(to_json(step))["rejected"] = Json::array();
         for (const Rejection& rejection : step.rejected) {
             rejected.push_back({{"kernel", rejection.kernel}, {"reason", rejection.reason}});
-            if (options.show_rejected || step.device == "cpu") table.push_back({"", "", fmt::format("  not {}: {}", rejection.kernel, rejection.reason)});
+            if (options.show_rejected || step.device == "cpu")
+                table.push_back({"", "", fmt::format("  not {}: {}", rejection.kernel, rejection.reason)});
         }
     }
-    options.json ? print_json({{"device", loaded.model.get_property("EXECUTION_DEVICES")}, {"steps", steps}}) : print_table(table);
+    options.json ? print_json({{"device", loaded.model.get_property("EXECUTION_DEVICES")}, {"steps", steps}})
+                 : print_table(table);
     return exit_success;
 }
 
@@ -152,9 +174,11 @@ int bench_model(const Options& options) {
         return exit_success;
     }
     print_table(table);
-    fmt::print("\nMedian {:.3f} ms, least {:.3f} ms, over {} runs on {}\nFirst result after {:.0f} ms, with {} programs built from source\n",
-               result["median_ms"].get<double>(), result["min_ms"].get<double>(), result["runs"].get<int>(), result["device"].get<std::string>(),
-               result["compile_ms"].get<double>(), result["programs_built"].get<int>());
+    fmt::print(
+        "\nMedian {:.3f} ms, least {:.3f} ms, over {} runs on {}\nFirst result after {:.0f} ms, with {} programs built "
+        "from source\n",
+        result["median_ms"].get<double>(), result["min_ms"].get<double>(), result["runs"].get<int>(),
+        result["device"].get<std::string>(), result["compile_ms"].get<double>(), result["programs_built"].get<int>());
     return exit_success;
 }
 

@@ -17,8 +17,8 @@ constexpr std::int64_t header_alignment = 64;
 const std::map<std::string, ElementType, std::less<>>& npy_types() {
     using enum ElementType;
     static const std::map<std::string, ElementType, std::less<>> types = {
-        {"f2", f16}, {"f4", f32}, {"f8", f64}, {"b1", boolean}, {"i1", i8}, {"i2", i16}, {"i4", i32}, {"i8", i64},
-        {"u1", u8}, {"u2", u16}, {"u4", u32}, {"u8", u64}};
+        {"f2", f16}, {"f4", f32}, {"f8", f64}, {"b1", boolean}, {"i1", i8},  {"i2", i16},
+        {"i4", i32}, {"i8", i64}, {"u1", u8},  {"u2", u16},     {"u4", u32}, {"u8", u64}};
     return types;
 }
 
@@ -50,7 +50,8 @@ Tensor parse(std::string_view file) {
     file.remove_prefix(magic.size() + 2);
     const ElementType length_type = version == 1 ? ElementType::u16 : ElementType::u32;
     const std::size_t length_bytes = bytes_for(length_type, 1);
-    const std::size_t length = file.size() < length_bytes ? 0 : load_bits(length_type, reinterpret_cast<const std::byte*>(file.data()), 0);
+    const std::size_t length =
+        file.size() < length_bytes ? 0 : load_bits(length_type, reinterpret_cast<const std::byte*>(file.data()), 0);
     if (file.size() < length_bytes + length) refuse("it is truncated inside its header");
     const std::string_view header = file.substr(length_bytes, length);
     const std::string_view data = file.substr(length_bytes + length);
@@ -61,7 +62,9 @@ Tensor parse(std::string_view file) {
     if (type == npy_types().end()) refuse("its type is {}', and Keel reads only plain numbers and booleans", type_name);
     const Shape shape = read_shape(header);
     const std::size_t needed = bytes_for(type->second, element_count(shape));
-    if (data.size() != needed) refuse("{} of shape {} takes {} bytes, and the file has {}", to_string(type->second), shape_text(shape), needed, data.size());
+    if (data.size() != needed)
+        refuse("{} of shape {} takes {} bytes, and the file has {}", to_string(type->second), shape_text(shape), needed,
+               data.size());
 
     Tensor tensor(type->second, shape);
     char* elements = static_cast<char*>(tensor.data());
@@ -71,11 +74,13 @@ Tensor parse(std::string_view file) {
         TensorView stored = TensorView::dense(type->second, {shape.rbegin(), shape.rend()});
         stored.sizes = shape;
         std::ranges::reverse(stored.strides);
-        for (std::int64_t i = 0; i < count; ++i) std::copy_n(data.data() + stored.block_offset(i, 0) * width, width, elements + i * width);
+        for (std::int64_t i = 0; i < count; ++i)
+            std::copy_n(data.data() + stored.block_offset(i, 0) * width, width, elements + i * width);
     } else {
         std::ranges::copy(data, elements);
     }
-    for (std::int64_t i = 0; type_name[1] == '>' && i < count; ++i) std::reverse(elements + i * width, elements + (i + 1) * width);
+    for (std::int64_t i = 0; type_name[1] == '>' && i < count; ++i)
+        std::reverse(elements + i * width, elements + (i + 1) * width);
     return tensor;
 }
 
@@ -89,23 +94,30 @@ Tensor read_npy(const os::Path& path) {
 Tensor convert_floats(const Tensor& tensor, ElementType type) {
     Tensor converted(type, tensor.get_shape());
     for (std::int64_t i = 0, count = element_count(tensor.get_shape()); i < count; ++i) {
-        store_float(type, static_cast<std::byte*>(converted.data()), i, load_float(tensor.get_element_type(), static_cast<std::byte*>(tensor.data()), i));
+        store_float(type, static_cast<std::byte*>(converted.data()), i,
+                    load_float(tensor.get_element_type(), static_cast<std::byte*>(tensor.data()), i));
     }
     return converted;
 }
 
 void write_npy(const os::Path& path, const Tensor& tensor) {
-    const Tensor written = tensor.get_element_type() == ElementType::bf16 ? convert_floats(tensor, ElementType::f32) : tensor;
-    const auto type = std::ranges::find_if(npy_types(), [&](const auto& entry) { return entry.second == written.get_element_type(); });
+    const Tensor written =
+        tensor.get_element_type() == ElementType::bf16 ? convert_floats(tensor, ElementType::f32) : tensor;
+    const auto type = std::ranges::find_if(
+        npy_types(), [&](const auto& entry) { return entry.second == written.get_element_type(); });
     std::string sizes;
     for (const std::int64_t size : written.get_shape()) sizes += fmt::format("{}, ", size);
     std::string header = fmt::format("{{'descr': '<{}', 'fortran_order': False, 'shape': ({}), }}", type->first, sizes);
 
     constexpr std::int64_t prefix_bytes = magic.size() + 4;
-    header.resize(static_cast<std::size_t>(round_up(prefix_bytes + std::ssize(header) + 1, header_alignment) - prefix_bytes - 1), ' ');
+    header.resize(
+        static_cast<std::size_t>(round_up(prefix_bytes + std::ssize(header) + 1, header_alignment) - prefix_bytes - 1),
+        ' ');
     header += '\n';
-    const std::string version_and_length = {1, 0, static_cast<char>(header.size() % 256), static_cast<char>(header.size() / 256)};
-    os::write_file(path, {magic, version_and_length, header, {static_cast<const char*>(written.data()), written.get_byte_size()}});
+    const std::string version_and_length = {1, 0, static_cast<char>(header.size() % 256),
+                                            static_cast<char>(header.size() / 256)};
+    os::write_file(
+        path, {magic, version_and_length, header, {static_cast<const char*>(written.data()), written.get_byte_size()}});
 }
 
 }  // namespace keel::cli

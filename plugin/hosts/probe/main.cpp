@@ -10,7 +10,8 @@ int main(int argc, char** argv) try {
     if (argc != 3) return ocl::probe_not_run;
     for (std::size_t index = 0; index < ocl::find_devices().size(); ++index) {
         if (ocl::device_identity(index) != argv[1]) continue;
-        for (const Dot dot : {Dot::portable, Dot::avx2, Dot::vnni_assembly, Dot::vnni_words, Dot::vnni_bytes}) {
+        for (const Dot dot :
+             {Dot::portable, Dot::avx2, Dot::avx2_assembly, Dot::vnni_assembly, Dot::vnni_words, Dot::vnni_bytes}) {
             if (to_string(dot) == argv[2]) return ocl::run_probe(index, dot) ? ocl::probe_passed : ocl::probe_failed;
         }
     }

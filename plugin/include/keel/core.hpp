@@ -61,13 +61,17 @@ public:
     /// FULL_DEVICE_NAME, or any property that set_property takes.
     std::string get_property(const std::string& device, const std::string& name) const;
 
-    std::shared_ptr<Model> read_model(const std::filesystem::path& xml, const std::filesystem::path& weights = {}) const;
+    std::shared_ptr<Model> read_model(const std::filesystem::path& xml,
+                                      const std::filesystem::path& weights = {}) const;
 
-    CompiledModel compile_model(const std::shared_ptr<const Model>& model, const std::string& device = "auto", const Properties& properties = {});
-    CompiledModel compile_model(const std::filesystem::path& xml, const std::string& device = "auto", const Properties& properties = {});
+    CompiledModel compile_model(const std::shared_ptr<const Model>& model, const std::string& device = "auto",
+                                const Properties& properties = {});
+    CompiledModel compile_model(const std::filesystem::path& xml, const std::string& device = "auto",
+                                const Properties& properties = {});
 
     /// Runs each variant that the device accepts against the fallback, hard cases included.
-    std::vector<CheckResult> check(const std::string& device = "auto", const CheckFilter& filter = {}, const Progress& progress = {});
+    std::vector<CheckResult> check(const std::string& device = "auto", const CheckFilter& filter = {},
+                                   const Progress& progress = {});
 
 private:
     struct State;

@@ -10,8 +10,26 @@ namespace keel {
 
 /// The types from u4 on occur only in constants.
 enum class ElementType {
-    f32, f16, bf16, f64, boolean, i8, i16, i32, i64, u8, u16, u32, u64,
-    u4, i4, nf4, f4e2m1, f8e4m3, f8e5m2, f8e8m0,
+    f32,
+    f16,
+    bf16,
+    f64,
+    boolean,
+    i8,
+    i16,
+    i32,
+    i64,
+    u8,
+    u16,
+    u32,
+    u64,
+    u4,
+    i4,
+    nf4,
+    f4e2m1,
+    f8e4m3,
+    f8e5m2,
+    f8e8m0,
 };
 
 /// Sizes, outermost first. In a model's ports, `dynamic_dim` stands for a size that the input decides.

@@ -1,0 +1,42 @@
+#!/usr/bin/env bash
+# Packs keel, the sweep and every library that they need but the C library. Run it through ./dev bundle.
+set -euo pipefail
+
+most_bytes=40000000
+archive=build/keel-bundle.tar.xz
+stage=$(mktemp -d)
+trap 'rm -rf "$stage"' EXIT
+bundle=$stage/keel
+
+mkdir -p "$bundle"/{bin,lib,libexec,vendors}
+cp build/bin/keel build/bin/keel-sweep "$bundle/bin/"
+cp build/libexec/keel-probe "$bundle/libexec/"
+cp build/lib/libkeel*.so "$bundle/lib/"
+cp thirdparty/README.md "$bundle/THIRD-PARTY.md"
+
+ldd build/bin/keel build/bin/keel-sweep build/lib/libkeel*.so | awk '$2 == "=>" && !seen[$1]++ { $2 = ""; $NF = ""; print }' |
+    while read -r name path; do
+        [[ $name =~ ^lib(c|m|dl|rt|pthread)\.so ]] || cp --dereference "$path" "$bundle/lib/$name"
+    done
+for file in "$bundle"/{bin,lib,libexec}/*; do
+    strip --strip-unneeded "$file"
+    patchelf --set-rpath "\$ORIGIN/../lib" "$file"
+done
+
+echo libnvidia-opencl.so.1 >"$bundle/vendors/nvidia.icd"
+cat >"$bundle/env" <<'END'
+# Source this in bash. A container often has NVIDIA's driver but not its .icd file, so the bundle brings one.
+keel_bundle=$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd)
+export PATH=$keel_bundle/bin:$PATH
+if [[ -z ${OCL_ICD_VENDORS:-} && -e /dev/nvidiactl ]] && ! grep -qs nvidia /etc/OpenCL/vendors/*.icd; then
+    export OCL_ICD_VENDORS=$keel_bundle/vendors/
+fi
+END
+
+tar --create --directory "$stage" --use-compress-program 'xz -3 --threads=0' --file "$archive" keel
+bytes=$(stat --format %s "$archive")
+echo "$archive: $((bytes / 1000000)) MB"
+if ((bytes >= most_bytes)); then
+    echo "the bundle must stay under $((most_bytes / 1000000)) MB" >&2
+    exit 1
+fi

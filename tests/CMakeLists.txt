@@ -1,0 +1,25 @@
+include(GoogleTest)
+
+function(keel_gtest name)
+  cmake_parse_arguments(PARSE_ARGV 1 test "" "" "SOURCES;LINKS")
+  add_executable(${name} ${test_SOURCES})
+  target_link_libraries(${name} PRIVATE ${test_LINKS} GTest::gtest_main)
+  add_dependencies(${name} keel)
+  keel_configure(${name})
+  gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES)
+  # Tests spend their time in the libraries, and compile much faster this way.
+  target_compile_options(${name} PRIVATE -Og)
+endfunction()
+
+file(GLOB unit_sources CONFIGURE_DEPENDS unit/*.cpp)
+list(FILTER unit_sources EXCLUDE REGEX "api_test")
+file(GLOB kernel_sources CONFIGURE_DEPENDS kernels/*.cpp)
+keel_gtest(keel-unit-tests SOURCES ${unit_sources} LINKS keel_runtime keel_check)
+keel_gtest(keel-api-tests SOURCES unit/api_test.cpp LINKS keel keel_base)
+keel_gtest(keel-kernel-tests SOURCES ${kernel_sources} LINKS keel_runtime keel_check)
+
+file(GLOB sweep_sources CONFIGURE_DEPENDS perf/*.cpp)
+add_executable(keel-sweep ${sweep_sources})
+target_link_libraries(keel-sweep PRIVATE keel_runtime keel_check CLI11::CLI11)
+add_dependencies(keel-sweep keel)
+keel_configure(keel-sweep)

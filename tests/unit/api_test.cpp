@@ -1,0 +1,151 @@
+// The public API, through the shared library alone.
+#include <algorithm>
+#include <cmath>
+#include <future>
+#include <numeric>
+
+#include "keel/keel.hpp"
+#include "tests/support/environment.hpp"
+
+namespace keel {
+namespace {
+
+// y = relu(x [?, 2] * w [2, 2])
+constexpr std::string_view model_xml = R"(<net version="11"><layers>
+<layer id="0" name="x" type="Parameter"><data element_type="f32" shape="?,2"/><output><port id="0"/></output></layer>
+<layer id="1" name="w" type="Const"><data element_type="f32" shape="2,2" offset="0" size="16"/><output><port id="0"/></output></layer>
+<layer id="2" name="product" type="MatMul"><input><port id="0"/><port id="1"/></input><output><port id="2"/></output></layer>
+<layer id="3" name="relu" type="ReLU"><input><port id="0"/></input><output><port id="1" names="y"/></output></layer>
+<layer id="4" name="out" type="Result"><input><port id="0"/></input></layer>
+</layers><edges>
+<edge from-layer="0" from-port="0" to-layer="2" to-port="0"/><edge from-layer="1" from-port="0" to-layer="2" to-port="1"/>
+<edge from-layer="2" from-port="2" to-layer="3" to-port="0"/><edge from-layer="3" from-port="1" to-layer="4" to-port="0"/>
+</edges></net>)";
+
+std::vector<float> values_of(const Tensor& tensor) {
+    return {tensor.data<float>(), tensor.data<float>() + tensor.get_size()};
+}
+
+class Api : public testing::TestWithParam<std::string> {
+protected:
+    void SetUp() override {
+        core.set_property({{"CACHE_DIR", ""}});
+        KEEL_REQUIRE(std::ranges::count(core.get_available_devices(), GetParam()) != 0,
+                     "there is no device " + GetParam());
+        const std::vector<float> weights = {1, -2, 3, -4};
+        folder.write("model.bin", {reinterpret_cast<const char*>(weights.data()), weights.size() * sizeof(float)});
+        model = core.read_model(folder.write("model.xml", model_xml));
+    }
+
+    InferRequest request_for(std::vector<float>& x, const Properties& properties = {}) {
+        InferRequest request = core.compile_model(model, GetParam(), properties).create_infer_request();
+        request.set_tensor("x", Tensor(ElementType::f32, {std::ssize(x) / 2, 2}, x.data()));
+        return request;
+    }
+
+    test::TemporaryFolder folder;
+    Core core;
+    std::shared_ptr<Model> model;
+};
+
+TEST_P(Api, RunsAgainOnNewValuesAndShapes) {
+    EXPECT_EQ(model->outputs()[0].shape, (Shape{dynamic_dim, 2}));
+    std::vector<float> x = {1, 1};
+    InferRequest request = request_for(x);
+    request.infer();
+    const Tensor first = request.get_tensor("y");
+    x = {-1, -1};
+    request.infer();
+    EXPECT_EQ(values_of(first), (std::vector<float>{4, 0}));
+    EXPECT_EQ(values_of(request.get_output_tensor()), (std::vector<float>{0, 6}));
+    request.set_input_tensor(Tensor(ElementType::f32, {0, 2}));
+    request.infer();
+    EXPECT_EQ(request.get_output_tensor().get_shape(), (Shape{0, 2}));
+}
+
+TEST_P(Api, BadInputLeavesTheRequestUsable) {
+    std::vector<float> x = {1, 1};
+    InferRequest request = request_for(x);
+    EXPECT_THROW(request.get_output_tensor(), Error);
+    EXPECT_THROW(request.set_tensor("z", Tensor(ElementType::f32, {1, 2})), InputError);
+    EXPECT_THROW(request.set_tensor("x", Tensor(ElementType::i32, {1, 2})), InputError);
+    EXPECT_THROW(request.set_tensor("x", Tensor(ElementType::f32, {1, 3})), InputError);
+    request.infer();
+    EXPECT_EQ(values_of(request.get_output_tensor()), (std::vector<float>{4, 0}));
+    EXPECT_THROW(request.get_output_tensor().data<std::int32_t>(), InputError);
+}
+
+TEST_P(Api, AnAsynchronousRequestIsBusyUntilItIsWaitedFor) {
+    std::vector<float> x = {1, 1};
+    InferRequest request = request_for(x, {{"perf_count", "yes"}});
+    request.start_async();
+    EXPECT_THROW(request.infer(), Error);
+    request.wait();
+    EXPECT_EQ(values_of(request.get_output_tensor()), (std::vector<float>{4, 0}));
+    const std::vector<StepInfo> profile = request.get_profiling_info();
+    ASSERT_EQ(profile.size(), 1);
+    EXPECT_EQ(profile[0].nodes, (std::vector<std::string>{"product", "w", "relu"}));
+    EXPECT_GT(profile[0].milliseconds, 0);
+
+    InferRequest empty = core.compile_model(model, GetParam()).create_infer_request();
+    empty.start_async();
+    EXPECT_THROW(empty.wait(), InputError);
+}
+
+TEST_P(Api, RequestsOnManyThreadsDoNotMeet) {
+    const CompiledModel compiled = core.compile_model(model, GetParam());
+    const auto work = [&](float value) {
+        InferRequest request = compiled.create_infer_request();
+        for (std::int64_t rows = 9; rows < 40; ++rows) {
+            std::vector<float> x(rows * 2, value);
+            request.set_input_tensor(Tensor(ElementType::f32, {rows, 2}, x.data()));
+            request.infer();
+            const std::vector<float> y = values_of(request.get_output_tensor());
+            EXPECT_EQ(std::reduce(y.begin(), y.end()), 4 * value * static_cast<float>(rows));
+        }
+    };
+    std::vector<std::future<void>> threads;
+    for (const float value : {1.0F, 2.0F, 3.0F, 4.0F}) threads.push_back(std::async(std::launch::async, work, value));
+    for (auto& thread : threads) thread.get();
+}
+
+TEST_P(Api, SettersRefuseAndChangeNothing) {
+    ModelNode product = model->get_node("product");
+    ModelNode relu = model->get_node("relu");
+    EXPECT_FALSE(product.set_acc(Precision::q8) || product.set_acc(Precision::q4) ||
+                 product.set_acc(Precision::undefined));
+    EXPECT_FALSE(product.set_src(Precision::f32, 0) || product.set_src(Precision::f32, 2) ||
+                 product.set_src(Precision::undefined, 1));
+    EXPECT_FALSE(product.set_store(Precision::q8) || product.set_scale_order(ScaleOrder::undefined));
+    EXPECT_FALSE(relu.set_acc(Precision::f32) || relu.set_src(Precision::f32, 1) ||
+                 relu.set_scale_order(ScaleOrder::f32));
+    EXPECT_EQ(product.get_contract(), Contract{});
+    EXPECT_EQ(relu.get_contract(), Contract{});
+    EXPECT_TRUE(product.set_src(Precision::q4, 1) && relu.set_store(Precision::bf16));
+    EXPECT_EQ(product.get_contract().src, Precision::q4);
+}
+
+TEST_P(Api, ASetterReachesTheKernel) {
+    std::vector<float> x = {40000, 40000};
+    InferRequest before = request_for(x, {{"KEEL_NARROWEST", "YES"}});
+    ASSERT_TRUE(model->get_node("product").set_acc(Precision::f16));
+    InferRequest after = request_for(x, {{"KEEL_NARROWEST", "YES"}});
+    before.infer();
+    after.infer();
+    EXPECT_EQ(values_of(before.get_output_tensor())[0], 160000);
+    EXPECT_EQ(values_of(after.get_output_tensor())[0], INFINITY);
+}
+
+TEST_P(Api, AnyNodesOutputCanBeExposed) {
+    model->add_output("product");
+    std::vector<float> x = {1, 1};
+    InferRequest request = request_for(x);
+    request.infer();
+    EXPECT_EQ(values_of(request.get_tensor("product")), (std::vector<float>{4, -6}));
+}
+
+INSTANTIATE_TEST_SUITE_P(Devices, Api, testing::Values("cl:0", "onednn", "cpu"),
+                         [](const auto& test) { return test.param == "cl:0" ? "opencl" : test.param; });
+
+}  // namespace
+}  // namespace keel

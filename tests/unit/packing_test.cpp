@@ -1,0 +1,67 @@
+#include "cpu/packing.hpp"
+
+#include <gtest/gtest.h>
+
+#include "base/elements.hpp"
+#include "check/cases.hpp"
+
+namespace keel {
+namespace {
+
+using enum ElementType;
+using check::WeightFormat;
+
+const std::vector<WeightFormat> formats = {
+    {f32},          {f16},          {bf16},  {u8, 0, true}, {i8, 16, true, false},
+    {u4, 32, true}, {i4, 12, true}, {i4, 0}, {nf4, 64},     {f8e4m3, 0}};
+
+check::Case with_weights(const WeightFormat& format, std::int64_t columns, std::int64_t depth) {
+    check::Case made(format.name(), OpKind::fully_connected);
+    check::set_random_weights(made, format, columns, depth);
+    return made;
+}
+
+check::Bytes packed(const cpu::WeightSource& source) {
+    const WeightLayout layout = cpu::layout_for(source);
+    check::Bytes bytes(layout.bytes(), check::canary);
+    cpu::pack(source, layout, bytes.data());
+    return bytes;
+}
+
+TEST(Packing, IsReversible) {
+    constexpr std::int64_t columns = 21;
+    for (const WeightFormat& format : formats) {
+        SCOPED_TRACE(format.name());
+        const std::int64_t group = format.group == 0 ? 37 : format.group;
+        const std::int64_t depth = format.group == 0 ? group : 3 * group;
+        const check::Case made = with_weights(format, columns, depth);
+        const check::Bytes bytes = packed(made.weights);
+        const cpu::PackedWeights weights(made.op.weights, bytes.data());
+        const int flip = is_signed_integer(format.codes) ? 1 << (bit_width(format.codes) - 1) : 0;
+        for (std::int64_t i = 0; i < columns * depth; ++i) {
+            ASSERT_EQ(weights.code(i / depth, i % depth) ^ flip, load_bits(format.codes, made.weights.data, i));
+            ASSERT_EQ(weights.zero(i / depth, i % depth) - flip,
+                      format.zero_points ? made.weights.zeros[i / group] : 0);
+            ASSERT_EQ(weights.scale(i / depth, i % depth),
+                      made.weights.scales.empty() ? 1 : made.weights.scales[i / group]);
+        }
+    }
+}
+
+TEST(Packing, KeepsTheSize) {
+    constexpr std::size_t weights = std::size_t{32} * 4096;
+    EXPECT_EQ(with_weights({u4, 128, true}, 32, 4096).op.weights.bytes(),
+              weights / 2 + weights / 128 * 2 + weights / 128 / 2);
+    EXPECT_EQ(with_weights({f16}, 32, 4096).op.weights.bytes(), weights * 2);
+}
+
+TEST(Packing, PutsNibblesWhereTheDocsSay) {
+    check::Case made("", OpKind::fully_connected);
+    made.set_weights({u4, 0}, 2, 8, [](std::int64_t i) { return static_cast<double>(i); }, check::constant(1), {});
+    const check::Bytes bytes = packed(made.weights);
+    EXPECT_EQ(load_bits(u32, bytes.data(), 0), 0x73625140U);
+    EXPECT_EQ(load_bits(u32, bytes.data(), 1), 0xFBEAD9C8U);
+}
+
+}  // namespace
+}  // namespace keel

@@ -1,0 +1,1 @@
+"""The demo and the benchmarks that need stock OpenVINO."""
