@@ -37,7 +37,7 @@ inline constexpr std::array<Way, 7> ways = {{
     {"onednn_matmul_expanded", Mode::expanded},
     {"onednn_matmul_decompressed_bf16", Mode::decompressed_bf16, "it narrows the weights"},
     {"onednn_softmax", Mode::softmax},
-    {"onednn_softmax_bare", Mode::bare_softmax, "it gives NaN for a row that is all -inf"},
+    {"onednn_softmax_bare", Mode::bare_softmax, "it is wrong on rows that are not finite"},
 }};
 
 /// Empty where the module loads.

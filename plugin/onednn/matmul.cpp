@@ -189,6 +189,8 @@ WhyNot why_not_mode(const OpDesc& op, Mode mode) {
     if (!quantised) return "the weights are not quantised";
     if (mode == Mode::expanded) return std::nullopt;
     if (!is_integer(op.weights.codes)) return fmt::format("oneDNN does not decode {}", to_string(op.weights.codes));
+    if (bit_width(op.weights.codes) == 4 && op.weights.columns % 2 != 0)
+        return "oneDNN needs an even N for 4-bit codes";
     if (mode == Mode::decompressed_bf16 && op.promise.contract.src == Precision::f32)
         return "the contract's src is f32";
     if (mode != Mode::q8) return std::nullopt;

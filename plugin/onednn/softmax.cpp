@@ -1,4 +1,5 @@
-#include <cmath>
+#include <algorithm>
+#include <limits>
 
 #include "cpu/ops.hpp"
 #include "onednn/primitives.hpp"
@@ -16,12 +17,14 @@ OpDesc logits_op(const OpDesc& op) {
     return logits;
 }
 
-/// oneDNN gives NaN for a row that is all -inf, where Keel promises zeros. One look at each row finds those.
-bool has_nan_row(const OpDesc& op, const cpu::Pointers& pointers) {
-    const auto* output = reinterpret_cast<const float*>(pointers.output) + op.output.offset;
+/// oneDNN hides a NaN or +inf, and gives NaN for a row that is all -inf. Such rows are the fallback's.
+bool has_special_row(const OpDesc& op, const dnnl::memory& logits) {
+    constexpr float infinity = std::numeric_limits<float>::infinity();
     const std::int64_t length = op.output.inner_size();
-    for (std::int64_t row = 0, rows = op.output.block_count(1); row < rows; ++row) {
-        if (std::isnan(output[row * length])) return true;
+    const auto* row = static_cast<const float*>(logits.get_data_handle());
+    for (const float* end = row + op.output.count(); row != end; row += length) {
+        if (!std::all_of(row, row + length, [](float x) { return x < infinity; })) return true;
+        if (std::all_of(row, row + length, [](float x) { return x == -infinity; })) return true;
     }
     return false;
 }
@@ -42,9 +45,9 @@ Attempt try_softmax(const OpDesc& op, Mode mode) {
     return {.body = [=, logits = logits_op(op)](const cpu::Pointers& pointers) {
         const dnnl::memory output = wrap(rows, pointers.output, op.output.offset);
         if (!is_plain) cpu::run(logits, {}, pointers);
-        execute(primitive, {{DNNL_ARG_SRC, is_plain ? wrap(rows, pointers.inputs[0], op.inputs[0].offset) : output},
-                            {DNNL_ARG_DST, output}});
-        if (mode == Mode::softmax && has_nan_row(op, pointers)) cpu::run(op, {}, pointers);
+        const dnnl::memory source = is_plain ? wrap(rows, pointers.inputs[0], op.inputs[0].offset) : output;
+        if (mode == Mode::softmax && has_special_row(op, source)) return cpu::run(op, {}, pointers);
+        execute(primitive, {{DNNL_ARG_SRC, source}, {DNNL_ARG_DST, output}});
     }};
 }
 

@@ -1,0 +1,104 @@
+"""The program cache, and work on templates with KEEL_KERNEL_DIR."""
+
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+from ir import Ir, random
+
+TEMPLATES = Path(__file__).parents[2] / "kernels_cl"
+
+
+@pytest.fixture
+def templates(tmp_path):
+    return shutil.copytree(TEMPLATES, tmp_path / "templates")
+
+
+def edit(path, old, new):
+    """Gives the line of the edit."""
+    text = path.read_text()
+    path.write_text(text.replace(old, new, 1))
+    return text[: text.index(old)].count("\n") + 1
+
+
+def softmax_model(folder):
+    ir = Ir(folder)
+    return ir.save(ir.op("SoftMax", ir.parameter("x", "1,2"), axis=1, name="softmax"))
+
+
+def test_a_second_process_and_a_new_length_build_nothing(keel, tmp_path):
+    ir = Ir(tmp_path)
+    hidden = ir.int8_matmul(ir.parameter("x", "?,64"), 100 * random(32, 64), 0.01)
+    model = ir.save(ir.op("SoftMax", ir.op("MatMul", hidden, hidden, transpose_b="true"), axis=1))
+    cache = tmp_path / "new cache"
+
+    def built(rows):
+        return keel.json("bench", model, f"--shape=x={rows},64", "--runs=1", CACHE_DIR=cache)["programs_built"]
+
+    assert [built(20), built(20), built(77)] == [4, 0, 0]
+    for entry in cache.iterdir():
+        entry.write_bytes(entry.read_bytes()[:-1])
+    assert [built(20), built(20)] == [4, 0]
+
+
+def test_an_unusable_cache_gives_one_warning(keel, tmp_path):
+    model = softmax_model(tmp_path)
+    done = keel.call("explain", model, CACHE_DIR=model / "cache")
+    assert (done.returncode, done.stderr.count("programs will not be cached")) == (0, 1)
+
+
+def test_an_edited_include_is_used_without_a_rebuild(keel, tmp_path, templates):
+    model, inputs = softmax_model(tmp_path), {"x": np.zeros((1, 2), np.float32)}
+    env = {"KEEL_KERNEL_DIR": str(templates)}
+    assert keel.run(model, inputs, env=env)[0].tolist() == [[0.5, 0.5]]
+    edit(templates / "include/logits.cl", "1.0f / sum", "3.0f / sum")
+    assert keel.run(model, inputs, env=env)[0].tolist() == [[1.5, 1.5]]
+    checked = keel.call("check", "--op=softmax", "--variant=portable", "--shape=2,9", env=env)
+    assert (checked.returncode, "FAILED" in checked.stdout) == (1, True)
+
+
+def test_a_variant_that_fails_to_build_gives_way(keel, tmp_path, templates):
+    model, inputs = softmax_model(tmp_path), {"x": np.zeros((1, 2), np.float32)}
+    line = edit(templates / "include/logits.cl", "1.0f / sum", "no_such_name / sum")
+    done = keel.call("run", model, "-o", tmp_path, inputs=inputs, KEEL_KERNEL_DIR=templates)
+    assert done.returncode == 0
+    assert done.stderr.count("softmax_portable failed to build") == 1
+    assert f"include/logits.cl:{line}:" in done.stderr
+    assert np.load(tmp_path / "0.npy").tolist() == [[0.5, 0.5]]
+
+    forced = keel.call("explain", model, KEEL_KERNEL_DIR=templates, KEEL_VARIANT="softmax_portable")
+    assert (forced.returncode, "no_such_name" in forced.stderr) == (1, True)
+
+
+def test_a_nodes_name_stays_out_of_its_source_and_off_the_terminal(keel, tmp_path):
+    name = 'a */ "\n#error b\x9b'
+    ir = Ir(tmp_path)
+    model = ir.save(ir.op("Sqrt", ir.parameter("x", "4"), name=name))
+    source = keel.json("explain", model, "--source", name)["source"]
+    assert ("op_sqrt(t0)" in source, "#error" in source) == (True, False)
+    assert keel.steps(model)[0]["nodes"] == [name]
+    assert keel.call("explain", model).stdout.count("\n") == 2
+
+
+@pytest.mark.parametrize(
+    ("op", "variant", "shape"),
+    [
+        ("fully_connected", "split", "5,19,41"),
+        ("fully_connected", "local", "9,19,41"),
+        ("fully_connected", "portable", "2,19,41"),
+        ("gemm", "split", "2,3,41"),
+        ("gemm", "32x32_local", "9,19,41"),
+        *[(op, "team", "2,300") for op in ("softmax", "norm", "reduce")],
+        *[(op, "portable", "3,37") for op in ("softmax", "gather", "embedding", "copy", "elementwise")],
+    ],
+)
+def test_gpu_variants_have_no_race_and_stay_in_bounds(keel, oclgrind, op, variant, shape):
+    result = keel.json("check", f"--op={op}", f"--variant={variant}", f"--shape={shape}", wrapper=oclgrind)
+    assert all(entry["passed"] > 0 for entry in result["variants"])
+
+
+def test_oclgrind_sees_a_missing_barrier(keel, oclgrind, templates):
+    edit(templates / "fc_bf_tiled_split.cl", "barrier(CLK_LOCAL_MEM_FENCE);", "")
+    words = ["--op=gemm", "--variant=1x16_split", "--shape=1,1,9"]
+    assert "data race" in keel.call("check", *words, wrapper=oclgrind, KEEL_KERNEL_DIR=templates).stderr

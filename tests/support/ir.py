@@ -1,0 +1,73 @@
+"""Writes small IR files by hand, so that tests can spell them in any way."""
+
+from xml.etree import ElementTree as Xml
+
+import numpy as np
+
+TYPES = {"float32": "f32", "float16": "f16", "int64": "i64", "int32": "i32", "int8": "i8", "uint8": "u8"}
+
+
+class Ir:
+    def __init__(self, folder, version=11):
+        self.path = folder / "model.xml"
+        self.net = Xml.Element("net", version=str(version))
+        self.layers, self.edges = Xml.SubElement(self.net, "layers"), Xml.SubElement(self.net, "edges")
+        self.weights = b""
+
+    def op(self, kind, *inputs, name=None, **data):
+        """An input is a layer, or values for a constant."""
+        sources = [each if isinstance(each, Xml.Element) else self.const(each) for each in inputs]
+        number = str(len(self.layers))
+        layer = Xml.SubElement(self.layers, "layer", id=number, name=name or kind + number, type=kind, version="opset8")
+        Xml.SubElement(layer, "data", {key: str(value) for key, value in data.items()})
+        ports = Xml.SubElement(layer, "input")
+        for position, source in enumerate(sources):
+            # Ids run against the order of the ports, which is what counts.
+            port = Xml.SubElement(ports, "port", id=str(9 - position)).get("id")
+            ends = {"from-layer": source.get("id"), "from-port": "20", "to-layer": number, "to-port": port}
+            Xml.SubElement(self.edges, "edge", ends)
+        if kind != "Result":
+            Xml.SubElement(Xml.SubElement(layer, "output"), "port", id="20")
+        return layer
+
+    def parameter(self, name, shape, element_type="f32"):
+        return self.op("Parameter", name=name, shape=shape, element_type=element_type)
+
+    def const(self, values, name=None):
+        array = np.asarray(values, np.float32 if isinstance(values, float) else None)
+        place = {"offset": len(self.weights), "size": array.nbytes, "shape": ",".join(map(str, array.shape))}
+        self.weights += array.tobytes()
+        return self.op("Const", name=name, element_type=TYPES[array.dtype.name], **place)
+
+    def int8_matmul(self, x, codes, scale, name="fc"):
+        """`codes` is [N, K]."""
+        converted = self.op("Convert", self.const(np.int8(codes), name="codes"), destination_type="f32")
+        return self.op("MatMul", x, self.op("Multiply", converted, float(scale)), name=name, transpose_b="true")
+
+    def own_properties(self, **properties):
+        options = Xml.SubElement(Xml.SubElement(self.net, "rt_info"), "runtime_options")
+        for key, value in properties.items():
+            Xml.SubElement(options, key, value=str(value))
+
+    def save(self, *results):
+        for result in results:
+            self.op("Result", result)
+        Xml.ElementTree(self.net).write(self.path, encoding="utf-8")
+        self.path.with_suffix(".bin").write_bytes(self.weights)
+        return self.path
+
+
+def state(layer, **fields):
+    info = Xml.SubElement(layer, "rt_info")
+    for field, value in fields.items():
+        Xml.SubElement(info, "user_data", name=f"keel.{field}", value=value)
+    return layer
+
+
+def mark(layer, name="DisablePrecisionConversion"):
+    Xml.SubElement(Xml.SubElement(layer, "rt_info"), "attribute", name=name, value="dynamic:f16")
+    return layer
+
+
+def random(*shape, seed=0):
+    return np.random.default_rng(seed).uniform(-1, 1, shape).astype(np.float32)
