@@ -54,7 +54,7 @@ std::optional<int> wait_for(pid_t child, int seconds) {
 
 MappedFile::MappedFile(const Path& path) {
     const File file = open_for_reading(path);
-    struct stat status {};
+    struct stat status{};
     if (fstat(fileno(file.get()), &status) != 0) refuse("{}: cannot read the file: {}", path.string(), last_error());
     size_ = static_cast<std::size_t>(status.st_size);
     if (size_ == 0) return;

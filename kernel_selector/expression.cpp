@@ -6,25 +6,19 @@
 namespace keel {
 
 std::string_view to_string(ScalarOp op) {
-    static constexpr std::array names = {"operand",     "literal",    "result",
-                                         "convert",     "abs",        "negate",
-                                         "sign",        "floor",      "ceil",
-                                         "round_even",  "round_away", "sqrt",
-                                         "exp",         "log",        "sin",
-                                         "cos",         "tanh",       "erf",
-                                         "relu",        "sigmoid",    "gelu_erf",
-                                         "gelu_tanh",   "softplus",   "mish",
-                                         "hswish",      "hsigmoid",   "logical_not",
-                                         "bitwise_not", "add",        "subtract",
-                                         "multiply",    "divide",     "floor_divide",
-                                         "mod",         "floor_mod",  "power",
-                                         "minimum",     "maximum",    "squared_difference",
-                                         "swish",       "elu",        "prelu",
-                                         "equal",       "not_equal",  "less",
-                                         "less_equal",  "greater",    "greater_equal",
-                                         "logical_and", "logical_or", "logical_xor",
-                                         "bitwise_and", "bitwise_or", "bitwise_xor",
-                                         "select"};
+    static constexpr std::array names = {
+        "operand",    "literal",     "result",      "same",          "convert",
+        "abs",        "negate",      "sign",        "floor",         "ceil",
+        "round_even", "round_away",  "sqrt",        "exp",           "log",
+        "sin",        "cos",         "tanh",        "erf",           "relu",
+        "sigmoid",    "gelu_erf",    "gelu_tanh",   "softplus",      "mish",
+        "hswish",     "hsigmoid",    "logical_not", "bitwise_not",   "add",
+        "subtract",   "multiply",    "divide",      "floor_divide",  "mod",
+        "floor_mod",  "power",       "minimum",     "maximum",       "squared_difference",
+        "swish",      "elu",         "prelu",       "equal",         "not_equal",
+        "less",       "less_equal",  "greater",     "greater_equal", "logical_and",
+        "logical_or", "logical_xor", "bitwise_and", "bitwise_or",    "bitwise_xor",
+        "select"};
     static_assert(names.size() == static_cast<std::size_t>(ScalarOp::select) + 1);
     return names[static_cast<std::size_t>(op)];
 }

@@ -16,6 +16,7 @@ enum class ScalarOp {
     literal,
     result,
     // One argument.
+    same,
     convert,
     abs,
     negate,

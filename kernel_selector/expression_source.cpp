@@ -45,6 +45,7 @@ std::string term_source(const OpDesc& op, const Term& term) {
         return fmt::format("OPERAND({}, {})", term.integer, to_string(view.type));
     }
     std::vector<std::string> arguments;
+    arguments.reserve(term.arguments.size());
     for (const int argument : term.arguments) arguments.push_back(fmt::format("t{}", argument));
     const ElementType from = op.expression.terms[term.arguments.back()].type;
     if (term.op == ScalarOp::convert) return conversion(from, term.type, arguments[0]);

@@ -18,13 +18,15 @@ StructArgument extent_argument(const TensorView& view) {
 
 std::vector<LaunchPart> split_launch(const Launch& launch, std::int64_t budget) {
     if (launch.group_count() == 0) return {};
-    if (budget == 0 || launch.operations <= static_cast<double>(budget)) return {{.groups = launch.groups}};
+    if (budget == 0) return {{.groups = launch.groups}};
 
-    const double share = static_cast<double>(budget) / launch.operations;
+    // GPUs count work-groups in 16 bits on all axes but the first, and not every driver hides that.
+    constexpr Range most_groups = {std::int64_t{1} << 30, 65535, 65535};
+    const double share = static_cast<double>(budget) / std::max(launch.operations, static_cast<double>(budget));
     auto allowed = static_cast<std::int64_t>(share * static_cast<double>(launch.group_count()));
     Range box{};
     for (std::size_t axis = 0; axis < box.size(); ++axis) {
-        box[axis] = std::clamp<std::int64_t>(allowed, 1, launch.groups[axis]);
+        box[axis] = std::clamp<std::int64_t>(allowed, 1, std::min(launch.groups[axis], most_groups[axis]));
         allowed /= box[axis];
     }
     std::vector<LaunchPart> parts;

@@ -7,7 +7,7 @@
 #include "include/output.cl"
 #include "include/team.cl"
 
-#define READ(at) LOAD(INPUT_TYPE)(x + (at)*stride, stride, lanes_before(length, at))
+#define READ(at) LOAD(INPUT_TYPE)(x + (at) * stride, stride, lanes_before(length, at))
 
 // `result` becomes the mean over the row of TERM, an expression of `centred`.
 #define MEAN_OF(TERM, result)                                                                     \
@@ -37,7 +37,11 @@ __kernel void norm(__global const STORED(INPUT_TYPE) * input, View input_view, f
         float mean = 0;
         float variance;
 #if SUBTRACT_MEAN
-        MEAN_OF(centred, mean)
+        // Taken about the first element, the mean of equal values is exact, and their norm is 0 under any epsilon.
+        mean = FOLD_LANES(LARGER, LOAD(INPUT_TYPE)(x, 0, 1));
+        float shift;
+        MEAN_OF(centred, shift)
+        mean += shift;
 #endif
         MEAN_OF(centred * centred, variance)
         const float inverse = 1.0f / (EPSILON_INSIDE_ROOT ? sqrt(variance + epsilon) : sqrt(variance) + epsilon);

@@ -16,7 +16,7 @@
         }                                                                               \
         NO_UNROLL for (; at < end; at += VEC) BODY(at, lanes_before(end, at), false);   \
     }
-#define Y(at, lanes, dense) y + (at)*STRIDE(output_view, dense), STRIDE(output_view, dense), lanes
+#define Y(at, lanes, dense) y + (at) * STRIDE(output_view, dense), STRIDE(output_view, dense), lanes
 
 #define FIND_MAXIMUM(at, lanes, dense)                  \
     {                                                   \

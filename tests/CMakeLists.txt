@@ -6,7 +6,7 @@ function(keel_gtest name)
   target_link_libraries(${name} PRIVATE ${test_LINKS} GTest::gtest_main)
   add_dependencies(${name} keel)
   keel_configure(${name})
-  gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES)
+  gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES PROPERTIES TIMEOUT 900)
   # Tests spend their time in the libraries, and compile much faster this way.
   target_compile_options(${name} PRIVATE -Og)
 endfunction()

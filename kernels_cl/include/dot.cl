@@ -28,8 +28,7 @@ typedef struct {
     uint8 even;
     uint8 odd;
 } Activations;
-#define LOAD_ACTIVATIONS(words) \
-    { (uint8)((words)[0]), (uint8)((words)[1]) }
+#define LOAD_ACTIVATIONS(words) {(uint8)((words)[0]), (uint8)((words)[1])}
 #else
 typedef uint Activations;
 #define LOAD_ACTIVATIONS(words) (words)[0]

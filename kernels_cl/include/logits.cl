@@ -36,14 +36,14 @@ INLINE float alibi_slope(const Extent* extent, long row, float max_bias) {
     OPEN_INPUT(row);                                                                            \
     __global const STORED(MASK_TYPE)* mask_row = mask + offset_of(&extent, &mask_view, row, 1); \
     const float slope = ALIBI ? alibi_slope(&extent, row, max_bias) : 1.0f
-#define LOGITS(at, lanes, dense)                                                                             \
-    logits_of(LOAD(INPUT_TYPE)(x + (at)*STRIDE(input_view, dense), STRIDE(input_view, dense), lanes), scale, \
-              LOAD(MASK_TYPE)(mask_row + (at)*STRIDE(mask_view, dense), STRIDE(mask_view, dense), lanes), slope)
+#define LOGITS(at, lanes, dense)                                                                               \
+    logits_of(LOAD(INPUT_TYPE)(x + (at) * STRIDE(input_view, dense), STRIDE(input_view, dense), lanes), scale, \
+              LOAD(MASK_TYPE)(mask_row + (at) * STRIDE(mask_view, dense), STRIDE(mask_view, dense), lanes), slope)
 #define INPUTS_ARE_DENSE (input_view.stride[0] == 1 && mask_view.stride[0] == 1)
 #else
 #define OPEN_ROW(row) OPEN_INPUT(row)
 #define LOGITS(at, lanes, dense) \
-    logits_of(LOAD(INPUT_TYPE)(x + (at)*STRIDE(input_view, dense), STRIDE(input_view, dense), lanes), scale, 0, 0)
+    logits_of(LOAD(INPUT_TYPE)(x + (at) * STRIDE(input_view, dense), STRIDE(input_view, dense), lanes), scale, 0, 0)
 #define INPUTS_ARE_DENSE (input_view.stride[0] == 1)
 #endif
 

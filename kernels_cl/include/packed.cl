@@ -35,7 +35,7 @@ INLINE Columns open_columns(__global const uchar* weights, const RightLayout* la
 }
 
 #define BYTES_PER_DEPTH (PACKED_COLUMNS * CODE_BITS / 8)
-#define CODES_AT(type, columns, k) ((__global const type*)((columns).codes + (size_t)(k)*BYTES_PER_DEPTH))
+#define CODES_AT(type, columns, k) ((__global const type*)((columns).codes + (size_t)(k) * BYTES_PER_DEPTH))
 
 // Word number `word` of each column, counted from depth `k`, which is a multiple of 8.
 INLINE vuint code_word(Columns columns, uint k, uint word) {

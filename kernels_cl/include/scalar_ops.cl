@@ -3,6 +3,7 @@
 
 #define TRUTH(condition) ((condition) ? (vfloat)1 : (vfloat)0)
 
+#define op_same(a) (a)
 #define op_abs(a) magnitude(a)
 #define op_negate(a) (-(a))
 #define op_sign(a) (a > 0.0f ? (vfloat)1 : a < 0.0f ? (vfloat)(-1) : a)

@@ -61,6 +61,5 @@ INLINE void add_step(vfloat sums[TILE_M][TILE_V], const Rows* rows, const Column
         records += BLOCK_WORDS;
         k += BLOCK;
     }
-    while (STEP_DEPTH > BLOCK && k < end)
-        ;
+    while (STEP_DEPTH > BLOCK && k < end);
 }

@@ -130,16 +130,19 @@ void add_norm_cases(std::vector<Case>& cases, const Shape& shape) {
 }
 
 void add_hard_norm_cases(std::vector<Case>& cases) {
-    const auto add = [&](const std::string& name, std::int64_t length, double size) -> Case& {
+    const auto add = [&](const std::string& name, std::int64_t length, const std::vector<double>& values) -> Case& {
         Case& made = cases.emplace_back(name, OpKind::norm);
-        made.add_input(f32, {2, length}, repeating({size, -size}));
+        made.add_input(f32, {2, length}, repeating(values));
         made.set_output(f32, {2, length});
         made.expected = {1, -1};
         made.relative_tolerance = sum_error(length);
         return made;
     };
-    add("more values than a half sum can count", 65792, 1);
-    Case& large = add("squares above half's range", 576, 24000);
+    Case& flat = add("equal values under a tiny epsilon", 7, {0.3});
+    flat.op.norm.epsilon = 1e-12F;
+    flat.expected = {0};
+    add("more values than a half sum can count", 65792, {1, -1});
+    Case& large = add("squares above half's range", 576, {24000, -24000});
     large.op.norm.subtract_mean = false;
     large.op.promise = promise_for(std::nullopt, half_gpu);
 }

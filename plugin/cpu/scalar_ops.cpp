@@ -40,6 +40,7 @@ bool compare(ScalarOp op, Number a, Number b) {
 
 double apply_to_doubles(ScalarOp op, double a, double b) {
     switch (op) {
+        case same: return a;
         case abs: return std::fabs(a);
         case negate: return -a;
         case sign: return a > 0 ? 1 : a < 0 ? -1 : a;

@@ -9,8 +9,9 @@
 namespace keel {
 
 void Node::absorb_origins(const Node& other) {
+    std::set<std::string> listed(origins.begin(), origins.end());
     for (const std::string& origin : other.origins) {
-        if (std::ranges::count(origins, origin) == 0) origins.push_back(origin);
+        if (listed.insert(origin).second) origins.push_back(origin);
     }
 }
 
@@ -63,6 +64,7 @@ NodeId Graph::add_inferred(Node node, std::size_t output_count) {
         for (std::size_t i = 0; i < output_count; ++i) results[i].known_shape = shapes[i];
     } catch (const Undecided&) {
         // The rank stays open until a request comes.
+        for (Value& result : results) result.known_shape.reset();
     }
 
     node.is_constant = std::ranges::all_of(node.inputs, [&](ValueId input) { return producer(input).is_constant; });
@@ -109,6 +111,19 @@ std::vector<std::vector<NodeId>> Graph::readers() const {
     }
     for (const GraphPort& output : outputs) all[output.value].push_back(model_output);
     return all;
+}
+
+void Graph::absorb_ancestors(Node& node, ValueId value) const {
+    Node ancestors;
+    std::set<NodeId> seen;
+    for (std::vector<ValueId> open = {value}; !open.empty();) {
+        const NodeId id = producers[open.back()];
+        open.pop_back();
+        if (!seen.insert(id).second) continue;
+        ancestors.origins.insert(ancestors.origins.end(), nodes[id].origins.begin(), nodes[id].origins.end());
+        open.insert(open.end(), nodes[id].inputs.begin(), nodes[id].inputs.end());
+    }
+    node.absorb_origins(ancestors);
 }
 
 void Graph::remove_unused_nodes() {

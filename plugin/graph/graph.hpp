@@ -70,6 +70,9 @@ struct Graph {
     std::vector<std::vector<NodeId>> readers() const;
     static constexpr NodeId model_output = static_cast<NodeId>(-1);
 
+    /// Makes `node` stand for all that a constant value is computed from.
+    void absorb_ancestors(Node& node, ValueId value) const;
+
     void remove_unused_nodes();
 };
 

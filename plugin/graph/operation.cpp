@@ -34,12 +34,9 @@ TensorRef Lowering::reshape(const TensorRef& tensor, const Shape& shape) {
 }
 
 void HostLowering::submit(OpDesc op, const std::vector<TensorRef>& inputs, const TensorRef& output,
-                          const std::shared_ptr<const Weights>& weights) {
+                          const std::shared_ptr<const Weights>& /*weights*/) {
     cpu::Pointers pointers{.output = output.writable()};
     for (const TensorRef& input : inputs) pointers.inputs.push_back(input.storage->host);
-    std::vector<std::byte> packed(weights ? weights->layout.bytes() : 0);
-    if (weights) cpu::pack(weights->source, weights->layout, packed.data());
-    pointers.weights = packed.data();
     cpu::run(op, {}, pointers);
 }
 

@@ -87,6 +87,9 @@ public:
 
     /// Whether the output holds only elements of the inputs, so that it rounds nothing by itself.
     virtual bool only_moves_data() const { return false; }
+
+    /// Whether its op descriptions take the node's promise. Otherwise they run in f32.
+    virtual bool rounds_output() const { return !only_moves_data(); }
 };
 
 /// An axis in [0, rank), from one that may count from the end.

@@ -123,7 +123,7 @@ void ClQueue::set_arguments(cl::Kernel& kernel, const Launch& launch, const Bind
     };
     const auto set_any = [&]<typename Value>(const Value& value) {
         if constexpr (std::is_same_v<Value, BufferArgument>) {
-            set(sizeof(cl_mem), &buffer_for(value, bindings)());
+            set(sizeof(cl_mem), static_cast<const void*>(&buffer_for(value, bindings)()));
             if (value.role != BufferArgument::Role::fault) return;
             set(sizeof(cl_int), &bindings.step);
             may_have_fault_ = true;

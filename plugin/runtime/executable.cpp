@@ -35,6 +35,12 @@ Graph prepared(Graph graph, const Settings& settings) {
     return graph;
 }
 
+const Weights* weights_of(const Node& node) {
+    if (const auto* matmul = node.as<MatMul>()) return matmul->weights.get();
+    const auto* embedding = node.as<Embedding>();
+    return embedding != nullptr ? embedding->weights.get() : nullptr;
+}
+
 std::vector<bool> find_host_nodes(const Graph& graph) {
     std::vector<bool> on_host(graph.nodes.size());
     const auto is_known = [&](ValueId value) {
@@ -46,7 +52,7 @@ std::vector<bool> find_host_nodes(const Graph& graph) {
     };
     for (NodeId id = 0; id < graph.nodes.size(); ++id) {
         const Node& node = graph.nodes[id];
-        if (!node.operation) continue;
+        if (!node.operation || weights_of(node) != nullptr) continue;
         on_host[id] = node.as<ShapeOf>() != nullptr ||
                       (std::ranges::all_of(node.inputs, is_known) && std::ranges::all_of(node.outputs, is_small));
     }
@@ -54,16 +60,19 @@ std::vector<bool> find_host_nodes(const Graph& graph) {
         const Node& node = graph.nodes[id];
         if (!node.operation || node.as<ShapeOf>() != nullptr) continue;
         for (std::size_t i = 0; i < node.inputs.size(); ++i) {
-            if (on_host[id] || node.operation->reads_on_host(i)) on_host[graph.producers[node.inputs[i]]] = true;
+            const bool is_needed = on_host[id] || node.operation->reads_on_host(i);
+            const Node& producer = graph.producer(node.inputs[i]);
+            // Arithmetic on a request's floats stays on the device, under its contract, and is read back.
+            const auto is_device_float = [&](ValueId value) {
+                return is_float(graph.values[value].type) && !is_known(value);
+            };
+            if (is_needed && std::ranges::none_of(producer.inputs, is_device_float) &&
+                weights_of(producer) == nullptr) {
+                on_host[graph.producers[node.inputs[i]]] = true;
+            }
         }
     }
     return on_host;
-}
-
-const Weights* weights_of(const Node& node) {
-    if (const auto* matmul = node.as<MatMul>()) return matmul->weights.get();
-    const auto* embedding = node.as<Embedding>();
-    return embedding != nullptr ? embedding->weights.get() : nullptr;
 }
 
 }  // namespace

@@ -13,7 +13,7 @@ class Executable {
 public:
     Executable(Graph model, Settings chosen, std::shared_ptr<Backend> device);
 
-    /// Whether a node runs on the host while a request is planned: shape arithmetic, and all that a shape depends on.
+    /// Whether a node runs on the host while a request is planned: shape arithmetic, and the integers that feed it.
     bool runs_on_host(NodeId node) const { return on_host_[node]; }
 
     Buffer* packed(const Weights& weights) const { return packed_.at(&weights).get(); }

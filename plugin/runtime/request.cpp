@@ -47,12 +47,17 @@ void Request::check_input(std::size_t index, const Tensor& tensor) const {
 const Schedule& Request::schedule_for(const std::vector<Tensor>& inputs) {
     for (std::size_t i = 0; i < inputs.size(); ++i) check_input(i, inputs[i]);
     const std::string key = schedule_key(*executable_, inputs);
-    const auto known = std::ranges::find_if(schedules_, [&](const auto& entry) { return entry.first == key; });
+    const auto known = std::ranges::find_if(
+        schedules_, [&](const auto& entry) { return entry.first == key && entry.second.is_reusable; });
     if (known != schedules_.end()) {
         schedules_.splice(schedules_.begin(), schedules_, known);
     } else {
-        schedules_.emplace_front(key, in_context([&] { return executable_->graph.path; },
-                                                 [&] { return make_schedule(*executable_, inputs); }));
+        schedules_.emplace_front(
+            key, in_context([&] { return executable_->graph.path; },
+                            [&] {
+                                return make_schedule(*executable_, inputs,
+                                                     [&](const Schedule& start) { return execute(start, inputs)[0]; });
+                            }));
         if (schedules_.size() > schedules_kept) schedules_.pop_back();
     }
     return schedules_.front().second;
@@ -95,28 +100,29 @@ void Request::enqueue(const Schedule& schedule, const std::vector<Tensor>& input
     }
 }
 
+std::vector<Tensor> Request::execute(const Schedule& schedule, const std::vector<Tensor>& inputs) {
+    reserve(schedule.memory);
+    queue_->step_times.clear();
+    std::vector<Tensor> outputs;
+    std::exception_ptr error;
+    try {
+        enqueue(schedule, inputs, outputs);
+    } catch (...) {
+        // The device may still be using the caller's memory, and an earlier step may hold the real cause.
+        error = std::current_exception();
+    }
+    if (const auto faulty = queue_->finish()) {
+        const Step& step = schedule.steps[static_cast<std::size_t>(*faulty)];
+        refuse("{}: {}", describe(*step.node), index_error(step.op));
+    }
+    if (error) std::rethrow_exception(error);
+    return outputs;
+}
+
 std::vector<Tensor> Request::infer(const std::vector<Tensor>& inputs) {
     const Schedule& schedule = schedule_for(inputs);
-    std::vector<Tensor> outputs;
-    queue_->step_times.clear();
-    in_context([&] { return executable_->graph.path; },
-               [&] {
-                   reserve(schedule.memory);
-                   std::exception_ptr error;
-                   try {
-                       enqueue(schedule, inputs, outputs);
-                   } catch (...) {
-                       // The device may still be using the caller's memory, and an earlier step may hold the real
-                       // cause.
-                       error = std::current_exception();
-                   }
-                   if (const auto faulty = queue_->finish()) {
-                       const Step& step = schedule.steps[static_cast<std::size_t>(*faulty)];
-                       refuse("{}: {}", describe(*step.node), index_error(step.op));
-                   }
-                   if (error) std::rethrow_exception(error);
-               });
-
+    std::vector<Tensor> outputs =
+        in_context([&] { return executable_->graph.path; }, [&] { return execute(schedule, inputs); });
     profile_.clear();
     for (std::size_t i = 0; executable_->settings.profiling && i < schedule.steps.size(); ++i) {
         profile_.emplace_back(describe(schedule.steps[i])).milliseconds = queue_->step_times[static_cast<int>(i)];

@@ -23,6 +23,7 @@ public:
     const std::vector<StepInfo>& profile() const { return profile_; }
 
 private:
+    std::vector<Tensor> execute(const Schedule& schedule, const std::vector<Tensor>& inputs);
     void reserve(const MemoryPlan& memory);
     void enqueue(const Schedule& schedule, const std::vector<Tensor>& inputs, std::vector<Tensor>& outputs);
 

@@ -8,6 +8,7 @@
 #include "base/errors.hpp"
 #include "base/text.hpp"
 #include "cpu/cpu_backend.hpp"
+#include "graph/ops/shapes.hpp"
 
 namespace keel {
 namespace {
@@ -19,10 +20,20 @@ bool decides_a_shape(const Executable& executable, std::size_t input) {
     return executable.runs_on_host(executable.graph.producers[executable.graph.inputs[input].value]);
 }
 
+TensorRef copy_to_host(const Tensor& tensor) {
+    TensorRef copy = TensorRef::on_host(tensor.get_element_type(), tensor.get_shape());
+    std::copy_n(static_cast<const std::byte*>(tensor.data()), tensor.get_byte_size(), copy.writable());
+    return copy;
+}
+
 class Scheduler : public Lowering {
 public:
-    explicit Scheduler(Executable& executable)
-        : executable_(executable), graph_(executable.graph), values_(graph_.values), unlisted_(values_.size()) {}
+    Scheduler(Executable& executable, const ReadBack& read_back)
+        : executable_(executable),
+          read_back_(read_back),
+          graph_(executable.graph),
+          values_(graph_.values),
+          unlisted_(values_.size()) {}
 
     Schedule run(const std::vector<Tensor>& inputs) && {
         for (std::size_t i = 0; i < inputs.size(); ++i) add_input(i, inputs[i]);
@@ -58,8 +69,7 @@ private:
         Value& value = values_[graph_.inputs[index].value];
         value.known_shape = given.get_shape();
         if (decides_a_shape(executable_, index)) {
-            value.tensor = TensorRef::on_host(value.type, value.shape());
-            std::copy_n(static_cast<const std::byte*>(given.data()), given.get_byte_size(), value.tensor.writable());
+            value.tensor = copy_to_host(given);
             schedule_.inputs.emplace_back();
             return;
         }
@@ -69,8 +79,13 @@ private:
     }
 
     void add_node(NodeId id) {
-        const Node& node = *(node_ = &graph_.nodes[id]);
+        const Node& node = graph_.nodes[id];
         const bool on_host = executable_.runs_on_host(id);
+        for (std::size_t i = 0; i < node.inputs.size() && node.as<ShapeOf>() == nullptr; ++i) {
+            if ((on_host || node.operation->reads_on_host(i)) && !values_[node.inputs[i]].has_data())
+                bring_to_host(node.inputs[i]);
+        }
+        node_ = &node;
         origins_.clear();
         if (!on_host) {
             origins_.push_back(id);
@@ -86,6 +101,16 @@ private:
             values_[node.outputs[i]] = std::move(results[i]);
             if (now() == steps_before) unlisted_[node.outputs[i]] = origins_;
         }
+    }
+
+    /// Runs the steps so far, since a shape depends on what they compute.
+    void bring_to_host(ValueId id) {
+        add_output(id);
+        schedule_.memory = plan_memory(lifetimes_);
+        schedule_.is_reusable = false;
+        const Tensor computed = read_back_(schedule_);
+        schedule_.outputs.clear();
+        values_[id].tensor = copy_to_host(computed);
     }
 
     void add_output(ValueId id) {
@@ -129,8 +154,8 @@ private:
 
     void submit(OpDesc op, const std::vector<TensorRef>& inputs, const TensorRef& output,
                 const std::shared_ptr<const Weights>& weights) override {
-        // A step that only moves data rounds nothing: under KEEL_NARROWEST, another follows it.
-        if (op.kind != OpKind::copy && op.kind != OpKind::gather) op.promise = node_->promise;
+        if (node_->operation && node_->operation->rounds_output() && op.kind != OpKind::copy)
+            op.promise = node_->promise;
         Step step{.node = node_,
                   .task = prepare(op),
                   .output = use(output, now()),
@@ -143,6 +168,7 @@ private:
     }
 
     Executable& executable_;
+    const ReadBack& read_back_;
     const Graph& graph_;
     Values values_;
     std::vector<std::vector<NodeId>>
@@ -167,8 +193,8 @@ std::string schedule_key(const Executable& executable, const std::vector<Tensor>
     return key;
 }
 
-Schedule make_schedule(Executable& executable, const std::vector<Tensor>& inputs) {
-    return Scheduler(executable).run(inputs);
+Schedule make_schedule(Executable& executable, const std::vector<Tensor>& inputs, const ReadBack& read_back) {
+    return Scheduler(executable, read_back).run(inputs);
 }
 
 StepInfo describe(const Step& step) {

@@ -34,12 +34,16 @@ struct Schedule {
     std::vector<Step> steps;
     std::vector<ScheduledOutput> outputs;
     MemoryPlan memory;
+    bool is_reusable = true;  ///< false where a shape came from values that the device computed
 };
 
 /// What a schedule depends on: the inputs' shapes, and the elements of those that decide a shape.
 std::string schedule_key(const Executable& executable, const std::vector<Tensor>& inputs);
 
-Schedule make_schedule(Executable& executable, const std::vector<Tensor>& inputs);
+/// Runs the start of a schedule, and gives its one output.
+using ReadBack = std::function<Tensor(const Schedule&)>;
+
+Schedule make_schedule(Executable& executable, const std::vector<Tensor>& inputs, const ReadBack& read_back);
 
 StepInfo describe(const Step& step);
 

@@ -74,13 +74,11 @@ std::vector<Property> known_properties() {
         {"DYNAMIC_QUANTIZATION_GROUP_SIZE", std::to_string(default_activation_group), set_group, true},
         {"KV_CACHE_PRECISION", "f32",
          [](Settings&, Text v) {
-             one_of(v, {"f32", "bf16", "f16", "u8", "i8", "u4", "i4", "dynamic"});
+             one_of(v, {"f32", "bf16", "f16", "u8", "i8", "u4", "i4", "f8e4m3", "f8e5m2", "dynamic", "undefined"});
          },
          true},
         {"PERFORMANCE_HINT", "LATENCY",
-         [](Settings&, Text v) {
-             one_of(v, {"latency", "throughput", "cumulative_throughput"});
-         }},
+         [](Settings&, Text v) { one_of(v, {"latency", "throughput", "cumulative_throughput"}); }},
         {"ACTIVATIONS_SCALE_FACTOR", "", [](Settings&, Text) {}},
         {"CACHE_DIR", cache ? (*cache / "keel" / "programs").string() : "",
          [](Settings& s, Text v) { s.cache_directory = path_or_none(v); }},
@@ -117,6 +115,7 @@ Settings read_settings(const std::map<std::string, std::string>& user,
     auto own = merge_properties({}, model);
     const auto mode = given.find("EXECUTION_MODE_HINT");
     if (mode != given.end() && upper_case(trim(mode->second)) == "ACCURACY") own.clear();
+    if (given.contains("INFERENCE_PRECISION_HINT")) own.erase("EXECUTION_MODE_HINT");
 
     Settings settings;
     for (const Property& property : known_properties()) {

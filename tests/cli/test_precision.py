@@ -126,11 +126,44 @@ def test_constants_are_never_narrowed(each_keel, tmp_path):
     assert [y.item() for y in each_keel.run(model, {"x": np.float32([[2**-10]])}, **HALF_GPU)] == [1024] * 3
 
 
-def test_a_decomposed_rms_norm_is_one_node_that_sums_in_f32(keel, tmp_path):
+@pytest.mark.parametrize("spelling", ["usual", "sum", "epsilon outside", "open rank"])
+def test_a_decomposed_rms_norm_is_one_node_that_sums_in_f32(keel, tmp_path, spelling):
     ir = Ir(tmp_path)
-    x = ir.parameter("x", "1,64")
-    mean = ir.op("ReduceMean", ir.op("Power", x, 2.0), [-1], keep_dims="true")
-    inverse = ir.op("Divide", 1.0, ir.op("Sqrt", ir.op("Add", mean, 1e-5)))
-    model = ir.save(ir.op("Multiply", np.full(64, 3, np.float32), ir.op("Multiply", x, inverse)))
-    assert [step["op"] for step in keel.steps(model)] == ["norm"]
+    x = ir.parameter("x", "..." if spelling == "open rank" else "1,64")
+    mean = ir.op("ReduceSum" if spelling == "sum" else "ReduceMean", ir.op("Power", x, 2.0), [-1], keep_dims="true")
+    if spelling == "sum":
+        mean = ir.op("Divide", mean, 64.0)
+    outside = spelling == "epsilon outside"
+    root = ir.op("Add", ir.op("Sqrt", mean), 1e-5) if outside else ir.op("Sqrt", ir.op("Add", mean, 1e-5))
+    model = ir.save(ir.op("Multiply", np.full(64, 3, np.float32), ir.op("Multiply", x, ir.op("Divide", 1.0, root))))
+    assert [step["op"] for step in keel.steps(model, "--shape=x=1,64")] == ["norm"]
     assert (keel.run(model, {"x": np.full((1, 64), 24000, np.float32)}, **HALF_GPU)[0] == 3).all()
+
+
+def test_rounding_keeps_a_half_models_type(keel, tmp_path):
+    ir = Ir(tmp_path)
+    model = ir.save(ir.op("Reshape", ir.parameter("x", "2", "f16"), [1, 2]))
+    assert keel.run(model, {"x": np.float16([1, 2])}, **HALF_GPU)[0].dtype == np.float16
+
+
+def test_nodes_made_of_several_ops_round_only_their_output(each_keel, tmp_path):
+    ir = Ir(tmp_path)
+    x = ir.parameter("x", "1,2")
+    centred = ir.op("MVN", x, [1], eps=0, normalize_variance="false")
+    model = ir.save(ir.op("PReLU", x, np.float32([2])), centred)
+    results = each_keel.run(model, {"x": np.float32([[70000, 74098]])}, **HALF_GPU)
+    assert [y.tolist() for y in results] == [[[np.inf, np.inf]], [[-2048, 2048]]]
+
+
+def test_a_constant_cannot_narrow_its_readers(keel, tmp_path):
+    ir, fc, inputs = overflowing_layer(tmp_path)
+    narrow = plan(tmp_path, {"codes": {"acc": "f16", "store": "f16"}})
+    assert types(keel.step_of("fc", ir.save(fc), narrow, inputs=inputs, KEEL_NARROWEST="YES")) == ("f32", "q8", "f32")
+
+
+def test_the_users_hint_beats_the_models_accuracy_mode(keel, tmp_path):
+    ir, fc, inputs = overflowing_layer(tmp_path)
+    ir.own_properties(EXECUTION_MODE_HINT="ACCURACY", KV_CACHE_PRECISION="f8e4m3")
+    model = ir.save(fc)
+    assert keel.step_of("fc", model, inputs=inputs)["src"] == "f32"
+    assert keel.step_of("fc", model, inputs=inputs, INFERENCE_PRECISION_HINT="f16")["src"] == "q8"

@@ -104,3 +104,32 @@ def test_bench_times_each_step(keel, tmp_path):
     assert 0 < result["min_ms"] <= result["median_ms"]
     assert result["compile_ms"] > 0
     assert [step["ms"] > 0 for step in result["steps"]] == [True, True]
+
+
+def test_a_shape_that_the_device_computes(keel, tmp_path):
+    ir = Ir(tmp_path)
+    product = ir.op("MatMul", ir.parameter("x", "1,2"), np.float32([[1, 0], [0, 7]]), name="fc")
+    model = ir.save(ir.op("Range", 0.0, ir.op("ReduceMax", product, [0, 1]), 0.7))
+    np.testing.assert_allclose(keel.run(model, {"x": np.float32([[1, 1]])})[0], 0.7 * np.arange(10), rtol=1e-6)
+    assert keel.step_of("fc", model)["device"] == "cl:0"
+
+
+def test_weights_stay_packed_behind_a_half_cast_and_a_leading_axis(keel, tmp_path):
+    ir = Ir(tmp_path)
+    scaled = ir.op("Multiply", ir.op("Convert", np.int8([[[1, 2], [3, 4]]]), destination_type="f32"), 0.5)
+    weights = ir.op("Convert", scaled, destination_type="f16")
+    model = ir.save(ir.op("MatMul", ir.parameter("x", "1,2", "f16"), weights, name="fc"))
+    assert keel.step_of("fc", model)["src"] == "q8"
+    assert keel.run(model, {"x": np.float16([[127, 1]])})[0].tolist() == [[[65, 129]]]
+
+
+def test_integer_arithmetic_on_codes_wraps(keel, tmp_path):
+    ir = Ir(tmp_path)
+    wrapped = ir.op("Convert", ir.op("Subtract", np.uint8([[1, 9]]), np.uint8([2])), destination_type="f32")
+    model = ir.save(ir.op("MatMul", ir.parameter("x", "1,1"), ir.op("Multiply", wrapped, 2.0)))
+    assert keel.run(model, {"x": np.float32([[1]])})[0].tolist() == [[510, 14]]
+
+
+def test_the_model_may_follow_an_option_that_takes_several_values(keel, tmp_path):
+    model = dense_block(tmp_path)[0]
+    assert len(keel.json("explain", "--shape", "x=1,20,32", model)["steps"]) == 2

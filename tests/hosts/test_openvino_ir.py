@@ -33,7 +33,9 @@ def unary(x, y, _):
 
 def binary(x, y, i):
     powers = [ops.power(y, x), ops.power(x, F(2)), ops.power(x, F(3))]
-    on_integers = [*each("add multiply divide floor_mod mod", i, np.int64(2)), ops.clamp(i, -1.5, 1.5)]
+    # OpenVINO's CPU plugin rounds a negative quotient toward zero, though its Divide is specified to round down.
+    halved = ops.divide(ops.abs(i), np.int64(2))
+    on_integers = [*each("add multiply floor_mod mod", i, np.int64(2)), halved, ops.clamp(i, -1.5, 1.5)]
     return [*each(BINARY, x, y), *powers, *on_integers]
 
 
@@ -46,13 +48,15 @@ def logic(x, y, i):
 
 
 def views(x, y, _):
+    # Begin, end, new axis, shrink and ellipsis, for x[1, None, ..., 4::-1].
+    masks = [0, 0, 0, 0], [0, 0, 0, 1], [0, 1, 0, 0], [1, 0, 0, 0], [0, 0, 1, 0]
     turned = ops.transpose(x, [3, 1, 0, 2])
     return [
         ops.reshape(turned, [0, -1], True),
         ops.reshape(turned, ops.shape_of(x), False),
         ops.squeeze(ops.unsqueeze(x, [-1, 1]), [1]),
         ops.slice(x, [-1, 1], [-100, 2**62], [-2, 2], [3, 2]),
-        ops.strided_slice(x, [1, 0, 0, 4], [0, 0, 0, 0], [1, 1, 1, -1], [0], [0, 0, 0, 1], [0, 1], [1], [0, 0, 1]),
+        ops.strided_slice(x, [1, 0, 0, 4], [0] * 4, [1, 1, 1, -1], *masks),
         ops.broadcast(y, ops.shape_of(x)),
         ops.broadcast(y, [4, 1], broadcast_spec="BIDIRECTIONAL"),
         ops.broadcast(y, [3, 2, 1, 5], [0, 2, 3], "EXPLICIT"),
@@ -158,7 +162,10 @@ def test_compressed_weights(keel, tmp_path, kind, zero, form):
     path = minilm.save(ov.Model([product, ops.gather(table, ids, 0)], [x, ids]), tmp_path / "weights.xml")
 
     inputs = {"x": random(9, 96), "ids": np.int32([20, 0, 7])}
-    right = openvino_outputs(path, inputs)
+    # OpenVINO's own Gather misreads a table whose groups lie along its rows, so it only decompresses.
+    plain = minilm.save(ov.Model([product, table], [x, ids]), tmp_path / "plain.xml")
+    right = openvino_outputs(plain, inputs)
+    right[1] = right[1][inputs["ids"]]
     for got, wanted in zip(keel.run(path, inputs, EXECUTION_MODE_HINT="ACCURACY"), right, strict=True):
         np.testing.assert_allclose(got, wanted, atol=1e-5 * np.abs(wanted).max())
     assert worst_cosine(keel.run(path, inputs)[0], right[0]) > 0.9999

@@ -10,10 +10,10 @@
 #include "base/os.hpp"
 
 /// Skips a test whose dependency is missing. In CI that is a failure.
-#define KEEL_REQUIRE(present, why)                                   \
-    if (!(present)) {                                                \
-        if (keel::os::environment("CI")) FAIL() << "in CI: " << why; \
-        GTEST_SKIP() << why;                                         \
+#define KEEL_REQUIRE(present, why)                                     \
+    if (!(present)) {                                                  \
+        if (keel::os::environment("CI")) FAIL() << "in CI: " << (why); \
+        GTEST_SKIP() << (why);                                         \
     }
 
 namespace keel::test {

@@ -174,6 +174,13 @@ TEST(Selector, LongLaunchesAreSplitIntoPartsThatCoverThem) {
     EXPECT_EQ(std::ssize(covered), launch.group_count());
 }
 
+TEST(Selector, NoGpuLaunchCountsPastSixteenBitsOnAnOuterAxis) {
+    const std::vector<LaunchPart> parts = split_launch({.groups = {2, 70000, 1}}, facts_of(h100).launch_budget);
+    ASSERT_EQ(parts.size(), 2);
+    EXPECT_EQ(parts[1].first, (Range{0, 65535, 0}));
+    EXPECT_EQ(parts[1].groups, (Range{2, 4465, 1}));
+}
+
 TEST(Devices, AutoPrefersGpusThenTheNewestPocl) {
     DeviceReport intel_cpu = pocl("2026.2", {});
     intel_cpu.platform = "Intel(R) OpenCL";

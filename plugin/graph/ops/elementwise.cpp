@@ -96,6 +96,7 @@ public:
     explicit PRelu(const Layer& layer) : plain_((layer.require_float(0), arithmetic(layer, prelu))) {}
 
     std::vector<Shape> output_shapes(const Values& inputs) const override { return {inputs[0].shape()}; }
+    bool rounds_output() const override { return false; }
 
     void lower(Lowering& lowering, const Values& inputs, Values& outputs) const override {
         Values aligned = inputs;

@@ -33,7 +33,8 @@ MatMul::MatMul(const Layer& layer)
 }
 
 Shape MatMul::right_shape(const Values& inputs) const {
-    return weights ? Shape{weights->layout.depth, weights->layout.columns} : inputs[1].shape();
+    return weights ? with_matrix(Shape(weights_rank - 2, 1), weights->layout.depth, weights->layout.columns)
+                   : inputs[1].shape();
 }
 
 bool MatMul::takes_epilogue(const Values& inputs) const {

@@ -18,6 +18,7 @@ public:
     bool transpose_left = false;
     bool transpose_right = false;
     std::shared_ptr<const Weights> weights;
+    std::size_t weights_rank = 2;  ///< with their leading axes of size 1
     MatmulParams params;
 
     /// Where a Transpose follows, its order: the output is laid out so that the transposed view is dense.

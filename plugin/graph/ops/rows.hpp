@@ -43,6 +43,8 @@ public:
     void lower(Lowering& lowering, const Values& inputs, Values& outputs) const override;
     bool reads_on_host(std::size_t input) const override { return input == 1; }
 
+    bool rounds_output() const override { return normalise_variance; }
+
     NormParams params;
     bool normalise_variance;
 

@@ -22,7 +22,9 @@ public:
     std::vector<Shape> output_shapes(const Values& inputs) const override {
         if (!std::ranges::all_of(inputs, &Value::has_data)) return {{dynamic_dim}};
         constexpr double longest = 0x1p40;
-        const double count = std::ceil((number(inputs[1]) - number(inputs[0])) / number(inputs[2]));
+        const double steps = (number(inputs[1]) - number(inputs[0])) / number(inputs[2]);
+        // In f32, 7 / 0.7 is 10, as the model's author meant. In double it is a little more.
+        const double count = std::ceil(is_integer(type_) ? steps : static_cast<float>(steps));
         if (std::isnan(count) || number(inputs[2]) == 0 || count > longest) {
             refuse("there is no range from {} to {} in steps of {}", number(inputs[0]), number(inputs[1]),
                    number(inputs[2]));

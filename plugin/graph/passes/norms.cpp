@@ -12,7 +12,7 @@ using enum ScalarOp;
 
 bool names_last_axis(const Graph& graph, ValueId tensor, ValueId axes) {
     const std::size_t rank = known_rank(graph, tensor);
-    if (rank == 0 || !graph.values[axes].has_data()) return false;
+    if (graph.values[tensor].known_shape == Shape{} || !graph.values[axes].has_data()) return false;
     const Shape named = graph.values[axes].integers();
     return named == Shape{-1} || named == Shape{static_cast<std::int64_t>(rank) - 1};
 }
@@ -25,8 +25,9 @@ public:
     bool match(const Node& node, std::size_t numerator_side) {
         const ValueId numerator = node.inputs[numerator_side];
         const ValueId other = node.inputs[1 - numerator_side];
-        const auto variance = applies(node, divide) ? root_of(other) : inverse_root_of(other);
-        const auto squares = variance ? mean_of(without_epsilon(*variance)) : std::nullopt;
+        const auto variance = applies(node, divide) ? deviation_of(other) : inverse_root_of(other);
+        const auto squares =
+            variance ? mean_of(params.epsilon_inside_root ? without_epsilon(*variance) : *variance) : std::nullopt;
         const auto base = squares ? square_of(*squares) : std::nullopt;
         if (!base) return false;
 
@@ -60,12 +61,19 @@ private:
         return applies(node, sqrt) ? through(node, node.inputs[0]) : power_of(value, 0.5F);
     }
 
+    /// A root, to which epsilon may be added.
+    std::optional<ValueId> deviation_of(ValueId value) {
+        const ValueId root = without_epsilon(value);
+        params.epsilon_inside_root = root == value;
+        return root_of(root);
+    }
+
     std::optional<ValueId> inverse_root_of(ValueId value) {
         const Node& node = graph_.producer(value);
         if (applies(node, divide) && graph_.scalar(node.inputs[0], known_rank(graph_, node.inputs[1])) == 1.0F)
-            return root_of(through(node, node.inputs[1]));
+            return deviation_of(through(node, node.inputs[1]));
         const auto root = power_of(value, -1);
-        return root ? root_of(*root) : power_of(value, -0.5F);
+        return root ? deviation_of(*root) : power_of(value, -0.5F);
     }
 
     ValueId without_epsilon(ValueId value) {
@@ -75,12 +83,22 @@ private:
         return through(graph_.producer(value), operands->tensor);
     }
 
-    std::optional<ValueId> mean_of(ValueId value) {
+    std::optional<ValueId> reduced_from(ValueId value, Reduction reduction) {
         const Node& node = graph_.producer(value);
         const auto* reduce = node.as<Reduce>();
-        const bool matches = reduce != nullptr && reduce->reduction == Reduction::mean && reduce->keep_dims &&
+        const bool matches = reduce != nullptr && reduce->reduction == reduction && reduce->keep_dims &&
                              names_last_axis(graph_, node.inputs[0], node.inputs[1]);
         return matches ? std::optional(through(node, node.inputs[0])) : std::nullopt;
+    }
+
+    /// A mean, or a sum divided by the length.
+    std::optional<ValueId> mean_of(ValueId value) {
+        const auto quotient = match_with_scalar(graph_, graph_.producer(value), divide);
+        if (!quotient) return reduced_from(value, Reduction::mean);
+        const auto summed = reduced_from(through(graph_.producer(value), quotient->tensor), Reduction::sum);
+        if (!summed || known_rank(graph_, *summed) == 0) return std::nullopt;
+        const std::int64_t length = graph_.values[*summed].shape().back();
+        return length > 0 && static_cast<float>(length) == quotient->scalar ? summed : std::nullopt;
     }
 
     std::optional<ValueId> square_of(ValueId value) {

@@ -1,7 +1,6 @@
 #include "graph/passes/passes.hpp"
 
 #include <algorithm>
-#include <utility>
 
 #include "graph/ops/matmul.hpp"
 #include "graph/ops/views.hpp"
@@ -27,11 +26,13 @@ void fold_constants(Graph& graph) {
         return reader == Graph::model_output || !graph.nodes[reader].is_constant;
     };
     for (ValueId value = 0; value < graph.values.size(); ++value) {
-        if (graph.producer(value).is_constant && std::ranges::any_of(readers[value], is_computed)) graph.fold(value);
+        if (!graph.producer(value).is_constant || std::ranges::none_of(readers[value], is_computed)) continue;
+        graph.fold(value);
+        graph.absorb_ancestors(graph.producer(value), value);
     }
     for (Node& node : graph.nodes) {
-        if (node.removed || !node.is_constant) continue;
-        for (const ValueId input : std::exchange(node.inputs, {})) node.absorb_origins(graph.producer(input));
+        if (!node.is_constant) continue;
+        node.inputs.clear();
         node.operation = nullptr;
     }
     graph.remove_unused_nodes();

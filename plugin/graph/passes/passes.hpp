@@ -12,7 +12,7 @@ struct PassSettings {
 
 void run_passes(Graph& graph, const PassSettings& settings);
 
-/// A contract on a constant, or on a node of its decompression chain, binds the nodes that read it.
+/// A request for f32 on a constant, or on a node of its decompression chain, binds the nodes that read it.
 void spread_constant_contracts(Graph& graph);
 
 /// Turns the constant operands of matmuls and embeddings into Weights, so that their chains are never computed.
@@ -24,7 +24,7 @@ void fold_constants(Graph& graph);
 void recognise_norms(Graph& graph);
 void recognise_softmaxes(Graph& graph);
 
-/// Gives each node its promise. Under KEEL_NARROWEST, nodes that only move data gain a step that rounds.
+/// Gives each node its promise. Under KEEL_NARROWEST, a node that does not round its own output gains a step that does.
 void assign_precision(Graph& graph, const PrecisionSettings& settings);
 
 /// Makes literals of scalar constants, and products of small powers.

@@ -6,6 +6,11 @@
 namespace keel {
 namespace {
 
+Contract f32_fields(const Contract& contract) {
+    const auto kept = []<typename Field>(Field field) { return field == Field::f32 ? field : Field::undefined; };
+    return {kept(contract.acc), kept(contract.src), kept(contract.store), kept(contract.scale_order)};
+}
+
 std::optional<ElementType> weight_type(const Graph& graph, const Node& node) {
     const auto* matmul = node.as<MatMul>();
     if (matmul == nullptr) return std::nullopt;
@@ -30,9 +35,9 @@ void widen_producers(Graph& graph) {
 
 bool needs_rounding_step(const Graph& graph, const Node& node) {
     const Precision store = node.promise.contract.store;
-    if (!node.operation || !node.operation->only_moves_data() || store == Precision::f32 ||
-        !is_float(graph.values[node.outputs[0]].type))
-        return false;
+    if (!node.operation || node.operation->rounds_output() || store == Precision::f32) return false;
+    if (!is_float(graph.values[node.outputs[0]].type)) return false;
+    if (!node.operation->only_moves_data()) return true;
     return std::ranges::any_of(node.inputs, [&](ValueId input) {
         return is_float(graph.values[input].type) && graph.producer(input).promise.contract.store != store;
     });
@@ -47,7 +52,10 @@ void add_rounding_steps(Graph& graph) {
         if (!needs_rounding_step(graph, node)) continue;
         for (std::size_t i = 0; i < node.outputs.size(); ++i) {
             Expression rounding = Expression::identity(graph.values[node.outputs[i]].type);
-            rounding.add({.op = ScalarOp::convert, .arguments = {0}, .store = node.promise.contract.store});
+            rounding.add({.op = ScalarOp::same,
+                          .type = rounding.terms[0].type,
+                          .arguments = {0},
+                          .store = node.promise.contract.store});
             Node step = node;
             step.operation = std::make_shared<Elementwise>(rounding);
             step.inputs = {nodes[place].outputs[i] = graph.values.size()};
@@ -68,7 +76,8 @@ void add_rounding_steps(Graph& graph) {
 void spread_constant_contracts(Graph& graph) {
     for (Node& node : graph.nodes) {
         for (const ValueId input : node.inputs) {
-            if (graph.producer(input).is_constant) node.stated = combine(node.stated, graph.producer(input).stated);
+            if (graph.producer(input).is_constant)
+                node.stated = combine(node.stated, f32_fields(graph.producer(input).stated));
         }
     }
 }

@@ -2,7 +2,7 @@
 // scales.
 #include <algorithm>
 #include <cmath>
-#include <set>
+
 #include <tuple>
 
 #include "base/elements.hpp"
@@ -40,27 +40,41 @@ std::int64_t count_of(const Graph& graph, ValueId value) {
     return element_count(graph.values[value].shape());
 }
 
-Chain read_chain(const Graph& graph, ValueId value) {
+bool is_float_op(const Graph& graph, const Node& node, ScalarOp op) {
+    return applies(node, op) && is_float(graph.values[node.inputs[0]].type);
+}
+
+/// With `any_casts`, it also goes through the cast of decompressed weights to the model's half type. Not making that
+/// cast is only wider.
+Chain read_rearrangements(const Graph& graph, ValueId value, bool any_casts) {
     Chain chain;
-    for (value = before_converts(graph, value);
-         graph.producer(value).as<Reshaping>() != nullptr || graph.producer(value).as<Transpose>() != nullptr;) {
-        chain.rearrangements.push_back(&graph.producer(value));
-        value = before_converts(graph, graph.producer(value).inputs[0]);
+    for (;; value = graph.producer(value).inputs[0]) {
+        const Node& node = graph.producer(value);
+        if (node.as<Reshaping>() != nullptr || node.as<Transpose>() != nullptr) {
+            chain.rearrangements.push_back(&node);
+        } else if (!widens(graph, node) &&
+                   !(any_casts && is_float_op(graph, node, ScalarOp::convert) && is_float(graph.values[value].type))) {
+            chain.codes = value;
+            return chain;
+        }
     }
-    chain.codes = value;
-    const Chain plain = chain;
-    if (const Node& product = graph.producer(chain.codes); applies(product, ScalarOp::multiply)) {
+}
+
+Chain read_chain(const Graph& graph, ValueId value) {
+    Chain chain = read_rearrangements(graph, value, true);
+    const Shape& decompressed = graph.values[chain.codes].shape();
+    if (const Node& product = graph.producer(chain.codes); is_float_op(graph, product, ScalarOp::multiply)) {
         const std::size_t side = count_of(graph, product.inputs[0]) >= count_of(graph, product.inputs[1]) ? 0 : 1;
         chain.scales = product.inputs[1 - side];
         chain.codes = before_converts(graph, product.inputs[side]);
     }
-    if (const Node& difference = graph.producer(chain.codes); applies(difference, ScalarOp::subtract)) {
+    if (const Node& difference = graph.producer(chain.codes); is_float_op(graph, difference, ScalarOp::subtract)) {
         chain.zeros = difference.inputs[1];
         chain.codes = before_converts(graph, difference.inputs[0]);
     }
-    const bool is_compressed = bit_width(graph.values[chain.codes].type) <= 8 &&
-                               graph.values[chain.codes].shape() == graph.values[value].shape();
-    return is_compressed ? chain : plain;
+    const Value& codes = graph.values[chain.codes];
+    return bit_width(codes.type) <= 8 && codes.shape() == decompressed ? chain
+                                                                       : read_rearrangements(graph, value, false);
 }
 
 /// The codes, the scales and the zeros as views of one shape, which follow the rearrangements of the chain together.
@@ -100,8 +114,8 @@ public:
     }
 
     std::shared_ptr<const Weights> weights(std::size_t column_axis) {
-        columns_ = axes_[column_axis];
-        depth_ = axes_[1 - column_axis];
+        columns_ = axes_[axes_.size() - 2 + column_axis];
+        depth_ = axes_[axes_.size() - 1 - column_axis];
         if (columns_.size() > 1 || depth_.size() > 2 || !cpu::has_decoder(codes_.view.type)) return nullptr;
         const auto varies_in_group = [&](const TensorRef& tensor) {
             return tensor.storage && grouped(tensor.view).strides[2] != 0;
@@ -169,8 +183,9 @@ public:
         node.operation = matmul;
         if (!is_constant_matrix(node.inputs[1])) return;
         matmul->weights = find(node.inputs[1], matmul->transpose_right ? 0 : 1);
+        matmul->weights_rank = known_rank(graph_, node.inputs[1]);
         matmul->transpose_right = false;
-        absorb_chain(node, node.inputs[1]);
+        graph_.absorb_ancestors(node, node.inputs[1]);
         node.inputs.pop_back();
     }
 
@@ -178,11 +193,13 @@ public:
     void find_for_gather(Node& node) {
         const ValueId table = node.inputs[0];
         const Value& axis = graph_.values[node.inputs[2]];
-        if (!is_constant_matrix(table) || !axis.has_data() || normalise_axis(axis.integer(), 2) != 0) return;
+        if (!is_constant_matrix(table) || known_rank(graph_, table) != 2 || !axis.has_data() ||
+            normalise_axis(axis.integer(), 2) != 0)
+            return;
         const Chain chain = read_chain(graph_, table);
         if (graph_.values[chain.codes].type == ElementType::f32 && !found_.contains(key(chain, 0))) return;
         node.operation = std::make_shared<Embedding>(find(table, 0), graph_.values[table].type);
-        absorb_chain(node, table);
+        graph_.absorb_ancestors(node, table);
         node.inputs = {node.inputs[1]};
     }
 
@@ -193,10 +210,13 @@ private:
         return {chain.codes, chain.zeros, chain.scales, chain.rearrangements, column_axis};
     }
 
+    /// Axes of size 1 may come before the matrix.
     bool is_constant_matrix(ValueId value) const {
         const Value& known = graph_.values[value];
-        return graph_.producer(value).is_constant && is_float(known.type) && known_rank(graph_, value) == 2 &&
-               count_of(graph_, value) > 0;
+        if (!graph_.producer(value).is_constant || !is_float(known.type) || known.type == ElementType::f64)
+            return false;
+        return known_rank(graph_, value) >= 2 && count_of(graph_, value) > 0 &&
+               std::all_of(known.shape().begin(), known.shape().end() - 2, [](std::int64_t size) { return size == 1; });
     }
 
     /// A chain in no known form is computed, and packed as floats.
@@ -222,17 +242,6 @@ private:
             }
         }
         return decompression.weights(column_axis);
-    }
-
-    void absorb_chain(Node& node, ValueId value) const {
-        std::set<NodeId> seen;
-        for (std::vector<ValueId> open = {value}; !open.empty();) {
-            const NodeId id = graph_.producers[open.back()];
-            open.pop_back();
-            if (!seen.insert(id).second) continue;
-            node.absorb_origins(graph_.nodes[id]);
-            open.insert(open.end(), graph_.nodes[id].inputs.begin(), graph_.nodes[id].inputs.end());
-        }
     }
 
     Graph& graph_;

@@ -1,4 +1,5 @@
 #include <CLI/CLI.hpp>
+#include <algorithm>
 
 #include "base/errors.hpp"
 #include "base/terminal.hpp"
@@ -7,6 +8,18 @@
 namespace {
 
 using keel::cli::Options;
+
+/// An option that takes several values also takes a model that follows them.
+void find_model(Options& options) {
+    for (std::vector<std::string>* values : {&options.properties, &options.inputs, &options.shapes}) {
+        const auto model =
+            std::ranges::find_if(*values, [](const std::string& value) { return value.ends_with(".xml"); });
+        if (!options.model.empty() || model == values->end()) continue;
+        options.model = *model;
+        values->erase(model);
+    }
+    if (options.model.empty()) keel::refuse("give the model's .xml file");
+}
 
 int run_command(int argc, char** argv) {
     CLI::App app("Keel runs OpenVINO IR on any OpenCL device, under a precision contract for each node.", "keel");
@@ -21,12 +34,15 @@ int run_command(int argc, char** argv) {
         added->add_option("--set", options.properties, "A property")->type_name("KEY=VALUE");
         added->add_option("--plan", options.plan, "A file of contracts for the model's nodes")->type_name("FILE");
         added->add_flag("--json", options.json, "Print one JSON object");
-        added->callback([&, body] { status = body(options); });
+        added->callback([&, body, added] {
+            if (added->get_option_no_throw("model") != nullptr) find_model(options);
+            status = body(options);
+        });
         return added;
     };
     const auto model_command = [&](const char* name, const char* description, int (*body)(const Options&)) {
         CLI::App* added = command(name, description, body);
-        added->add_option("model", options.model, "The IR's .xml file")->required()->type_name("MODEL.xml");
+        added->add_option("model", options.model, "The IR's .xml file")->type_name("MODEL.xml");
         added->add_option("-i,--input", options.inputs, "An input")->type_name("NAME=FILE.npy");
         return added;
     };

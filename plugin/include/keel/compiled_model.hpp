@@ -32,7 +32,7 @@ public:
     void start_async();
     void wait();
 
-    /// The steps for the inputs that are set. This builds their programs and runs nothing.
+    /// The steps for the inputs that are set. This builds their programs, and runs only what a shape depends on.
     std::vector<StepInfo> explain();
 
     /// The OpenCL C of the steps that a node is part of, for the inputs that are set.
