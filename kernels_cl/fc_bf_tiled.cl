@@ -3,12 +3,13 @@
 //
 // TILE            the file that does one step along K, in floats or in integers
 // TILE_M, TILE_V  rows, and vectors of columns, in the tile
-// ITEM_ROWS       rows for one work-item, which reuses its weights from the cache for each tile of them
+//
+// A work-item takes `item_rows` rows, and reuses its weights from the cache for each tile of them.
 #include TILE
 
-__kernel void fc_bf_tiled(MATMUL_PARAMS) {
+__kernel void fc_bf_tiled(MATMUL_PARAMS, int item_rows) {
     const long column = (long)get_global_id(0) * (TILE_V * VEC);
-    const long first_row = (long)get_global_id(1) * ITEM_ROWS;
+    const long first_row = (long)get_global_id(1) * item_rows;
     const long batch = get_global_id(2);
     if (column >= extent.size[0]) return;
 
@@ -16,7 +17,7 @@ __kernel void fc_bf_tiled(MATMUL_PARAMS) {
     FOR_TILE_VECTORS(v) columns[v] = OPEN_COLUMNS(batch, column + v * VEC);
     SEEK_OUTPUT(batch, 2)
 
-    for (long row = first_row; row < SMALLER(first_row + ITEM_ROWS, extent.size[1]); row += TILE_M) {
+    for (long row = first_row; row < SMALLER(first_row + item_rows, extent.size[1]); row += TILE_M) {
         const Rows rows = open_rows(left, &left_view, &extent, batch, row, depth);
         MAKE_TILE(rows, columns, row, column)
     }

@@ -2,7 +2,7 @@
 // once, and runs all its tiles of rows over that.
 //
 // TILE_M, TILE_V  rows, and vectors of columns, in the register tile
-// ITEM_ROWS       rows for one work-item
+// ITEM_ROWS       the most that `item_rows`, the rows for one work-item, can be
 // ITEM_TILES      tiles of columns for one work-item, which share each slice of the rows while it is in the cache
 // PANEL_DEPTH     the depth of a panel
 #include "include/tile_float.cl"
@@ -28,11 +28,11 @@ INLINE void add_panel(vfloat sums[TILE_M][TILE_V], const Rows* rows, vfloat pane
     }
 }
 
-__kernel void fc_bf_tiled_panel(MATMUL_PARAMS) {
+__kernel void fc_bf_tiled_panel(MATMUL_PARAMS, int item_rows) {
     const long first_column = (long)get_global_id(0) * (ITEM_TILES * TILE_N);
-    const long first_row = (long)get_global_id(1) * ITEM_ROWS;
+    const long first_row = (long)get_global_id(1) * item_rows;
     const long batch = get_global_id(2);
-    const int row_count = SMALLER(ITEM_ROWS, extent.size[1] - first_row);
+    const int row_count = SMALLER(item_rows, extent.size[1] - first_row);
     const int tile_count = SMALLER(ITEM_TILES, (extent.size[0] - first_column + TILE_N - 1) / TILE_N);
 
     vfloat panels[ITEM_TILES][PANEL_DEPTH][TILE_V];

@@ -10,6 +10,7 @@ namespace {
 
 constexpr std::int64_t word_bytes = 4;
 constexpr std::int64_t largest_depth = std::int64_t{1} << 30;
+constexpr std::int64_t least_items_per_core = 2;
 constexpr int panel_depth = 256;
 constexpr int stage_depth = 32;  // STAGE_DEPTH in fc_bf_tiled_local.cl
 constexpr std::int64_t short_stream_depth = 8192;
@@ -151,22 +152,36 @@ private:
         launch.groups = {std::min(device_.compute_units, tickets), 1, 1};
     }
 
+    /// Rows for each work-item, in shares that are equal, and many enough to keep every core busy to the end.
+    std::int64_t share_rows(Launch& launch, std::int64_t columns) const {
+        const std::int64_t other_items =
+            std::max<std::int64_t>(1, ceil_div(op_.output.inner_size(), columns) * batches());
+        const std::int64_t shares = std::max(ceil_div(rows(), tile_.group_rows()),
+                                             ceil_div(least_items_per_core * device_.compute_units, other_items));
+        const std::int64_t share = round_up(std::max<std::int64_t>(1, ceil_div(rows(), shares)), tile_.rows);
+        launch.add({static_cast<std::int32_t>(share)});
+        return share;
+    }
+
     void shape_launch(Launch& launch) const {
         launch.jit.integer("VEC", tile_.vector_width).integer("TILE_M", tile_.rows).integer("TILE_V", tile_.vectors);
         launch.group_size = {tile_.lanes, tile_.slices, 1};
         std::int64_t columns = tile_.group_columns();
+        std::int64_t group_rows = tile_.group_rows();
         switch (tile_.kernel) {
             case MatmulKernel::stream: return shape_stream(launch);
             case MatmulKernel::registers:
                 launch.kernel = "fc_bf_tiled";
-                launch.jit.integer("ITEM_ROWS", tile_.group_rows());
+
                 if (tile_.vector_width == 1) columns *= launch.group_size[0] = plain_group_size(device_);
+                group_rows = share_rows(launch, columns);
                 break;
             case MatmulKernel::panel:
                 launch.kernel = "fc_bf_tiled_panel";
                 launch.jit.integer("ITEM_ROWS", tile_.item_rows)
                     .integer("ITEM_TILES", tile_.item_tiles)
                     .integer("PANEL_DEPTH", panel_depth);
+                group_rows = share_rows(launch, columns);
                 break;
             case MatmulKernel::split:
                 launch.kernel = "fc_bf_tiled_split";
@@ -180,9 +195,9 @@ private:
                                       (arithmetic_.integer_sums ? record_bytes() : (stage_depth + 1) * word_bytes);
                 break;
         }
-        launch.groups = {ceil_div(op_.output.inner_size(), columns), ceil_div(rows(), tile_.group_rows()), batches()};
-        launch.operations = 2.0 * static_cast<double>(launch.group_count() * columns * tile_.group_rows()) *
-                            static_cast<double>(depth());
+        launch.groups = {ceil_div(op_.output.inner_size(), columns), ceil_div(rows(), group_rows), batches()};
+        launch.operations =
+            2.0 * static_cast<double>(launch.group_count() * columns * group_rows) * static_cast<double>(depth());
     }
 
     const MatmulTile& tile_;

@@ -16,7 +16,7 @@ struct MatmulTile {
     int vector_width = 1;
     int rows = 1;            ///< TILE_M
     int vectors = 1;         ///< TILE_V
-    int item_rows = 0;       ///< rows that one work-item goes through, where that is more than one tile
+    int item_rows = 0;       ///< the most rows that one work-item goes through, where that is more than one tile
     int item_tiles = 1;      ///< tiles of columns that one work-item goes through
     int lanes = 1;           ///< the work-group, across columns
     int slices = 1;          ///< the work-group, across rows or across the sum
