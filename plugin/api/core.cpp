@@ -117,11 +117,13 @@ CompiledModel Core::compile_model(const std::filesystem::path& xml, const std::s
 }
 
 std::vector<CheckResult> Core::check(const std::string& device, const CheckFilter& filter, const Progress& progress) {
-    const Settings settings = read_settings(state_->with({}));
+    Settings settings = read_settings(state_->with({}));
     const std::string id = resolve_device(device);
     const auto index = opencl_index(id);
     const auto facts =
         index ? std::optional(ocl::probed_facts(*index, ocl::DiskCache(settings.cache_directory))) : std::nullopt;
+    // A check's programs serve no model, and fetching their binaries would double its time on PoCL.
+    settings.cache_directory.reset();
     return check::check_device(*state_->devices.create_backend(id, settings), facts, filter, progress);
 }
 
