@@ -141,6 +141,8 @@ void store_float(ElementType type, std::byte* data, std::int64_t index, float va
         case ElementType::f16: return write(data, index, float_to_f16(value));
         case ElementType::bf16: return write(data, index, float_to_bf16(value));
         case ElementType::f64: return write(data, index, static_cast<double>(value));
+        case ElementType::f8e8m0:
+            return write(data, index, static_cast<std::uint8_t>(std::bit_cast<std::uint32_t>(value) >> 23));
         case ElementType::boolean: return write(data, index, static_cast<std::uint8_t>(value != 0));
         default: return store_integer(type, data, index, float_to_integer(type, value));
     }

@@ -9,8 +9,12 @@ namespace keel {
 using Json = nlohmann::ordered_json;
 
 /// Names come from users' files, and need not be valid UTF-8.
+inline std::string json_text(const Json& object) {
+    return object.dump(2, ' ', false, Json::error_handler_t::replace);
+}
+
 inline void print_json(const Json& object) {
-    fmt::print("{}\n", object.dump(2, ' ', false, Json::error_handler_t::replace));
+    fmt::print("{}\n", json_text(object));
 }
 
 }  // namespace keel

@@ -49,8 +49,10 @@ WhyNot why_not_float_sums(const OpDesc& op) {
 }
 
 Arithmetic integer_arithmetic(const OpDesc& op) {
-    Arithmetic arithmetic{
-        .integer_sums = true, .activation_group = usable_group(op.promise), .block = block_length(op)};
+    Arithmetic arithmetic{.integer_sums = true,
+                          .activation_group = usable_group(op.promise),
+                          .block = block_length(op),
+                          .shared_exponents = op.promise.shared_exponents};
     arithmetic.types.src = Precision::q8;
     if (op.promise.narrowest) arithmetic.types = op.promise.contract;
     return arithmetic;
@@ -66,6 +68,7 @@ Arithmetic float_arithmetic(const OpDesc& op) {
     arithmetic.types.src = op.promise.contract.src;
     if (is_quantised(arithmetic.types.src)) {
         arithmetic.activation_group = usable_group(op.promise);
+        arithmetic.shared_exponents = op.promise.shared_exponents;
         if (arithmetic.activation_group == 0) arithmetic.types.src = Precision::f32;
     } else {
         arithmetic.scaled_src = !op.promise.src_is_explicit;

@@ -13,10 +13,11 @@ using WhyNot = std::optional<std::string>;
 
 struct Arithmetic {
     Contract types = all_f32;
-    bool integer_sums = false;  ///< activations are codes, and each block is summed exactly
-    bool scaled_src = false;    ///< a narrow float `src` keeps f32's range
-    int activation_group = 0;   ///< the activations that share a scale, where `src` is q8 or q4
-    int block = 0;              ///< the length of one integer sum: it has one weight scale and one activation scale
+    bool integer_sums = false;      ///< activations are codes, and each block is summed exactly
+    bool scaled_src = false;        ///< a narrow float `src` keeps f32's range
+    int activation_group = 0;       ///< the activations that share a scale, where `src` is q8 or q4
+    int block = 0;                  ///< the length of one integer sum: it has one weight scale and one activation scale
+    bool shared_exponents = false;  ///< an activation scale is a power of two
 
     /// The largest magnitude of an activation's code.
     int largest_code() const { return types.src == Precision::q4 ? 7 : 127; }

@@ -41,7 +41,7 @@ std::string arguments_from_words(const Launch& launch) {
 
 std::string as_function(const Launch& launch, std::size_t part, const Templates& templates, const DeviceFacts& device) {
     std::string source = templates.source(launch.kernel, launch.jit);
-    const std::string entry = fmt::format("__kernel void {}(", launch.kernel);
+    const std::string entry = entry_of(launch.kernel);
     const std::size_t start = source.find(entry);
     if (start != std::string::npos) source.replace(start, entry.size(), "static void run_item(long chain_item, ");
     return fmt::format(

@@ -68,6 +68,11 @@ std::string_view to_string(ScaleOrder order) {
     }
 }
 
+std::string_view to_string(Stage stage) {
+    constexpr std::array<std::string_view, 4> names = {"source", "scale", "accumulator", "store"};
+    return names.at(static_cast<std::size_t>(stage));
+}
+
 bool is_float_rank(Precision precision) {
     return std::ranges::count(float_ranks, precision) != 0;
 }
@@ -107,7 +112,10 @@ Precision widen_store(Precision store, Precision consumer_src) {
 }
 
 Promise resolve(const Contract& stated, const PrecisionSettings& settings, std::optional<ElementType> weights) {
-    Promise promise{.activation_group = settings.activation_group, .narrowest = settings.narrowest};
+    Promise promise{.activation_group = settings.activation_group,
+                    .narrowest = settings.narrowest,
+                    .shared_exponents = settings.shared_exponents,
+                    .audited = settings.audited};
     Contract& contract = promise.contract;
     contract.store = first_set({stated.store, settings.hint, Precision::f32});
     if (!weights) return promise;

@@ -33,6 +33,8 @@ struct PrecisionSettings {
     bool accuracy = false;
     int activation_group = default_activation_group;  ///< 0 turns the quantising of activations off
     bool narrowest = false;
+    bool shared_exponents = false;  ///< the scale of quantised activations is a power of two
+    bool audited = false;           ///< nodes run one by one, and count the events of each stage
 };
 
 /// A contract with every field filled, and the settings that say how to keep it.
@@ -41,6 +43,8 @@ struct Promise {
     bool src_is_explicit = false;  ///< an explicit f16 is a plain cast, while a default one carries a scale
     int activation_group = default_activation_group;
     bool narrowest = false;
+    bool shared_exponents = false;
+    bool audited = false;
 
     bool operator==(const Promise&) const = default;
 };

@@ -33,6 +33,7 @@ public:
 
     /// One line for each constant, sorted by name.
     std::string text() const;
+    bool defines(const std::string& name) const { return macros_.contains(name); }
     const std::string* find_file(const std::string& name) const;
 
 private:

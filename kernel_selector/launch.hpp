@@ -17,7 +17,7 @@ inline constexpr std::size_t kernel_rank = 8;
 
 struct BufferArgument {
     /// `fault` stands for two parameters: the buffer in which a kernel reports bad data, and the number of the step.
-    enum class Role { input, weights, output, scratch, counter, fault };
+    enum class Role { input, weights, output, scratch, counter, tallies, fault };
     Role role = Role::input;
     std::size_t index = 0;
 };

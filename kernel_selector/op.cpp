@@ -8,9 +8,10 @@
 namespace keel {
 namespace {
 
-constexpr std::array<std::string_view, 18> kind_names = {
+constexpr std::array<std::string_view, 19> kind_names = {
     "fully_connected", "gemm", "softmax",     "norm",    "reduce",   "gather", "embedding", "copy", "elementwise",
-    "attention",       "rope", "convolution", "pooling", "resample", "argmax", "top_k",     "scan", "scatter"};
+    "attention",       "rope", "convolution", "pooling", "resample", "argmax", "top_k",     "scan", "scatter",
+    "block_float"};
 
 }  // namespace
 

@@ -7,6 +7,7 @@
 
 #include "base/view.hpp"
 #include "kernel_selector/attention_op.hpp"
+#include "kernel_selector/block_float_op.hpp"
 #include "kernel_selector/contract.hpp"
 #include "kernel_selector/expression.hpp"
 #include "kernel_selector/sequence_op.hpp"
@@ -35,6 +36,7 @@ enum class OpKind {
     top_k,            ///< see sequence_op.hpp
     scan,             ///< see sequence_op.hpp
     scatter,          ///< see sequence_op.hpp
+    block_float,      ///< see block_float_op.hpp
 };
 std::string_view to_string(OpKind kind);
 std::optional<OpKind> parse_op_kind(std::string_view name);
@@ -107,6 +109,7 @@ struct OpDesc {
     RowIndex row_index = RowIndex::none;
     WindowParams window;
     SequenceParams sequence;
+    BlockFloatParams block_float;
 
     bool is_matmul() const { return kind == OpKind::fully_connected || kind == OpKind::gemm; }
     bool has_weights() const { return weights.columns != 0; }

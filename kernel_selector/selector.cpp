@@ -72,6 +72,13 @@ WhyNot why_slower(const Niche& niche, const OpDesc& op, const DeviceFacts& devic
     return std::nullopt;
 }
 
+void instrument(KernelPlan& plan) {
+    for (Launch& launch : plan.launches) {
+        launch.jit.flag("AUDIT", true);
+        launch.arguments.insert(launch.arguments.begin(), BufferArgument{BufferArgument::Role::tallies});
+    }
+}
+
 /// Takes the variant into `selection`, or says why not.
 WhyNot consider(const Variant& variant, bool forced, const OpDesc& op, const DeviceFacts& device,
                 Selection& selection) {
@@ -80,6 +87,7 @@ WhyNot consider(const Variant& variant, bool forced, const OpDesc& op, const Dev
     if (selection.variant != nullptr) return "ranks below " + selection.variant->name;
     KernelPlan plan = variant.plan(op, device);
     if (auto reason = why_not_plan(plan, device)) return reason;
+    if (op.promise.audited) instrument(plan);
     selection.variant = &variant;
     selection.plan = std::move(plan);
     return std::nullopt;

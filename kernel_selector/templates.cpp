@@ -28,6 +28,10 @@ std::string Templates::source(const std::string& kernel, const Jit& jit) const {
     std::string source = jit.text();
     std::set<std::string> included;
     expand(kernel + ".cl", jit, included, source, false);
+    // Done here, this reaches every template, and leaves no trace in other builds.
+    const std::string entry = entry_of(kernel);
+    if (const std::size_t start = source.find(entry); jit.defines("AUDIT") && start != std::string::npos)
+        source.insert(start + entry.size(), "__global uint* tallies, ");
     return source;
 }
 

@@ -15,6 +15,11 @@ namespace keel {
 /// The files of kernels_cl/ as they were at build time, by their paths inside it.
 const std::map<std::string_view, std::string_view>& embedded_templates();
 
+/// The text that opens the parameters of a template's kernel.
+inline std::string entry_of(const std::string& kernel) {
+    return "__kernel void " + kernel + "(";
+}
+
 class Templates {
 public:
     /// A file in `directory` takes the place of the embedded one of the same name.

@@ -14,7 +14,7 @@ std::int64_t plane_bytes(std::int64_t rows, ElementType type) {
 }  // namespace
 
 bool WeightLayout::has_integer_codes() const {
-    return is_integer(codes) || is_block(codes);
+    return is_integer(codes) || is_block(codes) || codes == ElementType::f4e2m1;
 }
 
 std::int64_t WeightLayout::scales_offset() const {

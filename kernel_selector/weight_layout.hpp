@@ -39,6 +39,8 @@ struct WeightLayout {
 
     /// Whether there are scales: all but f32, f16 and bf16.
     bool is_quantised() const { return bit_width(codes) <= 8; }
+
+    /// FP4 counts, since twice its values are whole.
     bool has_integer_codes() const;
     int code_bits() const { return is_block(codes) ? block_format(codes).code_bits : bit_width(codes); }
 

@@ -9,6 +9,6 @@ __kernel void attention_merge(SPAN_PARAMS, __global const float* partials, int s
                               __global STORED(OUTPUT_TYPE) * output, View view, Extent extent) {
     const long length = extent.size[0];
     OPEN_SPAN(length);
-    merge_splits(partials + row * splits * (length + 2), splits, length, first, end,
+    merge_splits(TALLY partials + row * splits * (length + 2), splits, length, first, end,
                  output + offset_of(&extent, &view, row, 1), view.stride[0]);
 }

@@ -13,12 +13,12 @@
 #define RUN SMALLER(VALUE_VECTORS, HEADS <= 2 ? 4 : 2)
 
 // Lane i becomes the sum of the lanes of parts[i].
-INLINE vfloat sum_each(vfloat parts[VEC]) {
+INLINE vfloat sum_each(TALLY_PARAM vfloat parts[VEC]) {
     UNROLL for (int count = VEC / 2; count > 0; count /= 2) {
         UNROLL for (int i = 0; i < count; ++i) {
             const vfloat a = parts[2 * i];
             const vfloat b = parts[2 * i + 1];
-            parts[i] = KEEL_ACCUMULATE(0, (vfloat)(a.even, b.even) + (vfloat)(a.odd, b.odd));
+            parts[i] = KEEL_ACCUMULATE(0, (vfloat)(a.even, b.even), (vfloat)(a.odd, b.odd));
         }
     }
     return parts[0];
@@ -76,7 +76,7 @@ __kernel void attention_stream(ATTENTION_PARAMS, SPLIT_PARAMS, TICKET_PARAMS) {
                     FOR_EACH_HEAD(h) dots[h][lane] = dot[h];
                 }
                 NO_UNROLL for (int h = 0; h < HEADS; ++h) scores[h][v] =
-                    masked_score(capped_score(sum_each(dots[h]), scale, soft_cap), scores[h][v], slopes[h]);
+                    masked_score(capped_score(sum_each(TALLY dots[h]), scale, soft_cap), scores[h][v], slopes[h]);
             }
 
             float probabilities[HEADS][TILE_KEYS];
@@ -119,7 +119,7 @@ __kernel void attention_stream(ATTENTION_PARAMS, SPLIT_PARAMS, TICKET_PARAMS) {
     }
     for (long row = 0;
          splits > 1 && IS_LAST_TO_FINISH(ticket) && row < extent.size[3] * extent.size[2] * extent.size[1]; ++row) {
-        merge_splits(partials + row * splits * (VALUE_SIZE + 2), splits, VALUE_SIZE, 0, VALUE_SIZE,
+        merge_splits(TALLY partials + row * splits * (VALUE_SIZE + 2), splits, VALUE_SIZE, 0, VALUE_SIZE,
                      output + offset_of(&extent, &output_view, row, 1), output_view.stride[0]);
     }
 }

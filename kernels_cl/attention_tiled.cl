@@ -29,25 +29,26 @@ typedef struct {
 } QueryTile;
 
 // tile[r] += sum over i of scalars[r * row_step + i * step] * by_query[i]
-INLINE void add_products(vfloat tile[TILE_M][TILE_V], int rows, const float* scalars, int row_step, int step,
-                         const ByQuery* by_query, int length) {
+INLINE void add_products(TALLY_PARAM vfloat tile[TILE_M][TILE_V], int rows, const float* scalars, int row_step,
+                         int step, const ByQuery* by_query, int length) {
     _Pragma("unroll 2") for (int i = 0; i < length; ++i, scalars += step) {
         FOR_TILE(r, v, rows) ADD_PRODUCT(tile[r][v], scalars[r * row_step], by_query[i].vectors[v]);
     }
 }
 
-INLINE void find_scores(ByQuery* scores, const QueryTile* queries, const float* keys, int count, float scale) {
+INLINE void find_scores(TALLY_PARAM ByQuery* scores, const QueryTile* queries, const float* keys, int count,
+                        float scale) {
     NO_UNROLL for (int key = 0; key < count; key += TILE_M) {
         FREE_REGISTERS;
         vfloat tile[TILE_M][TILE_V];
         FOR_TILE(r, v, TILE_M) tile[r][v] = 0;
-        add_products(tile, TILE_M, keys + key * KEY_PITCH, KEY_PITCH, 1, queries->q, HEAD_SIZE);
+        add_products(TALLY tile, TILE_M, keys + key * KEY_PITCH, KEY_PITCH, 1, queries->q, HEAD_SIZE);
         FOR_TILE(r, v, TILE_M) scores[key + r].vectors[v] = tile[r][v] * scale;
     }
 }
 
 // Turns scores into weights, and gives the factor that brings the earlier sums to the new maximum.
-INLINE ByQuery weigh(ByQuery* scores, QueryTile* queries, int count) {
+INLINE ByQuery weigh(TALLY_PARAM ByQuery* scores, QueryTile* queries, int count) {
     ByQuery maximum = queries->maximum;
     NO_UNROLL for (int key = 0; key < count; ++key) FOR_TILE_VECTORS(v) maximum.vectors[v] =
         LARGER(scores[key].vectors[v], maximum.vectors[v]);
@@ -67,23 +68,23 @@ INLINE ByQuery weigh(ByQuery* scores, QueryTile* queries, int count) {
     return correction;
 }
 
-INLINE void add_columns(ByQuery* sums, int columns, const ByQuery* correction, const ByQuery* weights,
+INLINE void add_columns(TALLY_PARAM ByQuery* sums, int columns, const ByQuery* correction, const ByQuery* weights,
                         const float* values, int count) {
     FREE_REGISTERS;
     vfloat tile[TILE_M][TILE_V];
     FOR_TILE(r, v, columns) tile[r][v] = 0;
-    add_products(tile, columns, values, 1, VALUE_PITCH, weights, count);
+    add_products(TALLY tile, columns, values, 1, VALUE_PITCH, weights, count);
     FOR_TILE(r, v, columns)
-    sums[r].vectors[v] = KEEL_ACCUMULATE(0, sums[r].vectors[v] * correction->vectors[v] + tile[r][v]);
+    sums[r].vectors[v] = KEEL_ACCUMULATE(0, tile[r][v], sums[r].vectors[v] * correction->vectors[v]);
 }
 
-INLINE void add_values(QueryTile* queries, const ByQuery* correction, const ByQuery* weights, const float* values,
-                       int count) {
+INLINE void add_values(TALLY_PARAM QueryTile* queries, const ByQuery* correction, const ByQuery* weights,
+                       const float* values, int count) {
     const int whole = VALUE_SIZE / TILE_M * TILE_M;
     NO_UNROLL for (int at = 0; at < whole; at += TILE_M)
-        add_columns(queries->sums + at, TILE_M, correction, weights, values + at, count);
+        add_columns(TALLY queries->sums + at, TILE_M, correction, weights, values + at, count);
     if (whole < VALUE_SIZE)
-        add_columns(queries->sums + whole, VALUE_SIZE - whole, correction, weights, values + whole, count);
+        add_columns(TALLY queries->sums + whole, VALUE_SIZE - whole, correction, weights, values + whole, count);
 }
 
 INLINE void set_query(QueryTile* tile, int lane, int at, vfloat q) {
@@ -164,7 +165,7 @@ __kernel void attention_tiled(ATTENTION_PARAMS SUMMARY_PARAMS, TICKET_PARAMS) {
                 }
                 is_staged = true;
 
-                find_scores(scores, tile, (const float*)key_tile, count, soft_cap == 0 ? scale : 1);
+                find_scores(TALLY scores, tile, (const float*)key_tile, count, soft_cap == 0 ? scale : 1);
                 const bool has_mask = summary != ALL_ZERO;
                 NO_UNROLL for (int lane = 0; has_mask && lane < TILE_QUERIES; ++lane) {
                     NO_UNROLL for (int key = 0; key < count; key += VEC) {
@@ -184,8 +185,8 @@ __kernel void attention_tiled(ATTENTION_PARAMS SUMMARY_PARAMS, TICKET_PARAMS) {
                         scores[key].vectors[v] = LANE_INDICES + v * VEC < first_seeing ? (vfloat)(-INFINITY) : score;
                     }
                 }
-                const ByQuery correction = weigh(scores, tile, count);
-                add_values(tile, &correction, scores, (const float*)value_tile, count);
+                const ByQuery correction = weigh(TALLY scores, tile, count);
+                add_values(TALLY tile, &correction, scores, (const float*)value_tile, count);
             }
         }
 

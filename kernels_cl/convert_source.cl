@@ -22,6 +22,6 @@ __kernel void convert_source(__global const STORED(INPUT_TYPE) * input, View vie
     const float scale = group_scale(largest);
     for (long k = first; k < end; ++k) {
         const float x = LOAD(INPUT_TYPE)(input + k * view.stride[0], 1, 1);
-        output[k] = KEEL_SOURCE(0, QUANTISE ? codes_of(x, scale) * scale : x);
+        output[k] = KEEL_SOURCE(0, QUANTISE ? KEEL_CODES(x, codes_of(x, scale)) * scale : x);
     }
 }

@@ -33,7 +33,8 @@ __kernel void fc_bf_tiled_local_q8(MATMUL_PARAMS) {
         FOR_TILE(r, v) {
             __local const uint* record = records[slice + r * SLICES];
             const int column = lane + v * LANES;
-            sums[r][v] = add_block(sums[r][v], raw[r][v], groups[column], RECORD_SUM(record), RECORD_SCALE(record));
+            sums[r][v] =
+                add_block(TALLY sums[r][v], raw[r][v], groups[column], RECORD_SUM(record), RECORD_SCALE(record));
         }
         barrier(CLK_LOCAL_MEM_FENCE);
     }

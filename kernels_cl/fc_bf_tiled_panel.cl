@@ -32,7 +32,7 @@ __kernel void fc_bf_tiled_panel(MATMUL_PARAMS, int item_rows) {
                 const long column = first_column + tile * OUTPUT_N;
                 PREFETCH_AFTER_PANEL(columns[tile], row, column)
                 vfloat(*total)[TILE_V] = totals[depth > PANEL_DEPTH ? row / TILE_M : 0][tile];
-                add_panel(total, k == 0, &rows, panels[tile], k, length);
+                add_panel(TALLY total, k == 0, &rows, panels[tile], k, length);
                 if (k + length == depth) {
                     WRITE_TILE(total, first_row + row, column)
                 }

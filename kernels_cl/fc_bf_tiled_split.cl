@@ -34,7 +34,8 @@ __kernel void fc_bf_tiled_split(MATMUL_PARAMS) {
     FOR_TILE_VECTORS(v) columns[v] = OPEN_VECTOR(batch, column, v);
     float sums[TILE_M][TILE_V];
     FOR_TILE(r, v) sums[r][v] = 0;
-    for (uint k = slice * STEP_DEPTH; k < depth; k += SLICES * STEP_DEPTH) add_step(sums, &rows, columns, k, depth);
+    for (uint k = slice * STEP_DEPTH; k < depth; k += SLICES * STEP_DEPTH)
+        add_step(TALLY sums, &rows, columns, k, depth);
 
     FOR_TILE(r, v) parts[r][v][slice][lane] = sums[r][v];
     barrier(CLK_LOCAL_MEM_FENCE);
@@ -45,7 +46,7 @@ __kernel void fc_bf_tiled_split(MATMUL_PARAMS) {
         FOR_TILE_VECTORS(v) {
             totals[v] = 0;
             for (int part = 0; part < SLICES; ++part)
-                totals[v] = KEEL_ACCUMULATE(0, totals[v] + parts[slice][v][part][lane]);
+                totals[v] = KEEL_ACCUMULATE(0, totals[v], parts[slice][v][part][lane]);
         }
         SEEK_OUTPUT(batch, 2)
         WRITE_RESULTS(WRITE_OUTPUT, totals, 0, row + slice, column)

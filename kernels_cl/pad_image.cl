@@ -25,7 +25,8 @@ INLINE long source_of(Placing axis, long place) {
     return distance >= 0 && source < axis.size && source * axis.spread == distance ? source : -1;
 }
 
-INLINE vfloat load_source(__global const STORED(INPUT_TYPE) * pixel, long stride, long channel, long channels) {
+INLINE vfloat load_source(TALLY_PARAM __global const STORED(INPUT_TYPE) * pixel, long stride, long channel,
+                          long channels) {
     const vfloat x = LOAD(INPUT_TYPE)(pixel + channel * stride, stride, lanes_before(channels, channel));
 #if ACTIVATION_GROUP > 0
     const long first = channel / ACTIVATION_GROUP * ACTIVATION_GROUP;
@@ -33,7 +34,7 @@ INLINE vfloat load_source(__global const STORED(INPUT_TYPE) * pixel, long stride
     for (long c = first; c < SMALLER(first + ACTIVATION_GROUP, channels); ++c)
         largest = larger_magnitude(largest, LOAD(INPUT_TYPE)(pixel + c * stride, 1, 1));
     const float scale = group_scale(largest);
-    return KEEL_SOURCE(0, codes_of(x, scale) * scale);
+    return KEEL_SOURCE(0, KEEL_CODES(x, codes_of(x, scale)) * scale);
 #else
     return KEEL_SOURCE(0, x);
 #endif
@@ -51,7 +52,7 @@ __kernel void pad_image(SPAN_PARAMS, __global const STORED(INPUT_TYPE) * restric
         const long from = pixel_offset(&view, image, from_z, from_y, from_x);
         __global float* to = output + (row * extent.size[1] + x) * channels;
         FOR_EACH_CHANNEL(c, x) {
-            const vfloat value = is_inside ? load_source(input + from, view.stride[0], c, channels) : (vfloat)0;
+            const vfloat value = is_inside ? load_source(TALLY input + from, view.stride[0], c, channels) : (vfloat)0;
             store_f32(value, to + c, 1, lanes_before(channels, c));
         }
     }

@@ -12,5 +12,5 @@ __kernel void quantise_rows(__global const STORED(INPUT_TYPE) * restrict input, 
     input += offset_of(&extent, &view, batch, 2) + SMALLER(row, extent.size[1] - 1) * view.stride[1];
     records += tile_records(batch, row / RECORD_ROWS, extent.size[1], padded_depth) + row % RECORD_ROWS * RECORD_WORDS;
     OPEN_SOURCE(source, input, view.stride[0], extent.size[0])
-    write_records(&source, extent.size[0], padded_depth, first, first + span, records);
+    write_records(TALLY & source, extent.size[0], padded_depth, first, first + span, records);
 }

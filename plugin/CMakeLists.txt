@@ -1,4 +1,4 @@
-# Links run one way: hosts -> api -> {runtime, check} -> {ir, ocl, onednn} -> graph -> cpu -> kernel_selector -> base.
+# Links run one way: hosts -> api -> audit -> {runtime, check} -> {ir, ocl, onednn} -> graph -> cpu -> kernel_selector -> base.
 keel_library(keel_cpu cpu keel_selector)
 keel_library(keel_graph graph keel_cpu)
 keel_library(keel_ir ir keel_graph pugixml::pugixml)
@@ -12,12 +12,13 @@ target_link_libraries(keel_onednn_loader PUBLIC keel_cpu)
 keel_configure(keel_onednn_loader)
 
 keel_library(keel_runtime runtime keel_ir keel_ocl keel_onednn_loader nlohmann_json::nlohmann_json)
+keel_library(keel_audit audit keel_runtime)
 
-add_library(keel SHARED api/core.cpp api/model.cpp api/compiled_model.cpp)
+add_library(keel SHARED api/core.cpp api/model.cpp api/compiled_model.cpp api/audit_report.cpp)
 add_library(keel::keel ALIAS keel)
 target_include_directories(keel PUBLIC ${public_headers})
 target_compile_features(keel PUBLIC cxx_std_20)
-target_link_libraries(keel PRIVATE keel_runtime keel_check)
+target_link_libraries(keel PRIVATE keel_audit keel_check)
 keel_configure(keel)
 keel_export(keel "_ZN4keel*; _ZNK4keel*;")
 install(TARGETS keel EXPORT keel LIBRARY DESTINATION lib ARCHIVE DESTINATION lib RUNTIME DESTINATION bin)

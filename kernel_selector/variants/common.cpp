@@ -16,10 +16,11 @@ namespace {
 constexpr std::int64_t elements_per_cpu_item = 4096;
 constexpr double operations_per_element = 8;
 
-void define_decoder(Jit& jit, ElementType codes) {
-    std::string name = is_integer(codes) || is_block(codes) ? "integer" : std::string(to_string(codes));
-    if (codes == ElementType::nf4 || codes == ElementType::f4e2m1) {
-        jit.reals("CODE_TABLE", codes == ElementType::nf4 ? nf4_values : f4e2m1_values);
+void define_decoder(Jit& jit, const WeightLayout& weights) {
+    const ElementType codes = weights.codes;
+    std::string name = weights.has_integer_codes() ? "integer" : std::string(to_string(codes));
+    if (codes == ElementType::nf4) {
+        jit.reals("CODE_TABLE", nf4_values);
         name = "table";
     }
     jit.file("DECODER", "decoders/" + name + ".cl");
@@ -40,16 +41,18 @@ void add_output(Launch& launch, const OpDesc& op) {
 }
 
 void add_packed_weights(Launch& launch, const WeightLayout& weights, int prefetch_bytes) {
-    define_decoder(launch.jit, weights.codes);
+    define_decoder(launch.jit, weights);
+    const bool is_fp4 = weights.codes == ElementType::f4e2m1 || weights.codes == ElementType::mxfp4;
     const BlockFormat blocks = is_block(weights.codes) ? block_format(weights.codes) : BlockFormat{};
     launch.jit.integer("CODE_BITS", weights.code_bits())
         .integer("WEIGHT_GROUP", weights.group)
-        .flag("HALF_SCALES", weights.scales == ElementType::f16)
+        .integer("SCALE_BYTES", bit_width(weights.scales) / 8)
         .flag("ZERO_POINTS", weights.has_zero_points)
-        .integer("SHARED_ZERO", weights.shared_zero)
+        .integer("SHARED_ZERO", is_fp4 ? block_format(ElementType::mxfp4).zero : weights.shared_zero)
         .flag("WEIGHT_OFFSETS", blocks.has_offsets())
         .integer("FACTOR_BITS", blocks.factor_bits)
-        .flag("FP4_CODES", blocks.is_table())
+        .flag("FP4_CODES", is_fp4)
+        .flag("GGML_BLOCKS", is_block(weights.codes))
         .integer("PREFETCH_BYTES", prefetch_bytes);
     StructArgument layout = {
         "RightLayout",

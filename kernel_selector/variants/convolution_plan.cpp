@@ -123,6 +123,7 @@ private:
             .integer("ACTIVATION_GROUP", is_quantised(src) ? arithmetic_.activation_group : 0)
             .integer("LARGEST_CODE", arithmetic_.largest_code())
             .symbol("SOURCE_ROUNDING_0", rounding_function(src, arithmetic_.scaled_src));
+        if (arithmetic_.shared_exponents) launch.jit.flag("SHARED_EXPONENTS", true);
         add_pixel_spans(launch, dense, device_, takes_vectors ? padding_width : 1);
         launch.add({source.buffer, view_argument(source.view), fields, padded, extent_argument(dense)});
         plan_.launches.push_back(std::move(launch));

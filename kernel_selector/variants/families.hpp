@@ -21,5 +21,6 @@ void add_resample_variants(std::vector<Variant>& variants);
 void add_ranking_variants(std::vector<Variant>& variants);
 void add_scan_variants(std::vector<Variant>& variants);
 void add_scatter_variants(std::vector<Variant>& variants);
+void add_block_float_variants(std::vector<Variant>& variants);
 
 }  // namespace keel

@@ -41,6 +41,7 @@ void define_source(Jit& jit, ElementType type, const Arithmetic& arithmetic) {
         .integer("ACTIVATION_GROUP", group_of(arithmetic))
         .integer("LARGEST_CODE", arithmetic.largest_code())
         .symbol("SOURCE_ROUNDING_0", rounding_function(arithmetic.types.src, arithmetic.scaled_src));
+    if (arithmetic.shared_exponents) jit.flag("SHARED_EXPONENTS", true);
 }
 
 Operand converted(KernelPlan& plan, const Operand& source, const Arithmetic& arithmetic, const DeviceFacts& device) {

@@ -1,4 +1,4 @@
-// 4-bit codes that index a table: nf4 and f4e2m1.
+// 4-bit codes that index a table: nf4.
 //
 // CODE_TABLE  the 16 values
 #include "include/packed.cl"

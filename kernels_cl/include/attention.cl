@@ -93,7 +93,7 @@ INLINE long place(const Strides* strides, long batch, long head, long row) {
 #define READ_MASK(target, query, key) target = 0
 #endif
 
-#define ADD_PRODUCT(sum, a, b) sum = KEEL_ACCUMULATE(0, (a) * (b) + sum)
+#define ADD_PRODUCT(sum, a, b) sum = KEEL_ACCUMULATE(0, sum, (a) * (b))
 
 INLINE vfloat capped_score(vfloat dot, float scale, float soft_cap) {
     return soft_cap == 0 ? dot * scale : soft_cap * safe_tanh(dot * (scale / soft_cap));

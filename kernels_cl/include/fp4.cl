@@ -1,4 +1,4 @@
-// MXFP4 in integers. Twice an FP4 value is a whole number from -12 to 12, so the scale is halved.
+// FP4 in integers. Twice an FP4 value is a whole number from -12 to 12, so the scale is halved.
 #include "include/vector.cl"
 
 #define FP4_ZERO 12

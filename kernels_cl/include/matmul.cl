@@ -50,10 +50,10 @@
 #define FOR_TILE(r, v) FOR_TILE_ROWS(r) FOR_TILE_VECTORS(v)
 
 // Writes output vector `v` of one row of a tile. The expression reads the second matrix as `result1`.
-#define WRITE_RESULTS(WRITE, row_sums, v, row, column)                             \
-    {                                                                              \
-        const vfloat result1 = KEEL_STORE(0, (row_sums)[(v) + TILE_V - OUTPUT_V]); \
-        WRITE((row_sums)[v], row, column);                                         \
+#define WRITE_RESULTS(WRITE, row_sums, v, row, column)                                                        \
+    {                                                                                                         \
+        const vfloat result1 = RESULTS == 1 ? (vfloat)0 : KEEL_STORE(0, (row_sums)[(v) + TILE_V - OUTPUT_V]); \
+        WRITE((row_sums)[v], row, column);                                                                    \
     }
 
 // Writes a register tile, as far as the output goes. Most tiles are whole and dense, and need no guards.
@@ -76,10 +76,10 @@
     }
 
 // Sums one register tile over all of K, and writes it.
-#define MAKE_TILE(rows, columns, row, column)                                                        \
-    vfloat sums[TILE_M][TILE_V];                                                                     \
-    FOR_TILE(r, v) sums[r][v] = 0;                                                                   \
-    NO_UNROLL for (uint k = 0; k < depth; k += STEP_DEPTH) add_step(sums, &rows, columns, k, depth); \
+#define MAKE_TILE(rows, columns, row, column)                                                              \
+    vfloat sums[TILE_M][TILE_V];                                                                           \
+    FOR_TILE(r, v) sums[r][v] = 0;                                                                         \
+    NO_UNROLL for (uint k = 0; k < depth; k += STEP_DEPTH) add_step(TALLY sums, &rows, columns, k, depth); \
     WRITE_TILE(sums, row, column)
 
-#define MULTIPLY_ADD(sum, x, weight) sum = KEEL_ACCUMULATE(0, (x) * (weight) + sum)
+#define MULTIPLY_ADD(sum, x, weight) sum = KEEL_ACCUMULATE(0, sum, (x) * (weight))

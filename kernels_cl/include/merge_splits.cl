@@ -5,7 +5,7 @@
 #include "include/weights_of_logits.cl"
 
 // Writes the elements from `first` to `end` of a row of `length`.
-INLINE void merge_splits(__global const float* partials, int splits, long length, long first, long end,
+INLINE void merge_splits(TALLY_PARAM __global const float* partials, int splits, long length, long first, long end,
                          __global STORED(OUTPUT_TYPE) * output, long stride) {
     float maximum = -INFINITY;
     for (int split = 0; split < splits; ++split) maximum = LARGER(partials[split * (length + 2) + length], maximum);
@@ -16,7 +16,7 @@ INLINE void merge_splits(__global const float* partials, int splits, long length
         for (int split = 0; split < splits; ++split) {
             __global const float* record = partials + split * (length + 2);
             const vfloat factor = weight_of(record[length], maximum);
-            sums = KEEL_ACCUMULATE(0, load_f32(record + at, 1, count) * factor + sums);
+            sums = KEEL_ACCUMULATE(0, sums, load_f32(record + at, 1, count) * factor);
             weight += record[length + 1] * factor;
         }
         STORE(OUTPUT_TYPE)(KEEL_STORE(0, sums * inverse_of(weight)), output + at * stride, stride, count);

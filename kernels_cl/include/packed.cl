@@ -2,11 +2,12 @@
 //
 // CODE_BITS       4, 5, 6, 8, 16 or 32
 // WEIGHT_GROUP    weights along K that share a scale and a zero point, or 0 for a whole column
-// HALF_SCALES     scales are f16, not f32
+// SCALE_BYTES     4 for f32, 2 for f16, and 1 for E8M0
 // ZERO_POINTS     each group has a zero point as wide as a code. Otherwise all have SHARED_ZERO
 // WEIGHT_OFFSETS  each group has a number to add to its weights
 // FACTOR_BITS     6 or 8 where a scale and an offset serve 256 weights, and each group has factors for them. Else 0
-// FP4_CODES       codes and scales are those of MXFP4
+// FP4_CODES       codes are E2M1, which include/fp4.cl doubles to whole numbers
+// GGML_BLOCKS     the weights are one of ggml's types, whose E8M0 has no NaN
 // PREFETCH_BYTES  how far ahead to ask for codes, or 0
 #include "include/fp4.cl"
 #include "include/vector.cl"
@@ -41,11 +42,7 @@ INLINE Columns open_columns(__global const uchar* weights, const RightLayout* la
     __global const uchar* tile =
         weights + layout->parts[part].offset + (index - layout->parts[part].first_tile) * layout->tile_bytes;
     const uint lane = column % PACKED_COLUMNS;
-    const Columns columns = {tile + lane * (CODE_BITS == 16 ? 2 : 4),
-                             tile + layout->scales_offset +
-                                 lane * (FP4_CODES     ? 1
-                                         : HALF_SCALES ? 2
-                                                       : 4),
+    const Columns columns = {tile + lane * (CODE_BITS == 16 ? 2 : 4), tile + layout->scales_offset + lane * SCALE_BYTES,
                              tile + layout->zeros_offset, tile + layout->factors_offset, lane};
     return columns;
 }
@@ -103,9 +100,14 @@ INLINE vfloat factor_at(Columns columns, uint k, uint first) {
 }
 
 INLINE vfloat scale_at(Columns columns, uint k) {
-    if (FP4_CODES) return fp4_scale(to_vuint(VLOAD(columns.scales + group_at(k) * PACKED_COLUMNS)));
-    if (HALF_SCALES) return halves_at(columns.scales, k) * factor_at(columns, k, 0);
-    return VLOAD((__global const float*)columns.scales + group_at(k) * PACKED_COLUMNS);
+    if (SCALE_BYTES == 1) {
+        const vuint exponent = to_vuint(VLOAD(columns.scales + group_at(k) * PACKED_COLUMNS));
+        const vfloat scale = FP4_CODES ? fp4_scale(exponent) : as_vfloat(LARGER(exponent << 23, (vuint)0x00400000u));
+        return GGML_BLOCKS ? scale : exponent == 0xFFu ? (vfloat)NAN : scale;
+    }
+    const vfloat scale = SCALE_BYTES == 2 ? halves_at(columns.scales, k) * factor_at(columns, k, 0)
+                                          : VLOAD((__global const float*)columns.scales + group_at(k) * PACKED_COLUMNS);
+    return FP4_CODES ? scale * 0.5f : scale;
 }
 
 INLINE vfloat offset_at(Columns columns, uint k) {

@@ -15,8 +15,8 @@ INLINE void fill_panel(vfloat panel[PANEL_DEPTH][TILE_V], const Columns columns[
     }
 }
 
-INLINE void add_panel(vfloat total[TILE_M][TILE_V], bool is_first, const Rows* rows, vfloat panel[PANEL_DEPTH][TILE_V],
-                      uint k, uint length) {
+INLINE void add_panel(TALLY_PARAM vfloat total[TILE_M][TILE_V], bool is_first, const Rows* rows,
+                      vfloat panel[PANEL_DEPTH][TILE_V], uint k, uint length) {
     FREE_REGISTERS;
     vfloat sums[TILE_M][TILE_V];
     FOR_TILE(r, v) sums[r][v] = 0;
@@ -24,7 +24,7 @@ INLINE void add_panel(vfloat total[TILE_M][TILE_V], bool is_first, const Rows* r
     _Pragma("unroll 2") for (uint i = 0; i < length; ++i, at += rows->stride) {
         FOR_TILE_VECTORS(v) FOR_TILE_ROWS(r) MULTIPLY_ADD(sums[r][v], rows->row[r][at], panel[i][v]);
     }
-    if (!is_first) FOR_TILE(r, v) sums[r][v] = KEEL_ACCUMULATE(0, sums[r][v] + total[r][v]);
+    if (!is_first) FOR_TILE(r, v) sums[r][v] = KEEL_ACCUMULATE(0, total[r][v], sums[r][v]);
     FOR_TILE(r, v) total[r][v] = sums[r][v];
 }
 

@@ -1,6 +1,7 @@
 // The rule by which activations become codes.
 //
-// LARGEST_CODE  127 for q8, 7 for q4
+// LARGEST_CODE      127 for q8, 7 for q4
+// SHARED_EXPONENTS  defined where a scale is a power of two, which makes a group a block of block_float.cl
 #include "include/vector.cl"
 
 // Magnitudes order like their bits, with infinity and NaN on top, where a float maximum would drop a NaN.
@@ -11,7 +12,12 @@ INLINE vint larger_magnitude(vint largest, vfloat x) {
 // A group that is not finite gets a scale of NaN, so that quantising cannot hide it.
 INLINE float group_scale(vint largest) {
     const float size = as_float(FOLD_LANES(LARGER, largest));
-    return size < INFINITY ? size / LARGEST_CODE : NAN;
+#ifdef SHARED_EXPONENTS
+    const float scale = as_float(LARGER(as_uint(size) & 0x7F800000u, 0x00400000u)) * (2.0f / (LARGEST_CODE + 1));
+#else
+    const float scale = size / LARGEST_CODE;
+#endif
+    return size < INFINITY ? scale : NAN;
 }
 
 // Whole numbers, still as floats.

@@ -2,11 +2,13 @@
 // An ordinary build defines every rounding as `keep`.
 //
 // SOURCE_ROUNDING_n, ACCUMULATOR_ROUNDING_n, STORE_ROUNDING_n  the functions below, for node n of the step
-#include "include/vector.cl"
+#include "include/tallies.cl"
 
-#define KEEL_SOURCE(node, x) PASTE(SOURCE_ROUNDING_, node)(x)
-#define KEEL_ACCUMULATE(node, x) PASTE(ACCUMULATOR_ROUNDING_, node)(x)
-#define KEEL_STORE(node, x) PASTE(STORE_ROUNDING_, node)(x)
+#define KEEL_SOURCE(node, x) AT_STAGE(SOURCE_STAGE, PASTE(SOURCE_ROUNDING_, node), x, 0, VEC)
+#define KEEL_SCALE(node, x) AT_STAGE(SCALE_STAGE, round_f16, x, 0, VEC)
+#define KEEL_ACCUMULATE(node, sum, term) \
+    AT_STAGE(ACCUMULATOR_STAGE, PASTE(ACCUMULATOR_ROUNDING_, node), (term) + (sum), sum, VEC)
+#define KEEL_STORE(node, x) AT_STAGE(STORE_STAGE, PASTE(STORE_ROUNDING_, node), x, 0, at_lanes)
 
 #define keep(x) (x)
 
@@ -39,3 +41,9 @@ INLINE vfloat round_scaled_f16(vfloat x) {
 INLINE vfloat round_scaled_bf16(vfloat x) {
     return unless_infinite(round_fraction(x, 7), x);
 }
+
+DEFINE_TALLIED(keep)
+DEFINE_TALLIED(round_f16)
+DEFINE_TALLIED(round_bf16)
+DEFINE_TALLIED(round_scaled_f16)
+DEFINE_TALLIED(round_scaled_bf16)

@@ -3,7 +3,6 @@
 // SCALE_ORDER  f32, weight_first, activation_first or product
 #include "include/rounding.cl"
 
-#define KEEL_SCALE(node, x) round_f16(x)
 #define HALF_PRODUCT(a, b) KEEL_SCALE(0, KEEL_SCALE(0, a) * KEEL_SCALE(0, b))
 
 // The sum times its weight scale is far inside f32's range, which the product of the two scales need not be.
@@ -25,8 +24,9 @@ typedef struct {
 
 // `raw` is the sum over unsigned weight codes. All its terms are integers below 2^24, so the zero point leaves exactly.
 // An offset's share is always in f32, since the sum of a block's activations alone can pass the largest half.
-INLINE vfloat add_block(vfloat total, vint raw, Group group, float code_sum, float activation_scale) {
+INLINE vfloat add_block(TALLY_PARAM vfloat total, vint raw, Group group, float code_sum, float activation_scale) {
     const vfloat sum = to_vfloat(raw) - group.zero * code_sum;
+    const vfloat term = PASTE(SCALED_, SCALE_ORDER)(sum, group.scale, (vfloat)activation_scale);
     if (WEIGHT_OFFSETS) total += group.offset * (code_sum * activation_scale);
-    return KEEL_ACCUMULATE(0, PASTE(SCALED_, SCALE_ORDER)(sum, group.scale, (vfloat)activation_scale) + total);
+    return KEEL_ACCUMULATE(0, total, term);
 }

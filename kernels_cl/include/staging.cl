@@ -9,10 +9,10 @@
 #define STAGED_LENGTH (MOST_DEPTH / BLOCK * BLOCK_WORDS)
 #define STAGED_ROWS(staged) (staged)
 
-INLINE void stage_row(const Source* source, int source_depth, int depth, RECORD_SPACE uint* staged, int r) {
+INLINE void stage_row(TALLY_PARAM const Source* source, int source_depth, int depth, RECORD_SPACE uint* staged, int r) {
     const int span = TEAM == 1 ? depth : ACTIVATION_GROUP;
     for (int k = TEAM_MEMBER * span; k < depth; k += TEAM * span)
-        write_records(source, source_depth, depth, k, k + span, staged + r * RECORD_WORDS);
+        write_records(TALLY source, source_depth, depth, k, k + span, staged + r * RECORD_WORDS);
 }
 #else
 #include "include/source.cl"
@@ -27,7 +27,7 @@ INLINE Rows staged_rows(LEFT_SPACE const float* staged) {
     return rows;
 }
 
-INLINE void stage_row(const Source* source, int source_depth, int depth, LEFT_SPACE float* staged, int r) {
+INLINE void stage_row(TALLY_PARAM const Source* source, int source_depth, int depth, LEFT_SPACE float* staged, int r) {
     for (int k = TEAM_MEMBER * VEC; k < depth; k += TEAM * VEC)
         VSTORE(read_source(source, k, lanes_before(depth, k), false), staged + r * MOST_DEPTH + k);
 }
@@ -41,5 +41,5 @@ INLINE void stage_row(const Source* source, int source_depth, int depth, LEFT_SP
         const long start = offset_of(&extent, &left_view, batch, 2) +                                            \
                            SMALLER(first_row + r, extent.size[1] - 1) * left_view.stride[1];                     \
         OPEN_SOURCE(source, (__global const STORED(INPUT_TYPE)*)left + start, left_view.stride[0], source_depth) \
-        stage_row(&source, source_depth, depth, staged, r);                                                      \
+        stage_row(TALLY & source, source_depth, depth, staged, r);                                               \
     }

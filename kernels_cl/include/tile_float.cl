@@ -25,18 +25,20 @@ INLINE Rows open_rows(LEFT_SPACE const float* left, const View* view, const Exte
     return rows;
 }
 
-INLINE void add_products(vfloat sums[TILE_M][TILE_V], const Rows* rows, const Columns columns[TILE_V], uint k, uint i) {
+INLINE void add_products(TALLY_PARAM vfloat sums[TILE_M][TILE_V], const Rows* rows, const Columns columns[TILE_V],
+                         uint k, uint i) {
     FOR_TILE_VECTORS(v) {
         const vfloat weight = decode(columns[v], k, i);
         FOR_TILE_ROWS(r) MULTIPLY_ADD(sums[r][v], rows->row[r][(k + i) * rows->stride], weight);
     }
 }
 
-INLINE void add_step(vfloat sums[TILE_M][TILE_V], const Rows* rows, const Columns columns[TILE_V], uint k, uint depth) {
+INLINE void add_step(TALLY_PARAM vfloat sums[TILE_M][TILE_V], const Rows* rows, const Columns columns[TILE_V], uint k,
+                     uint depth) {
     if (k + STEP_DEPTH <= depth) {
         FOR_EACH_LINE(v) prefetch_columns(columns[v], k, STEP_DEPTH);
-        UNROLL for (uint i = 0; i < STEP_DEPTH; ++i) add_products(sums, rows, columns, k, i);
+        UNROLL for (uint i = 0; i < STEP_DEPTH; ++i) add_products(TALLY sums, rows, columns, k, i);
     } else {
-        NO_UNROLL for (uint i = 0; k + i < depth; ++i) add_products(sums, rows, columns, k, i);
+        NO_UNROLL for (uint i = 0; k + i < depth; ++i) add_products(TALLY sums, rows, columns, k, i);
     }
 }

@@ -32,7 +32,7 @@ INLINE void add_part(vint raw[TILE_M][TILE_V], Rows codes, const Columns columns
     FOR_TILE(r, v) raw[r][v] += dot_finish(partial[r][v]);
 }
 
-INLINE void add_one_block(vfloat sums[TILE_M][TILE_V], Rows records, const Columns columns[TILE_V],
+INLINE void add_one_block(TALLY_PARAM vfloat sums[TILE_M][TILE_V], Rows records, const Columns columns[TILE_V],
                           const Group groups[TILE_V], uint k, uint depth) {
     vint raw[TILE_M][TILE_V];
     FOR_TILE(r, v) raw[r][v] = 0;
@@ -49,11 +49,12 @@ INLINE void add_one_block(vfloat sums[TILE_M][TILE_V], Rows records, const Colum
 
     FOR_TILE(r, v) {
         const Rows record = records + r * RECORD_WORDS;
-        sums[r][v] = add_block(sums[r][v], raw[r][v], groups[v], RECORD_SUM(record), RECORD_SCALE(record));
+        sums[r][v] = add_block(TALLY sums[r][v], raw[r][v], groups[v], RECORD_SUM(record), RECORD_SCALE(record));
     }
 }
 
-INLINE void add_step(vfloat sums[TILE_M][TILE_V], const Rows* rows, const Columns columns[TILE_V], uint k, uint depth) {
+INLINE void add_step(TALLY_PARAM vfloat sums[TILE_M][TILE_V], const Rows* rows, const Columns columns[TILE_V], uint k,
+                     uint depth) {
     Group groups[TILE_V];
     Rows records = *rows + (long)(k / BLOCK) * BLOCK_WORDS;
 #if HIGH_BITS > 0
@@ -61,13 +62,13 @@ INLINE void add_step(vfloat sums[TILE_M][TILE_V], const Rows* rows, const Column
     FOR_EACH_LINE(v) prefetch_columns(columns[v], k, 32);
     UNROLL for (uint done = 0; done < 32; done += BLOCK) {
         FOR_TILE_VECTORS(v) groups[v] = GROUP_AT(columns[v], k + done);
-        add_one_block(sums, records + done / BLOCK * BLOCK_WORDS, columns, groups, k + done, depth);
+        add_one_block(TALLY sums, records + done / BLOCK * BLOCK_WORDS, columns, groups, k + done, depth);
     }
 #else
     FOR_TILE_VECTORS(v) groups[v] = GROUP_AT(columns[v], k);
     const uint end = SMALLER(k + STEP_DEPTH, depth);
     NO_UNROLL do {
-        add_one_block(sums, records, columns, groups, k, depth);
+        add_one_block(TALLY sums, records, columns, groups, k, depth);
         records += BLOCK_WORDS;
         k += BLOCK;
     }

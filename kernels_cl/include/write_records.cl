@@ -18,10 +18,10 @@ INLINE void write_codes(vint codes, RECORD_SPACE uint* record, int at) {
 #endif
 }
 
-INLINE void write_block(const vfloat* x, float scale, RECORD_SPACE uint* record) {
+INLINE void write_block(TALLY_PARAM const vfloat* x, float scale, RECORD_SPACE uint* record) {
     vfloat sum = 0;
     for (int i = 0; i < BLOCK / VEC; ++i) {
-        const vfloat codes = codes_of(x[i], scale);
+        const vfloat codes = KEEL_CODES(x[i], codes_of(x[i], scale));
         write_codes(to_vint(codes), record, i * VEC);
         sum += codes;
     }
@@ -30,7 +30,7 @@ INLINE void write_block(const vfloat* x, float scale, RECORD_SPACE uint* record)
 }
 
 // Quantises the depths from `first` to `end` of one row, whose first record is at `records`.
-INLINE void write_records(const Source* source, int depth, int padded_depth, long first, long end,
+INLINE void write_records(TALLY_PARAM const Source* source, int depth, int padded_depth, long first, long end,
                           RECORD_SPACE uint* records) {
     NO_UNROLL for (long k = first; k < SMALLER(end, padded_depth); k += ACTIVATION_GROUP) {
         vfloat x[ACTIVATION_GROUP / VEC];
@@ -46,7 +46,7 @@ INLINE void write_records(const Source* source, int depth, int padded_depth, lon
         for (int i = 0; i < ACTIVATION_GROUP / VEC; ++i) largest = larger_magnitude(largest, KEEL_SOURCE(0, x[i]));
         const float scale = group_scale(largest);
         for (int done = 0; done < ACTIVATION_GROUP && k + done < padded_depth; done += BLOCK) {
-            write_block(x + done / VEC, scale, records + (k + done) / BLOCK * BLOCK_WORDS);
+            write_block(TALLY x + done / VEC, scale, records + (k + done) / BLOCK * BLOCK_WORDS);
         }
     }
 }

@@ -2,6 +2,8 @@
 
 #include <thread>
 
+#include "api/ports.hpp"
+#include "audit/audit.hpp"
 #include "base/errors.hpp"
 #include "base/text.hpp"
 #include "check/check.hpp"
@@ -9,6 +11,7 @@
 #include "ocl/devices.hpp"
 #include "ocl/probe.hpp"
 #include "onednn/loader.hpp"
+#include "runtime/block_float.hpp"
 #include "runtime/devices.hpp"
 #include "runtime/executable.hpp"
 
@@ -129,6 +132,23 @@ CompiledModel Core::compile_model(const std::shared_ptr<const Model>& model, con
 CompiledModel Core::compile_model(const std::filesystem::path& xml, const std::string& device,
                                   const Properties& properties) {
     return compile_model(read_model(xml), device, properties);
+}
+
+AuditReport Core::audit(const std::shared_ptr<const Model>& model, const std::map<std::string, Tensor>& inputs,
+                        const std::string& device, const Properties& properties, const AuditOptions& options) {
+    if (!model) refuse("there is no model to audit");
+    const Graph& graph = *model->graph_;
+    const std::string id = resolve_device(device);
+    const Properties given = merge_properties(state_->defaults(id), properties);
+    std::vector<Tensor> tensors(graph.inputs.size());
+    for (const auto& [name, tensor] : inputs) tensors[input_named(graph, name)] = tensor;
+    return audit::audit(graph, std::move(tensors), given, state_->devices.create_backend(id, read_settings(given)),
+                        options);
+}
+
+BlockFloatResult Core::bfp_quantize(const Tensor& tensor, const BlockFloatFormat& format, const std::string& device) {
+    const std::string id = resolve_device(device);
+    return round_to_blocks(tensor, format, *state_->devices.create_backend(id, read_settings(state_->defaults(id))));
 }
 
 std::vector<CheckResult> Core::check(const std::string& device, const CheckFilter& filter, const Progress& progress) {

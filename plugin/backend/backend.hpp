@@ -64,6 +64,7 @@ struct Bindings {
     std::vector<Buffer*> inputs;
     Buffer* weights = nullptr;
     Buffer* output = nullptr;
+    Buffer* tallies = nullptr;  ///< for an op that is audited
     int step = 0;
 };
 

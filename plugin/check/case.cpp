@@ -57,7 +57,10 @@ void fill_blocks(const BlockFormat& format, std::int64_t count, std::uint64_t se
 
 std::string WeightFormat::name() const {
     if (bit_width(codes) > 8 || is_block(codes)) return std::string(to_string(codes));
-    return fmt::format("{}{}_{}", to_string(codes), zero_points ? "_asym" : "",
+    return fmt::format("{}{}_{}", to_string(codes),
+                       zero_points       ? "_asym"
+                       : exponent_scales ? "_mx"
+                                         : "",
                        group == 0 ? "channel" : "g" + std::to_string(group));
 }
 
@@ -128,7 +131,8 @@ void Case::set_weights(const WeightFormat& format, std::int64_t columns, std::in
     }
     const std::int64_t groups = format.group == 0 ? 1 : depth / format.group;
     weights = {.data = weight_codes->data(),
-               .codes = TensorView::dense(format.codes, {columns, groups, depth / groups})};
+               .codes = TensorView::dense(format.codes, {columns, groups, depth / groups}),
+               .has_exponent_scales = format.exponent_scales};
     for (std::int64_t i = 0; bits <= 8 && i < columns * groups; ++i) {
         weights.scales.push_back(static_cast<float>(scale(i)));
         if (format.zero_points) weights.zeros.push_back(static_cast<int>(zero(i)));

@@ -31,6 +31,7 @@ struct WeightFormat {
     std::int64_t group = 0;  ///< 0 is by channel
     bool zero_points = false;
     bool half_scales = true;
+    bool exponent_scales = false;
     std::string name() const;
 
     /// K is a multiple of this.

@@ -41,6 +41,7 @@ std::vector<Case> cases_for(OpKind kind, const Shape& shape) {
         {OpKind::top_k, top_k_cases},
         {OpKind::scan, scan_cases},
         {OpKind::scatter, scatter_cases},
+        {OpKind::block_float, block_float_cases},
     };
     if (with_own_shapes.contains(kind)) return with_own_shapes.at(kind)(shape);
 

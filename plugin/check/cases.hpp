@@ -61,5 +61,6 @@ std::vector<Case> argmax_cases(const Shape& shape);
 std::vector<Case> top_k_cases(const Shape& shape);
 std::vector<Case> scan_cases(const Shape& shape);
 std::vector<Case> scatter_cases(const Shape& shape);
+std::vector<Case> block_float_cases(const Shape& shape);
 
 }  // namespace keel::check

@@ -125,6 +125,7 @@ void set_random_weights(Case& made, const WeightFormat& format, std::int64_t col
     };
     const auto scale = [&, size = uniform(0.5, 1, 4)](std::int64_t i) {
         const auto value = static_cast<float>(size(i) / largest * (i % 5 == 0 ? -1 : 1));
+        if (format.exponent_scales) return std::ldexp(1.0F, std::ilogb(value) - static_cast<int>(i % 3));
         return format.half_scales ? round_to_f16(value) : value;
     };
     made.set_weights(format, columns, depth, code, scale, whole_numbers(lowest, highest, 5));
@@ -176,6 +177,9 @@ void add_fully_connected_cases(std::vector<Case>& cases, const Shape& shape) {
     add({nf4, 64});
     add({f4e2m1, 12, false, false});
     add({f8e4m3, 0});
+    add({.codes = f4e2m1, .group = 32, .exponent_scales = true}, {.shared_exponents = true});
+    add({.codes = i8, .group = 32, .exponent_scales = true}, {.narrowest = true, .shared_exponents = true},
+        {.src = Precision::q4});
     add_epilogue(add({f16}, half_gpu));
     add({u4, 0, true}, {.activation_group = 256, .narrowest = true}, {.acc = Precision::bf16, .src = Precision::q4});
     add({nf4, 64}, {.narrowest = true});

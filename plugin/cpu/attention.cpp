@@ -47,17 +47,19 @@ public:
             const float weight = std::exp(scores[key] - maximum);
             if (weight == 0) continue;
             total += weight;
-            const float rounded = round_to(src, weight);
+            const float rounded = pointers_.stages.round(Stage::source, src, weight);
             for (std::int64_t i = 0; i < length; ++i) sums[i] = accumulate(sums[i], rounded, values_[key * length + i]);
         }
-        for (float& x : sums) x = total == 0 ? 0 : round_to(arithmetic_.types.store, static_cast<float>(x / total));
+        for (float& x : sums)
+            x = total == 0 ? 0 : pointers_.stages.store(arithmetic_.types.store, static_cast<float>(x / total));
         store_cache_row(op_.output, pointers_.output, row, sums);
     }
 
 private:
     float accumulate(float sum, float a, float b) const {
-        return arithmetic_.types.acc == Precision::f32 ? sum + a * b
-                                                       : round_to(arithmetic_.types.acc, std::fma(a, b, sum));
+        return arithmetic_.types.acc == Precision::f32
+                   ? sum + a * b
+                   : pointers_.stages.accumulate(arithmetic_.types.acc, sum, std::fma(a, b, sum));
     }
 
     std::vector<float> load_rows(std::size_t input) const {
@@ -107,7 +109,7 @@ private:
         std::vector<float> q(length);
         load_row(op_.inputs[0], pointers_.inputs[0], row, q.data());
         rotate_row(op_, pointers_, cos_input, row, q);
-        convert_source(q, arithmetic_);
+        convert_source(q, arithmetic_, pointers_.stages);
 
         std::vector<float> scores = mask_of(row);
         for (std::int64_t key = 0; key < key_count_; ++key) {

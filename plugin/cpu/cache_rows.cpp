@@ -29,7 +29,7 @@ void store_cache_row(const TensorView& view, std::byte* data, std::int64_t row, 
     for (std::int64_t first = 0; first < std::ssize(values); first += cache_block) {
         std::byte* block = data + start + first / cache_block * cache_block_bytes;
         const std::span<float> codes = values.subspan(first, std::min(cache_block, std::ssize(values) - first));
-        store_float(ElementType::f32, block, 0, quantise_group(codes, Arithmetic{}.largest_code()));
+        store_float(ElementType::f32, block, 0, quantise_group(codes));
         for (std::int64_t i = 0; i < cache_block; ++i)
             store_integer(view.type, block + sizeof(float), i,
                           i < std::ssize(codes) ? static_cast<std::int64_t>(codes[i]) : 0);

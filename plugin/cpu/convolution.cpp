@@ -14,9 +14,9 @@ namespace {
 constexpr std::int64_t outside = -1;
 
 /// Rounds as `src` says. Where that is quantised, the groups lie along rows of `length`.
-void narrow(std::span<float> values, std::int64_t length, const Arithmetic& arithmetic) {
+void narrow(std::span<float> values, std::int64_t length, const Arithmetic& arithmetic, Stages stages) {
     for (std::int64_t first = 0; first < std::ssize(values); first += length)
-        convert_source(values.subspan(first, length), arithmetic);
+        convert_source(values.subspan(first, length), arithmetic, stages);
 }
 
 std::vector<float> load_rows(const TensorView& view, const std::byte* data) {
@@ -31,13 +31,14 @@ public:
     Convolution(const OpDesc& op, const Pointers& pointers)
         : op_(op),
           arithmetic_(float_arithmetic(op)),
+          stages_(pointers.stages),
           columns_(op.output.inner_size()),
           group_channels_(op.inputs[0].inner_size() / op.window.groups),
           depth_(op.window.taps() * group_channels_),
           image_(load_rows(op.inputs[0], pointers.inputs[0])),
           filters_(filters_by_column(op, pointers)) {
-        if (!op.matmul.left_is_constant) narrow(image_, op.inputs[0].inner_size(), arithmetic_);
-        if (!op.has_weights() && !op.matmul.right_is_constant) narrow(filters_, depth_, arithmetic_);
+        if (!op.matmul.left_is_constant) narrow(image_, op.inputs[0].inner_size(), arithmetic_, stages_);
+        if (!op.has_weights() && !op.matmul.right_is_constant) narrow(filters_, depth_, arithmetic_, stages_);
     }
 
     std::vector<float> run() const {
@@ -94,14 +95,16 @@ private:
         const Precision accumulator = arithmetic_.types.acc;
         float sum = 0;
         for (std::int64_t k = 0; k < depth_; ++k) {
-            sum = accumulator == Precision::f32 ? sum + patch[k] * filter[k]
-                                                : round_to(accumulator, std::fma(patch[k], filter[k], sum));
+            sum = accumulator == Precision::f32
+                      ? sum + patch[k] * filter[k]
+                      : stages_.accumulate(accumulator, sum, std::fma(patch[k], filter[k], sum));
         }
         return sum;
     }
 
     const OpDesc& op_;
     Arithmetic arithmetic_;
+    Stages stages_;
     std::int64_t columns_;
     std::int64_t group_channels_;
     std::int64_t depth_;

@@ -45,6 +45,7 @@ void HostTask::run(Queue& queue, const Bindings& bindings) {
     Pointers pointers;
     pointers.output = map(bindings.output, Access::update);
     pointers.weights = map(bindings.weights, Access::read);
+    pointers.stages.tallies = reinterpret_cast<Tallies*>(map(bindings.tallies, Access::update));
     for (Buffer* input : bindings.inputs) pointers.inputs.push_back(map(input, Access::read));
     const Stopwatch stopwatch;
     body_(pointers);

@@ -66,14 +66,14 @@ private:
             case ScalarOp::result: {
                 const float* results =
                     results_ + term.integer * op_.output.count() + row_ * op_.output.inner_size() + first_;
-                return fill(out.real, [&](auto i) { return round_to(own_store_, results[i]); });
+                return fill(out.real, [&](auto i) { return pointers_.stages.store(own_store_, results[i]); });
             }
             case ScalarOp::convert: convert(term, out); break;
             case ScalarOp::select: choose(term, out); break;
             default: apply(term, out); break;
         }
         const Precision store = term_store(op_, term);
-        if (store != Precision::f32) fill(out.real, [&](auto i) { return round_to(store, out.real[i]); });
+        if (store != Precision::f32) fill(out.real, [&](auto i) { return pointers_.stages.store(store, out.real[i]); });
     }
 
     void load(const Term& term, Lanes& out) const {

@@ -1,16 +1,9 @@
 #include "cpu/fallback.hpp"
 
 #include "base/elements.hpp"
-#include "base/floats.hpp"
 #include "cpu/ops.hpp"
 
 namespace keel::cpu {
-
-float round_to(Precision precision, float value) {
-    return precision == Precision::f16    ? round_to_f16(value)
-           : precision == Precision::bf16 ? round_to_bf16(value)
-                                          : value;
-}
 
 void load_row(const TensorView& view, const std::byte* data, std::int64_t row, float* values) {
     const std::int64_t start = view.block_offset(row, 1);
@@ -47,6 +40,7 @@ void run(const OpDesc& op, const Arithmetic& arithmetic, const Pointers& pointer
         case OpKind::top_k: return top_k(merged, pointers);
         case OpKind::scan: return scan(merged, pointers);
         case OpKind::scatter: return scatter(merged, pointers);
+        case OpKind::block_float: return block_float(merged, pointers);
         case OpKind::copy:
         case OpKind::elementwise: return write_output(merged, pointers, nullptr);
     }

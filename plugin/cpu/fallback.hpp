@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <vector>
 
+#include "cpu/stages.hpp"
 #include "kernel_selector/arithmetic.hpp"
 
 namespace keel::cpu {
@@ -12,6 +13,7 @@ struct Pointers {
     std::vector<const std::byte*> inputs;
     const std::byte* weights = nullptr;
     std::byte* output = nullptr;
+    Stages stages;
 };
 
 /// f32 throughout, unless KEEL_NARROWEST asks for less.

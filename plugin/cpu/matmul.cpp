@@ -27,8 +27,9 @@ std::span<float> group_at(std::span<float> row, std::size_t first, int length) {
     return row.subspan(first, std::min(static_cast<std::size_t>(length), row.size() - first));
 }
 
-float scale_sum(ScaleOrder order, float sum, float weight_scale, float activation_scale) {
-    const auto half_product = [](float a, float b) { return round_to_f16(round_to_f16(a) * round_to_f16(b)); };
+float scale_sum(ScaleOrder order, float sum, float weight_scale, float activation_scale, Stages stages) {
+    const auto half = [&](float x) { return stages.round(Stage::scale, Precision::f16, x); };
+    const auto half_product = [&](float a, float b) { return half(half(a) * half(b)); };
     switch (order) {
         case ScaleOrder::weight_first: return half_product(half_product(sum, weight_scale), activation_scale);
         case ScaleOrder::activation_first: return half_product(half_product(sum, activation_scale), weight_scale);
@@ -72,11 +73,11 @@ private:
         const std::span<float> values(left_.data() + row * depth_, static_cast<std::size_t>(depth_));
         if (!op_.matmul.normalises) load_row(op_.inputs[0], pointers_.inputs[0], row, values.data());
         if (op_.matmul.left_is_constant) return;
-        if (!arithmetic_.integer_sums) return convert_source(values, arithmetic_);
+        if (!arithmetic_.integer_sums) return convert_source(values, arithmetic_, pointers_.stages);
         for (std::size_t first = 0; first < values.size();
              first += static_cast<std::size_t>(arithmetic_.activation_group)) {
             activation_scales_.push_back(
-                quantise_group(group_at(values, first, arithmetic_.activation_group), arithmetic_.largest_code()));
+                quantise_group(group_at(values, first, arithmetic_.activation_group), arithmetic_, pointers_.stages));
         }
     }
 
@@ -98,7 +99,7 @@ private:
         } else {
             load_row(op_.inputs[1].with_last_axes_swapped(), pointers_.inputs[1] + start, batch * columns_ + column,
                      values.data());
-            if (!op_.matmul.right_is_constant) convert_source(values, arithmetic_);
+            if (!op_.matmul.right_is_constant) convert_source(values, arithmetic_, pointers_.stages);
         }
         return {.codes = std::move(values)};
     }
@@ -142,7 +143,8 @@ private:
         }
         for (std::int64_t k = begin; k < end; ++k) {
             for (std::size_t lane = 0; lane < sums.size(); ++lane)
-                sums[lane] = round_to(accumulator, std::fma(x[k], panel[k][lane], sums[lane]));
+                sums[lane] =
+                    pointers_.stages.accumulate(accumulator, sums[lane], std::fma(x[k], panel[k][lane], sums[lane]));
         }
         return sums;
     }
@@ -157,10 +159,10 @@ private:
             const float code_sum = std::reduce(left_.begin() + row * depth_ + k, left_.begin() + row * depth_ + end);
             const float activation_scale = activation_scales_[first_group + k / arithmetic_.activation_group];
             for (std::int64_t lane = 0; lane < lanes; ++lane) {
-                const float term =
-                    scale_sum(arithmetic_.types.scale_order, sums[lane], panel.scales[k][lane], activation_scale) +
-                    panel.offsets[k][lane] * code_sum * activation_scale;
-                totals[lane] = round_to(arithmetic_.types.acc, totals[lane] + term);
+                const float term = scale_sum(arithmetic_.types.scale_order, sums[lane], panel.scales[k][lane],
+                                             activation_scale, pointers_.stages) +
+                                   panel.offsets[k][lane] * code_sum * activation_scale;
+                totals[lane] = pointers_.stages.accumulate(arithmetic_.types.acc, totals[lane], totals[lane] + term);
             }
         }
         return totals;
@@ -180,28 +182,36 @@ private:
 
 }  // namespace
 
-void convert_source(std::span<float> row, const Arithmetic& arithmetic) {
+void convert_source(std::span<float> row, const Arithmetic& arithmetic, Stages stages) {
     const Precision src = arithmetic.types.src;
     if (src == Precision::f32) return;
     if (!is_quantised(src)) {
         const int fraction_bits = src == Precision::f16 ? f16_fraction_bits : bf16_fraction_bits;
-        for (float& x : row) x = arithmetic.scaled_src ? round_significand(x, fraction_bits) : round_to(src, x);
+        for (float& x : row)
+            x = stages.note(Stage::source, x,
+                            arithmetic.scaled_src ? round_significand(x, fraction_bits) : round_to(src, x));
         return;
     }
     for (std::size_t first = 0; first < row.size(); first += static_cast<std::size_t>(arithmetic.activation_group)) {
         const std::span<float> group = group_at(row, first, arithmetic.activation_group);
-        const float scale = quantise_group(group, arithmetic.largest_code());
+        const float scale = quantise_group(group, arithmetic, stages);
         for (float& x : group) x *= scale;
     }
 }
 
-float quantise_group(std::span<float> values, int largest_code) {
+float quantise_group(std::span<float> values, const Arithmetic& arithmetic, Stages stages) {
     float largest = 0;
     for (const float x : values)
         largest = std::isfinite(x) ? std::max(largest, std::fabs(x)) : std::numeric_limits<float>::quiet_NaN();
-    const auto bound = static_cast<float>(largest_code);
-    const float scale = largest / bound;
-    for (float& x : values) x = scale > 0 ? std::clamp(std::nearbyint(x / scale), -bound, bound) : 0;
+    const auto bound = static_cast<float>(arithmetic.largest_code());
+    const float scale = arithmetic.shared_exponents && std::isfinite(largest)
+                            ? std::ldexp(2 / (bound + 1), shared_exponent(largest))
+                            : largest / bound;
+    for (float& x : values) {
+        const float code = scale > 0 ? std::clamp(std::nearbyint(x / scale), -bound, bound) : 0;
+        stages.note(Stage::source, x, std::isnan(x) ? x : code);
+        x = code;
+    }
     return scale;
 }
 

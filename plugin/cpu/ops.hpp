@@ -7,8 +7,6 @@
 
 namespace keel::cpu {
 
-float round_to(Precision precision, float value);
-
 /// Reads one row of a view as floats.
 void load_row(const TensorView& view, const std::byte* data, std::int64_t row, float* values);
 
@@ -17,10 +15,13 @@ void load_row(const TensorView& view, const std::byte* data, std::int64_t row, f
 void write_output(const OpDesc& op, const Pointers& pointers, const float* results);
 
 /// Replaces a group of activations with their codes, and gives their scale.
-float quantise_group(std::span<float> values, int largest_code);
+float quantise_group(std::span<float> values, const Arithmetic& arithmetic = {}, Stages stages = {});
+
+/// From the bits of a finite magnitude, and so -127 for one that is subnormal.
+int shared_exponent(float largest);
 
 /// Rounds one row of activations as the float path's `src` says.
-void convert_source(std::span<float> row, const Arithmetic& arithmetic);
+void convert_source(std::span<float> row, const Arithmetic& arithmetic, Stages stages);
 
 /// Applies the rotary embedding of an op whose inputs `cos` and `cos` + 1 are its tables.
 void rotate_row(const OpDesc& op, const Pointers& pointers, std::size_t cos, std::int64_t row, std::span<float> values);
@@ -49,5 +50,6 @@ void argmax(const OpDesc& op, const Pointers& pointers);
 void top_k(const OpDesc& op, const Pointers& pointers);
 void scan(const OpDesc& op, const Pointers& pointers);
 void scatter(const OpDesc& op, const Pointers& pointers);
+void block_float(const OpDesc& op, const Pointers& pointers);
 
 }  // namespace keel::cpu

@@ -158,7 +158,9 @@ WeightLayout layout_for(const WeightSource& source) {
         .columns = sizes[0],
         .depth = sizes[1] * sizes[2],
         .group = sizes[1] == 1 ? 0 : sizes[2],
-        .scales = scales_fit_half ? ElementType::f16 : ElementType::f32,
+        .scales = source.has_exponent_scales ? ElementType::f8e8m0
+                  : scales_fit_half          ? ElementType::f16
+                                             : ElementType::f32,
         .has_zero_points = source.zeros.size() > 1,
     };
     if (!layout.has_zero_points)

@@ -11,9 +11,10 @@ namespace keel::cpu {
 /// Weights as their source holds them: weight(n, k) = (codes[n, k / g, k % g] - zeros[n, k / g]) * scales[n, k / g].
 struct WeightSource {
     const std::byte* data = nullptr;
-    TensorView codes;           ///< [N, groups, g]
-    std::vector<float> scales;  ///< [N, groups], or empty for f32, f16 and bf16
-    std::vector<int> zeros;     ///< [N, groups], one for all, or empty. They lie in the range of the codes
+    TensorView codes;                  ///< [N, groups, g]
+    std::vector<float> scales;         ///< [N, groups], or empty for f32, f16 and bf16
+    std::vector<int> zeros;            ///< [N, groups], one for all, or empty. They lie in the range of the codes
+    bool has_exponent_scales = false;  ///< each scale is a value of E8M0, as in the MX formats
 };
 
 /// Dense rows of floats or of blocks, as ggml holds them.

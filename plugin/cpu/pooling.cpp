@@ -72,7 +72,7 @@ private:
     }
 
     void write_real(std::int64_t place, float value) const {
-        store_float(op_.output.type, pointers_.output, place, round_to(final_store(op_), value));
+        store_float(op_.output.type, pointers_.output, place, pointers_.stages.store(final_store(op_), value));
     }
 
     void write(const Window& window, std::int64_t channel, std::int64_t place) const {

@@ -66,7 +66,8 @@ void reduce(const OpDesc& op, const Pointers& pointers) {
                                 [&](auto at) { return load_float(kept.type, pointers.inputs[0], start + at); });
             if (reduction == Reduction::mean) total /= static_cast<double>(count);
             if (reduction == Reduction::l2) total = std::sqrt(total);
-            store_float(type, pointers.output, place, round_to(final_store(op), static_cast<float>(total)));
+            store_float(type, pointers.output, place,
+                        pointers.stages.store(final_store(op), static_cast<float>(total)));
         }
     });
 }

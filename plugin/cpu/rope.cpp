@@ -38,7 +38,7 @@ void rope(const OpDesc& op, const Pointers& pointers) {
         for (std::int64_t row = 0; row < rows; ++row) {
             load_row(moved(op.inputs[part], RowIndex::of_input, row), pointers.inputs[part], row, values.data());
             if (part == 0) rotate_row(op, pointers, parts, row, values);
-            for (float& x : values) x = round_to(store, x);
+            for (float& x : values) x = pointers.stages.store(store, x);
             store_cache_row(moved(op.output, RowIndex::of_output, row), pointers.output,
                             static_cast<std::int64_t>(part) * rows + row, values);
         }

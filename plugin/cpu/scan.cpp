@@ -22,7 +22,7 @@ void scan(const OpDesc& op, const Pointers& pointers) {
         store_integer(output.type, pointers.output, place, static_cast<std::int64_t>(sum));
     };
     const auto write_float = [&](std::int64_t place, double sum) {
-        store_float(output.type, pointers.output, place, round_to(store, static_cast<float>(sum)));
+        store_float(output.type, pointers.output, place, pointers.stages.store(store, static_cast<float>(sum)));
     };
     parallel_for(output.block_count(1), output.inner_size() * 4, [&](std::int64_t begin, std::int64_t end) {
         for (std::int64_t row = begin; row < end; ++row) {

@@ -58,6 +58,7 @@ struct KvCache {
 
 struct Graph {
     std::string path;
+    os::Path weights_path;
     std::vector<Node> nodes;
     Values values;
     std::vector<NodeId> producers;  ///< of each value

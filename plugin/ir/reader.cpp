@@ -106,6 +106,7 @@ public:
             in_context([&] { return layers_[index].describe(); }, [&] { nodes_[index] = add(layers_[index]); });
         }
         if (graph_.outputs.empty()) refuse("the model has no Result");
+        graph_.weights_path = weights_path_;
         return std::move(graph_);
     }
 
@@ -263,9 +264,7 @@ Graph read(const os::Path& xml, const os::Path& weights) {
             if (version != 10 && version != 11)
                 refuse("the IR version is '{}', and Keel reads 10 and 11", net.attribute("version").value());
 
-            Graph graph =
-                Builder(net, weights.empty() ? os::Path(xml).replace_extension(".bin") : weights, version == 11)
-                    .build();
+            Graph graph = Builder(net, weights.empty() ? weights_beside(xml) : weights, version == 11).build();
             graph.path = xml.string();
             graph.properties = read_properties(net);
             return graph;

@@ -9,4 +9,8 @@ namespace keel::ir {
 /// cause.
 Graph read(const os::Path& xml, const os::Path& weights = {});
 
+inline os::Path weights_beside(os::Path xml) {
+    return xml.replace_extension(".bin");
+}
+
 }  // namespace keel::ir

@@ -162,6 +162,7 @@ const cl::Buffer& ClQueue::buffer_for(const BufferArgument& argument, const Bind
         case BufferArgument::Role::output: return handle_of(*bindings.output);
         case BufferArgument::Role::scratch: return scratch_[argument.index]->handle;
         case BufferArgument::Role::counter: return counter_.handle;
+        case BufferArgument::Role::tallies: return handle_of(*bindings.tallies);
         default: return fault_.handle;
     }
 }

@@ -124,7 +124,7 @@ private:
                 cpu::load_row(op_.inputs[0], pointers.inputs[0], row, values.data());
                 for (std::int64_t i = 0; i < groups; ++i) {
                     data_of<float>(scales)[row * groups + i] =
-                        cpu::quantise_group(std::span(values).subspan(i * group, group), Arithmetic{}.largest_code());
+                        cpu::quantise_group(std::span(values).subspan(i * group, group));
                 }
                 std::ranges::transform(values, data_of<std::int8_t>(codes) + row * depth(),
                                        [](float code) { return static_cast<std::int8_t>(code); });

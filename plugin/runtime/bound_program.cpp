@@ -146,7 +146,7 @@ void BoundProgram::enqueue(Workspace& workspace) {
             uploads_[input.host.get()] = std::move(buffer);
         }
     }
-    enqueue_steps(schedule_, queue, bindings_, [&](const Place& place) { return buffer_at(place, workspace); });
+    enqueue_steps(schedule_, workspace, bindings_, [&](const Place& place) { return buffer_at(place, workspace); });
 }
 
 }  // namespace keel

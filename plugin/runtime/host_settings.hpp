@@ -14,7 +14,7 @@ class HostSettings {
 public:
     explicit HostSettings(Settings read);
 
-    bool names_matter() const { return !plan.empty() || !fallback_nodes_.empty(); }
+    bool names_matter() const { return !plan.empty() || !fallback_nodes_.empty() || settings.logs_first_fault; }
     void apply(Node& node) const;
 
     /// Warns of each name in the plan that no node had so far.

@@ -44,8 +44,8 @@ Contract read_entry(const Json& fields) {
 
 }  // namespace
 
-std::map<std::string, Contract> read_plan_file(const os::Path& path) {
-    std::map<std::string, Contract> contracts;
+Plan read_plan_file(const os::Path& path) {
+    Plan contracts;
     const std::string text = os::read_file(path);
     in_context([&] { return path.string(); },
                [&] {
@@ -65,15 +65,42 @@ std::map<std::string, Contract> read_plan_file(const os::Path& path) {
     return contracts;
 }
 
-void apply_plan_file(Graph& graph, const os::Path& path) {
+std::map<std::string, std::string> fields_of(const Contract& contract) {
+    std::map<std::string, std::string> fields;
+    const auto add = [&]<typename Field>(const char* name, Field value) {
+        if (value != Field::undefined) fields[name] = to_string(value);
+    };
+    add("acc", contract.acc);
+    add("src", contract.src);
+    add("store", contract.store);
+    add("scale_order", contract.scale_order);
+    return fields;
+}
+
+void write_plan_file(const os::Path& path, const Plan& plan) {
+    nlohmann::ordered_json file = {{"version", plan_version}, {"nodes", nlohmann::ordered_json::object()}};
+    for (const auto& [name, contract] : plan) file["nodes"][name] = fields_of(contract);
+    try {
+        os::write_file(path, {file.dump(2), "\n"});
+    } catch (const Json::type_error&) {
+        refuse("{}: a plan is UTF-8, and the name of one of its nodes is not", path.string());
+    }
+}
+
+void apply_plan(Graph& graph, const Plan& plan) {
     std::multimap<std::string_view, Node*> by_name;
     for (Node& node : graph.nodes) by_name.emplace(node.name, &node);
-    for (const auto& [name, contract] : read_plan_file(path)) {
+    for (const auto& [name, contract] : plan) {
         const auto [first, last] = by_name.equal_range(name);
-        if (first == last) refuse("{}: node '{}': the model has no node of this name", path.string(), name);
+        if (first == last) refuse("node '{}': the model has no node of this name", name);
         for (auto named = first; named != last; ++named)
             named->second->stated = combine(named->second->stated, contract);
     }
+}
+
+void apply_plan_file(Graph& graph, const os::Path& path) {
+    const Plan plan = read_plan_file(path);
+    in_context([&] { return path.string(); }, [&] { apply_plan(graph, plan); });
 }
 
 }  // namespace keel

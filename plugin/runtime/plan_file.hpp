@@ -6,9 +6,16 @@
 namespace keel {
 
 /// By the nodes' names.
-std::map<std::string, Contract> read_plan_file(const os::Path& path);
+using Plan = std::map<std::string, Contract>;
+
+Plan read_plan_file(const os::Path& path);
+void write_plan_file(const os::Path& path, const Plan& plan);
+
+/// The fields that are set, by their names in a plan file.
+std::map<std::string, std::string> fields_of(const Contract& contract);
 
 /// Combines each entry with what its node states itself.
+void apply_plan(Graph& graph, const Plan& plan);
 void apply_plan_file(Graph& graph, const os::Path& path);
 
 }  // namespace keel

@@ -100,7 +100,7 @@ void Request::enqueue(const Schedule& schedule, const std::vector<Tensor>& input
         if (const auto& place = schedule.inputs[i])
             queue_.write(*buffer_at(schedule, *place), 0, inputs[i].data(), inputs[i].get_byte_size());
     }
-    enqueue_steps(schedule, queue_, bindings_, [&](const Place& place) { return buffer_at(schedule, place); });
+    enqueue_steps(schedule, *workspace_, bindings_, [&](const Place& place) { return buffer_at(schedule, place); });
 }
 
 /// Where the device works in host memory, a large output keeps its buffer, and the next inference gets another.

@@ -25,6 +25,13 @@ Precision rank_of_cache(ElementType type) {
 
 }  // namespace
 
+Contract PreparedOp::used_types() const {
+    Contract used = task->choice.arithmetic.types;
+    used.store = writes_narrow_cache(op) ? rank_of_cache(op.output.type) : final_store(op);
+    if (!task->choice.arithmetic.integer_sums) used.scale_order = ScaleOrder::undefined;
+    return used;
+}
+
 void plan_slots(Schedule& schedule, const std::vector<std::size_t>& tensor_bytes) {
     std::map<std::size_t, Lifetime> lives;
     const auto use = [&](const Place& place, int when) {
@@ -74,7 +81,7 @@ std::shared_ptr<const PreparedOp> prepare_op(OpDesc op, const Node& node, Backen
     return std::make_shared<const PreparedOp>(PreparedOp{std::move(op), node.uses_fallback, std::move(task)});
 }
 
-void enqueue_steps(const Schedule& schedule, Queue& queue, Bindings& bindings,
+void enqueue_steps(const Schedule& schedule, Workspace& workspace, Bindings& bindings,
                    const std::function<Buffer*(const Place&)>& buffer_at) {
     bindings.step = 0;
     for (const Step* step : schedule.steps) {
@@ -82,7 +89,11 @@ void enqueue_steps(const Schedule& schedule, Queue& queue, Bindings& bindings,
         for (const Place& input : step->inputs) bindings.inputs.push_back(buffer_at(input));
         bindings.weights = step->weights;
         bindings.output = buffer_at(step->output);
-        in_context([&] { return describe(*step->node); }, [&] { step->prepared->task->run(queue, bindings); });
+        in_context([&] { return describe(*step->node); },
+                   [&] {
+                       workspace.step_runner ? workspace.step_runner(*step, *workspace.queue, bindings)
+                                             : step->prepared->task->run(*workspace.queue, bindings);
+                   });
         ++bindings.step;
     }
 }
@@ -120,12 +131,8 @@ std::vector<StepInfo> describe(const Schedule& schedule, const Graph& graph) {
                                                      std::string(to_string(op.kind)),
                                                      choice.device,
                                                      choice.kernel,
-                                                     choice.arithmetic.types,
+                                                     step->prepared->used_types(),
                                                      choice.rejected});
-        info.used.store = final_store(op);
-        if (op.kind == OpKind::rope && op.output.type != ElementType::f32)
-            info.used.store = rank_of_cache(op.output.type);
-        if (!choice.arithmetic.integer_sums) info.used.scale_order = ScaleOrder::undefined;
         list(info, step->origins);
     }
     for (const ScheduledOutput& output : schedule.outputs) {

@@ -26,7 +26,13 @@ struct PreparedOp {
     OpDesc op;
     bool uses_fallback = false;
     std::unique_ptr<Task> task;
+
+    Contract used_types() const;
 };
+
+inline bool writes_narrow_cache(const OpDesc& op) {
+    return op.kind == OpKind::rope && op.output.type != ElementType::f32;
+}
 
 struct Step {
     const Node* node = nullptr;
@@ -59,10 +65,6 @@ void plan_slots(Schedule& schedule, const std::vector<std::size_t>& tensor_bytes
 
 std::shared_ptr<const PreparedOp> prepare_op(OpDesc op, const Node& node, Backend& backend, const Settings& settings);
 
-/// `bindings` is the caller's, so that its memory is kept.
-void enqueue_steps(const Schedule& schedule, Queue& queue, Bindings& bindings,
-                   const std::function<Buffer*(const Place&)>& buffer_at);
-
 /// Waits even where `enqueue` throws, and names the step that met bad data.
 void run_and_wait(const Schedule& schedule, Queue& queue, const std::function<void()>& enqueue);
 
@@ -85,6 +87,13 @@ struct Workspace {
 
     std::unique_ptr<Queue> queue;
     std::vector<Slot> slots;
+
+    /// Where this is set, it runs each step in the place of the step's own task.
+    std::function<void(const Step&, Queue&, const Bindings&)> step_runner;
 };
+
+/// `bindings` is the caller's, so that its memory is kept.
+void enqueue_steps(const Schedule& schedule, Workspace& workspace, Bindings& bindings,
+                   const std::function<Buffer*(const Place&)>& buffer_at);
 
 }  // namespace keel

@@ -13,6 +13,7 @@ struct Settings {
     PassSettings passes;
     bool profiling = false;
     bool chains_launches = true;
+    bool logs_first_fault = false;  ///< in llama.cpp
     std::optional<os::Path> cache_directory;
     std::optional<os::Path> kernel_directory;
     std::optional<os::Path> plan_file;

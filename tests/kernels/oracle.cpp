@@ -20,10 +20,12 @@ double element(ElementType type, const std::byte* data, std::int64_t index) {
 void quantise_row(std::span<double> row, const Arithmetic& arithmetic) {
     for (std::size_t first = 0; first < row.size(); first += arithmetic.activation_group) {
         const auto group = row.subspan(first, std::min<std::size_t>(arithmetic.activation_group, row.size() - first));
-        double scale = 0;
-        for (const double x : group)
-            scale = std::max(scale, std::fabs(x) / (arithmetic.types.src == Precision::q4 ? 7 : 127));
-        for (double& x : group) x = scale == 0 ? 0 : std::round(x / scale) * scale;
+        const double bound = arithmetic.types.src == Precision::q4 ? 7 : 127;
+        double largest = 0;
+        for (const double x : group) largest = std::max(largest, std::fabs(x));
+        const double scale =
+            arithmetic.shared_exponents ? std::exp2(std::floor(std::log2(largest))) * 2 / (bound + 1) : largest / bound;
+        for (double& x : group) x = scale == 0 ? 0 : std::clamp(std::nearbyint(x / scale), -bound, bound) * scale;
     }
 }
 
@@ -177,6 +179,7 @@ Numbers own_results(const Case& tested, const Arithmetic& arithmetic) {
         case OpKind::top_k: return top_k_oracle(tested);
         case OpKind::scan: return scan_oracle(tested);
         case OpKind::scatter: return scatter_oracle(tested);
+        case OpKind::block_float: return block_float_oracle(tested);
         default: return Numbers(tested.op.output.count());
     }
 }

@@ -19,6 +19,7 @@ std::vector<double> argmax_oracle(const check::Case& tested);
 std::vector<double> top_k_oracle(const check::Case& tested);
 std::vector<double> scan_oracle(const check::Case& tested);
 std::vector<double> scatter_oracle(const check::Case& tested);
+std::vector<double> block_float_oracle(const check::Case& tested);
 
 /// The case's weights as [N, K].
 std::vector<double> dequantise(const cpu::WeightSource& source);

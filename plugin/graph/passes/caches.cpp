@@ -119,6 +119,8 @@ private:
         Node& node = graph_.nodes[keys.concat];
         const Node joined_values = std::exchange(graph_.nodes[values.concat], Node{.removed = true});
         node.absorb_origins(joined_values);
+        node.stated = combine(node.stated, joined_values.stated);
+        const ElementType type = node.stated.store == Precision::f32 ? ElementType::f32 : type_;
         node.inputs = {graph_.nodes[keys.read].outputs[0], graph_.nodes[values.read].outputs[0], node.inputs[1],
                        joined_values.inputs[1]};
         if (keys.beams) node.inputs.push_back(*keys.beams);
@@ -138,10 +140,10 @@ private:
             node.inputs[2] = rope.inputs[0];
             node.inputs.insert(node.inputs.end(), {rope.inputs[1], rope.inputs[2]});
         }
-        node.operation = std::make_shared<CacheAppend>(graph_.caches.size(), type_, keys.beams.has_value(),
+        node.operation = std::make_shared<CacheAppend>(graph_.caches.size(), type, keys.beams.has_value(),
                                                        rotates ? rope.as<Rope>()->pairing : Pairing::none);
         graph_.caches.push_back(
-            {keys.variable, values.variable, type_, find_mask_input(graph_.nodes[keys.attentions[0]])});
+            {keys.variable, values.variable, type, find_mask_input(graph_.nodes[keys.attentions[0]])});
 
         const ValueId key_rows = graph_.values.size();
         graph_.values.push_back({ElementType::i32, Shape{dynamic_dim, dynamic_dim}});

@@ -13,7 +13,7 @@ namespace {
 
 // A rotation is several nodes, each of which must round under KEEL_NARROWEST, as a norm before a matmul must.
 bool fuses_across_stores(const PassSettings& settings) {
-    return settings.fusion && !settings.precision.narrowest;
+    return settings.fusion && !settings.precision.narrowest && !settings.precision.audited;
 }
 
 void recognise_forms(Graph& graph, const PassSettings& settings) {
@@ -35,7 +35,7 @@ void run_passes(Graph& graph, const PassSettings& settings) {
     if (!settings.writes_in_place) recognise_forms(graph, settings);
     assign_precision(graph, settings.precision);
     simplify_expressions(graph);
-    if (!settings.fusion) return;
+    if (!settings.fusion || settings.precision.audited) return;
     // A mask is computed again by each of its readers, which a Store cannot be ordered against.
     if (!settings.writes_in_place) fuse_masks(graph);
     fuse_expressions(graph);

@@ -21,6 +21,7 @@ struct Chain {
     ValueId codes = 0;
     std::optional<ValueId> zeros;
     std::optional<ValueId> scales;
+    float factor = 1;                         ///< a power of two beside the scales, such as the 1/64 of MXINT8
     std::vector<const Node*> rearrangements;  ///< from the matmul back to the codes
 };
 
@@ -61,13 +62,30 @@ Chain read_rearrangements(const Graph& graph, ValueId value, bool any_casts) {
     }
 }
 
-Chain read_chain(const Graph& graph, ValueId value) {
+/// Such a product rounds nothing, so it can join the scales.
+std::optional<WithScalar> power_of_two(Graph& graph, ValueId value) {
+    const auto product = match_with_scalar(graph, graph.producer(value), ScalarOp::multiply);
+    int exponent = 0;
+    return product && is_float(graph.values[value].type) && std::frexp(product->scalar, &exponent) == 0.5F
+               ? product
+               : std::nullopt;
+}
+
+Chain read_chain(Graph& graph, ValueId value) {
     Chain chain = read_rearrangements(graph, value, true);
     const Shape& decompressed = graph.values[chain.codes].shape();
-    if (const Node& product = graph.producer(chain.codes); is_float_op(graph, product, ScalarOp::multiply)) {
+    if (is_float_op(graph, graph.producer(chain.codes), ScalarOp::multiply)) {
+        const auto outer = power_of_two(graph, chain.codes);
+        if (outer && is_float_op(graph, graph.producer(outer->tensor), ScalarOp::multiply))
+            chain = {.codes = outer->tensor, .factor = outer->scalar, .rearrangements = chain.rearrangements};
+        const Node& product = graph.producer(chain.codes);
         const std::size_t side = count_of(graph, product.inputs[0]) >= count_of(graph, product.inputs[1]) ? 0 : 1;
-        chain.scales = product.inputs[1 - side];
+        chain.scales = before_converts(graph, product.inputs[1 - side]);
         chain.codes = before_converts(graph, product.inputs[side]);
+        if (const auto inner = power_of_two(graph, chain.codes); inner && chain.factor == 1) {
+            chain.factor = inner->scalar;
+            chain.codes = before_converts(graph, inner->tensor);
+        }
     }
     if (const Node& difference = graph.producer(chain.codes); is_float_op(graph, difference, ScalarOp::subtract)) {
         chain.zeros = difference.inputs[1];
@@ -78,10 +96,14 @@ Chain read_chain(const Graph& graph, ValueId value) {
                                                                        : read_rearrangements(graph, value, false);
 }
 
+bool is_e8m0(float scale) {
+    return std::isnan(scale) || (scale >= 0x1p-127F && scale <= 0x1p127F);
+}
+
 /// The codes, the scales and the zeros as views of one shape, which follow the rearrangements of the chain together.
 class Decompression {
 public:
-    Decompression(Graph& graph, const Chain& chain) : codes_(graph.fold(chain.codes)) {
+    Decompression(Graph& graph, const Chain& chain) : codes_(graph.fold(chain.codes)), factor_(chain.factor) {
         const auto spread = [&](ValueId value) {
             return graph.fold(value).viewed(graph.fold(value).view.broadcast_to(codes_.view.sizes));
         };
@@ -144,6 +166,9 @@ public:
         const Shape& sizes = source.codes.sizes;
         if (bit_width(source.codes.type) <= 8)
             source.scales = scales_.storage ? per_group(scales_) : std::vector<float>(sizes[0] * sizes[1], 1);
+        for (float& scale : source.scales) scale *= factor_;
+        source.has_exponent_scales =
+            scales_.storage && scales_.view.type == ElementType::f8e8m0 && std::ranges::all_of(source.scales, is_e8m0);
         if (zeros_.storage && !read_zeros(source)) return nullptr;
         const WeightLayout layout = cpu::layout_for(source);
         return std::make_shared<Weights>(Weights{std::move(source), layout, codes_.storage});
@@ -181,6 +206,7 @@ private:
     }
 
     TensorRef codes_;
+    float factor_;
     TensorRef scales_;
     TensorRef zeros_;
     std::vector<Shape> axes_;  ///< for each axis so far, the axes of the codes that make it up
@@ -239,10 +265,10 @@ public:
     }
 
 private:
-    using Key =
-        std::tuple<ValueId, std::optional<ValueId>, std::optional<ValueId>, std::vector<const Node*>, std::size_t>;
+    using Key = std::tuple<ValueId, std::optional<ValueId>, std::optional<ValueId>, float, std::vector<const Node*>,
+                           std::size_t>;
     static Key key(const Chain& chain, std::size_t column_axis) {
-        return {chain.codes, chain.zeros, chain.scales, chain.rearrangements, column_axis};
+        return {chain.codes, chain.zeros, chain.scales, chain.factor, chain.rearrangements, column_axis};
     }
 
     bool is_packable(ValueId value) const {

@@ -20,6 +20,7 @@ struct Options {
     std::string source_of;
     bool show_rejected = false;
     int runs = 0;
+    AuditOptions audit;
 
     std::string op;
     std::string variant;
@@ -32,6 +33,7 @@ int run_model(const Options& options);
 int explain_model(const Options& options);
 int bench_model(const Options& options);
 int check_device(const Options& options);
+int audit_model(const Options& options);
 
 /// A Core with the properties of --set and --plan.
 Core configured_core(const Options& options);

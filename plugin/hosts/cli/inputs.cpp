@@ -28,78 +28,88 @@ Tensor made_up(const Port& port, const Shape& shape) {
     return tensor;
 }
 
-class InputSetter {
+/// Matches each NAME=VALUE with its input, once.
+class InputClaims {
 public:
-    InputSetter(InferRequest& request, const CompiledModel& model, const std::string& path)
-        : request_(request), model_(model), ports_(model.inputs()), path_(path) {}
+    InputClaims(std::vector<Port> inputs, const std::string& path) : ports(std::move(inputs)), path_(path) {}
 
-    void set_from_file(const std::string& argument) {
-        const auto [index, file] = claim(argument);
-        const std::string& name = ports_[index].name;
-        Tensor tensor =
-            in_context([&] { return "input '" + name + "'"; }, [&, &file = file] { return read_npy(file); });
-        if (ports_[index].type == ElementType::bf16 && tensor.get_element_type() == ElementType::f32)
-            tensor = convert_floats(tensor, ElementType::bf16);
-        in_context([&, &file = file] { return file; },
-                   [&, index = index] { request_.set_input_tensor(index, tensor); });
-    }
-
-    void set_from_shape(const std::string& argument) {
-        const auto [index, shape] = claim(argument);
-        request_.set_input_tensor(index, made_up(ports_[index], parse_shape(shape)));
-        last_shape_ = parse_shape(shape);
-    }
-
-    /// Open sizes follow the last --shape of the same rank, or else are its batch, or 1, and lengths of 128.
-    void make_up_the_rest() {
-        for (std::size_t index = 0; index < ports_.size(); ++index) {
-            const Port& port = ports_[index];
-            if (claimed_.contains(index)) continue;
-            if (!port.shape) refuse("{}: input '{}' has no fixed rank: give it a --shape", path_, port.name);
-            Shape wanted(port.shape->size(), usual_length);
-            if (!wanted.empty()) wanted[0] = last_shape_.empty() ? 1 : last_shape_[0];
-            const Shape shape =
-                model_.nearest_input_shape(index, last_shape_.size() == wanted.size() ? last_shape_ : wanted);
-            if (!is_static(*port.shape))
-                warn_once(port.name, fmt::format("input '{}' has no --shape, so it is {}", printable(port.name),
-                                                 shape_text(shape)));
-            request_.set_input_tensor(index, made_up(port, shape));
-        }
-    }
-
-private:
     /// The input and the value of NAME=VALUE. Either may hold '=', and a model's only input needs no name.
     std::pair<std::size_t, std::string> claim(const std::string& argument) {
         std::vector<std::string> known;
-        for (std::size_t index = 0; index < ports_.size(); ++index) {
-            known.push_back("'" + ports_[index].name + "'");
-            const auto& names = ports_[index].names;
+        for (std::size_t index = 0; index < ports.size(); ++index) {
+            known.push_back("'" + ports[index].name + "'");
+            const auto& names = ports[index].names;
             const auto name =
                 std::ranges::find_if(names, [&](const std::string& each) { return argument.starts_with(each + "="); });
-            const bool unnamed = ports_.size() == 1 && argument.find('=') == std::string::npos;
+            const bool unnamed = ports.size() == 1 && argument.find('=') == std::string::npos;
             if (name == names.end() && !unnamed) continue;
-            if (!claimed_.insert(index).second) refuse("{}: input '{}' is given twice", path_, ports_[index].name);
+            if (!claimed_.insert(index).second) refuse("{}: input '{}' is given twice", path_, ports[index].name);
             return {index, unnamed ? argument : argument.substr(name->size() + 1)};
         }
         refuse("{}: there is no input '{}': give NAME=... for {}", path_, argument.substr(0, argument.find('=')),
                known.empty() ? "none" : join(known, ", "));
     }
 
-    InferRequest& request_;
-    const CompiledModel& model_;
-    std::vector<Port> ports_;
+    bool is_claimed(std::size_t index) const { return claimed_.contains(index); }
+
+    const std::vector<Port> ports;
+
+private:
     const std::string& path_;
     std::set<std::size_t> claimed_;
-    Shape last_shape_;
 };
+
+Tensor read_input(const Port& port, const std::string& file) {
+    return in_context([&] { return "input '" + port.name + "'"; },
+                      [&] {
+                          const Tensor tensor = read_npy(file);
+                          return port.type == ElementType::bf16 && tensor.get_element_type() == ElementType::f32
+                                     ? convert_floats(tensor, port.type)
+                                     : tensor;
+                      });
+}
+
+/// Open sizes follow the last --shape of the same rank, or else are its batch, or 1, and lengths of 128.
+Shape usual_shape(const CompiledModel& model, std::size_t index, const Port& port, const Shape& last_shape) {
+    Shape wanted(port.shape->size(), usual_length);
+    if (!wanted.empty()) wanted[0] = last_shape.empty() ? 1 : last_shape[0];
+    Shape shape = model.nearest_input_shape(index, last_shape.size() == wanted.size() ? last_shape : wanted);
+    if (!is_static(*port.shape))
+        warn_once(port.name,
+                  fmt::format("input '{}' has no --shape, so it is {}", printable(port.name), shape_text(shape)));
+    return shape;
+}
 
 }  // namespace
 
 void set_inputs(InferRequest& request, const CompiledModel& model, const Options& options, bool make_up) {
-    InputSetter setter(request, model, options.model);
-    for (const std::string& argument : options.inputs) setter.set_from_file(argument);
-    for (const std::string& argument : options.shapes) setter.set_from_shape(argument);
-    if (make_up) setter.make_up_the_rest();
+    InputClaims claims(model.inputs(), options.model);
+    for (const std::string& argument : options.inputs) {
+        const auto claimed = claims.claim(argument);
+        const Tensor tensor = read_input(claims.ports[claimed.first], claimed.second);
+        in_context([&] { return claimed.second; }, [&] { request.set_input_tensor(claimed.first, tensor); });
+    }
+    Shape last_shape;
+    for (const std::string& argument : options.shapes) {
+        const auto [index, shape] = claims.claim(argument);
+        request.set_input_tensor(index, made_up(claims.ports[index], last_shape = parse_shape(shape)));
+    }
+    for (std::size_t index = 0; make_up && index < claims.ports.size(); ++index) {
+        const Port& port = claims.ports[index];
+        if (claims.is_claimed(index)) continue;
+        if (!port.shape) refuse("{}: input '{}' has no fixed rank: give it a --shape", options.model, port.name);
+        request.set_input_tensor(index, made_up(port, usual_shape(model, index, port, last_shape)));
+    }
+}
+
+std::map<std::string, Tensor> read_inputs(const std::vector<Port>& ports, const Options& options) {
+    InputClaims claims(ports, options.model);
+    std::map<std::string, Tensor> tensors;
+    for (const std::string& argument : options.inputs) {
+        const auto [index, file] = claims.claim(argument);
+        tensors[ports[index].name] = read_input(ports[index], file);
+    }
+    return tensors;
 }
 
 }  // namespace keel::cli

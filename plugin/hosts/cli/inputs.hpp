@@ -8,4 +8,7 @@ namespace keel::cli {
 /// With `make_up`, an input that has no file gets made-up values, and one that has no shape either gets a usual one.
 void set_inputs(InferRequest& request, const CompiledModel& model, const Options& options, bool make_up);
 
+/// The tensors of -i, by the names of their inputs.
+std::map<std::string, Tensor> read_inputs(const std::vector<Port>& ports, const Options& options);
+
 }  // namespace keel::cli

@@ -64,6 +64,24 @@ int run_command(int argc, char** argv) {
     for (CLI::App* each : {explain, bench})
         each->add_option("--shape", options.shapes, "The shape of an input that has no file")->type_name("NAME=1,128");
 
+    CLI::App* audit =
+        model_command("audit", "Find where a model loses precision, and repair it", keel::cli::audit_model);
+    const auto output_file = [&](const char* name, std::filesystem::path& path, const char* description) {
+        return audit->add_option_function<std::string>(
+            name, [&path](const std::string& text) { path = text; }, description);
+    };
+    audit->add_flag("--half", options.audit.half,
+                    "Under a half-precision GPU's settings, with quantised activations and without");
+    audit->add_option("--steps", options.audit.steps, "Greedy steps of a stateful decoder after its prompt")
+        ->type_name("N");
+    audit->add_option("--threshold", options.audit.threshold, "A node's own relative error above this is a fault")
+        ->capture_default_str();
+    audit->add_flag("!--no-repair", options.audit.repair, "Only find the first fault");
+    output_file("--plan-out", options.audit.plan_out, "Write the repair as a plan")->type_name("PLAN");
+    output_file("--mark", options.audit.mark, "Write a copy of the IR with OpenVINO's precision marks")
+        ->type_name("OUT.xml");
+    output_file("--html", options.audit.html, "Write a page with range and error by layer")->type_name("FILE");
+
     CLI::App* check =
         command("check", "Run every variant that the device accepts against the fallback", keel::cli::check_device);
     check->add_option("--op", options.op, "Only this op, such as fully_connected or softmax");
@@ -77,7 +95,7 @@ int run_command(int argc, char** argv) {
         return app.exit(request);
     } catch (const CLI::ParseError& error) {
         if (app.get_subcommands().empty())
-            keel::refuse("give one of the commands devices, run, explain, bench and check. See keel --help");
+            keel::refuse("give one of the commands devices, run, explain, bench, audit and check. See keel --help");
         keel::refuse("{}. See keel {} --help", error.what(), app.get_subcommands()[0]->get_name());
     }
     return status;

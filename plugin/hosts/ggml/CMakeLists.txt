@@ -15,7 +15,7 @@ file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_library(ggml-keel MODULE ${sources})
 target_include_directories(ggml-keel SYSTEM PRIVATE ${ggml}/include ${ggml}/src)
 target_compile_definitions(ggml-keel PRIVATE KEEL_GGML_VERSION="${version}")
-target_link_libraries(ggml-keel PRIVATE keel_runtime)
+target_link_libraries(ggml-keel PRIVATE keel_audit)
 # ggml-impl.h has static functions that call ggml. Keel uses none of them, but an unoptimised build would keep them.
 target_compile_options(ggml-keel PRIVATE -ffunction-sections)
 target_link_options(ggml-keel PRIVATE LINKER:--gc-sections)

@@ -10,8 +10,14 @@
 namespace keel::ggml {
 namespace {
 
+Settings settings_from_environment() {
+    Settings settings = read_settings(properties_from_environment());
+    settings.passes.precision.audited = settings.logs_first_fault;
+    return settings;
+}
+
 struct Registry {
-    HostSettings configuration{read_settings(properties_from_environment())};
+    HostSettings configuration{settings_from_environment()};
     std::deque<Device> devices;
     ggml_backend_reg handle{};
 };

@@ -40,6 +40,11 @@ std::vector<std::int64_t> signature_of(const ggml_cgraph& graph, bool with_names
 }  // namespace
 
 Stream::Stream(Device& owner) : device(owner), workspace_(owner.backend(), owner.configuration.settings) {
+    if (const Settings& settings = device.configuration.settings; settings.logs_first_fault) {
+        fault_log_.emplace(workspace_, device.backend(), settings, [](const std::string& line) {
+            host().log(GGML_LOG_LEVEL_ERROR, "keel: %s\n", line.c_str());
+        });
+    }
     const std::lock_guard lock(device.mutex);
     device.program_droppers[this] = [this] { programs_.clear(); };
 }
@@ -74,6 +79,7 @@ void Stream::compile(const ggml_cgraph& graph) {
 void Stream::compute(const ggml_cgraph& graph) {
     if (device.damaged_buffers > 0) fail("an earlier transfer to or from {} failed", device.name);
     ++computed_;
+    if (fault_log_) fault_log_->start_graph();
     const auto run = [&](BoundProgram& program) {
         program.run(workspace_);
         if (device.configuration.settings.profiling) times_.add(program.profile(*workspace_.queue));

@@ -3,6 +3,7 @@
 
 #include <list>
 
+#include "audit/fault_log.hpp"
 #include "hosts/ggml/memory.hpp"
 
 namespace keel::ggml {
@@ -34,6 +35,7 @@ private:
     void compile(const ggml_cgraph& graph);
 
     Workspace workspace_;
+    std::optional<audit::FaultLog> fault_log_;
     std::list<Entry> programs_;
     StepTimes times_;
     int compiled_ = 0;

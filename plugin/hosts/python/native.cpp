@@ -93,6 +93,28 @@ void reshape(Model& model, const std::map<std::string, Bounds>& inputs) {
     model.reshape(shapes);
 }
 
+/// The summary, the JSON and the page, as bytes, since a model's names need not be UTF-8.
+auto audit(Core& core, const std::shared_ptr<Model>& model, const std::map<std::string, Tensor>& inputs,
+           const std::string& device, const Properties& properties, const AuditOptions& options) {
+    std::array<std::string, 3> texts;
+    {
+        const nb::gil_scoped_release released;
+        const AuditReport report = core.audit(model, inputs, device, properties, options);
+        texts = {report.summary(), report.to_json(), report.to_html()};
+    }
+    std::vector<nb::bytes> encoded;
+    for (const std::string& text : texts) encoded.emplace_back(text.data(), text.size());
+    return encoded;
+}
+
+auto bfp_quantize(Core& core, const Tensor& tensor, int bits, std::int64_t block, bool flushes, int element,
+                  const std::string& device) {
+    const BlockFloatResult result = core.bfp_quantize(
+        tensor, {bits, block, flushes ? Underflow::flush : Underflow::round, static_cast<BlockElement>(element)},
+        device);
+    return std::pair(result.values, result.underflows);
+}
+
 void bind_precision(nb::module_& module) {
     nb::enum_<Precision>(module, "Precision")
         .value("undefined", Precision::undefined)
@@ -177,8 +199,19 @@ void bind_core(nb::module_& module) {
         .def("outputs", &CompiledModel::outputs)
         .def("create_infer_request", &CompiledModel::create_infer_request, WithoutGil())
         .def("get_property", &CompiledModel::get_property, WithoutGil());
+    nb::class_<AuditOptions>(module, "AuditOptions")
+        .def(nb::init<>())
+        .def_rw("steps", &AuditOptions::steps)
+        .def_rw("half", &AuditOptions::half)
+        .def_rw("threshold", &AuditOptions::threshold)
+        .def_rw("repair", &AuditOptions::repair)
+        .def_rw("plan_out", &AuditOptions::plan_out)
+        .def_rw("mark", &AuditOptions::mark)
+        .def_rw("html", &AuditOptions::html);
     nb::class_<Core>(module, "Core")
         .def(nb::init<>())
+        .def("audit", audit)
+        .def("bfp_quantize", bfp_quantize, WithoutGil())
         .def("get_available_devices", &Core::get_available_devices, WithoutGil())
         .def("set_property", nb::overload_cast<const Properties&>(&Core::set_property))
         .def("set_device_property", nb::overload_cast<const std::string&, const Properties&>(&Core::set_property),

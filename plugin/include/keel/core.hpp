@@ -7,6 +7,8 @@
 #include <string>
 #include <vector>
 
+#include "keel/audit.hpp"
+#include "keel/block_float.hpp"
 #include "keel/compiled_model.hpp"
 #include "keel/model.hpp"
 
@@ -75,6 +77,15 @@ public:
     /// Runs each variant that the device accepts against the fallback, hard cases included.
     std::vector<CheckResult> check(const std::string& device = "auto", const CheckFilter& filter = {},
                                    const Progress& progress = {});
+
+    /// Runs the inputs, given by name, under the properties and beside f32. Then it looks for a repair of any fault.
+    AuditReport audit(const std::shared_ptr<const Model>& model, const std::map<std::string, Tensor>& inputs,
+                      const std::string& device = "auto", const Properties& properties = {},
+                      const AuditOptions& options = {});
+
+    /// Rounds f32 values to block floating point. Every device gives the same bits.
+    BlockFloatResult bfp_quantize(const Tensor& tensor, const BlockFloatFormat& format = {},
+                                  const std::string& device = "cpu");
 
 private:
     struct State;

@@ -28,6 +28,10 @@ struct Contract {
     bool operator==(const Contract&) const = default;
 };
 
+/// The places inside a node where precision can be lost, in the order in which data meets them.
+enum class Stage { source, scale, accumulator, store };
+
+KEEL_API std::string_view to_string(Stage stage);
 KEEL_API std::string_view to_string(Precision precision);
 KEEL_API std::string_view to_string(ScaleOrder order);
 

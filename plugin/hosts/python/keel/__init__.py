@@ -1,6 +1,8 @@
 """Inference on any OpenCL device, with OpenVINO's API: `import keel as ov`."""
 
 from keel import llama, openvino, properties
+from keel._audit import AuditReport, Fault, audit
+from keel._block_float import bfp_quantize, mx_quantize
 from keel._core import CompiledModel, Core, compile_model, get_version
 from keel._errors import Error, InputError
 from keel._model import Model, Node, NodeOutput
@@ -17,12 +19,14 @@ __version__ = get_version()
 
 __all__ = [
     "AsyncInferQueue",
+    "AuditReport",
     "CompiledModel",
     "ConstOutput",
     "Contract",
     "Core",
     "Dimension",
     "Error",
+    "Fault",
     "InferRequest",
     "InputError",
     "Model",
@@ -39,9 +43,12 @@ __all__ = [
     "Tensor",
     "Type",
     "VariableState",
+    "audit",
+    "bfp_quantize",
     "compile_model",
     "get_version",
     "llama",
+    "mx_quantize",
     "openvino",
     "properties",
 ]

@@ -8,12 +8,38 @@ from typing import Any
 import numpy as np
 from keel import _native
 from keel._errors import Error, InputError
-from keel._ports import Ports, Results
+from keel._ports import Output, Ports, Results
 from keel._tensor import Tensor
 from keel._types import Array
 from numpy.typing import ArrayLike
 
 Inputs = Mapping[Any, Any] | list[Any] | tuple[Any, ...] | Tensor | Array | np.generic | float | None
+
+
+def by_key(inputs: Inputs, port_count: int) -> Mapping[Any, Any]:
+    if inputs is None:
+        return {}
+    if isinstance(inputs, Results):
+        return dict(enumerate(inputs.to_tuple()))
+    if isinstance(inputs, Mapping):
+        return inputs
+    if isinstance(inputs, list | tuple):
+        holds_arrays = all(hasattr(each, "__array__") and not np.isscalar(each) for each in inputs)
+        if holds_arrays or port_count != 1:
+            return dict(enumerate(inputs))
+    return {None: inputs}
+
+
+def to_tensor(port: Output, value: Tensor | ArrayLike, copy: bool) -> Tensor:
+    if isinstance(value, Tensor):
+        return value
+    try:
+        tensor = Tensor._converted(value, port.element_type, copy)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"input '{port.any_name}': {error}") from None
+    if tensor.data.ndim == 0 and port._bounds:
+        tensor.set_shape([1] * len(port._bounds))
+    return tensor
 
 
 class InputTensors:
@@ -38,9 +64,9 @@ class InputTensors:
         """With `share` of None an array is read in place, but is copied before it is handed out."""
         given = {}
         borrowed, refilled = set(self._borrowed), set()
-        for key, value in self._by_key(inputs).items():
+        for key, value in by_key(inputs, len(self._ports.all)).items():
             position = self._ports.position(key)
-            given[position] = self._tensor(position, value, copy=share is False)
+            given[position] = to_tensor(self._ports.all[position], value, copy=share is False)
             borrowed.discard(position)
             if share or isinstance(value, Tensor):
                 continue
@@ -59,7 +85,7 @@ class InputTensors:
         self._tensors, self._borrowed = tensors, borrowed
 
     def set(self, position: int, value: Tensor | ArrayLike) -> None:
-        tensor = self._tensor(position, value, copy=False)
+        tensor = to_tensor(self._ports.all[position], value, copy=False)
         self._hand_over({position: tensor})
         self._tensors[position] = tensor
         self._borrowed.discard(position)
@@ -73,31 +99,6 @@ class InputTensors:
     def _hand_over(self, tensors: Mapping[int, Tensor]) -> None:
         for position, tensor in tensors.items():
             self._native.set_input_tensor(position, tensor._to_native())
-
-    def _by_key(self, inputs: Inputs) -> Mapping[Any, Any]:
-        if inputs is None:
-            return {}
-        if isinstance(inputs, Results):
-            return dict(enumerate(inputs.to_tuple()))
-        if isinstance(inputs, Mapping):
-            return inputs
-        if isinstance(inputs, list | tuple):
-            holds_arrays = all(hasattr(each, "__array__") and not np.isscalar(each) for each in inputs)
-            if holds_arrays or len(self._ports.all) != 1:
-                return dict(enumerate(inputs))
-        return {None: inputs}
-
-    def _tensor(self, position: int, value: Tensor | ArrayLike, copy: bool) -> Tensor:
-        if isinstance(value, Tensor):
-            return value
-        port = self._ports.all[position]
-        try:
-            tensor = Tensor._converted(value, port.element_type, copy)
-        except (TypeError, ValueError) as error:
-            raise InputError(f"input '{port.any_name}': {error}") from None
-        if tensor.data.ndim == 0 and port._bounds:
-            tensor.set_shape([1] * len(port._bounds))
-        return tensor
 
 
 class OutputTensors:

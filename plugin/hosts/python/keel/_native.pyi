@@ -128,8 +128,31 @@ class CompiledModel(metaclass=_Bound):
     def get_property(self, name: str, /) -> str: ...
 
 @disjoint_base
+class AuditOptions(metaclass=_Bound):
+    def __init__(self) -> None: ...
+    steps: int
+    half: bool
+    threshold: float
+    repair: bool
+    plan_out: str | os.PathLike[str]
+    mark: str | os.PathLike[str]
+    html: str | os.PathLike[str]
+
+@disjoint_base
 class Core(metaclass=_Bound):
     def __init__(self) -> None: ...
+    def audit(
+        self,
+        model: Model,
+        inputs: Mapping[str, Tensor],
+        device: str,
+        properties: Mapping[str, str],
+        options: AuditOptions,
+        /,
+    ) -> list[bytes]: ...
+    def bfp_quantize(
+        self, tensor: Tensor, bits: int, block: int, flushes: bool, element: int, device: str, /
+    ) -> tuple[Tensor, int]: ...
     def get_available_devices(self) -> list[str]: ...
     def set_property(self, properties: Mapping[str, str], /) -> None: ...
     def set_device_property(self, device: str, properties: Mapping[str, str], /) -> None: ...

@@ -38,6 +38,7 @@ _READERS: dict[str, Callable[[str], Any]] = {
     "PERF_COUNT": _flag,
     "KEEL_NARROWEST": _flag,
     "KEEL_FUSION": _flag,
+    "KEEL_AUDIT": _flag,
     "KEEL_CHAIN": _flag,
     "DYNAMIC_QUANTIZATION_GROUP_SIZE": int,
     "KEEL_PROGRAMS_BUILT": int,

@@ -1,0 +1,67 @@
+#include "audit/measures.hpp"
+
+#include <cmath>
+
+#include "base/elements.hpp"
+#include "cpu/cache_rows.hpp"
+
+namespace keel::audit {
+namespace {
+
+bool is_closed(float value) {
+    return value <= -largest_half;
+}
+
+}  // namespace
+
+ValueRange range_of(std::span<const float> values, bool is_mask) {
+    ValueRange range;
+    for (const float value : values) {
+        if (std::isfinite(value) && !(is_mask && is_closed(value))) {
+            range.least = std::min(range.least, value);
+            range.most = std::max(range.most, value);
+        } else if (std::isnan(value)) {
+            ++range.nans;
+        }
+    }
+    return range;
+}
+
+Difference compare(std::span<const float> values, std::span<const float> reference, bool is_mask) {
+    Difference difference;
+    double distance = 0;
+    double size = 0;
+    bool has_pairs = false;
+    for (std::size_t i = 0; i < values.size(); ++i) {
+        const double value = values[i];
+        const double right = reference[i];
+        if (!std::isfinite(right) || (is_mask && is_closed(values[i]) && is_closed(reference[i]))) continue;
+        if (!std::isfinite(value)) {
+            ++(std::isnan(value) ? difference.nans : difference.infinities);
+            continue;
+        }
+        distance += (value - right) * (value - right);
+        size += right * right;
+        has_pairs = true;
+    }
+    // Beside a reference of zeros, all of a value is error.
+    if (has_pairs) difference.error = distance == 0 ? 0 : size == 0 ? 1 : std::sqrt(distance / size);
+    return difference;
+}
+
+void read_floats(Queue& queue, Buffer& buffer, const TensorView& view, std::vector<float>& values) {
+    values.resize(static_cast<std::size_t>(view.count()));
+    if (values.empty()) return;
+    if (view.type == ElementType::f32 && view.is_dense()) {
+        queue.read(buffer, bytes_for(view.type, view.offset), values.data(), values.size() * sizeof(float));
+        queue.finish();
+        return;
+    }
+    const std::shared_ptr<std::byte> data = queue.map(buffer, Access::read);
+    const auto length = static_cast<std::size_t>(view.inner_size());
+    for (std::size_t row = 0; row * length < values.size(); ++row)
+        cpu::load_cache_row(view, data.get(), static_cast<std::int64_t>(row),
+                            std::span(values).subspan(row * length, length));
+}
+
+}  // namespace keel::audit
