@@ -52,3 +52,23 @@ def test_the_chat_demo_answers_and_gives_its_speed(exported, opencl):
     )
     assert "Paris" in output
     assert re.search(r"Prompt: \d+ tokens at \d+ tokens/s\nDecode: \d+ tokens at [\d.]+ tokens/s\n$", output)
+
+
+def test_audit_chat(exported, opencl):
+    output = run("examples/audit_chat.py", exported("gpt2-fp16"), "A keel is", "--steps=1", f"--device={opencl}")
+    assert "No fault" in output
+
+
+def test_block_float(exported, opencl, tmp_path):
+    words = [exported("minilm-fp32"), tmp_path / "plot.png", "--bits", "4", "8", "--blocks", "32", f"--device={opencl}"]
+    errors = [float(each) for each in re.findall(r"error ([\d.]+)", run("examples/block_float.py", *words))]
+    assert errors[1] < errors[0] / 4 < min(errors[2:])
+    assert Image.open(tmp_path / "plot.png").width == 800
+
+
+def test_the_audit_demo(exported, opencl):
+    exported("t5-fp32")
+    output = run("-m", "tools.demo_audit", f"--device={opencl}")
+    assert re.search(r"In half  +nan", output)
+    assert "First fault: overflow in the store stage" in output
+    assert float(re.search(r"with the plan.* ([\d.]+)$", output)[1]) >= 0.999
