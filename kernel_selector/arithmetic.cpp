@@ -25,6 +25,21 @@ int block_length(const OpDesc& op) {
     return static_cast<int>(std::gcd<std::int64_t>(usable_group(op.promise), op.weights.group));
 }
 
+/// Constants are never narrowed, and a cast of the right operand carries no scale, so it must have been asked for.
+WhyNot why_not_halves(const OpDesc& op) {
+    const Precision src = op.promise.contract.src;
+    if (src < Precision::f16) return fmt::format("the contract's src is {}, which forbids halves", to_string(src));
+    if (op.matmul.left_is_constant) return "its left operand is constant";
+    if (op.kind == OpKind::attention) {
+        const bool holds_halves = op.inputs[1].type == ElementType::f16 && op.inputs[2].type == ElementType::f16;
+        return holds_halves ? std::nullopt : WhyNot("K and V are not both f16");
+    }
+    const ElementType right = op.has_weights() ? op.weights.codes : op.inputs[1].type;
+    const bool may_cast = !op.has_weights() && !op.matmul.right_is_constant && op.promise.src_is_explicit;
+    if (right == ElementType::f16 || may_cast) return std::nullopt;
+    return fmt::format("its right operand is {}, which it may not narrow", to_string(right));
+}
+
 }  // namespace
 
 WhyNot why_not_integer_sums(const OpDesc& op) {
@@ -73,6 +88,29 @@ Arithmetic float_arithmetic(const OpDesc& op) {
     } else {
         arithmetic.scaled_src = !op.promise.src_is_explicit;
     }
+    return arithmetic;
+}
+
+WhyNot why_not_path(Path path, const OpDesc& op) {
+    if (path == Path::integers) return why_not_integer_sums(op);
+    if (path == Path::floats) return why_not_float_sums(op);
+    if (auto reason = why_not_halves(op)) return reason;
+    const Contract& contract = op.promise.contract;
+    if (path == Path::half_products)
+        return op.promise.narrowest ? WhyNot("KEEL_NARROWEST rounds at each step") : std::nullopt;
+    if (contract.acc != Precision::f16) return fmt::format("the contract's acc is {}", to_string(contract.acc));
+    return op.promise.src_is_explicit && contract.src == Precision::f16 ? std::nullopt
+                                                                        : WhyNot("src is no plain cast to f16");
+}
+
+Arithmetic arithmetic_of(Path path, const OpDesc& op) {
+    if (path == Path::integers) return integer_arithmetic(op);
+    Arithmetic arithmetic = float_arithmetic(op);
+    if (path == Path::floats) return arithmetic;
+    arithmetic.types.src = Precision::f16;
+    arithmetic.scaled_src = path == Path::half_products;
+    if (path == Path::half_sums) arithmetic.types.acc = Precision::f16;
+    if (path == Path::half_products) arithmetic.activation_group = arithmetic.block = default_activation_group;
     return arithmetic;
 }
 

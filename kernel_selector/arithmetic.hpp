@@ -25,6 +25,16 @@ struct Arithmetic {
     bool operator==(const Arithmetic&) const = default;
 };
 
+/// How a variant multiplies and sums.
+enum class Path {
+    floats,
+    integers,       ///< exact sums of codes
+    half_products,  ///< halves, of which the activations carry a scale, into f32 sums
+    half_sums,
+};
+WhyNot why_not_path(Path path, const OpDesc& op);
+Arithmetic arithmetic_of(Path path, const OpDesc& op);
+
 WhyNot why_not_integer_sums(const OpDesc& op);
 WhyNot why_not_float_sums(const OpDesc& op);
 

@@ -1,6 +1,7 @@
 #include "kernel_selector/device_facts.hpp"
 
 #include <algorithm>
+#include <array>
 #include <cstdlib>
 #include <tuple>
 
@@ -34,9 +35,47 @@ std::pair<long, long> version_in(const std::string& text) {
     return {major, *end == '.' ? std::strtol(end + 1, nullptr, 10) : 0};
 }
 
-Dot first_that_works(const std::vector<Dot>& routes, const std::function<bool(Dot)>& works) {
+Route first_that_works(const std::vector<Route>& routes, const std::function<bool(Route)>& works) {
     const auto route = std::ranges::find_if(routes, works);
-    return route == routes.end() ? Dot::none : *route;
+    return route == routes.end() ? Route::none : *route;
+}
+
+std::string_view vendor_of(const DeviceReport& report) {
+    for (const GpuVendor& vendor : gpu_vendors()) {
+        const auto names_it = [&](std::string_view word) {
+            return mentions(report.vendor, word) || mentions(report.name, word);
+        };
+        if (std::ranges::any_of(vendor.opencl_names, names_it)) return vendor.name;
+    }
+    return report.vendor;
+}
+
+/// NVIDIA's and AMD's own drivers list none of these instructions. An extension that is listed is still only a claim.
+void find_gpu_routes(DeviceFacts& facts, const DeviceReport& report, const std::function<bool(Route)>& works) {
+    using enum Route;
+    const auto lists = [&](const char* extension) {
+        return std::ranges::count(split(report.extensions, ' '), extension) != 0;
+    };
+    const auto first = [&](std::initializer_list<std::pair<bool, Route>> routes) {
+        const auto found =
+            std::ranges::find_if(routes, [&](const auto& route) { return route.first && works(route.second); });
+        return found == routes.end() ? none : found->second;
+    };
+    const bool takes_ptx = !report.is_cpu && mentions(report.platform, "nvidia");
+    const bool has_intel_sub_groups = lists("cl_intel_subgroups") && lists("cl_intel_required_subgroup_size");
+    const bool has_intel_matrix = has_intel_sub_groups && lists("cl_intel_subgroup_matrix_multiply_accumulate");
+    facts.dot = first({{takes_ptx, dot_ptx},
+                       {!report.is_cpu && mentions(report.platform, "amd"), dot_amd},
+                       {lists("cl_khr_integer_dot_product"), dot_khronos},
+                       {lists("cl_arm_integer_dot_product_int8"), dot_arm},
+                       {lists("cl_qcom_dot_product8"), dot_qualcomm}});
+    facts.sub_groups = first(
+        {{takes_ptx, sub_groups_ptx}, {lists("cl_khr_subgroups") || lists("cl_intel_subgroups"), sub_groups_builtin}});
+    facts.block_reads = first({{has_intel_sub_groups, block_reads_intel}});
+    facts.half = first({{lists("cl_khr_fp16"), half_native}});
+    // The matrix extension works only at the least width that a device has, and 8 fails to build where that is 16.
+    facts.matrix =
+        first({{takes_ptx, matrix_ptx}, {has_intel_matrix, matrix_intel8}, {has_intel_matrix, matrix_intel16}});
 }
 
 auto preference(const DeviceReport& report) {
@@ -47,42 +86,62 @@ auto preference(const DeviceReport& report) {
 
 }  // namespace
 
-std::string_view to_string(Dot dot) {
-    switch (dot) {
-        case Dot::portable: return "portable";
-        case Dot::avx2: return "avx2";
-        case Dot::avx2_assembly: return "avx2_assembly";
-        case Dot::vnni_assembly: return "vnni_assembly";
-        case Dot::vnni_words: return "vnni_words";
-        case Dot::vnni_bytes: return "vnni_bytes";
-        default: return "none";
-    }
+std::string_view to_string(Route route) {
+    constexpr std::array<std::string_view, static_cast<std::size_t>(last_route) + 1> names = {"none",
+                                                                                              "portable",
+                                                                                              "dot_avx2",
+                                                                                              "dot_avx2_assembly",
+                                                                                              "dot_vnni_assembly",
+                                                                                              "dot_vnni_words",
+                                                                                              "dot_vnni_bytes",
+                                                                                              "dot_ptx",
+                                                                                              "dot_amd",
+                                                                                              "dot_khronos",
+                                                                                              "dot_arm",
+                                                                                              "dot_qualcomm",
+                                                                                              "dot_signed_twin",
+                                                                                              "sub_groups_ptx",
+                                                                                              "sub_groups_builtin",
+                                                                                              "block_reads_intel",
+                                                                                              "half_native",
+                                                                                              "matrix_ptx",
+                                                                                              "matrix_intel8",
+                                                                                              "matrix_intel16"};
+    return names.at(static_cast<std::size_t>(route));
 }
 
-int lanes_of(Dot dot) {
-    return dot == Dot::avx2 || dot == Dot::avx2_assembly ? 8 : 16;
+int lanes_of(Route route) {
+    using enum Route;
+    if (route == avx2 || route == avx2_assembly || route == matrix_intel8) return 8;
+    if (route == matrix_ptx || route == sub_groups_ptx) return 32;
+    return route >= dot_ptx && route <= dot_signed_twin ? 1 : 16;
 }
 
 bool is_simulated(const DeviceReport& report) {
     return is_llvmpipe(report) || mentions(report.platform, "oclgrind");
 }
 
-DeviceFacts derive_facts(const DeviceReport& report, const std::function<bool(Dot)>& works) {
+DeviceFacts derive_facts(const DeviceReport& report, const std::function<bool(Route)>& works, bool all_routes) {
     DeviceFacts facts{.local_memory = report.local_memory,
                       .largest_group = report.largest_group,
-                      .compute_units = report.compute_units};
+                      .compute_units = report.compute_units,
+                      .largest_buffer = report.largest_buffer};
+    find_gpu_routes(facts, report, [&](Route route) {
+        return (all_routes || !is_real_cpu(report) || route == Route::half_native) && works(route);
+    });
     if (is_real_cpu(report)) {
         facts.kind = DeviceClass::cpu;
         // PoCL may compile for a CPU without VNNI, where only assembly reaches it. Intel's runtime takes no assembly.
         const bool assembly = is_pocl(report);
         facts.chains_launches = facts.works_in_place = is_pocl(report);
-        if (report.host.avx2) facts.avx2 = first_that_works({assembly ? Dot::avx2_assembly : Dot::avx2}, works);
+        if (report.host.avx2) facts.avx2 = first_that_works({assembly ? Route::avx2_assembly : Route::avx2}, works);
         if (report.host.avx512_vnni) {
             facts.vnni = first_that_works(
-                assembly ? std::vector{Dot::vnni_assembly} : std::vector{Dot::vnni_words, Dot::vnni_bytes}, works);
+                assembly ? std::vector{Route::vnni_assembly} : std::vector{Route::vnni_words, Route::vnni_bytes},
+                works);
         }
         facts.vector_width =
-            report.host.avx512 && (report.native_float_width >= 16 || facts.vnni != Dot::none) ? 16 : 8;
+            report.host.avx512 && (report.native_float_width >= 16 || facts.vnni != Route::none) ? 16 : 8;
         return facts;
     }
     facts.launch_budget =
@@ -95,9 +154,21 @@ DeviceFacts derive_facts(const DeviceReport& report, const std::function<bool(Do
 std::vector<std::string> capability_names(const DeviceFacts& facts) {
     std::vector<std::string> names;
     if (facts.vector_width > 1) names.push_back("float" + std::to_string(facts.vector_width));
-    if (facts.avx2 != Dot::none) names.emplace_back("avx2");
-    if (facts.vnni != Dot::none) names.emplace_back("vnni");
+    if (facts.avx2 != Route::none) names.emplace_back("avx2");
+    if (facts.vnni != Route::none) names.emplace_back("vnni");
+    for (const Route route : {facts.dot, facts.sub_groups, facts.block_reads, facts.half, facts.matrix}) {
+        if (route != Route::none) names.emplace_back(to_string(route));
+    }
     return names;
+}
+
+std::string family_of(const DeviceReport& report, const DeviceFacts& facts) {
+    const bool is_cpu = facts.kind == DeviceClass::cpu;
+    const DeviceFacts in_use =
+        is_cpu ? DeviceFacts{.vector_width = facts.vector_width, .avx2 = facts.avx2, .vnni = facts.vnni} : facts;
+    return join(
+        {std::string(vendor_of(report)), is_cpu ? "cpu" : "gpu", report.platform, join(capability_names(in_use), " ")},
+        ", ");
 }
 
 const std::vector<GpuVendor>& gpu_vendors() {

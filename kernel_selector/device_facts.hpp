@@ -12,10 +12,36 @@ namespace keel {
 
 enum class DeviceClass { cpu, gpu };
 
-/// A way to reach an integer dot product. `portable` is plain OpenCL C with the same lanes as the others.
-enum class Dot { none, portable, avx2, avx2_assembly, vnni_assembly, vnni_words, vnni_bytes };
-std::string_view to_string(Dot dot);
-int lanes_of(Dot dot);
+/// A way to reach an instruction. `portable` is the twin of any other: plain OpenCL C with the same lanes.
+enum class Route {
+    none,
+    portable,
+    avx2,
+    avx2_assembly,
+    vnni_assembly,
+    vnni_words,
+    vnni_bytes,
+    dot_ptx,
+    dot_amd,
+    dot_khronos,
+    dot_arm,
+    dot_qualcomm,
+    dot_signed_twin,  ///< of the routes that multiply only signed bytes
+    sub_groups_ptx,
+    sub_groups_builtin,
+    block_reads_intel,
+    half_native,
+    matrix_ptx,
+    matrix_intel8,
+    matrix_intel16,
+};
+inline constexpr Route last_route = Route::matrix_intel16;
+
+/// In upper case, it is the macro that turns the route on.
+std::string_view to_string(Route route);
+
+/// Of a dot product's vectors, or of the sub-group that a route needs.
+int lanes_of(Route route);
 
 /// What the driver says of a device.
 struct DeviceReport {
@@ -25,6 +51,7 @@ struct DeviceReport {
     std::string driver;
     std::string version;   ///< of the platform and the device, which can name the compiler and its target
     std::string language;  ///< CL_DEVICE_OPENCL_C_VERSION
+    std::string extensions;
     bool is_cpu = false;
     bool is_available = true;
     bool has_compiler = true;
@@ -47,8 +74,14 @@ struct DeviceFacts {
     std::int64_t largest_group = 1;
     int vector_width = 1;
     std::int64_t compute_units = 1;
-    Dot avx2 = Dot::none;
-    Dot vnni = Dot::none;
+    Route avx2 = Route::none;
+    Route vnni = Route::none;
+    Route dot = Route::none;  ///< this and the next four are for the kernels that are shaped for GPUs
+    Route sub_groups = Route::none;
+    Route block_reads = Route::none;
+    Route half = Route::none;
+    Route matrix = Route::none;
+    std::int64_t largest_buffer = 0;
     std::int64_t launch_budget = 0;  ///< operations in one launch, to stay clear of a display driver's watchdog
     std::int64_t loop_limit = 0;     ///< rounds after which the runtime silently stops a work-item's loops
     int flush_interval = 0;          ///< launches after which the queue is flushed
@@ -56,8 +89,12 @@ struct DeviceFacts {
     bool works_in_place = false;     ///< whether the host memory that a buffer was given is its only copy
 };
 
-/// `works` runs the probe of one instruction on the device.
-DeviceFacts derive_facts(const DeviceReport& report, const std::function<bool(Dot)>& works);
+/// `works` runs the probe of one route on the device. A CPU gets the routes of GPU kernels only with `all_routes`,
+/// since they would cost it a probe each, and only a check runs those kernels there.
+DeviceFacts derive_facts(const DeviceReport& report, const std::function<bool(Route)>& works, bool all_routes = false);
+
+/// Devices of one family are likely to want the same tiles: one vendor, runtime and set of instructions.
+std::string family_of(const DeviceReport& report, const DeviceFacts& facts);
 std::vector<std::string> capability_names(const DeviceFacts& facts);
 
 /// A kind of GPU as Linux shows it, and what gives it an OpenCL driver.

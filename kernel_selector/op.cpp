@@ -95,7 +95,7 @@ float neutral_value(Reduction reduction, ElementType type) {
 }
 
 std::string index_error(const OpDesc& op) {
-    const std::int64_t size = op.kind == OpKind::embedding ? op.weights.columns
+    const std::int64_t size = op.kind == OpKind::embedding ? op.table_rows()
                               : op.is_matmul()             ? op.matmul.experts
                                                            : op.gather.axis_size;
     return fmt::format("an index is outside the axis of size {}", size);

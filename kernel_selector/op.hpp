@@ -89,6 +89,7 @@ struct ReduceParams {
 struct GatherParams {
     std::int64_t axis_size = 0;
     std::int64_t axis_stride = 0;
+    std::int64_t first_held = 0;  ///< where an embedding's weights are a piece of a table of `axis_size` rows
     bool operator==(const GatherParams&) const = default;
 };
 
@@ -112,6 +113,7 @@ struct OpDesc {
     BlockFloatParams block_float;
 
     bool is_matmul() const { return kind == OpKind::fully_connected || kind == OpKind::gemm; }
+    std::int64_t table_rows() const { return gather.axis_size != 0 ? gather.axis_size : weights.columns; }
     bool has_weights() const { return weights.columns != 0; }
 
     /// Whether `acc` and `src` apply.

@@ -19,9 +19,22 @@ const std::vector<Variant>& registry() {
     return variants;
 }
 
+const std::vector<Variant>& alternatives() {
+    static const std::vector<Variant> variants = [] {
+        std::vector<Variant> all;
+        add_matmul_alternatives(all);
+        add_attention_alternatives(all);
+        return all;
+    }();
+    return variants;
+}
+
 const Variant* find_variant(std::string_view name) {
-    const auto found = std::ranges::find(registry(), name, &Variant::name);
-    return found == registry().end() ? nullptr : &*found;
+    for (const std::vector<Variant>* variants : {&registry(), &alternatives()}) {
+        const auto found = std::ranges::find(*variants, name, &Variant::name);
+        if (found != variants->end()) return &*found;
+    }
+    return nullptr;
 }
 
 }  // namespace keel

@@ -6,6 +6,7 @@
 
 #include "base/elements.hpp"
 #include "kernel_selector/expression_source.hpp"
+#include "kernel_selector/variants/common.hpp"
 
 namespace keel {
 namespace {
@@ -46,7 +47,7 @@ WhyNot why_not_launch(const Launch& launch, const DeviceFacts& device) {
 
 WhyNot why_not_op(const Variant& variant, const OpDesc& op, const DeviceFacts& device) {
     if (auto reason = why_not_any_kernel(op)) return reason;
-    if (auto reason = variant.integer_sums ? why_not_integer_sums(op) : why_not_float_sums(op)) return reason;
+    if (auto reason = why_not_path(variant.path, op)) return reason;
     return variant.why_not ? variant.why_not(op, device) : std::nullopt;
 }
 
@@ -87,10 +88,39 @@ WhyNot consider(const Variant& variant, bool forced, const OpDesc& op, const Dev
     if (selection.variant != nullptr) return "ranks below " + selection.variant->name;
     KernelPlan plan = variant.plan(op, device);
     if (auto reason = why_not_plan(plan, device)) return reason;
-    if (op.promise.audited) instrument(plan);
+    if (op.promise.audited) {
+        instrument(plan);
+    } else if (device.half == Route::half_native && (op.promise.narrowest || variant.path == Path::half_sums)) {
+        for (Launch& launch : plan.launches) define_route(launch.jit, device.half);
+    }
     selection.variant = &variant;
     selection.plan = std::move(plan);
     return std::nullopt;
+}
+
+const Rejection* exclusion_of(const Variant& variant, const SelectionRules& rules) {
+    const auto found = std::ranges::find(rules.excluded, variant.name, &Rejection::kernel);
+    return found == rules.excluded.end() ? nullptr : &*found;
+}
+
+/// A tuned variant takes the place of the default only where its arithmetic is the same.
+void apply_tuning(const OpDesc& op, const DeviceFacts& device, const SelectionRules& rules, Selection& selection) {
+    const Arithmetic arithmetic = selection.variant->arithmetic(op);
+    const auto key = tuning_key(op, arithmetic);
+    if (!key) return;
+    for (const auto& [table, source] :
+         {std::pair(&rules.tuning->device, "device"), {&rules.tuning->family, "family"}}) {
+        const Variant* variant = find_tuned(*table, *key);
+        Selection tuned{.source = source};
+        if (variant == nullptr || variant->op != op.kind || exclusion_of(*variant, rules) != nullptr ||
+            variant->arithmetic(op) != arithmetic || consider(*variant, true, op, device, tuned))
+            continue;
+        tuned.rejected = std::move(selection.rejected);
+        tuned.rejected.push_back({selection.variant->name, "it was slower when timed by keel tune"});
+        std::erase_if(tuned.rejected, [&](const Rejection& rejection) { return rejection.kernel == variant->name; });
+        selection = std::move(tuned);
+        return;
+    }
 }
 
 }  // namespace
@@ -104,15 +134,26 @@ WhyNot why_not(const Variant& variant, const OpDesc& op, const DeviceFacts& devi
 Selection select(const OpDesc& op, const DeviceFacts& device, const SelectionRules& rules) {
     const OpDesc merged = with_merged_axes(op);
     Selection selection;
-    for (const bool forced : {true, false}) {
-        for (const Variant& variant : registry()) {
-            if (variant.op != op.kind || (std::ranges::count(rules.forced, variant.name) != 0) != forced) continue;
-            const auto excluded = std::ranges::find(rules.excluded, variant.name, &Rejection::kernel);
-            const WhyNot reason = excluded != rules.excluded.end()
-                                      ? excluded->reason
-                                      : consider(variant, forced, merged, device, selection);
+    const auto is_forced = [&](const Variant& variant) { return std::ranges::count(rules.forced, variant.name) != 0; };
+    const auto walk = [&](const std::vector<Variant>& variants, bool forced) {
+        for (const Variant& variant : variants) {
+            if (variant.op != op.kind || is_forced(variant) != forced) continue;
+            const Rejection* excluded = exclusion_of(variant, rules);
+            const WhyNot reason =
+                excluded != nullptr ? excluded->reason : consider(variant, forced, merged, device, selection);
             if (reason) selection.rejected.push_back({variant.name, *reason});
         }
+    };
+    if (!rules.forced.empty()) {
+        walk(registry(), true);
+        walk(alternatives(), true);
+    }
+    const bool was_forced = selection.variant != nullptr;
+    walk(registry(), false);
+    if (was_forced) {
+        selection.source = "forced";
+    } else if (selection.variant != nullptr && rules.tuning != nullptr) {
+        apply_tuning(merged, device, rules, selection);
     }
     return selection;
 }

@@ -3,6 +3,7 @@
 
 #include <functional>
 #include <limits>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -25,19 +26,24 @@ struct Variant {
     std::string name;
     OpKind op = OpKind::elementwise;
     Niche niche;
-    bool integer_sums = false;
+    Path path = Path::floats;
 
     /// The objections that only this variant has. The selector adds those of the contract and of the device's limits.
     std::function<WhyNot(const OpDesc&, const DeviceFacts&)> why_not;
     std::function<KernelPlan(const OpDesc&, const DeviceFacts&)> plan;
 
-    Arithmetic arithmetic(const OpDesc& desc) const {
-        return integer_sums ? integer_arithmetic(desc) : float_arithmetic(desc);
-    }
+    /// The sizes that `keel tune` varies, by name.
+    std::map<std::string, int> parameters;
+
+    Arithmetic arithmetic(const OpDesc& desc) const { return arithmetic_of(path, desc); }
 };
 
 /// In order of preference. The last variant of each op is the portable one.
 const std::vector<Variant>& registry();
+
+/// Variants of the registry with other parameters. Only a tuning file or KEEL_VARIANT selects one.
+const std::vector<Variant>& alternatives();
+
 const Variant* find_variant(std::string_view name);
 
 }  // namespace keel

@@ -4,8 +4,8 @@
 //
 // LANES, SLICES  the work-group: across keys and columns of V, and across queries
 //
-// The other parameters are those of include/tile_summaries.cl. VEC is 1.
-#include "include/tile_summaries.cl"
+// The other parameters are those of include/query_tiles.cl.
+#include "include/query_tiles.cl"
 
 #define STAGE 32
 #define ITEMS (LANES * SLICES)
@@ -15,57 +15,23 @@
 #define VALUE_STAGES ((VALUE_SIZE + STAGE - 1) / STAGE)
 #define FOR_OWN(i, count) UNROLL for (int i = 0; i < (count); ++i)
 
-// Rows past `last` repeat it, and elements past `length` are 0. A tile that is skipped still meets every barrier.
-#define STAGE_ROWS(stage, rows, first, last, start, length, OPEN, READ)   \
-    for (int at = item; is_live && at < (rows) * STAGE; at += ITEMS) {    \
-        const long index = SMALLER((first) + at / STAGE, last);           \
-        const int element = (start) + at % STAGE;                         \
-        OPEN;                                                             \
-        stage[at / STAGE][at % STAGE] = element < (length) ? READ : 0.0f; \
-    }
+// Elements past `length` are 0.
+#define STAGE_ROWS(stage, rows, first, last, start, length, OPEN, READ) \
+    FOR_STAGE(rows, STAGE, first, last, start, OPEN; stage[row][place_in_stage] = element < (length) ? READ : 0.0f;)
+#define KEEP_WEIGHT(key, weight) scores[item][key] = weight
 
 __kernel void attention_local(ATTENTION_PARAMS SUMMARY_PARAMS) {
     __local float query_stage[TILE_QUERIES][STAGE + 1];
     __local float row_stage[TILE_KEYS][STAGE + 1];
-    __local float scores[TILE_QUERIES][TILE_KEYS + 1];
-    __local float maxima[TILE_QUERIES];
-    __local float corrections[TILE_QUERIES];
-    __local float weights[TILE_QUERIES];
-    __local int is_needed[TILE_QUERIES];
     const int lane = get_local_id(0);
     const int slice = get_local_id(1);
     const int item = slice * LANES + lane;
-    const long query_tile = GROUP_INDEX(0);
-    const long first_query = query_tile * TILE_QUERIES;
-    const long last_query = extent.size[1] - 1;
-    const int head = GROUP_INDEX(1);
-    const int kv_head = head / geometry.group;
-    const long batch = get_global_id(2);
-    const float slope = SLOPE_OF(head);
-    SEEK_HEAD(batch, head)
-
-    // Work-item i keeps the maximum and the weight of query i.
-    float query_size = 0;
-    if (item < TILE_QUERIES) {
-        OPEN_QUERY(batch, head, SMALLER(first_query + item, last_query));
-        for (int at = 0; HAS_MASK && at < HEAD_SIZE; ++at) query_size += magnitude(READ_QUERY(at));
-        maxima[item] = SINK_AT(batch, head, SMALLER(first_query + item, last_query));
-        weights[item] = weight_of(maxima[item], maxima[item]);
-    }
+    OPEN_QUERY_TILE
     float sums[VALUE_STAGES][OWN_QUERIES][OWN_COLUMNS];
     FOR_OWN(s, VALUE_STAGES) FOR_OWN(r, OWN_QUERIES) FOR_OWN(c, OWN_COLUMNS) sums[s][r][c] = 0;
 
-    const long end_key = SMALLER(geometry.keys, geometry.past + first_query + TILE_QUERIES);
     for (long first_key = 0; first_key < end_key; first_key += TILE_KEYS) {
-        const float summary = MASK_SUMMARY(batch, head, query_tile, first_key / TILE_KEYS);
-        if (item < TILE_QUERIES) {
-            is_needed[item] =
-                !weighs_nothing(summary, slope, query_size, KEY_SUMMARY(batch, kv_head, first_key / TILE_KEYS), scale,
-                                soft_cap, maxima[item]);
-        }
-        barrier(CLK_LOCAL_MEM_FENCE);
-        int is_live = summary == ALL_ZERO;
-        for (int i = 0; !is_live && i < TILE_QUERIES; ++i) is_live = is_needed[i];
+        OPEN_KEY_TILE
 
         float dots[OWN_QUERIES][OWN_KEYS];
         FOR_OWN(r, OWN_QUERIES) FOR_OWN(c, OWN_KEYS) dots[r][c] = 0;
@@ -82,29 +48,10 @@ __kernel void attention_local(ATTENTION_PARAMS SUMMARY_PARAMS) {
             }
             barrier(CLK_LOCAL_MEM_FENCE);
         }
-        if (is_live) FOR_OWN(r, OWN_QUERIES) FOR_OWN(c, OWN_KEYS) {
-                const long query = SMALLER(first_query + slice + r * SLICES, last_query);
-                const long key = first_key + lane + c * LANES;
-                float mask = key < geometry.keys && key <= geometry.past + query ? 0.0f : -INFINITY;
-                if (summary != ALL_ZERO && mask == 0) READ_MASK(mask, query, key);
-                scores[slice + r * SLICES][lane + c * LANES] =
-                    masked_score(capped_score(dots[r][c], scale, soft_cap), mask, slope);
-            }
+        if (is_live)
+            FOR_OWN(r, OWN_QUERIES) FOR_OWN(c, OWN_KEYS) SET_SCORE(slice + r * SLICES, lane + c * LANES, dots[r][c]);
         barrier(CLK_LOCAL_MEM_FENCE);
-
-        if (is_live && item < TILE_QUERIES) {
-            float maximum = maxima[item];
-            for (int key = 0; key < TILE_KEYS; ++key) maximum = LARGER(scores[item][key], maximum);
-            float total = 0;
-            for (int key = 0; key < TILE_KEYS; ++key) {
-                const float weight = weight_of(scores[item][key], maximum);
-                total += weight;
-                scores[item][key] = KEEL_SOURCE(0, weight);
-            }
-            corrections[item] = weight_of(maxima[item], maximum);
-            weights[item] = weights[item] * corrections[item] + total;
-            maxima[item] = maximum;
-        }
+        WEIGH_SCORES(KEEP_WEIGHT);
 
         for (int s = 0; s < VALUE_STAGES; ++s) {
             STAGE_ROWS(row_stage, TILE_KEYS, first_key, geometry.keys - 1, s * STAGE, VALUE_SIZE, ,
@@ -123,10 +70,8 @@ __kernel void attention_local(ATTENTION_PARAMS SUMMARY_PARAMS) {
     }
     barrier(CLK_LOCAL_MEM_FENCE);
 
-    for (int s = 0; s < VALUE_STAGES; ++s) FOR_OWN(r, OWN_QUERIES) FOR_OWN(c, OWN_COLUMNS) {
-            const int row = slice + r * SLICES;
-            const int at = s * STAGE + lane + c * LANES;
-            if (first_query + row <= last_query && at < VALUE_SIZE)
-                WRITE_VALUE(sums[s][r][c] * inverse_of(weights[row]), first_query + row, at);
-        }
+    for (int s = 0; s < VALUE_STAGES; ++s) {
+        FOR_OWN(r, OWN_QUERIES)
+        FOR_OWN(c, OWN_COLUMNS) WRITE_SUM(slice + r * SLICES, s * STAGE + lane + c * LANES, sums[s][r][c]);
+    }
 }

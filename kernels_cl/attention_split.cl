@@ -5,7 +5,7 @@
 //
 // The other parameters are those of include/key_splits.cl and include/team.cl. VEC is 1.
 #include "include/key_splits.cl"
-#include "include/team.cl"
+#include "include/sub_groups.cl"
 
 #if TEAM == 1
 #define SHARED
@@ -21,7 +21,7 @@
 
 __kernel void attention_split(ATTENTION_PARAMS, SPLIT_PARAMS, long units) {
     SHARED float q[HEADS][MOST_HEAD];
-    SHARED float scores[HEADS][TEAM];
+    TEAM_STORAGE(float);
     SHARED float probabilities[HEADS][TEAM];
 #if TEAM == 1
     if (TEAM_INDEX >= units) return;
@@ -58,17 +58,15 @@ __kernel void attention_split(ATTENTION_PARAMS, SPLIT_PARAMS, long units) {
                 FOR_EACH_HEAD(h) ADD_PRODUCT(dots[h], q[h][at], k);
             }
         }
-        FOR_EACH_HEAD(h)
-        scores[h][TEAM_MEMBER] = masked_score(capped_score(dots[h], scale, soft_cap), masks[h], SLOPE_OF(HEAD_OF(h)));
-        TEAM_BARRIER;
 
         float corrections[HEADS];
         FOR_EACH_HEAD(h) {
-            float maximum = maxima[h];
-            for (int other = 0; other < TEAM; ++other) maximum = LARGER(scores[h][other], maximum);
+            const float score = masked_score(capped_score(dots[h], scale, soft_cap), masks[h], SLOPE_OF(HEAD_OF(h)));
+            float maximum = LARGER(score, maxima[h]);
+            TEAM_REDUCE(LARGER, maximum);
             corrections[h] = weight_of(maxima[h], maximum);
             maxima[h] = maximum;
-            probabilities[h][TEAM_MEMBER] = weight_of(scores[h][TEAM_MEMBER], maximum);
+            probabilities[h][TEAM_MEMBER] = weight_of(score, maximum);
         }
         TEAM_BARRIER;
 

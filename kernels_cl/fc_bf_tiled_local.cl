@@ -1,13 +1,21 @@
 // A float matmul of many rows on a GPU. A work-group stages both operands in local memory, decoding each weight once.
 //
-// The parameters are those of include/local_tile.cl.
+// HALF_SUMS  defined where the operands and the sums are real halves. Its twin rounds floats at each step
+//
+// The other parameters are those of include/local_tile.cl.
 #include "include/local_tile.cl"
 
 #define STAGE_DEPTH 32
 
+#ifdef HALF_SUMS
+#define ADD_STAGED(sum, x, weight) sum = fma(x, weight, sum)
+#else
+#define ADD_STAGED MULTIPLY_ADD
+#endif
+
 __kernel void fc_bf_tiled_local(MATMUL_PARAMS) {
-    __local float left_stage[GROUP_M][STAGE_DEPTH + 1];
-    __local float right_stage[STAGE_DEPTH][GROUP_N];
+    __local Summed left_stage[GROUP_M][STAGE_DEPTH + 1];
+    __local Summed right_stage[STAGE_DEPTH][GROUP_N];
     OPEN_GROUP;
     __global const float* rows = left + offset_of(&extent, &left_view, batch, 2);
 
@@ -27,7 +35,7 @@ __kernel void fc_bf_tiled_local(MATMUL_PARAMS) {
 
         for (int i = 0; i < STAGE_DEPTH; ++i) {
             FOR_TILE(r, v)
-            MULTIPLY_ADD(sums[r][v], left_stage[slice + r * SLICES][i], right_stage[i][lane + v * LANES]);
+            ADD_STAGED(sums[r][v], left_stage[slice + r * SLICES][i], right_stage[i][lane + v * LANES]);
         }
         barrier(CLK_LOCAL_MEM_FENCE);
     }

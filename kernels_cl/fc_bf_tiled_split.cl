@@ -9,9 +9,9 @@
 
 #if STAGES
 #include "include/staging.cl"
-__kernel void fc_bf_tiled_split(MATMUL_PARAMS, STAGING_PARAMS) {
+WITH_SUB_GROUPS __kernel void fc_bf_tiled_split(MATMUL_PARAMS, STAGING_PARAMS) {
 #else
-__kernel void fc_bf_tiled_split(MATMUL_PARAMS) {
+WITH_SUB_GROUPS __kernel void fc_bf_tiled_split(MATMUL_PARAMS) {
 #endif
     __local float parts[TILE_M][TILE_V][SLICES][LANES];
     const int lane = get_local_id(0);

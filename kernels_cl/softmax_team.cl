@@ -27,9 +27,9 @@ __kernel void softmax_team(SOFTMAX_PARAMS) {
         }
 
         float maximum = own_maximum;
-        TEAM_JOIN(LARGER, maximum);
+        TEAM_REDUCE(LARGER, maximum);
         sum *= weight_of(own_maximum, maximum);
-        TEAM_JOIN(PLUS, sum);
+        TEAM_REDUCE(PLUS, sum);
 
         const float inverse = inverse_of(sum);
         SEEK_OUTPUT(row, 1)

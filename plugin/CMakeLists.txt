@@ -1,10 +1,10 @@
-# Links run one way: hosts -> api -> audit -> {runtime, check} -> {ir, ocl, onednn} -> graph -> cpu -> kernel_selector -> base.
+# Links run one way: hosts -> api -> {audit, tune} -> {runtime, check} -> {ir, ocl, onednn} -> graph -> cpu -> kernel_selector -> base.
 keel_library(keel_cpu cpu keel_selector)
 keel_library(keel_graph graph keel_cpu)
 keel_library(keel_ir ir keel_graph pugixml::pugixml)
 keel_library(keel_check check keel_cpu)
 
-keel_library(keel_ocl ocl keel_cpu OpenCL::OpenCL)
+keel_library(keel_ocl ocl keel_cpu OpenCL::OpenCL nlohmann_json::nlohmann_json)
 target_include_directories(keel_ocl SYSTEM PUBLIC ${OPENCL_HPP_INCLUDE_DIR} PRIVATE ${XXHASH_INCLUDE_DIR})
 
 add_library(keel_onednn_loader STATIC onednn/loader.cpp)
@@ -13,12 +13,13 @@ keel_configure(keel_onednn_loader)
 
 keel_library(keel_runtime runtime keel_ir keel_ocl keel_onednn_loader nlohmann_json::nlohmann_json)
 keel_library(keel_audit audit keel_runtime)
+keel_library(keel_tune tune keel_check keel_ocl)
 
 add_library(keel SHARED api/core.cpp api/model.cpp api/compiled_model.cpp api/audit_report.cpp)
 add_library(keel::keel ALIAS keel)
 target_include_directories(keel PUBLIC ${public_headers})
 target_compile_features(keel PUBLIC cxx_std_20)
-target_link_libraries(keel PRIVATE keel_audit keel_check)
+target_link_libraries(keel PRIVATE keel_audit keel_tune)
 keel_configure(keel)
 keel_export(keel "_ZN4keel*; _ZNK4keel*;")
 install(TARGETS keel EXPORT keel LIBRARY DESTINATION lib ARCHIVE DESTINATION lib RUNTIME DESTINATION bin)

@@ -97,6 +97,8 @@ write_environment() {
     mkdir -p build/vendors build/lib
     rm -f build/vendors/*.icd
     for icd in /etc/OpenCL/vendors/*.icd; do
+        # With no GPU these find nothing, and Mesa's would load a second LLVM into every process.
+        [[ ! -e /dev/dri && $icd =~ /(mesa|rusticl|intel)\.icd$ ]] && continue
         [[ ! -e $icd ]] || cp "$icd" build/vendors/
     done
     [[ ${KEEL_POCL:-} == system || ! -e $newer ]] || cp "$newer" build/vendors/pocl.icd

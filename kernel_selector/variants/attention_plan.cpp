@@ -17,6 +17,9 @@ constexpr std::int64_t most_own_sums = 144;
 constexpr std::int64_t stage_length = 32;      // STAGE in attention_local.cl
 constexpr std::int64_t stream_tile_keys = 32;  // TILE_KEYS in attention_stream.cl
 constexpr std::int64_t tiles_in_block = 4;
+// Two staged lines of 36 words, 65 scores, and five numbers for each query.
+constexpr std::int64_t matrix_line_words = 142;
+constexpr std::int64_t longest_matrix_value = 128;
 constexpr std::int64_t survey_team = 32;
 constexpr std::int64_t beyond_all_keys = std::int64_t{1} << 50;
 
@@ -38,7 +41,8 @@ public:
             case AttentionKernel::stream:
             case AttentionKernel::split: plan_splits(); break;
             case AttentionKernel::tiled:
-            case AttentionKernel::local: plan_tiles(); break;
+            case AttentionKernel::local:
+            case AttentionKernel::matrix: plan_tiles(); break;
         }
         return std::move(plan_);
     }
@@ -58,7 +62,7 @@ private:
     void prepare_queries() {
         const bool quantises = is_quantised(arithmetic_.types.src);
         rotates_ = op_.pairing != Pairing::none;
-        if (rotates_ && (quantises || tile_.kernel == AttentionKernel::local)) {
+        if (rotates_ && (quantises || tile_.kernel >= AttentionKernel::local)) {
             queries_ = rotated(plan_, op_, device_);
             rotates_ = false;
         }
@@ -148,12 +152,13 @@ private:
             launch.jit.integer("TEAM", tile_.keys)
                 .integer("MOST_HEAD", tile_.is_portable() ? largest_head : head_size())
                 .integer("MOST_VALUE", tile_.is_portable() ? largest_head : value_size());
+            if (tile_.sub_groups) define_sub_groups(launch.jit, device_);
             launch.add({units * splits});
             launch.group_size[0] = tile_.is_portable() ? plain_group_size(device_) : tile_.keys;
             const std::int64_t teams_in_group = launch.group_size[0] / tile_.keys;
             launch.groups[0] = ceil_div(units * splits, teams_in_group);
             if (!tile_.is_portable())
-                launch.local_memory = unit_heads * (head_size() + std::int64_t{2} * tile_.keys) * word_bytes;
+                launch.local_memory = (unit_heads * (head_size() + tile_.keys) + tile_.keys) * word_bytes;
             count_operations(launch, teams_in_group * unit_heads, std::min(split_keys, keys()));
         }
         plan_.launches.push_back(std::move(launch));
@@ -194,19 +199,27 @@ private:
         Launch& survey = plan_.launches.emplace_back(start_tiles("attention_survey"));
         for (Launch* launch : {&survey, &main})
             launch->add({summaries, StructArgument{"MaskSpan", {mask_span(0), mask_span(1)}}});
-        const Team team = {.members = tile_.kernel == AttentionKernel::local ? int{survey_team} : 1,
+        const Team team = {.members = tile_.kernel >= AttentionKernel::local ? int{survey_team} : 1,
                            .vector_width = tile_.vector_width};
         add_teams(survey, team, tiles, std::int64_t{tile_.queries} * tile_.keys, device_);
     }
 
     void plan_tiles() {
-        Launch launch = start_tiles(tile_.kernel == AttentionKernel::tiled ? "attention_tiled" : "attention_local");
+        Launch launch = start_tiles(tile_.kernel == AttentionKernel::tiled   ? "attention_tiled"
+                                    : tile_.kernel == AttentionKernel::local ? "attention_local"
+                                                                             : "attention_matrix");
         if (has_mask()) plan_survey(launch);
         const std::int64_t query_tiles = ceil_div(queries(), tile_.queries);
         if (tile_.kernel == AttentionKernel::tiled) {
             define_float_instructions(launch.jit, tile_.vector_width, device_);
             launch.jit.integer("TILE_M", tile_.rows).integer("ITEM_TILES", tiles_in_block);
             add_tickets(launch, batches() * heads() * ceil_div(query_tiles, tiles_in_block), device_);
+        } else if (tile_.kernel == AttentionKernel::matrix) {
+            launch.group_size[0] = matrix_items;
+            launch.groups = {query_tiles, heads(), batches()};
+            launch.local_memory =
+                define_matrix(launch.jit, tile_.layout, true, device_) + matrix_line_words * matrix_side * word_bytes;
+            count_operations(launch, tile_.queries, keys());
         } else {
             launch.jit.integer("LANES", tile_.lanes).integer("SLICES", tile_.slices);
             launch.group_size = {tile_.lanes, tile_.slices, 1};
@@ -240,6 +253,10 @@ WhyNot why_not_attention(const AttentionTile& tile, const OpDesc& op, const Devi
         return "cos and sin are not f32";
     if (tile.kernel == AttentionKernel::local && value_size * tile.queries > most_own_sums * tile.lanes * tile.slices)
         return "its sums would not fit in registers";
+    if (tile.sub_groups) return why_not_route(device.sub_groups, "sub-groups");
+    if (tile.kernel == AttentionKernel::matrix)
+        return value_size > longest_matrix_value ? "its sums would not fit in registers"
+                                                 : why_not_matrix(tile.layout, device);
     const bool draws_tickets = tile.kernel == AttentionKernel::stream || tile.kernel == AttentionKernel::tiled;
     return draws_tickets ? why_not_tickets(device) : std::nullopt;
 }

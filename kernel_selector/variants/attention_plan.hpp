@@ -5,7 +5,7 @@
 
 namespace keel {
 
-enum class AttentionKernel { stream, split, tiled, local };
+enum class AttentionKernel { stream, split, tiled, local, matrix };
 
 struct AttentionTile {
     AttentionKernel kernel = AttentionKernel::split;
@@ -15,6 +15,8 @@ struct AttentionTile {
     int rows = 1;     ///< TILE_M on a CPU
     int lanes = 1;    ///< the work-group of the local kernel, across keys
     int slices = 1;   ///< and across queries
+    bool sub_groups = false;
+    Route layout = Route::none;  ///< of the matrix kernel
 
     bool is_portable() const { return kernel == AttentionKernel::split && keys == 1; }
 };

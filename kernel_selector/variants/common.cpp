@@ -65,12 +65,36 @@ void add_packed_weights(Launch& launch, const WeightLayout& weights, int prefetc
     launch.add({weights_buffer, layout});
 }
 
-void define_dot(Jit& jit, Dot dot) {
-    jit.flag("DOT_" + upper_case(to_string(dot)), true);
+void define_route(Jit& jit, Route route) {
+    if (route != Route::none && route != Route::portable) jit.flag(upper_case(to_string(route)), true);
+    if (route == Route::block_reads_intel || route == Route::matrix_intel8 || route == Route::matrix_intel16)
+        jit.integer("REQUIRED_SUB_GROUP", lanes_of(route));
+}
+
+WhyNot why_not_route(Route route, std::string_view what) {
+    if (route != Route::none) return std::nullopt;
+    return fmt::format("needs {}, which the device lacks or failed the probe of", what);
+}
+
+void define_sub_groups(Jit& jit, const DeviceFacts& device) {
+    define_route(device.sub_groups == Route::portable ? jit.flag("SUB_GROUPS_TWIN", true) : jit, device.sub_groups);
+}
+
+std::int64_t define_matrix(Jit& jit, Route layout, bool half_codes, const DeviceFacts& device) {
+    constexpr std::int64_t most_fragment_bytes = 128;
+    define_route(jit.integer("MATRIX_LANES", lanes_of(layout)).flag("HALF_CODES", half_codes), device.matrix);
+    if (device.matrix != Route::portable) return 0;
+    jit.flag("MATRIX_TWIN", true);
+    return matrix_items * most_fragment_bytes;
+}
+
+WhyNot why_not_matrix(Route layout, const DeviceFacts& device) {
+    return why_not_route(device.matrix == Route::portable || device.matrix == layout ? layout : Route::none,
+                         to_string(layout));
 }
 
 void define_float_instructions(Jit& jit, int vector_width, const DeviceFacts& device) {
-    if (device.avx2 != Dot::none && vector_width == lanes_of(device.avx2)) define_dot(jit, device.avx2);
+    if (device.avx2 != Route::none && vector_width == lanes_of(device.avx2)) define_route(jit, device.avx2);
 }
 
 void define_moments(Jit& jit, const NormParams& params) {
@@ -102,6 +126,7 @@ void add_teams(Launch& launch, const Team& team, std::int64_t rows, std::int64_t
     const std::int64_t rows_per_team =
         takes_turns ? ceil_div(elements_per_cpu_item, std::max<std::int64_t>(length, 1)) : 1;
     launch.jit.integer("TEAM", team.members).integer("VEC", team.vector_width);
+    if (team.sub_groups) define_sub_groups(launch.jit, device);
     launch.add({rows, rows_per_team});
     if (team.members == 1) launch.items = Items::by_id;
     launch.group_size[0] = team.members > 1 ? team.members : plain_group_size(device);
@@ -119,13 +144,22 @@ void add_team_variants(std::vector<Variant>& variants, OpKind op, TeamPlanner pl
             .name = fmt::format("{}_{}", to_string(op), suffix),
             .op = op,
             .niche = niche,
-            .why_not = [=](const OpDesc& desc,
-                           const DeviceFacts&) { return check != nullptr ? check(team, desc) : std::nullopt; },
+            .why_not =
+                [=](const OpDesc& desc, const DeviceFacts& device) {
+                    if (team.sub_groups && device.sub_groups == Route::none)
+                        return why_not_route(device.sub_groups, "sub-groups");
+                    return check != nullptr ? check(team, desc) : std::nullopt;
+                },
             .plan = [=](const OpDesc& desc, const DeviceFacts& device) { return plan(team, desc, device); },
         });
     };
     add("vector16", {.vector_width = 16}, {.device = DeviceClass::cpu, .vector_width = 16});
     add("vector8", {.vector_width = 8}, {.device = DeviceClass::cpu});
+    if (op == OpKind::softmax || op == OpKind::norm) {
+        add("team256_subgroups", {.members = 256, .sub_groups = true},
+            {.device = DeviceClass::gpu, .least_size = 1025});
+        add("team64_subgroups", {.members = 64, .sub_groups = true}, {.device = DeviceClass::gpu, .most_size = 1024});
+    }
     add("team256", {.members = 256}, {.device = DeviceClass::gpu, .least_size = 1025});
     add("team64", {.members = 64}, {.device = DeviceClass::gpu});
     add("portable", {}, {});

@@ -22,8 +22,22 @@ void add_output(Launch& launch, const OpDesc& op);
 /// packed.cl and the decoder: the constants, and the two parameters.
 void add_packed_weights(Launch& launch, const WeightLayout& weights, int prefetch_bytes);
 
-/// dot.cl
-void define_dot(Jit& jit, Dot dot);
+/// Turns on a route, or none where it is the twin.
+void define_route(Jit& jit, Route route);
+WhyNot why_not_route(Route route, std::string_view what);
+
+/// sub_groups.cl
+void define_sub_groups(Jit& jit, const DeviceFacts& device);
+
+/// matrix_tile.cl, with the lanes of `layout`. It gives the local memory that the twin needs.
+std::int64_t define_matrix(Jit& jit, Route layout, bool half_codes, const DeviceFacts& device);
+WhyNot why_not_matrix(Route layout, const DeviceFacts& device);
+inline constexpr std::int64_t matrix_items = 128;
+inline constexpr int matrix_side = 64;
+
+/// The layouts, each with the end of its variants' names.
+inline constexpr std::array<std::pair<Route, std::string_view>, 3> matrix_layouts = {
+    {{Route::matrix_ptx, "mma"}, {Route::matrix_intel8, "xmx8"}, {Route::matrix_intel16, "xmx16"}}};
 
 /// Lets a float kernel of this width use AVX2 by name, where the device has it.
 void define_float_instructions(Jit& jit, int vector_width, const DeviceFacts& device);
@@ -42,6 +56,7 @@ void add_spans(Launch& launch, const TensorView& output, const DeviceFacts& devi
 struct Team {
     int members = 1;
     int vector_width = 1;
+    bool sub_groups = false;
 };
 
 /// team.cl: `rows` and `rows_per_team`, and the launch's size.

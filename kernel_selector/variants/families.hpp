@@ -23,4 +23,7 @@ void add_scan_variants(std::vector<Variant>& variants);
 void add_scatter_variants(std::vector<Variant>& variants);
 void add_block_float_variants(std::vector<Variant>& variants);
 
+void add_matmul_alternatives(std::vector<Variant>& variants);
+void add_attention_alternatives(std::vector<Variant>& variants);
+
 }  // namespace keel

@@ -24,7 +24,7 @@ KernelPlan plan_embedding(const OpDesc& op, const DeviceFacts& device) {
     add_spans(launch, op.output, device, weights_in_one_decode);
     launch.add({input_buffer(0), view_argument(op.inputs[0])});
     add_packed_weights(launch, op.weights, 0);
-    launch.add({op.weights.columns, fault_buffer});
+    launch.add({op.table_rows(), op.gather.first_held, op.weights.columns, fault_buffer});
     add_output(launch, op);
     return {{std::move(launch)}};
 }

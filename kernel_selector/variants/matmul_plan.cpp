@@ -15,7 +15,6 @@ namespace {
 constexpr std::int64_t word_bytes = 4;
 constexpr std::int64_t largest_depth = std::int64_t{1} << 30;
 constexpr std::int64_t least_items_per_core = 2;
-constexpr int panel_depth = 256;
 constexpr int stage_depth = 32;  // STAGE_DEPTH in fc_bf_tiled_local.cl
 constexpr std::int64_t short_stream_depth = 8192;
 constexpr std::int64_t long_stream_depth = 65536;
@@ -40,14 +39,14 @@ public:
         : tile_(for_results(tile, op.matmul.results)),
           op_(op),
           device_(device),
-          arithmetic_(tile.sums == Sums::floats ? float_arithmetic(op) : integer_arithmetic(op)) {}
+          arithmetic_(arithmetic_of(tile.path(), op)) {}
 
     KernelPlan plan() && {
         Launch launch;
         const Operand left = prepare_left();
         launch.add({left.buffer, view_argument(left.view)});
         add_right(launch);
-        launch.add({static_cast<std::int32_t>(arithmetic_.integer_sums ? op_.weights.padded_depth() : depth())});
+        launch.add({static_cast<std::int32_t>(arithmetic_.integer_sums ? padded_depth() : depth())});
         add_output(launch, op_);
         add_experts(launch);
         define_arithmetic(launch.jit);
@@ -62,16 +61,20 @@ private:
     std::int64_t rows() const { return op_.output.inner_size(1); }
     std::int64_t batches() const { return op_.output.block_count(2); }
     std::int64_t group_columns() const { return tile_.group_columns() / op_.matmul.results; }
+    std::int64_t padded_depth() const { return round_up(depth(), packed_depth_step); }
+    bool half_codes() const { return tile_.sums == Sums::half_products; }
+    bool has_records() const { return arithmetic_.integer_sums || half_codes(); }
     bool wide_codes() const { return tile_.sums == Sums::avx2 && op_.weights.code_bits() == 8; }
-    int record_rows() const { return tile_.kernel == MatmulKernel::local ? tile_.group_rows() : tile_.rows; }
+    int record_rows() const { return tile_.kernel >= MatmulKernel::local ? tile_.group_rows() : tile_.rows; }
     std::int64_t record_bytes() const {
-        return std::int64_t{arithmetic_.block} * (wide_codes() ? 2 : 1) + 2 * word_bytes;
+        return std::int64_t{arithmetic_.block} * (wide_codes() || half_codes() ? 2 : 1) + 2 * word_bytes;
     }
 
     void define_records(Jit& jit) const {
         jit.integer("BLOCK", arithmetic_.block)
             .integer("RECORD_ROWS", record_rows())
             .flag("WIDE_CODES", wide_codes())
+            .flag("HALF_CODES", half_codes())
             .symbol("RECORD_SPACE", left_space());
     }
 
@@ -99,7 +102,7 @@ private:
     }
 
     bool converts() const {
-        return !arithmetic_.integer_sums && !op_.matmul.left_is_constant && arithmetic_.types.src != Precision::f32;
+        return !has_records() && !op_.matmul.left_is_constant && arithmetic_.types.src != Precision::f32;
     }
 
     /// Whether the norm happens as the rows are read, by source.cl. Otherwise it has a launch of its own.
@@ -119,7 +122,7 @@ private:
         if (op_.matmul.normalises && !norms_on_reading()) left = normalised(plan_, op_, device_);
         if (converts()) return converted(plan_, left, arithmetic_, device_);
         if (stages()) return left;
-        if (arithmetic_.integer_sums) return quantised(left);
+        if (has_records()) return quantised(left);
         return left.view.type == ElementType::f32 ? left : converted(plan_, left, {}, device_);
     }
 
@@ -144,20 +147,19 @@ private:
     }
 
     Operand quantised(const Operand& source) {
-        const std::int64_t padded_depth = op_.weights.padded_depth();
         const std::int64_t padded_rows = round_up(rows(), record_rows());
         const std::int64_t span =
             device_.kind == DeviceClass::cpu ? quantising_span_on_cpu : arithmetic_.activation_group;
-        const std::int64_t blocks = batches() * padded_rows * ceil_div(padded_depth, arithmetic_.block);
+        const std::int64_t blocks = batches() * padded_rows * ceil_div(padded_depth(), arithmetic_.block);
         const BufferArgument records = plan_.add_scratch(static_cast<std::size_t>(blocks * record_bytes()));
 
         Launch launch{.kernel = "quantise_rows"};
         define_records(launch.jit.integer("VEC", quantising_width));
         launch.add({source.buffer, view_argument(source.view), extent_argument(source.view), records,
-                    static_cast<std::int32_t>(padded_depth), static_cast<std::int32_t>(span)});
+                    static_cast<std::int32_t>(padded_depth()), static_cast<std::int32_t>(span)});
         add_source(launch, source, 1);
         launch.group_size[0] = plain_group_size(device_);
-        launch.groups = {ceil_div(padded_depth, span * launch.group_size[0]), padded_rows, batches()};
+        launch.groups = {ceil_div(padded_depth(), span * launch.group_size[0]), padded_rows, batches()};
         launch.operations = static_cast<double>(source.view.count()) * operations_per_activation;
         plan_.launches.push_back(std::move(launch));
         return {records, {}};
@@ -166,7 +168,7 @@ private:
     void add_right(Launch& launch) {
         if (op_.has_weights()) return add_packed_weights(launch, op_.weights, tile_.prefetch_bytes);
         Operand right = {input_buffer(1), op_.inputs[1]};
-        if (arithmetic_.types.src != Precision::f32 && !op_.matmul.right_is_constant) {
+        if (arithmetic_.types.src != Precision::f32 && !half_codes() && !op_.matmul.right_is_constant) {
             right = converted(plan_, {right.buffer, right.view.with_last_axes_swapped()}, arithmetic_, device_);
             right.view = right.view.with_last_axes_swapped();
         }
@@ -186,13 +188,17 @@ private:
 
     void define_arithmetic(Jit& jit) const {
         jit.symbol("ACCUMULATOR_ROUNDING_0", rounding_function(arithmetic_.types.acc))
-            .symbol("LEFT_T", arithmetic_.integer_sums ? "uint" : "float")
+            .symbol("LEFT_T", has_records() ? "uint" : "float")
             .file("TILE", arithmetic_.integer_sums ? "include/tile_integer.cl" : "include/tile_float.cl");
-        if (!arithmetic_.integer_sums) return define_float_instructions(jit, tile_.vector_width, device_);
+        if (tile_.block_reads) define_route(jit.flag("BLOCK_READS", true), device_.block_reads);
+        if (tile_.sums == Sums::halves && device_.half == Route::half_native && !op_.promise.audited)
+            jit.flag("HALF_SUMS", true);
+        if (!has_records()) return define_float_instructions(jit, tile_.vector_width, device_);
         define_records(jit.symbol("SCALE_ORDER", to_string(arithmetic_.types.scale_order)));
-        define_dot(jit, tile_.sums == Sums::vnni   ? device_.vnni
-                        : tile_.sums == Sums::avx2 ? device_.avx2
-                                                   : Dot::portable);
+        define_route(jit, tile_.sums == Sums::vnni   ? device_.vnni
+                          : tile_.sums == Sums::avx2 ? device_.avx2
+                          : tile_.vector_width == 1  ? device_.dot
+                                                     : Route::portable);
     }
 
     void shape_stream(Launch& launch) const {
@@ -235,7 +241,7 @@ private:
                 launch.kernel = "fc_bf_tiled_panel";
                 launch.jit.integer("ITEM_ROWS", tile_.item_rows)
                     .integer("ITEM_TILES", tile_.item_tiles)
-                    .integer("PANEL_DEPTH", panel_depth)
+                    .integer("PANEL_DEPTH", tile_.panel_depth)
                     .flag("PREFETCH", true);
                 group_rows = share_rows(launch, columns);
                 break;
@@ -250,6 +256,12 @@ private:
                 launch.jit.integer("LANES", tile_.lanes).integer("SLICES", tile_.slices);
                 launch.local_memory = (tile_.group_rows() + tile_.group_columns()) *
                                       (arithmetic_.integer_sums ? record_bytes() : (stage_depth + 1) * word_bytes);
+                break;
+            case MatmulKernel::matrix:
+                launch.kernel = "fc_bf_tiled_matrix";
+                launch.group_size = {matrix_items, 1, 1};
+                launch.local_memory = define_matrix(launch.jit, tile_.layout, half_codes(), device_) +
+                                      2 * (record_bytes() + 5 * word_bytes) * matrix_side;
                 break;
         }
         launch.groups = {ceil_div(op_.output.inner_size(), columns), ceil_div(rows(), group_rows), batches()};
@@ -267,8 +279,17 @@ private:
 
 }  // namespace
 
+Path MatmulTile::path() const {
+    switch (sums) {
+        case Sums::floats: return Path::floats;
+        case Sums::half_products: return Path::half_products;
+        case Sums::halves: return Path::half_sums;
+        default: return Path::integers;
+    }
+}
+
 int MatmulTile::group_rows() const {
-    if (kernel == MatmulKernel::local) return rows * slices;
+    if (kernel >= MatmulKernel::local) return rows * slices;
     return item_rows != 0 ? item_rows : rows;
 }
 
@@ -277,12 +298,15 @@ WhyNot why_not_matmul(const MatmulTile& tile, const OpDesc& op, const DeviceFact
     const std::int64_t most_depth = tile.kernel == MatmulKernel::stream ? long_stream_depth : largest_depth;
     if (op.inputs[0].inner_size() > most_depth) return fmt::format("K is above {}", most_depth);
     if (tile.kernel == MatmulKernel::stream && why_not_tickets(device)) return why_not_tickets(device);
-    if (tile.sums == Sums::avx2 && device.avx2 == Dot::none)
-        return "needs AVX2, which the device lacks or failed the probe of";
-    if (tile.sums == Sums::vnni && device.vnni == Dot::none) {
-        return "needs AVX-512 VNNI, which the device lacks or failed the probe of";
-    }
-    return std::nullopt;
+    if (tile.sums == Sums::avx2) return why_not_route(device.avx2, "AVX2");
+    if (tile.sums == Sums::vnni) return why_not_route(device.vnni, "AVX-512 VNNI");
+    if (tile.sums == Sums::halves) return why_not_route(device.half, "half arithmetic");
+    if (tile.block_reads) return why_not_route(device.block_reads, "block reads");
+    if (tile.kernel != MatmulKernel::matrix) return std::nullopt;
+    if (auto reason = why_not_matrix(tile.layout, device)) return reason;
+    const int block = arithmetic_of(tile.path(), op).block;
+    return block % packed_depth_step == 0 ? std::nullopt
+                                          : WhyNot(fmt::format("a block of {} is too short for it", block));
 }
 
 KernelPlan plan_matmul(const MatmulTile& tile, const OpDesc& op, const DeviceFacts& device) {

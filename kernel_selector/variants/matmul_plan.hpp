@@ -5,10 +5,10 @@
 
 namespace keel {
 
-enum class MatmulKernel { registers, stream, panel, split, local };
+enum class MatmulKernel { registers, stream, panel, split, local, matrix };
 
-/// The instruction that an integer tile needs. `floats` means that the tile is not an integer one.
-enum class Sums { floats, portable, avx2, vnni };
+/// What a tile multiplies, and with which instruction. `portable` takes any dot product that a GPU has.
+enum class Sums { floats, half_products, halves, portable, avx2, vnni };
 
 struct MatmulTile {
     MatmulKernel kernel = MatmulKernel::registers;
@@ -21,6 +21,11 @@ struct MatmulTile {
     int lanes = 1;           ///< the work-group, across columns
     int slices = 1;          ///< the work-group, across rows or across the sum
     int prefetch_bytes = 0;  ///< for tiles that read each weight once
+    int panel_depth = 256;
+    bool block_reads = false;
+    Route layout = Route::none;  ///< of the matrix kernel
+
+    Path path() const;
 
     /// The block of the output that one work-group makes.
     int group_rows() const;

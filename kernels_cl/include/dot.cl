@@ -1,12 +1,19 @@
 // Dot products of four unsigned weight codes in each lane with four signed activation codes.
 // dot_add gathers up to DOT_DEPTH products into a partial sum, and dot_finish gives that sum as integers.
-// Each instruction has one small function here, and DOT_PORTABLE is the twin of them all.
+// Each instruction has one small function here, and the last one, in plain OpenCL C, is the twin of them all.
 //
-// One of these is defined, after a probe has shown that it works:
-// DOT_AVX2            vpmaddubsw for weights of up to 6 bits. With WIDE_CODES vpmaddwd, since 8-bit ones would saturate
-// it DOT_AVX2_ASSEMBLY   the same, where the runtime also takes inline assembly DOT_VNNI_ASSEMBLY   vpdpbusd as inline
-// assembly, which does not depend on the runtime's compile target DOT_VNNI_WORDS      vpdpbusd as an intrinsic on 16
-// ints DOT_VNNI_BYTES      the same on 64 chars, as newer LLVMs declare it DOT_PORTABLE
+// At most one route is defined, after a probe has shown that it works. Those from DOT_PTX on are for VEC 1.
+//
+// DOT_AVX2           vpmaddubsw, or with WIDE_CODES vpmaddwd, since 8-bit weights would saturate the first
+// DOT_AVX2_ASSEMBLY  the same, where the runtime also takes inline assembly
+// DOT_VNNI_ASSEMBLY  vpdpbusd as inline assembly, which does not depend on the runtime's compile target
+// DOT_VNNI_WORDS     vpdpbusd as an intrinsic on 16 ints
+// DOT_VNNI_BYTES     the same on 64 chars, as newer LLVMs declare it
+// DOT_PTX            dp4a
+// DOT_AMD            sudot4, or on older chips sdot4
+// DOT_KHRONOS        cl_khr_integer_dot_product
+// DOT_ARM            cl_arm_integer_dot_product_int8
+// DOT_QUALCOMM       cl_qcom_dot_product8
 #include "include/vector.cl"
 
 // Left alone, the compiler regroups a tile's sums row by row, and then runs out of registers.
@@ -76,6 +83,45 @@ typedef char VnniOperand __attribute__((ext_vector_type(64)));
 int16 vnni_dot(int16, VnniOperand, VnniOperand) __asm("llvm.x86.avx512.vpdpbusd.512");
 INLINE vint dot_add(vint partial, vuint quad, Activations codes) {
     return vnni_dot(partial, __builtin_astype(quad, VnniOperand), __builtin_astype((uint16)codes, VnniOperand));
+}
+#elif defined(DOT_PTX)
+INLINE int dot_add(int partial, uint quad, Activations codes) {
+    __asm__("dp4a.u32.s32 %0, %1, %2, %0;" : "+r"(partial) : "r"(quad), "r"(codes));
+    return partial;
+}
+#elif defined(DOT_KHRONOS)
+// Drivers declare it only for OpenCL C 3.0.
+int __attribute__((overloadable)) dot_4x8packed_us_int(uint, uint);
+INLINE int dot_add(int partial, uint quad, Activations codes) {
+    return partial + dot_4x8packed_us_int(quad, codes);
+}
+#elif defined(DOT_QUALCOMM)
+#pragma OPENCL EXTENSION cl_qcom_dot_product8 : enable
+INLINE int dot_add(int partial, uint quad, Activations codes) {
+    return qcom_dot8_acc(codes, quad, partial);
+}
+#elif defined(DOT_AMD) || defined(DOT_ARM) || defined(DOT_SIGNED_TWIN)
+#if defined(DOT_ARM)
+#pragma OPENCL EXTENSION cl_arm_integer_dot_product_int8 : enable
+#define signed_dot(a, b, sum) (arm_dot(as_char4(a), as_char4(b)) + (sum))
+#elif defined(DOT_SIGNED_TWIN)
+INLINE int signed_dot(uint a, uint b, int sum) {
+    const int4 products = convert_int4(as_char4(a)) * convert_int4(as_char4(b));
+    return sum + FOLD_4(PLUS, products);
+}
+#elif __has_builtin(__builtin_amdgcn_sudot4) && defined(__GFX11__) + defined(__GFX12__)
+#define mixed_dot(a, b, sum) __builtin_amdgcn_sudot4(false, a, true, b, sum, false)
+#else
+#define signed_dot(a, b, sum) __builtin_amdgcn_sdot4(a, b, sum, false)
+#endif
+// A code of 128 or more is no signed byte. So 128 is taken from each, and its products come back in a second sum.
+INLINE int dot_add(int partial, uint quad, Activations codes) {
+#ifdef mixed_dot
+    return mixed_dot(quad, codes, partial);
+#else
+    if (CODE_BITS < 8) return signed_dot(quad, codes, partial);
+    return signed_dot(quad ^ 0x80808080u, codes, partial) - signed_dot(0x80808080u, codes, 0);
+#endif
 }
 #else
 INLINE vint dot_add(vint partial, vuint quad, Activations codes) {

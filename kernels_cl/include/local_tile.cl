@@ -5,6 +5,12 @@
 // TILE_M, TILE_V  rows and columns for one work-item
 #include "include/matmul.cl"
 
+#ifdef HALF_SUMS
+typedef half Summed;
+#else
+typedef float Summed;
+#endif
+
 #define GROUP_ITEMS (LANES * SLICES)
 #define GROUP_M (SLICES * TILE_M)
 #define GROUP_N (LANES * TILE_V)
@@ -22,7 +28,7 @@
     const long batch = get_global_id(2);                                                                            \
     CHOOSE_EXPERT(batch, right, depth)                                                                              \
     const Columns loaded = OPEN_MATRIX(batch, first_column + item % GROUP_OUTPUTS, item % GROUP_N / GROUP_OUTPUTS); \
-    float sums[TILE_M][TILE_V];                                                                                     \
+    Summed sums[TILE_M][TILE_V];                                                                                    \
     FOR_TILE(r, v) sums[r][v] = 0
 
 #define WRITE_GROUP                                                                                               \

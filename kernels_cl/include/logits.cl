@@ -3,7 +3,7 @@
 // INPUT_TYPE, MASK_TYPE, SINK_TYPE  element types. The last two are defined only where there is a mask or a sink
 // ALIBI                             whether heads, on axis 2, have slopes
 #include "include/output.cl"
-#include "include/team.cl"
+#include "include/sub_groups.cl"
 #include "include/weights_of_logits.cl"
 
 #ifdef MASK_TYPE

@@ -5,7 +5,7 @@
 // SUBTRACT_MEAN        false for an RMS norm
 // EPSILON_INSIDE_ROOT  sqrt(variance + epsilon), not sqrt(variance) + epsilon
 #include "include/storage.cl"
-#include "include/team.cl"
+#include "include/sub_groups.cl"
 
 // `result` becomes the mean over the row of TERM, an expression of `centred`.
 #define MEAN_OF(TERM, result, x, stride, length, mean)                                                  \
@@ -22,7 +22,7 @@
             sums += run_sums;                                                                           \
         }                                                                                               \
         float sum = FOLD_LANES(PLUS, sums);                                                             \
-        TEAM_JOIN(PLUS, sum);                                                                           \
+        TEAM_REDUCE(PLUS, sum);                                                                         \
         result = sum / (length);                                                                        \
     }
 

@@ -8,7 +8,9 @@
 // FACTOR_BITS     6 or 8 where a scale and an offset serve 256 weights, and each group has factors for them. Else 0
 // FP4_CODES       codes are E2M1, which include/fp4.cl doubles to whole numbers
 // GGML_BLOCKS     the weights are one of ggml's types, whose E8M0 has no NaN
+// BLOCK_READS     defined where the 16 columns of a tile are the lanes of a sub-group
 // PREFETCH_BYTES  how far ahead to ask for codes, or 0
+#include "include/block_reads.cl"
 #include "include/fp4.cl"
 #include "include/vector.cl"
 #include "include/view.cl"
@@ -55,8 +57,14 @@ INLINE Columns open_columns(__global const uchar* weights, const RightLayout* la
 
 // Word number `word` of each column, counted from depth `k`, which is a multiple of 8.
 INLINE vuint code_word(Columns columns, uint k, uint word) {
-    if (HIGH_BITS > 0) return VLOAD(CODES_AT(uint, columns, k / 32 * 32) + (k % 32 / 8 + word) * PACKED_COLUMNS);
-    return VLOAD(CODES_AT(uint, columns, k) + word * PACKED_COLUMNS);
+    __global const uint* words = HIGH_BITS > 0
+                                     ? CODES_AT(uint, columns, k / 32 * 32) + (k % 32 / 8 + word) * PACKED_COLUMNS
+                                     : CODES_AT(uint, columns, k) + word * PACKED_COLUMNS;
+#ifdef BLOCK_READS
+    return read_across_lanes(words - columns.lane);
+#else
+    return VLOAD(words);
+#endif
 }
 
 INLINE void prefetch_columns(Columns columns, uint k, uint length) {

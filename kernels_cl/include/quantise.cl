@@ -2,12 +2,7 @@
 //
 // LARGEST_CODE      127 for q8, 7 for q4
 // SHARED_EXPONENTS  defined where a scale is a power of two, which makes a group a block of block_float.cl
-#include "include/vector.cl"
-
-// Magnitudes order like their bits, with infinity and NaN on top, where a float maximum would drop a NaN.
-INLINE vint larger_magnitude(vint largest, vfloat x) {
-    return LARGER(largest, as_vint(magnitude(x)));
-}
+#include "include/half_scale.cl"
 
 // A group that is not finite gets a scale of NaN, so that quantising cannot hide it.
 INLINE float group_scale(vint largest) {

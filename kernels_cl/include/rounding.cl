@@ -25,10 +25,14 @@ INLINE vfloat round_bf16(vfloat x) {
 }
 
 INLINE vfloat round_f16(vfloat x) {
+#ifdef HALF_NATIVE
+    return to_vfloat(to_vhalf(x));
+#else
     const vfloat size = magnitude(x);
     // Floats from 0.5 up are spaced like half's subnormals.
     const vfloat rounded = size < 0x1p-14f ? (size + 0.5f) - 0.5f : round_fraction(size, 10);
     return with_sign_of(size >= 65520.0f ? (vfloat)INFINITY : rounded, x);
+#endif
 }
 
 // A cast that carries a scale loses digits but no range.

@@ -3,7 +3,11 @@
 // SCALE_ORDER  f32, weight_first, activation_first or product
 #include "include/rounding.cl"
 
+#ifdef HALF_NATIVE
+#define HALF_PRODUCT(a, b) to_vfloat(to_vhalf(a) * to_vhalf(b))
+#else
 #define HALF_PRODUCT(a, b) KEEL_SCALE(0, KEEL_SCALE(0, a) * KEEL_SCALE(0, b))
+#endif
 
 // The sum times its weight scale is far inside f32's range, which the product of the two scales need not be.
 #define SCALED_f32(sum, sw, sa) ((sum) * (sw)) * (sa)
@@ -11,6 +15,7 @@
 #define SCALED_activation_first(sum, sw, sa) HALF_PRODUCT(HALF_PRODUCT(sum, sa), sw)
 #define SCALED_product(sum, sw, sa) HALF_PRODUCT(sum, HALF_PRODUCT(sa, sw))
 
+#if !HALF_CODES
 // What the weights of one group share.
 typedef struct {
     vfloat zero;
@@ -30,3 +35,4 @@ INLINE vfloat add_block(TALLY_PARAM vfloat total, vint raw, Group group, float c
     if (WEIGHT_OFFSETS) total += group.offset * (code_sum * activation_scale);
     return KEEL_ACCUMULATE(0, total, term);
 }
+#endif

@@ -53,6 +53,18 @@ typedef VECTOR(long) vlong;
 #define as_vint VECTOR(as_int)
 #define as_vuint VECTOR(as_uint)
 
+// Before the kernel of a template whose lanes work together.
+#ifdef REQUIRED_SUB_GROUP
+#define WITH_SUB_GROUPS __attribute__((intel_reqd_sub_group_size(REQUIRED_SUB_GROUP)))
+#else
+#define WITH_SUB_GROUPS
+#endif
+
+#ifdef HALF_NATIVE
+#pragma OPENCL EXTENSION cl_khr_fp16 : enable
+#define to_vhalf VECTOR(convert_half)
+#endif
+
 #define SIGN_BIT 0x80000000u
 
 INLINE vfloat magnitude(vfloat x) {

@@ -122,6 +122,10 @@ std::vector<VariableState> InferRequest::query_state() {
     return variables;
 }
 
+const Schedule& InferRequest::schedule() const {
+    return idle().request.schedule_for(state_->inputs);
+}
+
 std::vector<StepInfo> InferRequest::explain() {
     State& state = idle();
     return describe(state.request.schedule_for(state.inputs), state.graph);

@@ -1,5 +1,6 @@
 #include "keel/core.hpp"
 
+#include <set>
 #include <thread>
 
 #include "api/ports.hpp"
@@ -13,7 +14,8 @@
 #include "onednn/loader.hpp"
 #include "runtime/block_float.hpp"
 #include "runtime/devices.hpp"
-#include "runtime/executable.hpp"
+#include "runtime/schedule.hpp"
+#include "tune/tuner.hpp"
 
 namespace keel {
 namespace {
@@ -151,15 +153,46 @@ BlockFloatResult Core::bfp_quantize(const Tensor& tensor, const BlockFloatFormat
     return round_to_blocks(tensor, format, *state_->devices.create_backend(id, read_settings(state_->defaults(id))));
 }
 
+TuneReport Core::tune(const std::string& device, const std::vector<InferRequest>& requests, double seconds,
+                      const Progress& progress) {
+    const std::string id = resolve_device(device);
+    const auto index = opencl_index(id);
+    Settings settings = read_settings(state_->defaults(id));
+    if (!index) refuse("only an OpenCL device has variants to tune, and not '{}'", id);
+    if (!(seconds > 0)) refuse("the budget is a number of seconds above 0, not {}", seconds);
+    if (!settings.tuning_directory) refuse("there is nowhere to keep the tuning: set CACHE_DIR");
+    std::vector<tune::Job> jobs =
+        requests.empty() ? tune::standard_jobs(settings.passes.precision) : std::vector<tune::Job>();
+    for (const InferRequest& request : requests) {
+        const Schedule& schedule = request.schedule();
+        std::set<const PreparedOp*> seen;
+        for (const Step* step : schedule.steps) {
+            if (!seen.insert(step->prepared.get()).second) continue;
+            for (const bool one_row : {false, true}) {
+                auto job = one_row && schedule.changes.variables.empty() ? std::nullopt
+                                                                         : tune::job_like(step->prepared->op, one_row);
+                if (job) jobs.push_back(std::move(*job));
+            }
+        }
+    }
+    const DeviceFacts facts = ocl::probed_facts(*index, ocl::DiskCache(settings.cache_directory));
+    // Each repeat pays for a launch, and the programs that lose are of no use later.
+    settings.chains_launches = settings.uses_tuning = false;
+    settings.cache_directory.reset();
+    const std::shared_ptr<Backend> backend = state_->devices.create_backend(id, settings, facts);
+    return tune::tune({*backend, ocl::find_devices()[*index], facts, *settings.tuning_directory}, jobs, seconds,
+                      progress);
+}
+
 std::vector<CheckResult> Core::check(const std::string& device, const CheckFilter& filter, const Progress& progress) {
     const std::string id = resolve_device(device);
     Settings settings = read_settings(state_->defaults(id));
     const auto index = opencl_index(id);
     const auto facts =
-        index ? std::optional(ocl::probed_facts(*index, ocl::DiskCache(settings.cache_directory))) : std::nullopt;
+        index ? std::optional(ocl::probed_facts(*index, ocl::DiskCache(settings.cache_directory), true)) : std::nullopt;
     // A check's programs serve no model, and fetching their binaries would double its time on PoCL.
     settings.cache_directory.reset();
-    return check::check_device(*state_->devices.create_backend(id, settings), facts, filter, progress);
+    return check::check_device(*state_->devices.create_backend(id, settings, facts), facts, filter, progress);
 }
 
 }  // namespace keel

@@ -59,6 +59,7 @@ public:
     explicit ShadowBackend(Backend& inner) : inner_(inner) {}
 
     std::string name() const override { return inner_.name(); }
+    std::size_t largest_buffer() const override { return inner_.largest_buffer(); }
     std::unique_ptr<Buffer> allocate(std::size_t bytes) override {
         return std::make_unique<ShadowedBuffer>(inner_.allocate(bytes));
     }

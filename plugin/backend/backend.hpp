@@ -74,6 +74,7 @@ struct Choice {
     std::string kernel;
     Arithmetic arithmetic;
     std::vector<Rejection> rejected;
+    std::string tuning = "default";  ///< Selection::source
 };
 
 /// An op that is ready to run.
@@ -101,6 +102,8 @@ public:
 
     /// Takes a variant in `forced` wherever it is right, and the fallback where nothing else is.
     virtual std::unique_ptr<Task> prepare(const OpDesc& op, const std::vector<std::string>& forced) = 0;
+
+    virtual std::size_t largest_buffer() const { return SIZE_MAX; }
 
     /// The programs built from source so far. A load from the cache does not count.
     virtual int programs_built() const { return 0; }

@@ -50,6 +50,9 @@ void add_exported_mask(Case& made) {
 
 void add_random_cases(std::vector<Case>& cases, const Shape& shape) {
     const std::int64_t past = shape[1] - shape[0];
+    add_exported_mask(cases.emplace_back(random_attention(
+        "a cache of halves", shape,
+        {.heads = 2, .value_size = 70, .key_type = f16, .value_type = f16, .pairing = Pairing::halves})));
     cases.push_back(random_attention("plain", shape, {.heads = 2, .kv_heads = 2}));
     cases.push_back(
         random_attention("causal", shape, {.heads = 2, .kv_heads = 2, .params = {.is_causal = true, .past = past}}));
@@ -77,12 +80,13 @@ void add_random_cases(std::vector<Case>& cases, const Shape& shape) {
 
 /// One head, in which all queries are the same.
 Case known(const std::string& name, std::int64_t queries, std::int64_t keys, const Fill& q, const Fill& k,
-           const Fill& v, double answer) {
+           const Fill& v, double answer, ElementType cache = f32) {
     Case made(name + " at " + shape_text({queries, keys}), OpKind::attention);
+    if (cache == f16) made.op.promise = promise_for(cache);
     made.op.attention.scale = 0.125F;
     made.add_input(f32, {1, 1, queries, usual_head}, [&](std::int64_t i) { return q(i % usual_head); });
-    made.add_input(f32, {1, 1, keys, usual_head}, k);
-    made.add_input(f32, {1, 1, keys, usual_head}, [&](std::int64_t i) { return v(i / usual_head); });
+    made.add_input(cache, {1, 1, keys, usual_head}, k);
+    made.add_input(cache, {1, 1, keys, usual_head}, [&](std::int64_t i) { return v(i / usual_head); });
     made.set_output(f32, {1, 1, queries, usual_head});
     made.expected = {answer};
     made.relative_tolerance = f32_roundoff * static_cast<double>(16 + keys);
@@ -96,6 +100,9 @@ Fill only_at(std::int64_t place, double value, double otherwise = 0) {
 void add_hard_cases(std::vector<Case>& cases, std::int64_t queries) {
     const Fill any = uniform(-1, 1, 1);
     cases.push_back(known("values of 40000", queries, 2, constant(0), any, constant(40000), 40000));
+    cases.push_back(known("halves of 40000", queries, 2, constant(0), any, constant(40000), 40000, f16));
+    cases.push_back(known("a query above the largest half", queries, 3, only_at(0, 1e6), only_at(usual_head, 1024),
+                          only_at(1, 7, -1), 7, f16));
     for (const std::int64_t keys : {3, 1100}) {
         const std::int64_t last = keys - 1;
         cases.push_back(known("a score above the largest half", queries, keys, only_at(0, 1024),
@@ -164,6 +171,9 @@ Case random_attention(const std::string& name, const Shape& shape, const Attenti
     // random walk.
     made.absolute_tolerance =
         f32_roundoff * (16 + 4 * std::sqrt(static_cast<double>(shape[2])) + std::sqrt(static_cast<double>(keys)));
+    // Rounding Q moves a score by about two roundoffs, and rounding the weights moves their mean by one.
+    made.cost_of_halves = 3 * unit_roundoff(Precision::f16) / made.absolute_tolerance;
+    if (form.key_type == f16) made.op.promise = promise_for(f16);
     return made;
 }
 

@@ -54,6 +54,10 @@ struct Case {
     double absolute_tolerance = 0;
     double relative_tolerance = 0;
 
+    /// How many times `absolute_tolerance` a variant may add where it takes up the contract's offer of halves for
+    /// `src`.
+    double cost_of_halves = 0;
+
     Case(std::string title, OpKind kind) : name(std::move(title)), op{.kind = kind} {}
 
     /// Adds an input that is stored with `shape`, and seen broadcast to `seen` where that is given.

@@ -15,7 +15,7 @@ void set_random_weights(Case& made, const WeightFormat& format, std::int64_t col
 /// K is rounded up to whole groups.
 Case random_fully_connected(const WeightFormat& format, Shape shape, const Promise& promise, Layout layout);
 Case random_gemm(const Shape& batch, const Shape& shape, Layout left, Layout right,
-                 ElementType right_type = ElementType::f32);
+                 ElementType right_type = ElementType::f32, const Promise& promise = {});
 Case random_softmax(const Shape& shape, Layout layout, ElementType type = ElementType::f32);
 
 /// What a random case of attention has, beyond its queries, keys and head size.

@@ -29,8 +29,8 @@ CheckResult check_variant(Backend& backend, const std::optional<DeviceFacts>& fa
         try {
             const std::unique_ptr<Task> task = prepare_variant(backend, facts, variant, tested.op, why_not_taken);
             if (!task) continue;
-            if (const auto wrong =
-                    compare(tested, run_once(tested, backend, *task), right_answer(tested, task->choice.arithmetic)))
+            if (const auto wrong = compare(tested, run_once(tested, backend, *task),
+                                           right_answer(tested, task->choice.arithmetic), task->choice.arithmetic))
                 fail("{}", *wrong);
             ++result.passed;
         } catch (const Error& error) {

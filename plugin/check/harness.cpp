@@ -88,10 +88,14 @@ std::vector<double> right_answer(const Case& tested, const Arithmetic& arithmeti
     return run_once(tested, fallback, *cpu::fallback_task(tested.op, arithmetic));
 }
 
-WhyNot compare(const Case& tested, const std::vector<double>& got, const std::vector<double>& right) {
+WhyNot compare(const Case& tested, const std::vector<double>& got, const std::vector<double>& right,
+               const Arithmetic& used) {
+    const bool chose_halves = !tested.op.promise.narrowest && used.types.src == Precision::f16;
+    const double absolute = tested.absolute_tolerance * (chose_halves ? 1 + tested.cost_of_halves : 1);
+    const double relative = tested.relative_tolerance + (chose_halves ? unit_roundoff(Precision::f16) : 0);
     for (std::size_t i = 0; i < got.size(); ++i) {
         const double wanted = right[i % right.size()];
-        const double allowed = tested.absolute_tolerance + tested.relative_tolerance * std::fabs(wanted);
+        const double allowed = absolute + relative * std::fabs(wanted);
         const bool same_special = got[i] == wanted || (std::isnan(got[i]) && std::isnan(wanted)) ||
                                   (tested.any_non_finite_matches && !std::isfinite(got[i]));
         if (std::isfinite(wanted) ? std::fabs(got[i] - wanted) <= allowed : same_special) continue;

@@ -14,13 +14,12 @@ public:
     /// Runs once into an output full of canaries, and gives its elements. Throws where a canary outside it died.
     std::vector<double> run(Task& task);
 
-    /// One more copy of the packed weights.
-    Buffer* add_weights();
+    Buffer* add_buffer(std::size_t bytes);
 
     Bindings bindings;
 
 private:
-    Buffer* add_buffer(std::size_t bytes);
+    Buffer* add_weights();
 
     const Case& case_;
     Backend& backend_;
@@ -34,6 +33,7 @@ std::vector<double> run_once(const Case& tested, Backend& backend, Task& task);
 std::vector<double> right_answer(const Case& tested, const Arithmetic& arithmetic);
 
 /// Names the first element that is outside the case's tolerance.
-WhyNot compare(const Case& tested, const std::vector<double>& got, const std::vector<double>& right);
+WhyNot compare(const Case& tested, const std::vector<double>& got, const std::vector<double>& right,
+               const Arithmetic& used = {});
 
 }  // namespace keel::check

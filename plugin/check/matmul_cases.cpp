@@ -39,6 +39,9 @@ void set_tolerance(Case& made, std::int64_t depth) {
     const Contract used = made.op.promise.narrowest ? made.op.promise.contract : all_f32;
     made.absolute_tolerance = unit_roundoff(used.acc) * static_cast<double>(depth + 8);
     made.relative_tolerance = 4 * unit_roundoff(used.store);
+    // Rounded operands move each of K products by at most a roundoff, again like a random walk.
+    made.cost_of_halves =
+        unit_roundoff(Precision::f16) * std::sqrt(static_cast<double>(depth + 8)) / made.absolute_tolerance;
 }
 
 /// gelu(result + bias) + residual
@@ -142,7 +145,8 @@ Case random_fully_connected(const WeightFormat& format, Shape shape, const Promi
     return made;
 }
 
-Case random_gemm(const Shape& batch, const Shape& shape, Layout left, Layout right, ElementType right_type) {
+Case random_gemm(const Shape& batch, const Shape& shape, Layout left, Layout right, ElementType right_type,
+                 const Promise& promise) {
     const auto matrices = [](Shape sizes, std::int64_t rows, std::int64_t columns) {
         sizes.insert(sizes.end(), {rows, columns});
         return sizes;
@@ -151,6 +155,7 @@ Case random_gemm(const Shape& batch, const Shape& shape, Layout left, Layout rig
     if (batch.size() > 1) shared_batch.back() = 1;
     Case made("gemm with " + std::string(to_string(right_type)) + (right == Layout::transposed ? " transposed" : ""),
               OpKind::gemm);
+    made.op.promise = promise;
     made.add_input(f32, matrices(batch, shape[0], shape[2]), uniform(-1, 1, 1), left);
     made.add_input(right_type, matrices(shared_batch, shape[2], shape[1]), uniform(-1, 1, 2), right,
                    matrices(batch, shape[2], shape[1]));
@@ -200,13 +205,11 @@ void add_fully_connected_cases(std::vector<Case>& cases, const Shape& shape) {
 void add_gemm_cases(std::vector<Case>& cases, const Shape& shape) {
     cases.push_back(random_gemm({2, 2}, shape, Layout::padded, Layout::transposed));
     cases.push_back(random_gemm({}, shape, Layout::transposed, Layout::padded));
-    add_epilogue(cases.emplace_back(random_gemm({2}, shape, Layout::padded, Layout::padded, f16)));
+    add_epilogue(cases.emplace_back(random_gemm({2}, shape, Layout::padded, Layout::padded, f16, promise_for(f16))));
     cases.push_back(with_experts(q4_k, shape, OpKind::gemm));
 
-    Case& narrow = cases.emplace_back(random_gemm({2}, shape, Layout::padded, Layout::padded));
-    narrow.name += " narrowest";
-    narrow.op.promise = promise_for(f32, half_gpu);
-    set_tolerance(narrow, shape[2]);
+    cases.emplace_back(random_gemm({2}, shape, Layout::padded, Layout::padded, f32, promise_for(f32, half_gpu))).name +=
+        " narrowest";
 }
 
 }  // namespace keel::check

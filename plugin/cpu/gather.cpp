@@ -33,10 +33,12 @@ void gather(const OpDesc& op, const Pointers& pointers) {
 std::vector<float> embedding(const OpDesc& op, const Pointers& pointers) {
     const PackedWeights table(op.weights, pointers.weights);
     const TensorView& indices = op.inputs[0];
-    std::vector<float> results(op.output.count());
+    std::vector<float> results(op.output.count(), -0.0F);
     for (std::int64_t row = 0, rows = op.output.block_count(1); row < rows; ++row) {
         const std::int64_t index = load_integer(indices.type, pointers.inputs[0], indices.block_offset(row, 1));
-        table.decode_column(checked_index(op, index, op.weights.columns), results.data() + row * op.weights.depth, 1);
+        const std::int64_t held = checked_index(op, index, op.table_rows()) - op.gather.first_held;
+        if (held >= 0 && held < op.weights.columns)
+            table.decode_column(held, results.data() + row * op.weights.depth, 1);
     }
     return results;
 }

@@ -168,7 +168,9 @@ WeightLayout layout_for(const WeightSource& source) {
     return layout;
 }
 
-void pack(const WeightSource& source, const WeightLayout& layout, std::byte* packed) {
+void pack(const WeightSource& source, const WeightLayout& layout, std::byte* packed, std::int64_t first_column) {
+    WeightLayout up_to_last = layout;
+    up_to_last.columns += first_column;
     const int bits = bit_width(layout.codes);
     const auto pack_one = is_block(layout.codes) ? pack_blocks
                           : bits == 4            ? pack_tile<4>
@@ -179,7 +181,7 @@ void pack(const WeightSource& source, const WeightLayout& layout, std::byte* pac
         for (std::int64_t index = begin; index < end; ++index) {
             std::byte* tile = packed + index * layout.tile_bytes();
             std::fill_n(tile, layout.tile_bytes(), std::byte{0});
-            pack_one(source, layout, index * packed_columns, tile);
+            pack_one(source, up_to_last, first_column + index * packed_columns, tile);
         }
     });
 }

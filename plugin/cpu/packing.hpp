@@ -26,8 +26,8 @@ bool has_decoder(ElementType codes);
 
 WeightLayout layout_for(const WeightSource& source);
 
-/// Fills `layout.bytes()` bytes.
-void pack(const WeightSource& source, const WeightLayout& layout, std::byte* packed);
+/// Fills `layout.bytes()` bytes, with the columns of the source from `first_column` on.
+void pack(const WeightSource& source, const WeightLayout& layout, std::byte* packed, std::int64_t first_column = 0);
 
 /// Gives back the bytes of `rows_as_source`.
 void unpack(const WeightLayout& layout, const std::byte* packed, std::byte* rows);

@@ -21,6 +21,7 @@ DeviceReport describe(const cl::Platform& platform, const cl::Device& device) {
         .driver = device.getInfo<CL_DRIVER_VERSION>(),
         .version = platform.getInfo<CL_PLATFORM_VERSION>() + " " + device.getInfo<CL_DEVICE_VERSION>(),
         .language = device.getInfo<CL_DEVICE_OPENCL_C_VERSION>(),
+        .extensions = device.getInfo<CL_DEVICE_EXTENSIONS>(),
         .is_cpu = (device.getInfo<CL_DEVICE_TYPE>() & CL_DEVICE_TYPE_CPU) != 0,
         .is_available = device.getInfo<CL_DEVICE_AVAILABLE>() != CL_FALSE,
         .has_compiler = device.getInfo<CL_DEVICE_COMPILER_AVAILABLE>() != CL_FALSE,

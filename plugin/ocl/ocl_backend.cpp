@@ -7,6 +7,7 @@
 #include "cpu/cpu_backend.hpp"
 #include "ocl/probe.hpp"
 #include "ocl/queue.hpp"
+#include "ocl/tuning_file.hpp"
 
 namespace keel::ocl {
 namespace {
@@ -53,6 +54,8 @@ public:
           programs_(std::make_shared<Programs>(device, Templates(options.kernel_directory),
                                                DiskCache(options.cache_directory))) {
         facts_.chains_launches &= options.chains_launches;
+        if (options.tuning_directory)
+            tuning_ = load_tuning(*options.tuning_directory, find_devices()[device->index], facts_);
     }
 
     std::string name() const override { return fmt::format("cl:{}", device_->index); }
@@ -60,10 +63,14 @@ public:
     std::unique_ptr<Queue> create_queue(bool profiling) override {
         return std::make_unique<ClQueue>(device_, programs_, facts_, profiling);
     }
+    std::size_t largest_buffer() const override {
+        return facts_.largest_buffer != 0 ? static_cast<std::size_t>(facts_.largest_buffer) : Backend::largest_buffer();
+    }
     int programs_built() const override { return programs_->built(); }
 
     std::unique_ptr<Task> prepare(const OpDesc& op, const std::vector<std::string>& forced) override {
-        SelectionRules rules{.forced = forced};
+        SelectionRules rules{.forced = forced,
+                             .tuning = tuning_.device.empty() && tuning_.family.empty() ? nullptr : &tuning_};
         while (true) {
             Selection selection = select(op, facts_, rules);
             if (selection.variant == nullptr)
@@ -73,7 +80,8 @@ public:
             ProgramList programs;
             const WhyNot failure = build(selection.plan, programs);
             if (!failure) {
-                Choice choice{name(), variant, selection.variant->arithmetic(op), std::move(selection.rejected)};
+                Choice choice{name(), variant, selection.variant->arithmetic(op), std::move(selection.rejected),
+                              std::string(selection.source)};
                 return std::make_unique<KernelTask>(std::move(choice), std::move(selection.plan), std::move(programs),
                                                     programs_->templates());
             }
@@ -99,6 +107,7 @@ private:
 
     std::shared_ptr<Device> device_;
     DeviceFacts facts_;
+    Tuning tuning_;
     std::shared_ptr<Programs> programs_;
 };
 

@@ -18,6 +18,7 @@ struct BackendOptions {
     std::optional<os::Path> kernel_directory;
     std::optional<DeviceFacts> facts;  ///< in place of the probed ones, to run another device's choices here
     bool chains_launches = true;
+    std::optional<os::Path> tuning_directory;
 };
 
 std::unique_ptr<Backend> create_backend(const std::shared_ptr<Device>& device, const BackendOptions& options);

@@ -7,10 +7,10 @@
 namespace keel::ocl {
 
 /// The facts of `cl:index`. Each probe runs in the keel-probe program, since a wrong guess can abort the process.
-DeviceFacts probed_facts(std::size_t index, const DiskCache& cache);
+DeviceFacts probed_facts(std::size_t index, const DiskCache& cache, bool all_routes = false);
 
 /// Runs a probe in this process.
-bool run_probe(std::size_t index, Dot dot);
+bool run_probe(std::size_t index, Route route, bool as_twin = false);
 
 /// Tells the helper's device from another, should the two processes list them differently.
 std::string device_identity(std::size_t index);

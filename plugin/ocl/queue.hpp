@@ -35,10 +35,10 @@ public:
     void reserve_scratch(const std::vector<std::size_t>& bytes);
     void launch(const Launch& launch, const std::shared_ptr<const Program>& program, const Bindings& bindings);
 
-private:
     /// With every earlier launch on it.
     cl::CommandQueue& commands();
 
+private:
     /// Where the host can reach a buffer's bytes now, with no round trip to the runtime's threads. Else null.
     std::byte* reach(const Buffer& buffer, std::size_t offset, std::size_t bytes) const;
     const cl::Buffer& buffer_for(const BufferArgument& argument, const Bindings& bindings) const;

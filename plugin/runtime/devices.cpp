@@ -45,7 +45,8 @@ std::string resolve_device(const std::string& name) {
     return device;
 }
 
-std::shared_ptr<Backend> Devices::create_backend(const std::string& device, const Settings& settings) {
+std::shared_ptr<Backend> Devices::create_backend(const std::string& device, const Settings& settings,
+                                                 const std::optional<DeviceFacts>& facts) {
     const std::string resolved = resolve_device(device);
     if (resolved == "onednn") return onednn::create_backend();
     const auto index = opencl_index(resolved);
@@ -54,9 +55,12 @@ std::shared_ptr<Backend> Devices::create_backend(const std::string& device, cons
     const std::lock_guard lock(mutex_);
     std::shared_ptr<ocl::Device>& open = open_[*index];
     if (!open) open = ocl::open_device(*index);
-    return ocl::create_backend(open, {.cache_directory = settings.cache_directory,
-                                      .kernel_directory = settings.kernel_directory,
-                                      .chains_launches = settings.chains_launches});
+    return ocl::create_backend(open,
+                               {.cache_directory = settings.cache_directory,
+                                .kernel_directory = settings.kernel_directory,
+                                .facts = facts,
+                                .chains_launches = settings.chains_launches,
+                                .tuning_directory = settings.uses_tuning ? settings.tuning_directory : std::nullopt});
 }
 
 }  // namespace keel

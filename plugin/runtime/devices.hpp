@@ -18,7 +18,8 @@ std::optional<std::size_t> opencl_index(const std::string& device);
 /// Keeps OpenCL devices open, so that models share their programs.
 class Devices {
 public:
-    std::shared_ptr<Backend> create_backend(const std::string& device, const Settings& settings);
+    std::shared_ptr<Backend> create_backend(const std::string& device, const Settings& settings,
+                                            const std::optional<DeviceFacts>& facts = std::nullopt);
 
 private:
     std::mutex mutex_;

@@ -6,6 +6,7 @@
 #include "base/errors.hpp"
 #include "base/text.hpp"
 
+#include "graph/ops/matmul.hpp"
 #include "graph/ops/shapes.hpp"
 #include "graph/ops/state.hpp"
 #include "runtime/plan_file.hpp"
@@ -45,11 +46,6 @@ const Weights* weights_of(const Node& node) {
 bool needs_device(const Node& node) {
     return weights_of(node) != nullptr || node.as<ReadValue>() != nullptr ||
            (node.operation && node.operation->writes_state());
-}
-
-void pack_into(const Weights& weights, std::byte* packed) {
-    if (weights.parts.empty()) return cpu::pack(weights.source, weights.layout, packed);
-    for (const auto& part : weights.parts) pack_into(*part, std::exchange(packed, packed + part->layout.bytes()));
 }
 
 std::vector<bool> find_host_nodes(const Graph& graph) {
@@ -107,8 +103,10 @@ void Executable::pack_weights() {
         if (weights == nullptr || packed_.contains(weights)) continue;
         in_context([&] { return graph.path + ": " + describe(node); },
                    [&] {
-                       Buffer& buffer = *(packed_[weights] = backend->allocate(weights->layout.bytes()));
-                       pack_into(*weights, queue_->map(buffer, Access::overwrite).get());
+                       const auto* matmul = node.as<MatMul>();
+                       packed_[weights] =
+                           pack_pieces(*weights, matmul != nullptr ? matmul->params.results : 1,
+                                       std::min(settings.largest_buffer, backend->largest_buffer()), *backend, *queue_);
                    });
         unreleased += weights->layout.bytes();
         if (graph.weights_file && unreleased > bytes_between_releases) {

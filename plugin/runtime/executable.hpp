@@ -6,6 +6,7 @@
 
 #include "backend/backend.hpp"
 #include "runtime/settings.hpp"
+#include "runtime/weight_pieces.hpp"
 
 namespace keel {
 
@@ -16,7 +17,7 @@ public:
     /// Whether a node runs on the host while a request is planned: shape arithmetic, and the integers that feed it.
     bool runs_on_host(NodeId node) const { return on_host_[node]; }
 
-    Buffer* packed(const Weights& weights) const { return packed_.at(&weights).get(); }
+    const std::vector<WeightPiece>& packed(const Weights& weights) const { return packed_.at(&weights); }
 
     /// The device's copy of a constant of the model, made on first use. Null for any other host data.
     Buffer* constant(const Storage& storage);
@@ -29,7 +30,7 @@ private:
     void pack_weights();
 
     std::vector<bool> on_host_;
-    std::map<const Weights*, std::unique_ptr<Buffer>> packed_;
+    std::map<const Weights*, std::vector<WeightPiece>> packed_;
     std::mutex mutex_;
     std::unique_ptr<Queue> queue_;
     std::map<const Storage*, std::unique_ptr<Buffer>> constants_;

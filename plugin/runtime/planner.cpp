@@ -288,13 +288,21 @@ std::shared_ptr<const PreparedOp> Planner::prepare(OpDesc op) {
 void Planner::submit(OpDesc op, const std::vector<TensorRef>& inputs, const TensorRef& output,
                      const std::shared_ptr<const Weights>& weights) {
     if (node_->operation && node_->operation->rounds_output() && op.kind != OpKind::copy) op.promise = node_->promise;
-    Step& step = work_->steps.emplace_back(Step{.node = node_,
-                                                .origins = origins_,
-                                                .prepared = prepare(std::move(op)),
-                                                .output = place_of(output),
-                                                .weights = weights ? executable_.packed(*weights) : nullptr});
-    step.inputs.reserve(inputs.size());
-    for (const TensorRef& input : inputs) step.inputs.push_back(place_of(input));
+    const auto add_step = [&](OpDesc work, Buffer* packed) {
+        const std::size_t input_count = work.inputs.size();
+        Step& step = work_->steps.emplace_back(Step{.node = node_,
+                                                    .origins = origins_,
+                                                    .prepared = prepare(std::move(work)),
+                                                    .output = place_of(output),
+                                                    .weights = packed});
+        step.inputs.reserve(input_count);
+        for (const TensorRef& input : inputs) step.inputs.push_back(place_of(input));
+        step.inputs.resize(input_count, step.output);
+    };
+    if (!weights) return add_step(std::move(op), nullptr);
+    const std::vector<WeightPiece>& pieces = executable_.packed(*weights);
+    if (pieces.size() == 1) return add_step(std::move(op), pieces[0].buffer.get());
+    for (const WeightPiece& piece : pieces) add_step(op_for_piece(op, piece), piece.buffer.get());
 }
 
 }  // namespace keel

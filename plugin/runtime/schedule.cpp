@@ -133,6 +133,7 @@ std::vector<StepInfo> describe(const Schedule& schedule, const Graph& graph) {
                                                      choice.kernel,
                                                      step->prepared->used_types(),
                                                      choice.rejected});
+        info.tuning = choice.tuning;
         list(info, step->origins);
     }
     for (const ScheduledOutput& output : schedule.outputs) {

@@ -63,6 +63,12 @@ void set_cache_type(Settings& settings, Text value) {
     settings.passes.cache_type = is_integer(type) ? ElementType::i8 : bit_width(type) == 8 ? ElementType::f16 : type;
 }
 
+void set_buffer_limit(Settings& settings, Text value) {
+    const auto bytes = parse_integer(trim(value));
+    if (!bytes || *bytes < 0) refuse("'{}' is not a count of bytes", value);
+    settings.largest_buffer = *bytes == 0 ? SIZE_MAX : static_cast<std::size_t>(*bytes);
+}
+
 void set_variants(Settings& settings, Text value) {
     settings.forced_variants = split(lower_case(value), ',');
     for (Text name : settings.forced_variants) {
@@ -95,6 +101,8 @@ std::vector<Property> known_properties() {
         {"KEEL_AUDIT", "NO", [](Settings& s, Text v) { s.logs_first_fault = yes_or_no(v); }},
         {"KEEL_FUSION", "YES", [](Settings& s, Text v) { s.passes.fusion = yes_or_no(v); }},
         {"KEEL_CHAIN", "YES", [](Settings& s, Text v) { s.chains_launches = yes_or_no(v); }},
+        {"KEEL_TUNING", "YES", [](Settings& s, Text v) { s.uses_tuning = yes_or_no(v); }},
+        {"KEEL_BUFFER_LIMIT", "0", set_buffer_limit},
         {"KEEL_VARIANT", "", set_variants},
         {"KEEL_FALLBACK", "", [](Settings& s, Text v) { s.fallback_nodes = split(v, ','); }},
         {"KEEL_PLAN", "", [](Settings& s, Text v) { s.plan_file = path_or_none(v); }},
@@ -152,6 +160,9 @@ Settings read_settings(const std::map<std::string, std::string>& user,
         in_context([&] { return (from_model ? "the model's property " : "property ") + name; },
                    [&] { property.apply(settings, value); });
     }
+    // The default folder of programs may be deleted at any time, and tuning files are kept.
+    if (const auto& folder = settings.cache_directory)
+        settings.tuning_directory = (given.contains("CACHE_DIR") ? *folder : folder->parent_path()) / "tuning";
     for (const auto& entry : given) settings.value(entry.first);
     return settings;
 }

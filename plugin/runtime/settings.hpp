@@ -15,6 +15,9 @@ struct Settings {
     bool chains_launches = true;
     bool logs_first_fault = false;  ///< in llama.cpp
     std::optional<os::Path> cache_directory;
+    std::optional<os::Path> tuning_directory;
+    bool uses_tuning = true;
+    std::size_t largest_buffer = SIZE_MAX;
     std::optional<os::Path> kernel_directory;
     std::optional<os::Path> plan_file;
     std::vector<std::string> forced_variants;

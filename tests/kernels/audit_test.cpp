@@ -23,7 +23,7 @@ TEST_F(Audit, EveryTemplateCompilesWithItsCounts) {
             for (const Variant& variant : registry()) {
                 if (why_not(variant, tested.op, facts)) continue;
                 for (const Launch& launch : select(tested.op, facts, {{variant.name}}).plan.launches) {
-                    if (!seen.insert(launch.kernel + (variant.integer_sums ? " q8" : "")).second) continue;
+                    if (!seen.insert(launch.kernel + std::to_string(static_cast<int>(variant.path))).second) continue;
                     const os::Path source = folder.write("kernel.cl", Templates().source(launch.kernel, launch.jit));
                     EXPECT_EQ(os::run_program(clang, {"-cl-std=CL1.2", "-fsyntax-only", source}, 120), 0)
                         << variant.name << " " << launch.kernel;

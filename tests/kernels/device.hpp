@@ -12,9 +12,12 @@ class OnDevice : public testing::Test {
 protected:
     void SetUp() override {
         KEEL_REQUIRE(!ocl::find_devices().empty(), "there is no OpenCL device");
-        facts = ocl::probed_facts(0, ocl::DiskCache(std::nullopt));
-        // Without the instruction, the VNNI tiles run on its portable twin.
-        if (facts.kind == DeviceClass::cpu && facts.vnni == Dot::none) facts.vnni = Dot::portable;
+        facts = ocl::probed_facts(0, ocl::DiskCache(std::nullopt), true);
+        // Without an instruction, its tiles run on its portable twin.
+        for (Route* route : {&facts.sub_groups, &facts.block_reads, &facts.half, &facts.matrix}) {
+            if (*route == Route::none) *route = Route::portable;
+        }
+        if (facts.kind == DeviceClass::cpu && facts.vnni == Route::none) facts.vnni = Route::portable;
     }
 
     std::unique_ptr<Backend> open() const { return ocl::create_backend(ocl::open_device(0), {.facts = facts}); }

@@ -75,8 +75,8 @@ TEST_F(Launches, TheHarnessSeesAStrayWriteAndAWrongValue) {
 TEST_F(Launches, ProbesAgreeWithTheProcessor) {
     const DeviceReport& report = ocl::find_devices()[0];
     if (facts.kind != DeviceClass::cpu) GTEST_SKIP() << "only CPU runtimes have probes";
-    EXPECT_TRUE(ocl::run_probe(0, Dot::portable));
-    EXPECT_EQ(facts.avx2 != Dot::none, report.host.avx2);
+    EXPECT_TRUE(ocl::run_probe(0, Route::portable));
+    EXPECT_EQ(facts.avx2 != Route::none, report.host.avx2);
 }
 
 }  // namespace

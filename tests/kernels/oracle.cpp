@@ -73,7 +73,7 @@ Numbers matmul(const Case& tested, const Arithmetic& arithmetic) {
     const Numbers ids = experts != 0 ? read_input(tested, tested.inputs.size() - 1) : Numbers();
     Numbers results(count * tested.op.matmul.results);
     for (std::int64_t row = 0; row < count / columns; ++row) {
-        if (arithmetic.activation_group != 0) quantise_row(std::span(left).subspan(row * depth, depth), arithmetic);
+        if (is_quantised(arithmetic.types.src)) quantise_row(std::span(left).subspan(row * depth, depth), arithmetic);
         const std::int64_t batch = row / tested.op.output.inner_size(1);
         const auto expert = static_cast<std::int64_t>(experts != 0 ? ids[batch] : 0);
         for (std::int64_t n = 0; expert >= 0 && n < columns * tested.op.matmul.results; ++n) {

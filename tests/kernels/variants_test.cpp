@@ -28,7 +28,8 @@ int run_cases(Backend& backend, const std::optional<DeviceFacts>& facts, const s
         const Arithmetic& arithmetic = task->choice.arithmetic;
         expect_contract_kept(tested.op.promise, arithmetic.types);
         EXPECT_EQ(
-            check::compare(tested, check::run_once(tested, backend, *task), oracle(tested, arithmetic)).value_or(""),
+            check::compare(tested, check::run_once(tested, backend, *task), oracle(tested, arithmetic), arithmetic)
+                .value_or(""),
             "");
     }
     return taken;

@@ -17,7 +17,7 @@ TEST(Vnni, ItsTilesCompileToTheInstruction) {
 
     // PoCL's target lacks VNNI even where the processor has it. Intel's runtime compiles for the processor.
     for (const auto& [route, target] :
-         {std::pair(Dot::vnni_assembly, "-march=skylake-avx512"), {Dot::vnni_bytes, "-march=cascadelake"}}) {
+         {std::pair(Route::vnni_assembly, "-march=skylake-avx512"), {Route::vnni_bytes, "-march=cascadelake"}}) {
         for (const Variant& variant : registry()) {
             if (!variant.name.ends_with("_vnni")) continue;
             SCOPED_TRACE(variant.name + " " + target);

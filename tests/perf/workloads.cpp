@@ -15,18 +15,45 @@ double products_of(const Shape& shape) {
     return static_cast<double>(element_count(shape));
 }
 
+struct Decoder {
+    const char* name;
+    std::int64_t width;
+    std::int64_t hidden;
+    std::int64_t heads;
+    std::int64_t kv_heads;
+    std::int64_t vocabulary;
+};
+constexpr Decoder decoders[] = {
+    {"SmolLM2-135M", 576, 1536, 9, 3, 49152},
+    {"Llama-3.2-1B", 2048, 8192, 32, 8, 128256},
+    {"Llama-3-8B", 4096, 14336, 32, 8, 128256},
+};
+constexpr std::int64_t prompt = 128;
+constexpr std::int64_t context = 1024;
+
+Workload fully_connected(const std::string& type, const WeightFormat& format, Shape shape, const Promise& promise) {
+    shape[2] = round_up(shape[2], format.depth_step());
+    return {OpKind::fully_connected, type, shape,
+            [=] { return check::random_fully_connected(format, shape, promise, Layout::dense); }, products_of(shape)};
+}
+
+void add_formats(std::vector<Workload>& all, const Shape& shape, std::initializer_list<WeightFormat> formats) {
+    for (const WeightFormat& format : formats)
+        all.push_back(fully_connected(format.name(), format, shape, check::promise_for(format.codes)));
+}
+
 void add_fully_connected(std::vector<Workload>& all, const Shape& shape) {
-    const auto add = [&](const WeightFormat& format, int activation_group, const std::string& suffix) {
-        const Promise promise = check::promise_for(format.codes, {.activation_group = activation_group});
-        all.push_back({OpKind::fully_connected, format.name() + suffix, shape,
-                       [=] { return check::random_fully_connected(format, shape, promise, Layout::dense); },
-                       products_of(shape)});
-    };
-    for (const WeightFormat& format :
-         {WeightFormat{u4, 128, true}, {i4, 128}, {i4, 32}, {u8, 0, true}, {nf4, 64}, {f16}, {f32}}) {
-        add(format, default_activation_group, "");
-    }
-    add({u4, 128, true}, 0, "_float");
+    add_formats(all, shape,
+                {{u4, 128, true},
+                 {i4, 32},
+                 {u8, 0, true},
+                 {nf4, 64},
+                 {f4e2m1, 32, false, false, true},
+                 {f8e4m3, 32, false, false, true},
+                 {f16},
+                 {f32}});
+    all.push_back(
+        fully_connected("u4_asym_g128_float", {u4, 128, true}, shape, check::promise_for(u4, {.activation_group = 0})));
 }
 
 void add_gemm(std::vector<Workload>& all, const Shape& shape) {
@@ -41,19 +68,48 @@ void add_softmax(std::vector<Workload>& all, const Shape& shape) {
     all.push_back({OpKind::softmax, "f32", shape, [=] { return check::random_softmax(shape, Layout::dense); }});
 }
 
-/// The shape is queries, keys and the size of a head. The heads are SmolLM2-135M's.
+void add_argmax(std::vector<Workload>& all, const Shape& shape) {
+    all.push_back({OpKind::argmax, "f32", shape, [=] {
+                       check::Case made("logits", OpKind::argmax);
+                       made.add_input(f32, shape, check::uniform(-20, 20, 1), Layout::dense);
+                       made.set_output(i32, {shape[0], 1}, Layout::dense);
+                       return made;
+                   }});
+}
+
+/// The shape is queries, keys and the size of a head.
+void add_attention_of(std::vector<Workload>& all, const Shape& shape, const Decoder& model, ElementType cache,
+                      bool is_causal) {
+    const check::AttentionForm form = {.heads = model.heads,
+                                       .kv_heads = model.kv_heads,
+                                       .key_type = cache,
+                                       .value_type = cache,
+                                       .layout = Layout::dense,
+                                       .params = {.is_causal = is_causal, .past = shape[1] - shape[0]}};
+    const double hidden = is_causal ? products_of({shape[0], shape[0] - 1, shape[2]}) / 2 : 0;
+    const std::string type = std::string(to_string(cache)) + (is_causal ? "_causal" : "");
+    all.push_back({OpKind::attention, type, shape, [=] { return check::random_attention(type, shape, form); },
+                   2 * static_cast<double>(model.heads) * (products_of(shape) - hidden)});
+}
+
 void add_attention(std::vector<Workload>& all, const Shape& shape) {
-    constexpr std::int64_t heads = 9;
-    const std::int64_t past = shape[1] - shape[0];
-    for (const bool is_causal : {false, true}) {
-        if (is_causal && (shape[0] == 1 || past < 0)) continue;
-        const check::AttentionForm form = {
-            .heads = heads, .kv_heads = 3, .layout = Layout::dense, .params = {.is_causal = is_causal, .past = past}};
-        const double hidden = is_causal ? products_of({shape[0], shape[0] - 1, shape[2]}) / 2 : 0;
-        const std::string type = is_causal ? "f32_causal" : "f32";
-        all.push_back({OpKind::attention, type, shape, [=] { return check::random_attention(type, shape, form); },
-                       2 * heads * (products_of(shape) - hidden)});
+    add_attention_of(all, shape, decoders[0], f32, false);
+    if (shape[0] > 1 && shape[1] >= shape[0]) add_attention_of(all, shape, decoders[0], f32, true);
+}
+
+void add_decoder(std::vector<Workload>& all, OpKind op, const Decoder& model) {
+    const std::size_t first = all.size();
+    const std::int64_t head = model.width / model.heads;
+    for (const std::int64_t rows : {std::int64_t{1}, prompt}) {
+        if (op == OpKind::fully_connected)
+            add_formats(all, {rows, model.hidden, model.width}, {{u4, 64, true}, {q4_0}, {q4_k}, {u8, 0, true}, {f16}});
+        if (op == OpKind::attention)
+            add_attention_of(all, {rows == 1 ? 1 : context, context, head}, model, f16, rows > 1);
     }
+    if (op == OpKind::gemm) add_gemm(all, {prompt, model.hidden, model.width});
+    if (op == OpKind::softmax) add_softmax(all, {model.heads * prompt, context});
+    if (op == OpKind::argmax) add_argmax(all, {1, model.vocabulary});
+    for (std::size_t i = first; i < all.size(); ++i) all[i].model = model.name;
 }
 
 void add_convolution(std::vector<Workload>& all, const std::string& name, check::ConvolutionSpec spec) {
@@ -90,31 +146,50 @@ void add_model_convolutions(std::vector<Workload>& all) {
 
 }  // namespace
 
-std::vector<Workload> workloads(const CheckFilter& filter, const std::string& type) {
+std::vector<Workload> workloads(const CheckFilter& filter, const std::string& type, const std::string& model) {
     std::vector<Workload> all;
     const auto over = [&](void (*add)(std::vector<Workload>&, const Shape&), const std::vector<Shape>& shapes) {
         for (const Shape& shape : filter.shape.empty() ? shapes : std::vector<Shape>{filter.shape}) add(all, shape);
     };
     for (const OpKind op : check::ops_to_check(filter)) {
         if (op == OpKind::fully_connected)
-            over(add_fully_connected, {{1, 4096, 4096},
-                                       {4, 4096, 4096},
-                                       {128, 4096, 4096},
-                                       {384, 4096, 4096},
-                                       {128, 1536, 384},
-                                       {128, 384, 1536}});
+            over(add_fully_connected, {{1, 4096, 4096}, {4, 4096, 4096}, {128, 4096, 4096}, {128, 1536, 384}});
         if (op == OpKind::gemm) over(add_gemm, {{384, 4096, 4096}, {1024, 1024, 1024}, {128, 128, 32}, {512, 64, 512}});
         if (op == OpKind::softmax) over(add_softmax, {{1536, 128}, {6144, 512}, {256, 4096}, {32, 32000}});
         if (op == OpKind::attention)
             over(add_attention, {{256, 256, 64}, {2048, 2048, 64}, {2048, 2048, 128}, {1, 2048, 64}});
-        if (op == OpKind::convolution)
+        if (op == OpKind::argmax) over(add_argmax, {{32, 32000}});
+        for (const Decoder& decoder : decoders) {
+            if (filter.shape.empty()) add_decoder(all, op, decoder);
+        }
+        if (op == OpKind::convolution && !filter.op.empty())
             filter.shape.empty() ? add_model_convolutions(all) : add_square_convolution(all, filter.shape);
     }
-    std::erase_if(all, [&](const Workload& workload) { return workload.type.find(type) == std::string::npos; });
+    std::erase_if(all, [&](const Workload& workload) {
+        return workload.type.find(type) == std::string::npos || workload.model.find(model) == std::string::npos;
+    });
     if (all.empty())
         refuse(
-            "nothing to sweep: it covers fully_connected, gemm, softmax, attention and convolution, and types such as "
+            "nothing to sweep: it covers fully_connected, gemm, softmax, attention, argmax and convolution, and types "
+            "such as "
             "u4_asym_g128, i4_g32 and f32");
+    return all;
+}
+
+std::vector<Workload> precision_settings(const Shape& shape) {
+    std::vector<Workload> all;
+    const auto add = [&](const std::string& name, const PrecisionSettings& settings, const Contract& stated = {}) {
+        all.push_back(fully_connected(name, {u4, 128, true}, shape, check::promise_for(u4, settings, stated)));
+    };
+    add("src f32", {.activation_group = 0});
+    add("q8 in groups of 32", {});
+    add("q8 in groups of 128", {.activation_group = 128});
+    add("q8 with shared exponents", {.shared_exponents = true});
+    add("q4", {.narrowest = true}, {.src = Precision::q4});
+    add("src f16, acc f16", {.hint = Precision::f16, .activation_group = 0, .narrowest = true});
+    for (const ScaleOrder order :
+         {ScaleOrder::f32, ScaleOrder::weight_first, ScaleOrder::activation_first, ScaleOrder::product})
+        add("acc f16, order " + std::string(to_string(order)), check::half_gpu, {.scale_order = order});
     return all;
 }
 

@@ -7,33 +7,12 @@
 #include <set>
 
 #include "check/cases.hpp"
+#include "tests/support/gpus.hpp"
 
 namespace keel {
 namespace {
 
 using enum ElementType;
-
-const DeviceReport h100 = {.name = "NVIDIA H100 80GB HBM3",
-                           .platform = "NVIDIA CUDA",
-                           .language = "OpenCL C 1.2",
-                           .compute_units = 132,
-                           .memory = 80LL << 30,
-                           .local_memory = 49152,
-                           .largest_group = 1024};
-const DeviceReport iris = {.name = "Intel(R) Iris(R) Xe Graphics",
-                           .platform = "Intel(R) OpenCL Graphics",
-                           .language = "OpenCL C 1.2",
-                           .shares_host_memory = true,
-                           .compute_units = 96,
-                           .local_memory = 65536,
-                           .largest_group = 512};
-const DeviceReport mali = {.name = "Mali-G52 r1",
-                           .platform = "ARM Platform",
-                           .language = "OpenCL C 3.0",
-                           .shares_host_memory = true,
-                           .compute_units = 2,
-                           .local_memory = 32768,
-                           .largest_group = 128};
 
 DeviceReport pocl(const std::string& version, os::CpuFeatures host) {
     return {.name = "cpu",
@@ -48,7 +27,7 @@ DeviceReport pocl(const std::string& version, os::CpuFeatures host) {
 }
 
 DeviceFacts facts_of(const DeviceReport& report, bool probes_pass = true) {
-    return derive_facts(report, [=](Dot) { return probes_pass; });
+    return derive_facts(report, [=](Route) { return probes_pass; });
 }
 
 OpDesc fully_connected(std::int64_t rows, ElementType codes = u4, const PrecisionSettings& settings = {},
@@ -77,8 +56,8 @@ std::string reason(const Selection& selection, const std::string& kernel) {
 }
 
 TEST(Selector, LargeGpusGetSplitSumsForFewRowsAndLocalTilesForMany) {
-    for (const DeviceReport& report : {h100, iris}) {
-        const DeviceFacts facts = facts_of(report);
+    for (const DeviceReport& report : {h100, iris, arc, radeon}) {
+        const DeviceFacts facts = facts_of(report, false);
         EXPECT_EQ(chosen(fully_connected(1), facts), "fc_bf_tiled_q8_1x16_split");
         EXPECT_EQ(chosen(fully_connected(8), facts), "fc_bf_tiled_q8_4x16_split");
         EXPECT_EQ(chosen(fully_connected(9), facts), "fc_bf_tiled_q8_64x64_local");
@@ -86,6 +65,69 @@ TEST(Selector, LargeGpusGetSplitSumsForFewRowsAndLocalTilesForMany) {
         EXPECT_EQ(chosen(softmax(128), facts), "softmax_team64");
         EXPECT_EQ(chosen(softmax(32000), facts), "softmax_team256");
     }
+}
+
+TEST(Selector, EachVendorGetsTheInstructionsThatPassedTheirProbes) {
+    const auto names = [](const DeviceFacts& facts) {
+        return std::vector{chosen(fully_connected(1), facts), chosen(fully_connected(512), facts),
+                           chosen(fully_connected(512, f16), facts), chosen(softmax(128), facts)};
+    };
+    using Names = std::vector<std::string>;
+    EXPECT_EQ(names(facts_of(h100)), (Names{"fc_bf_tiled_q8_1x16_split", "fc_bf_tiled_q8_64x64_mma",
+                                            "fc_bf_tiled_f16f32_64x64_mma", "softmax_team64_subgroups"}));
+    EXPECT_EQ(names(facts_of(arc)), (Names{"fc_bf_tiled_q8_1x16_blocks", "fc_bf_tiled_q8_64x64_xmx8",
+                                           "fc_bf_tiled_f16f32_64x64_xmx8", "softmax_team64_subgroups"}));
+    EXPECT_EQ(names(derive_facts(arc, [](Route route) { return route != Route::matrix_intel8; }))[1],
+              "fc_bf_tiled_q8_64x64_xmx16");
+    EXPECT_EQ(facts_of(h100).dot, Route::dot_ptx);
+    EXPECT_EQ(facts_of(radeon).dot, Route::dot_amd);
+    DeviceReport phone = mali;
+    for (const auto& [extension, route] : {std::pair("cl_arm_integer_dot_product_int8", Route::dot_arm),
+                                           {"cl_qcom_dot_product8", Route::dot_qualcomm},
+                                           {"cl_khr_integer_dot_product", Route::dot_khronos},
+                                           {"cl_arm_integer_dot_product_int8_not", Route::none}}) {
+        phone.extensions = extension;
+        EXPECT_EQ(facts_of(phone).dot, route);
+    }
+    phone.local_memory = 2048;
+    EXPECT_EQ(chosen(fully_connected(512), facts_of(phone)), "fc_bf_tiled_q8_4x2_direct");
+}
+
+TEST(Selector, HalvesAreUsedOnlyWhereTheContractAllowsThem) {
+    const PrecisionSettings half = {.hint = Precision::f16};
+    EXPECT_EQ(chosen(fully_connected(512, f16, half), facts_of(radeon)), "fc_bf_tiled_f16_64x64_local");
+    EXPECT_EQ(chosen(fully_connected(512, f16), facts_of(radeon)), "fc_bf_tiled_f32_64x64_local");
+    EXPECT_EQ(chosen(fully_connected(512, f16, half, {.acc = Precision::f32}), facts_of(radeon)),
+              "fc_bf_tiled_f32_64x64_local");
+    EXPECT_EQ(chosen(fully_connected(512, f32, half), facts_of(h100)), "fc_bf_tiled_f32_64x64_local");
+    EXPECT_EQ(chosen(fully_connected(512, f16, {}, {.src = Precision::bf16}), facts_of(h100)),
+              "fc_bf_tiled_f32_64x64_local");
+}
+
+TEST(Selector, TuningFallsBackFromDeviceToFamilyToDefault) {
+    const DeviceFacts facts = facts_of(h100);
+    const OpDesc op = fully_connected(1);
+    const TuningKey key = *tuning_key(op, integer_arithmetic(op));
+    const auto entry = [](const std::string& name) { return TunedVariant{name, find_variant(name)->parameters}; };
+    Tuning tuning{{{key, entry("fc_bf_tiled_q8_1x16_split_s8")}}, {{key, entry("fc_bf_tiled_q8_1x16_split_s32")}}};
+    const auto choice = [&](const OpDesc& asked) {
+        const Selection selection = select(asked, facts, {.tuning = &tuning});
+        return selection.variant->name + " by " + std::string(selection.source);
+    };
+    EXPECT_EQ(choice(op), "fc_bf_tiled_q8_1x16_split_s8 by device");
+    EXPECT_EQ(choice(fully_connected(1, u4, {}, {}, 2048)), "fc_bf_tiled_q8_1x16_split_s8 by device");
+    EXPECT_EQ(choice(fully_connected(1, u4, {}, {}, 1024)), "fc_bf_tiled_q8_1x16_split by default");
+    EXPECT_EQ(choice(fully_connected(2)), "fc_bf_tiled_q8_4x16_split by default");
+    // Other arithmetic, another op, and parameters that this release does not have.
+    for (const TunedVariant& unfit : {entry("fc_bf_tiled_f32_1x16_split"),
+                                      entry("softmax_team64"),
+                                      {"fc_bf_tiled_q8_1x16_split_s8", {{"rows", 0}}},
+                                      {"gone"}}) {
+        tuning.device[key] = unfit;
+        EXPECT_EQ(choice(op), "fc_bf_tiled_q8_1x16_split_s32 by family");
+    }
+    tuning.family.clear();
+    EXPECT_EQ(choice(op), "fc_bf_tiled_q8_1x16_split by default");
 }
 
 TEST(Selector, AMaliGetsWhatFitsItsWorkGroups) {
@@ -101,17 +143,17 @@ TEST(Selector, CpusGetOnlyInstructionsThatPassedTheirProbe) {
     EXPECT_EQ(chosen(fully_connected(128), facts_of(pocl("7.1", {true}))), "fc_bf_tiled_q8_4x16_avx2");
     EXPECT_EQ(chosen(fully_connected(128), facts_of(pocl("7.1", {true, true, true}), false)),
               "fc_bf_tiled_f32_3x32_panel8");
-    EXPECT_EQ(facts_of(pocl("3.1", {true, true, true})).vnni, Dot::vnni_assembly);
+    EXPECT_EQ(facts_of(pocl("3.1", {true, true, true})).vnni, Route::vnni_assembly);
 }
 
 TEST(Selector, TheContractRulesOutQuantisedActivations) {
-    const DeviceFacts facts = facts_of(h100);
+    const DeviceFacts facts = facts_of(h100, false);
     const Selection selection = select(fully_connected(64, u4, {}, {.src = Precision::f16}), facts);
     EXPECT_EQ(selection.variant->name, "fc_bf_tiled_f32_64x64_local");
     EXPECT_EQ(reason(selection, "fc_bf_tiled_q8_64x64_local"),
               "the contract's src is f16, which forbids q8 activations");
-    EXPECT_FALSE(select(fully_connected(64, u4, {.activation_group = 0}), facts).variant->integer_sums);
-    EXPECT_FALSE(select(fully_connected(64, nf4), facts).variant->integer_sums);
+    EXPECT_FALSE(select(fully_connected(64, u4, {.activation_group = 0}), facts).variant->path == Path::integers);
+    EXPECT_FALSE(select(fully_connected(64, nf4), facts).variant->path == Path::integers);
 }
 
 TEST(Selector, ForcingOverridesSpeedButNeverTheContract) {

@@ -21,6 +21,7 @@ struct Options {
     bool show_rejected = false;
     int runs = 0;
     AuditOptions audit;
+    double budget = 300;
 
     std::string op;
     std::string variant;
@@ -34,6 +35,7 @@ int explain_model(const Options& options);
 int bench_model(const Options& options);
 int check_device(const Options& options);
 int audit_model(const Options& options);
+int tune_device(const Options& options);
 
 /// A Core with the properties of --set and --plan.
 Core configured_core(const Options& options);

@@ -10,7 +10,7 @@ namespace {
 using keel::cli::Options;
 
 /// An option that takes several values also takes a model that follows them.
-void find_model(Options& options) {
+void find_model(Options& options, bool is_required) {
     for (std::vector<std::string>* values : {&options.properties, &options.inputs, &options.shapes}) {
         const auto model =
             std::ranges::find_if(*values, [](const std::string& value) { return value.ends_with(".xml"); });
@@ -18,7 +18,7 @@ void find_model(Options& options) {
         options.model = *model;
         values->erase(model);
     }
-    if (options.model.empty()) keel::refuse("give the model's .xml file");
+    if (is_required && options.model.empty()) keel::refuse("give the model's .xml file");
 }
 
 int run_command(int argc, char** argv) {
@@ -35,7 +35,7 @@ int run_command(int argc, char** argv) {
         added->add_option("--plan", options.plan, "A file of contracts for the model's nodes")->type_name("FILE");
         added->add_flag("--json", options.json, "Print one JSON object");
         added->callback([&, body, added] {
-            if (added->get_option_no_throw("model") != nullptr) find_model(options);
+            if (added->get_option_no_throw("model") != nullptr) find_model(options, body != keel::cli::tune_device);
             status = body(options);
         });
         return added;
@@ -61,7 +61,11 @@ int run_command(int argc, char** argv) {
     CLI::App* bench = model_command("bench", "Measure the latency, and the time of each step", keel::cli::bench_model);
     bench->add_option("--runs", options.runs, "Timed runs (default: about a second's worth)")
         ->check(CLI::PositiveNumber);
-    for (CLI::App* each : {explain, bench})
+    CLI::App* tune =
+        model_command("tune", "Time the variants on this device, for a model or for usual shapes, and keep the best",
+                      keel::cli::tune_device);
+    tune->add_option("--budget", options.budget, "Seconds after which nothing new is tried")->capture_default_str();
+    for (CLI::App* each : {explain, bench, tune})
         each->add_option("--shape", options.shapes, "The shape of an input that has no file")->type_name("NAME=1,128");
 
     CLI::App* audit =
@@ -95,7 +99,8 @@ int run_command(int argc, char** argv) {
         return app.exit(request);
     } catch (const CLI::ParseError& error) {
         if (app.get_subcommands().empty())
-            keel::refuse("give one of the commands devices, run, explain, bench, audit and check. See keel --help");
+            keel::refuse(
+                "give one of the commands devices, run, explain, bench, audit, tune and check. See keel --help");
         keel::refuse("{}. See keel {} --help", error.what(), app.get_subcommands()[0]->get_name());
     }
     return status;

@@ -38,6 +38,7 @@ Json to_json(const StepInfo& step) {
                  {"op", step.op},
                  {"device", step.device},
                  {"kernel", step.kernel},
+                 {"tuning", step.tuning},
                  {"acc", to_string(step.used.acc)},
                  {"src", to_string(step.used.src)},
                  {"store", to_string(step.used.store)}};
@@ -51,6 +52,7 @@ std::vector<std::string> to_row(const std::string& first, const StepInfo& step) 
     return {first,
             step.device,
             step.kernel,
+            step.tuning,
             std::string(to_string(step.used.acc)),
             std::string(to_string(step.used.src)),
             std::string(to_string(step.used.store)),
@@ -58,7 +60,7 @@ std::vector<std::string> to_row(const std::string& first, const StepInfo& step) 
 }
 
 Table step_table(const std::string& first) {
-    return {{first, "device", "kernel", "acc", "src", "store", "nodes"}};
+    return {{first, "device", "kernel", "chosen by", "acc", "src", "store", "nodes"}};
 }
 
 /// A stateful model starts each run from its reset state.

@@ -10,9 +10,10 @@ int main(int argc, char** argv) try {
     if (argc != 3) return ocl::probe_not_run;
     for (std::size_t index = 0; index < ocl::find_devices().size(); ++index) {
         if (ocl::device_identity(index) != argv[1]) continue;
-        for (const Dot dot :
-             {Dot::portable, Dot::avx2, Dot::avx2_assembly, Dot::vnni_assembly, Dot::vnni_words, Dot::vnni_bytes}) {
-            if (to_string(dot) == argv[2]) return ocl::run_probe(index, dot) ? ocl::probe_passed : ocl::probe_failed;
+        for (int number = 0; number <= static_cast<int>(last_route); ++number) {
+            const auto route = static_cast<Route>(number);
+            if (to_string(route) == argv[2])
+                return ocl::run_probe(index, route) ? ocl::probe_passed : ocl::probe_failed;
         }
     }
     return ocl::probe_not_run;

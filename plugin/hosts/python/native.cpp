@@ -139,6 +139,7 @@ void bind_precision(nb::module_& module) {
         .def_ro("op", &StepInfo::op)
         .def_ro("device", &StepInfo::device)
         .def_ro("kernel", &StepInfo::kernel)
+        .def_ro("tuning", &StepInfo::tuning)
         .def_ro("used", &StepInfo::used)
         .def_ro("milliseconds", &StepInfo::milliseconds)
         .def_prop_ro("rejected", [](const StepInfo& step) {

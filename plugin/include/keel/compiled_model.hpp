@@ -13,6 +13,7 @@ namespace keel {
 
 class Executable;
 class VariableState;
+struct Schedule;
 
 /// The buffers and the queue for one inference at a time. Use one request for each thread.
 class KEEL_API InferRequest {
@@ -53,10 +54,12 @@ public:
 
 private:
     friend class CompiledModel;
+    friend class Core;
     friend class VariableState;
     struct State;
     explicit InferRequest(const std::shared_ptr<Executable>& executable);
     State& idle() const;
+    const Schedule& schedule() const;
 
     std::shared_ptr<State> state_;
 };

@@ -11,6 +11,7 @@
 #include "keel/block_float.hpp"
 #include "keel/compiled_model.hpp"
 #include "keel/model.hpp"
+#include "keel/tune.hpp"
 
 namespace keel {
 
@@ -77,6 +78,11 @@ public:
     /// Runs each variant that the device accepts against the fallback, hard cases included.
     std::vector<CheckResult> check(const std::string& device = "auto", const CheckFilter& filter = {},
                                    const Progress& progress = {});
+
+    /// Times variants and tile sizes on an OpenCL device, and stores the winners for all that is compiled later.
+    /// The shapes are those of each request's inputs, or with no request a standard set.
+    TuneReport tune(const std::string& device = "auto", const std::vector<InferRequest>& requests = {},
+                    double seconds = 300, const Progress& progress = {});
 
     /// Runs the inputs, given by name, under the properties and beside f32. Then it looks for a repair of any fault.
     AuditReport audit(const std::shared_ptr<const Model>& model, const std::map<std::string, Tensor>& inputs,

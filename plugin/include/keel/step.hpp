@@ -20,7 +20,8 @@ struct StepInfo {
     std::string kernel;
     Contract used;  ///< the types really used, which may be wider than the contract
     std::vector<Rejection> rejected;
-    double milliseconds = 0;  ///< in the last inference, under PERF_COUNT
+    double milliseconds = 0;         ///< in the last inference, under PERF_COUNT
+    std::string tuning = "default";  ///< what chose the kernel: "device", "family", "default" or "forced"
 };
 
 }  // namespace keel

@@ -39,6 +39,8 @@ _READERS: dict[str, Callable[[str], Any]] = {
     "KEEL_NARROWEST": _flag,
     "KEEL_FUSION": _flag,
     "KEEL_AUDIT": _flag,
+    "KEEL_TUNING": _flag,
+    "KEEL_BUFFER_LIMIT": int,
     "KEEL_CHAIN": _flag,
     "DYNAMIC_QUANTIZATION_GROUP_SIZE": int,
     "KEEL_PROGRAMS_BUILT": int,

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-namespace keel::sweep {
+namespace keel::tune {
 
 struct Contestant {
     std::string name;
@@ -15,9 +15,18 @@ struct Contestant {
     std::vector<double> milliseconds;  ///< for one piece of work, in each round
 };
 
-void race(std::vector<Contestant>& contestants, int rounds);
+struct Pace {
+    int rounds = 7;
+    double turn_milliseconds = 60;
+    int pause_milliseconds = 0;  ///< OpenMP's threads spin after their work, and would take a core from the next turn
+};
 
-/// The median over the rounds of the other's time over this one's.
+void race(std::vector<Contestant>& contestants, const Pace& pace);
+
+/// The other's time over this one's, in each round.
+std::vector<double> speed_ratios(const Contestant& contestant, const Contestant& other);
+
+/// Their median.
 double speed_ratio(const Contestant& contestant, const Contestant& other);
 
-}  // namespace keel::sweep
+}  // namespace keel::tune

@@ -1,16 +1,12 @@
-#include "tests/perf/race.hpp"
+#include "tune/race.hpp"
 
 #include <cmath>
 #include <thread>
 
 #include "base/stopwatch.hpp"
 
-namespace keel::sweep {
+namespace keel::tune {
 namespace {
-
-constexpr double turn_milliseconds = 60;
-// OpenMP's threads spin for a while after their work, and would take a core from the next contestant.
-constexpr std::chrono::milliseconds pause_between_turns{25};
 
 double time_of(const Contestant& contestant, int repeats) {
     const Stopwatch stopwatch;
@@ -20,26 +16,30 @@ double time_of(const Contestant& contestant, int repeats) {
 
 }  // namespace
 
-void race(std::vector<Contestant>& contestants, int rounds) {
+void race(std::vector<Contestant>& contestants, const Pace& pace) {
     std::vector<int> repeats;
     for (const Contestant& contestant : contestants) {
         contestant.run(1);
-        repeats.push_back(static_cast<int>(std::ceil(turn_milliseconds / time_of(contestant, 2))));
+        repeats.push_back(static_cast<int>(std::ceil(pace.turn_milliseconds / time_of(contestant, 1))));
     }
-    for (int round = 0; round < rounds; ++round) {
+    for (int round = 0; round < pace.rounds; ++round) {
         for (std::size_t i = 0; i < contestants.size(); ++i) {
-            std::this_thread::sleep_for(pause_between_turns);
+            std::this_thread::sleep_for(std::chrono::milliseconds(pace.pause_milliseconds));
             contestants[i].run(repeats[i] / 4);
             contestants[i].milliseconds.push_back(time_of(contestants[i], repeats[i]));
         }
     }
 }
 
-double speed_ratio(const Contestant& contestant, const Contestant& other) {
+std::vector<double> speed_ratios(const Contestant& contestant, const Contestant& other) {
     std::vector<double> ratios;
     for (std::size_t round = 0; round < other.milliseconds.size(); ++round)
         ratios.push_back(other.milliseconds[round] / contestant.milliseconds[round]);
-    return median(ratios);
+    return ratios;
 }
 
-}  // namespace keel::sweep
+double speed_ratio(const Contestant& contestant, const Contestant& other) {
+    return median(speed_ratios(contestant, other));
+}
+
+}  // namespace keel::tune

@@ -1,0 +1,123 @@
+#include "ocl/probe_cases.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <numeric>
+
+#include "base/floats.hpp"
+#include "kernel_selector/variants/common.hpp"
+
+namespace keel::ocl {
+namespace {
+
+using Words = std::vector<std::uint32_t>;
+
+constexpr std::size_t words_in_sum = 8;
+constexpr std::size_t team = 64;
+
+Words scattered(std::size_t count, std::uint32_t seed, std::uint32_t mask) {
+    Words words(count);
+    for (std::uint32_t& word : words) word = std::rotl(seed = seed * 1664525U + 1013904223U, 13) & mask;
+    return words;
+}
+
+std::int32_t dot_of_bytes(std::uint32_t weights, std::uint32_t activations) {
+    std::int32_t sum = 0;
+    for (int shift = 0; shift < 32; shift += 8)
+        sum += static_cast<std::int32_t>(weights >> shift & 0xFFU) * static_cast<std::int8_t>(activations >> shift);
+    return sum;
+}
+
+ProbeCase dot_case(Route route) {
+    const auto lanes = static_cast<std::size_t>(lanes_of(route));
+    // AVX2 is used only for short codes, since its sums saturate.
+    const bool is_short = lanes_of(route) == lanes_of(Route::avx2);
+    ProbeCase made{{.kernel = "probe_dot"},
+                   scattered(words_in_sum * lanes, 1, is_short ? 0x0F0F0F0FU : ~0U),
+                   scattered(words_in_sum, 2, ~0U),
+                   std::vector<std::int32_t>(lanes)};
+    define_route(made.launch.jit.integer("VEC", lanes_of(route))
+                     .flag("WIDE_CODES", false)
+                     .integer("CODE_BITS", is_short ? 4 : 8),
+                 route);
+    for (std::size_t i = 0; i < made.first.size(); ++i)
+        made.expected[i % lanes] += dot_of_bytes(made.first[i], made.second[i / lanes]);
+    return made;
+}
+
+ProbeCase lanes_case(const std::string& kind, const Range& group) {
+    ProbeCase made{
+        {.kernel = "probe_lanes", .group_size = group}, scattered(2 * team, 3, 0xFFF), scattered(2 * team, 4, 0xFFF)};
+    made.launch.jit.integer("VEC", 1).integer("TEAM", team).flag(kind, true);
+    return made;
+}
+
+ProbeCase sub_group_case(Route route) {
+    ProbeCase made = lanes_case("PROBES_SUB_GROUPS", {team, 1, 1});
+    define_sub_groups(made.launch.jit, {.sub_groups = route});
+    const auto sum = static_cast<std::int32_t>(std::reduce(made.first.begin(), made.first.begin() + team));
+    const auto largest = static_cast<std::int32_t>(*std::max_element(made.second.begin(), made.second.begin() + team));
+    for (std::size_t item = 0; item < team; ++item) made.expected.insert(made.expected.end(), {sum, largest});
+    return made;
+}
+
+ProbeCase block_read_case(Route route) {
+    ProbeCase made = lanes_case("PROBES_BLOCK_READS", {16, 4, 1});
+    define_route(made.launch.jit, route);
+    for (std::size_t item = 0; item < team; ++item)
+        made.expected.push_back(static_cast<std::int32_t>(made.first[8 + item / 16 * 24 + item % 16]));
+    return made;
+}
+
+/// From below the subnormals to above the largest half, with products that one rounding leaves exact in f32.
+ProbeCase half_case() {
+    ProbeCase made = lanes_case("PROBES_HALF", {team, 1, 1});
+    define_route(made.launch.jit, Route::half_native);
+    for (std::size_t item = 0; item < team; ++item) {
+        const float x =
+            std::ldexp(1 + static_cast<float>(made.first[item]) / 4096, static_cast<int>(item * 3 / 4) - 28);
+        const float y = item % 2 == 0 ? 2 : -0.5F;
+        made.first[item] = std::bit_cast<std::uint32_t>(x);
+        made.second[item] = std::bit_cast<std::uint32_t>(y);
+        for (const float result : {x, round_to_f16(x) * y + y})
+            made.expected.push_back(std::bit_cast<std::int32_t>(round_to_f16(result)));
+    }
+    return made;
+}
+
+ProbeCase matrix_case(Route layout, Route route, bool half_codes) {
+    ProbeCase made = lanes_case("PROBES_MATRIX", {matrix_items, 1, 1});
+    define_matrix(made.launch.jit, layout, half_codes, {.matrix = route});
+    constexpr std::size_t side = matrix_side;
+    made.first = scattered(side * words_in_sum, 5, half_codes ? 0xFFFFU : ~0U);
+    made.second = scattered(side * words_in_sum, 6, half_codes ? 0xFFFFU : ~0U);
+    made.expected.resize(side * side);
+    for (std::size_t i = 0; i < side * side * words_in_sum; ++i) {
+        const std::size_t w = i % words_in_sum;
+        const std::size_t sum = i / words_in_sum;
+        made.expected[sum] +=
+            dot_of_bytes(made.second[sum % side * words_in_sum + w], made.first[sum / side * words_in_sum + w]);
+    }
+    // The two low bytes of each word become its halves, whose sums are then exact and pass the largest half.
+    const auto pair = [](float low, float high) { return float_to_f16(low) | std::uint32_t{float_to_f16(high)} << 16; };
+    for (std::size_t i = 0; half_codes && i < made.first.size(); ++i) {
+        made.first[i] = pair(static_cast<std::int8_t>(made.first[i]), static_cast<std::int8_t>(made.first[i] >> 8));
+        made.second[i] =
+            pair(static_cast<std::uint8_t>(made.second[i]), static_cast<std::uint8_t>(made.second[i] >> 8));
+    }
+    return made;
+}
+
+}  // namespace
+
+std::vector<ProbeCase> probe_cases(Route route, bool as_twin) {
+    const Route taken = as_twin ? Route::portable : route;
+    if (route < Route::sub_groups_ptx) return {dot_case(route)};
+    if (route < Route::block_reads_intel) return {sub_group_case(taken)};
+    if (route == Route::block_reads_intel) return {block_read_case(taken)};
+    if (route == Route::half_native) return {half_case()};
+    return {matrix_case(route, taken, false), matrix_case(route, taken, true)};
+}
+
+}  // namespace keel::ocl

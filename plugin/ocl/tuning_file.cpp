@@ -1,0 +1,122 @@
+#include "ocl/tuning_file.hpp"
+
+#include <algorithm>
+#include <limits>
+
+#include "base/errors.hpp"
+#include "base/json.hpp"
+#include "base/terminal.hpp"
+#include "base/text.hpp"
+#include "ocl/disk_cache.hpp"
+
+namespace keel::ocl {
+namespace {
+
+constexpr int tuning_version = 1;
+constexpr int deepest = 16;
+constexpr std::size_t longest_name = 48;
+constexpr std::size_t digest_letters = 12;
+
+std::int64_t count_in(const Json& value, std::int64_t most = std::numeric_limits<std::int64_t>::max()) {
+    if (!value.is_number_unsigned() || value.get<std::uint64_t>() > static_cast<std::uint64_t>(most))
+        refuse("a size in it is no count");
+    return value.get<std::int64_t>();
+}
+
+const Json& list_at(const Json& object, const char* key) {
+    if (!object.at(key).is_array()) refuse("its \"{}\" is no list", key);
+    return object.at(key);
+}
+
+void read_entry(const Json& entry, TuningTable& table) {
+    TuningKey key{entry.at("op"), entry.at("form"), count_in(entry.at("rows"))};
+    for (const Json& size : list_at(entry, "sizes")) key.sizes.push_back(count_in(size));
+    TunedVariant tuned{.variant = entry.at("variant"), .speedup = entry.at("speedup")};
+    for (const auto& parameter : entry.at("parameters").items())
+        tuned.parameters[parameter.key()] =
+            static_cast<int>(count_in(parameter.value(), std::numeric_limits<int>::max()));
+    table[key] = tuned;
+}
+
+std::optional<TuningFile> read_or_warn(const os::Path& path) {
+    try {
+        return read_tuning_file(path);
+    } catch (const Error& error) {
+        warn_once(path.string(), printable(fmt::format("{}. It is not used, and stays as it is", error.what())));
+        return std::nullopt;
+    }
+}
+
+}  // namespace
+
+os::Path tuning_path(const os::Path& directory, const DeviceReport& device) {
+    std::string name = lower_case(device.name.substr(0, longest_name));
+    std::ranges::replace_if(
+        name, [](char letter) { return (letter < 'a' || letter > 'z') && (letter < '0' || letter > '9'); }, '-');
+    const DeviceReport identity{.name = device.name, .platform = device.platform, .driver = device.driver};
+    return directory / fmt::format("{}-{}.json", name, cache_key(identity, "", "").substr(0, digest_letters));
+}
+
+TuningFile parse_tuning(std::string_view text) try {
+    const Json json = Json::parse(text, [](int depth, Json::parse_event_t, const Json&) {
+        if (depth > deepest) refuse("it is nested too deeply");
+        return true;
+    });
+    if (json.at("version") != tuning_version) refuse("its version is not {}, which Keel reads", tuning_version);
+    TuningFile file{json.at("device"), json.at("driver"), json.at("family")};
+    for (const Json& entry : list_at(json, "entries")) read_entry(entry, file.entries);
+    return file;
+} catch (const Json::exception& error) {
+    const std::string_view cause = error.what();
+    refuse("it is damaged:{}", cause.substr(cause.find(']') + 1));
+}
+
+TuningFile read_tuning_file(const os::Path& path) {
+    const std::string text = os::read_file(path);
+    return in_context([&] { return "the tuning file " + path.string(); }, [&] { return parse_tuning(text); });
+}
+
+void write_tuning_file(const os::Path& path, const TuningFile& file) {
+    Json entries = Json::array();
+    for (const auto& [key, tuned] : file.entries) {
+        entries.push_back({{"op", key.op},
+                           {"form", key.form},
+                           {"rows", key.rows},
+                           {"sizes", key.sizes},
+                           {"variant", tuned.variant},
+                           {"parameters", tuned.parameters},
+                           {"speedup", tuned.speedup}});
+    }
+    os::make_private_directory(path.parent_path().parent_path());
+    os::make_private_directory(path.parent_path());
+    os::write_file(path, {json_text({{"version", tuning_version},
+                                     {"device", file.device},
+                                     {"driver", file.driver},
+                                     {"family", file.family},
+                                     {"entries", entries}}),
+                          "\n"});
+}
+
+Tuning load_tuning(const os::Path& directory, const DeviceReport& device, const DeviceFacts& facts) {
+    std::vector<os::Path> paths;
+    std::error_code error;
+    for (std::filesystem::directory_iterator entry(directory, error), end; !error && entry != end;
+         entry.increment(error)) {
+        if (entry->path().extension() == ".json") paths.push_back(entry->path());
+    }
+    // So that the same files always give the same kernels.
+    std::ranges::sort(paths);
+    Tuning tuning;
+    for (const os::Path& path : paths) {
+        std::optional<TuningFile> file = read_or_warn(path);
+        if (path == tuning_path(directory, device)) {
+            if (!file) return {};
+            tuning.device = std::move(file->entries);
+        } else if (file && file->family == family_of(device, facts)) {
+            tuning.family.merge(file->entries);
+        }
+    }
+    return tuning;
+}
+
+}  // namespace keel::ocl

@@ -1,0 +1,39 @@
+// What a device can do at best: read memory that is not in its caches, and multiply in registers.
+#pragma once
+
+#include "ocl/queue.hpp"
+#include "tune/race.hpp"
+
+namespace keel::sweep {
+
+/// One run of the contestant reads `work` bytes, or does that many operations.
+struct Roof {
+    tune::Contestant contestant;
+    double work = 0;
+
+    double per_millisecond() const;
+};
+
+class Roofs {
+public:
+    Roofs(const std::shared_ptr<ocl::Device>& device, const DeviceFacts& facts);
+
+    /// The fastest of several patterns of plain reads, of these buffers in turn. All have the same size.
+    Roof reads_of(const std::vector<Buffer*>& buffers);
+
+    Roof memory;
+    Roof floats;
+    Roof integers;
+
+private:
+    Roof roof(const std::string& name, const Launch& launch, const std::vector<Buffer*>& buffers, double work);
+    Roof products(Route dot, int lanes);
+
+    DeviceFacts facts_;
+    std::shared_ptr<ocl::Programs> programs_;
+    ocl::ClQueue queue_;
+    ocl::ClBuffer zeros_;
+    std::vector<std::unique_ptr<Buffer>> large_;
+};
+
+}  // namespace keel::sweep
