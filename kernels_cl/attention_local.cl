@@ -17,7 +17,11 @@
 
 // Elements past `length` are 0.
 #define STAGE_ROWS(stage, rows, first, last, start, length, OPEN, READ) \
-    FOR_STAGE(rows, STAGE, first, last, start, OPEN; stage[row][place_in_stage] = element < (length) ? READ : 0.0f;)
+    FOR_STAGE(rows) {                                                   \
+        OPEN_STAGED(first, last, start);                                \
+        OPEN;                                                           \
+        stage[row][place_in_stage] = element < (length) ? READ : 0.0f;  \
+    }
 #define KEEP_WEIGHT(key, weight) scores[item][key] = weight
 
 __kernel void attention_local(ATTENTION_PARAMS SUMMARY_PARAMS) {

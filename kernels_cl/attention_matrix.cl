@@ -37,15 +37,17 @@ WITH_SUB_GROUPS __kernel void attention_matrix(ATTENTION_PARAMS SUMMARY_PARAMS) 
         float dots[2][OWN_SUMS];
         FOR_OWN_SUMS(c, i) dots[c][i] = 0;
         NO_UNROLL for (int start = 0; start < HEAD_SIZE; start += STAGE) {
-            FOR_STAGE(TILE_QUERIES, STAGE, first_query, last_query, start, {
+            FOR_STAGE(TILE_QUERIES) {
+                OPEN_STAGED(first_query, last_query, start);
                 OPEN_QUERY(batch, head, index);
                 stage_half(element < HEAD_SIZE ? READ_QUERY(element) / query_scales[row] : 0.0f, left + row * PITCH,
                            place_in_stage);
-            })
-            FOR_STAGE(TILE_KEYS, STAGE, first_key, geometry.keys - 1, start, {
+            }
+            FOR_STAGE(TILE_KEYS) {
+                OPEN_STAGED(first_key, geometry.keys - 1, start);
                 stage_half(element < HEAD_SIZE ? READ_KEY(KEY_ROW(batch, kv_head, index), element) : 0.0f,
                            right + row * PITCH, place_in_stage);
-            })
+            }
             barrier(CLK_LOCAL_MEM_FENCE);
             multiply_tile(dots, left, right, STAGE / 2, item, is_live, exchanged);
             barrier(CLK_LOCAL_MEM_FENCE);
@@ -61,10 +63,11 @@ WITH_SUB_GROUPS __kernel void attention_matrix(ATTENTION_PARAMS SUMMARY_PARAMS) 
         WEIGH_SCORES(KEEP_WEIGHT);
 
         UNROLL for (int s = 0; s < VALUE_STAGES; ++s) {
-            FOR_STAGE(TILE_KEYS, STAGE, first_key, geometry.keys - 1, s * STAGE, {
+            FOR_STAGE(TILE_KEYS) {
+                OPEN_STAGED(first_key, geometry.keys - 1, s * STAGE);
                 stage_half(element < VALUE_SIZE ? READ_VALUE(VALUE_ROW(batch, kv_head, index), element) : 0.0f,
                            right + place_in_stage * PITCH, row);
-            })
+            }
             barrier(CLK_LOCAL_MEM_FENCE);
             FOR_OWN_SUMS(c, i) dots[c][i] = 0;
             multiply_tile(dots, left, right, STAGE / 2, item, is_live, exchanged);

@@ -23,6 +23,7 @@ constexpr Niche cpu(std::int64_t most_rows, int vector_width = 0) {
 constexpr Niche gpu(std::int64_t most_rows) {
     return {DeviceClass::gpu, most_rows};
 }
+constexpr Niche many_on_gpu = {DeviceClass::gpu, many, 9};
 
 using enum MatmulKernel;
 
@@ -41,7 +42,7 @@ const Tuned integer_tiles[] = {
     {"split",    gpu(8),    {.kernel = split, .sums = Sums::portable, .rows = 4, .lanes = 16, .slices = 8}},
     {"local",    gpu(many), {.kernel = local, .sums = Sums::portable, .rows = 4, .vectors = 4, .lanes = 16, .slices = 16}},
     {"local",    gpu(many), {.kernel = local, .sums = Sums::portable, .rows = 4, .vectors = 4, .lanes = 8, .slices = 8}},
-    {"direct",   gpu(many), {.sums = Sums::portable, .rows = 4, .vectors = 2}},
+    {"direct",   many_on_gpu, {.sums = Sums::portable, .rows = 4, .vectors = 2}},
 };
 
 const Tuned float_tiles[] = {
@@ -56,7 +57,7 @@ const Tuned float_tiles[] = {
     {"local",    gpu(many),     {.kernel = local, .sums = Sums::halves, .rows = 4, .vectors = 4, .lanes = 16, .slices = 16}},
     {"local",    gpu(many),     {.kernel = local, .rows = 4, .vectors = 4, .lanes = 16, .slices = 16}},
     {"local",    gpu(many),     {.kernel = local, .rows = 4, .vectors = 4, .lanes = 8, .slices = 8}},
-    {"direct",   gpu(many),     {.rows = 4, .vectors = 2}},
+    {"direct",   many_on_gpu, {.rows = 4, .vectors = 2}},
 };
 // clang-format on
 
@@ -92,11 +93,10 @@ void add(std::vector<Variant>& variants, OpKind op, const Tuned& tuned) {
 }
 
 void add_matrix_tiles(std::vector<Variant>& variants, OpKind op, Sums sums) {
-    constexpr std::int64_t least_rows = 9;
     for (const auto& [layout, suffix] : matrix_layouts) {
         add(variants, op,
             {std::string(suffix),
-             {DeviceClass::gpu, many, least_rows},
+             many_on_gpu,
              {.kernel = matrix, .sums = sums, .rows = 16, .vectors = 2, .lanes = 32, .slices = 4, .layout = layout}});
     }
 }

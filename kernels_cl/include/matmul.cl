@@ -50,10 +50,11 @@
 #define FOR_TILE(r, v) FOR_TILE_ROWS(r) FOR_TILE_VECTORS(v)
 
 // Writes output vector `v` of one row of a tile. The expression reads the second matrix as `result1`.
-#define WRITE_RESULTS(WRITE, row_sums, v, row, column)                                                                \
-    {                                                                                                                 \
-        const vfloat result1 = RESULTS == 1 ? (vfloat)0 : KEEL_STORE(0, (vfloat)(row_sums)[(v) + TILE_V - OUTPUT_V]); \
-        WRITE((vfloat)(row_sums)[v], row, column);                                                                    \
+#define WRITE_RESULTS(WRITE, row_sums, v, row, column)                                               \
+    {                                                                                                \
+        const vfloat result1 =                                                                       \
+            RESULTS == 1 ? (vfloat)0 : KEEL_STORE(0, (vfloat)((row_sums)[(v) + TILE_V - OUTPUT_V])); \
+        WRITE((vfloat)((row_sums)[v]), row, column);                                                 \
     }
 
 // Writes a register tile, as far as the output goes. Most tiles are whole and dense, and need no guards.

@@ -33,9 +33,13 @@
 #define MATRIX_STORAGE __local uint* const exchanged = 0
 #endif
 
+// A word may have been written as two halves. A CPU runtime turns barriers into loops, and would then reorder the two.
+typedef uint __attribute__((may_alias)) StagedWord;
+
 // The whole work-group calls this. `is_live` is the same for all, and without it the twin only meets its barriers.
-INLINE void multiply_tile(MATRIX_SUM sums[2][OWN_SUMS], __local const uint* rows, __local const uint* columns,
-                          int words, int item, bool is_live, __local uint* exchanged) {
+INLINE void multiply_tile(MATRIX_SUM sums[2][OWN_SUMS], __local const StagedWord* rows,
+                          __local const StagedWord* columns, int words, int item, bool is_live,
+                          __local uint* exchanged) {
     const int lane = item % MATRIX_LANES;
     const int pitch = PITCH_OF(words);
     for (int w = 0; w < words; w += 8) {

@@ -38,15 +38,14 @@
     int is_live = summary == ALL_ZERO;                                                                             \
     for (int i = 0; !is_live && i < TILE_QUERIES; ++i) is_live = is_needed[i];
 
-// Runs BODY for each `row` and `place` of a stage. Rows past `last` repeat it.
-#define FOR_STAGE(rows, places, first, last, start, BODY)                 \
-    for (int at = item; is_live && at < (rows) * (places); at += ITEMS) { \
-        const int row = at / (places);                                    \
-        const int place_in_stage = at % (places);                         \
-        const long index = SMALLER((first) + row, last);                  \
-        const int element = (start) + place_in_stage;                     \
-        BODY                                                              \
-    }
+// The work-group's share of a stage. OPEN_STAGED finds `row` and `place_in_stage` there, and `index` and `element` in
+// the tensor. Rows past `last` repeat it.
+#define FOR_STAGE(rows) for (int at = item; is_live && at < (rows) * STAGE; at += ITEMS)
+#define OPEN_STAGED(first, last, start)              \
+    const int row = at / STAGE;                      \
+    const int place_in_stage = at % STAGE;           \
+    const long index = SMALLER((first) + row, last); \
+    const int element = (start) + place_in_stage
 
 #define SET_SCORE(row, column, dot)                                                          \
     {                                                                                        \

@@ -11,6 +11,13 @@
 
 #ifdef cl_khr_subgroups
 #pragma OPENCL EXTENSION cl_khr_subgroups : enable
+#elif !defined(cl_intel_subgroups)
+// Some drivers declare these only from OpenCL C 2.0 on.
+uint __attribute__((overloadable)) get_sub_group_id(void);
+uint __attribute__((overloadable)) get_num_sub_groups(void);
+uint __attribute__((overloadable)) get_sub_group_local_id(void);
+float __attribute__((overloadable, convergent)) sub_group_reduce_add(float);
+float __attribute__((overloadable, convergent)) sub_group_reduce_max(float);
 #endif
 #define SUB_GROUP_INDEX get_sub_group_id()
 #define SUB_GROUP_COUNT get_num_sub_groups()

@@ -1,11 +1,14 @@
 """The program cache, and work on templates with KEEL_KERNEL_DIR."""
 
 import shutil
+import subprocess
 from pathlib import Path
 
 import numpy as np
 import pytest
 from ir import Ir, random
+
+from tools.keel_cli import KEEL
 
 TEMPLATES = Path(__file__).parents[2] / "kernels_cl"
 
@@ -111,3 +114,9 @@ def test_oclgrind_sees_a_missing_barrier(keel, oclgrind, templates):
     edit(templates / "fc_bf_tiled_split.cl", "sums[r][v];\n    barrier(CLK_LOCAL_MEM_FENCE);", "sums[r][v];")
     words = ["--op=gemm", "--variant=1x16_split", "--shape=1,1,9"]
     assert "data race" in keel.call("check", *words, wrapper=oclgrind, KEEL_KERNEL_DIR=templates).stderr
+
+
+def test_the_twins_of_vendor_instructions_have_no_races(oclgrind):
+    words = [*oclgrind, "--local-mem-size", "65536", KEEL.with_name("keel-kernel-tests"), "--gtest_filter=Twins.*"]
+    done = subprocess.run(words, capture_output=True, text=True, check=False)
+    assert (done.returncode, done.stderr, "PASSED  ] 1 test" in done.stdout) == (0, "", True)

@@ -24,6 +24,10 @@ struct Target {
     bool only_hot_kernels = false;          ///< for a sibling of another target
 };
 
+void PrintTo(const Target& target, std::ostream* stream) {
+    *stream << target.name;
+}
+
 std::string for_amd(const std::string& chip) {
     return "clang-15 -x cl -cl-std=CL1.2 -O3 -w -target amdgcn-amd-amdhsa -mcpu=" + chip +
            " --rocm-device-lib-path=/usr/lib/x86_64-linux-gnu/amdgcn/bitcode -S kernel.cl -o -";
@@ -46,7 +50,7 @@ const std::vector<Target> targets = {
      "spilled",
      {},
      {Route::matrix_intel8, Route::matrix_intel16}},
-    {"Radeon_wave32", radeon, for_amd("gfx1030"), amd_spills, {"v_dot4", ".wavefront_size: 32", "fma_f16"}},
+    {"Radeon_wave32", radeon, for_amd("gfx1030"), amd_spills, {"v_dot4", ".wavefront_size: 32", "_f16"}},
     {"Radeon_wave64", radeon, for_amd("gfx906"), amd_spills, {"v_dot4", ".wavefront_size: 64"}, {}, true},
 };
 

@@ -1,0 +1,40 @@
+// Small runs of the kernels whose lanes work together. tests/cli runs these under Oclgrind too, for races and bounds.
+#include "check/cases.hpp"
+#include "check/harness.hpp"
+#include "tests/kernels/device.hpp"
+#include "tests/kernels/oracle.hpp"
+
+namespace keel::test {
+namespace {
+
+using Twins = OnDevice;
+using enum ElementType;
+
+TEST_F(Twins, MatchTheOracleOnOneTile) {
+    const auto product = [](const check::WeightFormat& format, std::int64_t rows) {
+        return check::random_fully_connected(format, {rows, 19, 32}, check::promise_for(format.codes),
+                                             check::Layout::padded);
+    };
+    const check::Case attention = check::random_attention("", {3, 5, 16}, {.key_type = f16, .value_type = f16});
+    const std::vector<std::pair<std::string, check::Case>> runs = {
+        {"fc_bf_tiled_q8_64x64_xmx8", product({u4, 32, true}, 9)},
+        {"fc_bf_tiled_f16f32_64x64_mma", product({f16}, 9)},
+        {"fc_bf_tiled_q8_1x16_blocks", product({u8, 0, true}, 1)},
+        {"attention_tiled_64x64_mma", attention},
+        {"attention_split_subgroups", attention},
+        {"softmax_team64_subgroups", check::random_softmax({2, 70}, check::Layout::padded)}};
+    avoid_pocl_loops();
+    const auto backend = open();
+    for (const auto& [variant, tested] : runs) {
+        const auto task = backend->prepare(tested.op, {variant});
+        const Arithmetic& used = task->choice.arithmetic;
+        EXPECT_EQ(task->choice.kernel, variant);
+        EXPECT_EQ(
+            check::compare(tested, check::run_once(tested, *backend, *task), oracle(tested, used), used).value_or(""),
+            "")
+            << variant;
+    }
+}
+
+}  // namespace
+}  // namespace keel::test
