@@ -30,7 +30,8 @@ std::string Templates::source(const std::string& kernel, const Jit& jit) const {
     expand(kernel + ".cl", jit, included, source, false);
     // Done here, this reaches every template, and leaves no trace in other builds.
     const std::string entry = entry_of(kernel);
-    if (const std::size_t start = source.find(entry); jit.defines("AUDIT") && start != std::string::npos)
+    if (!jit.defines("AUDIT")) return source;
+    for (std::size_t start = source.find(entry); start != std::string::npos; start = source.find(entry, start + 1))
         source.insert(start + entry.size(), "__global uint* tallies, ");
     return source;
 }

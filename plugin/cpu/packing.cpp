@@ -136,8 +136,9 @@ WeightSource rows_as_source(ElementType type, std::int64_t columns, std::int64_t
 
 bool has_decoder(ElementType codes) {
     using enum ElementType;
-    return std::ranges::count(std::initializer_list<ElementType>{f32, f16, bf16, u8, i8, u4, i4, nf4, f4e2m1, f8e4m3},
-                              codes) != 0;
+    return std::ranges::count(
+               std::initializer_list<ElementType>{f32, f16, bf16, u8, i8, u4, i4, nf4, f4e2m1, f8e4m3, f8e5m2},
+               codes) != 0;
 }
 
 WeightLayout layout_for(const WeightSource& source) {

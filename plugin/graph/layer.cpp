@@ -20,14 +20,7 @@ T parse_attribute(const Layer& layer, const std::string& name, std::optional<T> 
 
 /// By type in lower case, which also covers old spellings such as SoftMax and ReLU.
 LayerRules all_rules() {
-    LayerRules spelled;
-    for (const auto add : {add_elementwise_rules,   add_matmul_rules,        add_row_rules,      add_shape_rules,
-                           add_view_rules,          add_slice_rules,         add_movement_rules, add_attention_rules,
-                           add_convolution_rules,   add_pooling_rules,       add_resample_rules, add_ranking_rules,
-                           add_scan_rules,          add_scatter_rules,       add_padding_rules,  add_formula_rules,
-                           add_normalisation_rules, add_rearrangement_rules, add_indexing_rules, add_einsum_rules}) {
-        add(spelled);
-    }
+    const LayerRules spelled = layer_rules();
     LayerRules rules;
     for (const auto& [type, rule] : spelled) rules[lower_case(type)] = rule;
     return rules;
@@ -93,6 +86,18 @@ void Layer::require_same_types(std::size_t first_input) const {
                    to_string(input_types[i]));
         }
     }
+}
+
+LayerRules layer_rules() {
+    LayerRules spelled;
+    for (const auto add : {add_elementwise_rules,   add_matmul_rules,        add_row_rules,      add_shape_rules,
+                           add_view_rules,          add_slice_rules,         add_movement_rules, add_attention_rules,
+                           add_convolution_rules,   add_pooling_rules,       add_resample_rules, add_ranking_rules,
+                           add_scan_rules,          add_scatter_rules,       add_padding_rules,  add_formula_rules,
+                           add_normalisation_rules, add_rearrangement_rules, add_indexing_rules, add_einsum_rules}) {
+        add(spelled);
+    }
+    return spelled;
 }
 
 OperationPtr make_operation(const Layer& layer) {

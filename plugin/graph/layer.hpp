@@ -69,6 +69,9 @@ void add_rearrangement_rules(LayerRules& rules);
 void add_indexing_rules(LayerRules& rules);
 void add_einsum_rules(LayerRules& rules);
 
+/// By the type's name as OpenVINO spells it.
+LayerRules layer_rules();
+
 OperationPtr make_operation(const Layer& layer);
 
 }  // namespace keel

@@ -119,9 +119,11 @@ def test_ops(each_keel, tmp_path, family):
 
 def codes(kind, shape, seed):
     tensor = ov.Tensor(kind, shape)
-    # This leaves out the NaN codes of f8e4m3.
+    # This leaves out the NaN codes of f8e4m3, and the codes of f8e5m2 from 512 up.
     bits = np.random.default_rng(seed).integers(0, 256, tensor.byte_size, np.uint8)
-    tensor.data.view(np.uint8).reshape(-1)[:] = np.where(bits & 0x7F == 0x7F, 0, bits)
+    tensor.data.view(np.uint8).reshape(-1)[:] = np.where(
+        bits & 0x7F >= (0x60 if kind == ov.Type.f8e5m2 else 0x7F), 0, bits
+    )
     return ops.convert(ops.constant(tensor), F)
 
 
@@ -148,6 +150,7 @@ def chain(kind, shape, zero):
         ("nf4", None, "groups"),
         ("f4e2m1", None, "groups"),
         ("f8e4m3", None, "channel"),
+        ("f8e5m2", None, "groups"),
     ],
 )
 def test_compressed_weights(keel, tmp_path, kind, zero, form):

@@ -157,6 +157,7 @@ def normalisations(x, *_):
         ops.log_softmax(ops.multiply(x, F(100)), 1),
         ops.normalize_l2(x, [1], 0.5, "add"),
         ops.normalize_l2(x, [1, 2, 3], 590, "max"),
+        ops.grn(x, 0.5),
         ops.group_normalization(x, gain, bias, 4, 0.1),
         ops.batch_norm_inference(x, gain, bias, mean, np.abs(gain), 0.1),
     ]

@@ -93,6 +93,29 @@ private:
     ScalarOp with_epsilon_;
 };
 
+/// x / sqrt(bias + the sum of x * x over the channels)
+class Grn : public Normalisation {
+public:
+    explicit Grn(const Layer& layer) : Normalisation(layer), bias_(static_cast<float>(layer.real("bias"))) {}
+
+    std::vector<Shape> output_shapes(const Values& inputs) const override {
+        count_channels(inputs);
+        return {inputs[0].shape()};
+    }
+
+    void lower(Lowering& lowering, const Values& inputs, Values& outputs) const override {
+        const std::vector<TensorRef> tensors = {inputs[0].tensor,
+                                                reduce_along(lowering, Reduction::l2, inputs[0].tensor, {1})};
+        Expression unit = operands_for(tensors);
+        const int square = unit.apply(add, {unit.apply(multiply, {1, 1}), unit.literal(bias_)});
+        unit.apply(divide, {0, unit.apply(sqrt, {square})});
+        outputs[0].tensor = compute(lowering, unit, tensors);
+    }
+
+private:
+    float bias_;
+};
+
 class GroupNormalization : public Normalisation {
 public:
     explicit GroupNormalization(const Layer& layer)
@@ -166,6 +189,7 @@ private:
 void add_normalisation_rules(LayerRules& rules) {
     rules["LogSoftmax"] = rule_for<LogSoftmax>(1, 1);
     rules["NormalizeL2"] = rule_for<NormalizeL2>(2, 2);
+    rules["GRN"] = rule_for<Grn>(1, 1);
     rules["GroupNormalization"] = rule_for<GroupNormalization>(3, 3);
     rules["BatchNormInference"] = rule_for<BatchNorm>(5, 5);
 }
