@@ -88,6 +88,9 @@ WhyNot consider(const Variant& variant, bool forced, const OpDesc& op, const Dev
     if (selection.variant != nullptr) return "ranks below " + selection.variant->name;
     KernelPlan plan = variant.plan(op, device);
     if (auto reason = why_not_plan(plan, device)) return reason;
+    for (Launch& launch : plan.launches) {
+        if (device.kind != DeviceClass::cpu) launch.jit.flag("NO_PREFETCH", true);
+    }
     if (op.promise.audited) {
         instrument(plan);
     } else if (device.half == Route::half_native && (op.promise.narrowest || variant.path == Path::half_sums)) {

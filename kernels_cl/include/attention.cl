@@ -59,7 +59,7 @@ INLINE long place(const Strides* strides, long batch, long head, long row) {
 #define VALUE_VECTORS ((VALUE_SIZE + VEC - 1) / VEC)
 
 // Rows of a cache lie too far apart for the hardware to see a stream.
-#if VEC > 1 && defined(__clang__)
+#if VEC > 1 && CAN_PREFETCH
 #define PREFETCH_ROW(row, length)                                           \
     UNROLL for (int line = 0; line < (length) * sizeof(*(row)); line += 64) \
         __builtin_prefetch((__global const char*)(row) + line, 0, 2)

@@ -68,7 +68,7 @@ INLINE vuint code_word(Columns columns, uint k, uint word) {
 }
 
 INLINE void prefetch_columns(Columns columns, uint k, uint length) {
-#if PREFETCH_BYTES > 0 && defined(__clang__)
+#if PREFETCH_BYTES > 0 && CAN_PREFETCH
     UNROLL for (uint line = 0; line < length * BYTES_PER_DEPTH; line += 64) {
         __builtin_prefetch(CODES_AT(uchar, columns, k) + line + PREFETCH_BYTES);
     }
@@ -77,7 +77,7 @@ INLINE void prefetch_columns(Columns columns, uint k, uint length) {
 
 // Asks for a tile's scales and zero points, which are too short a stream for the hardware to notice.
 INLINE void prefetch_tile(Columns columns, const RightLayout* layout) {
-#if PREFETCH_BYTES > 0 && defined(__clang__)
+#if PREFETCH_BYTES > 0 && CAN_PREFETCH
     NO_UNROLL for (long at = layout->scales_offset; at < layout->tile_bytes; at += 64)
         __builtin_prefetch(columns.codes + at, 0, 2);
 #endif

@@ -3,7 +3,7 @@
 // PREFETCH  whether to give them
 #include "include/matmul.cl"
 
-#if PREFETCH && defined(__clang__)
+#if PREFETCH && CAN_PREFETCH
 #define PREFETCH_AT(pointer, view) __builtin_prefetch(pointer + at_row * view.stride[1] + at_column * view.stride[0]);
 #else
 #define PREFETCH_AT(pointer, view)
@@ -21,7 +21,7 @@
 
 // Packed weights, into the second cache.
 INLINE void prefetch_weights(Columns columns, uint k, uint length) {
-#if PREFETCH && defined(__clang__) && defined(PACKED_COLUMNS)
+#if PREFETCH && CAN_PREFETCH && defined(PACKED_COLUMNS)
     NO_UNROLL for (uint line = 0; line < length * BYTES_PER_DEPTH; line += 64)
         __builtin_prefetch(CODES_AT(uchar, columns, k) + line, 0, 2);
 #endif

@@ -12,6 +12,14 @@
 #else
 #define INLINE static inline
 #endif
+
+// A compiler that goes through SPIR-V may end the process where it meets a prefetch.
+#if defined(__clang__) && !defined(NO_PREFETCH)
+#define CAN_PREFETCH 1
+#else
+#define CAN_PREFETCH 0
+#endif
+
 #define UNROLL _Pragma("unroll")
 #define NO_UNROLL _Pragma("unroll 1")
 

@@ -7,7 +7,8 @@ namespace keel::audit {
 
 class FaultLog {
 public:
-    /// Takes over the workspace's steps, and calls `log` once, at the first fault.
+    /// Takes over the workspace's steps, and calls `log` at the first fault. Where that left the result finite, it
+    /// goes on to the first that does not, which is the one that the user sees.
     FaultLog(Workspace& workspace, Backend& backend, const Settings& settings,
              std::function<void(const std::string&)> log);
 
@@ -21,6 +22,7 @@ private:
     std::function<void(const std::string&)> log_;
     int graphs_ = 0;
     bool has_logged_ = false;
+    bool is_done_ = false;
 };
 
 }  // namespace keel::audit

@@ -103,6 +103,12 @@ std::vector<CheckResult> check_device(Backend& backend, const std::optional<Devi
     std::vector<Case> cases;
     for (const auto& [op, variant] : wanted) {
         if (progress) progress(results.size(), wanted.size(), variant);
+        // A GPU never gets these unless they are forced, and may have no room for their private memory.
+        if (facts && facts->kind == DeviceClass::gpu && filter.variant.empty() &&
+            find_variant(variant)->niche.device == DeviceClass::cpu) {
+            results.push_back({.variant = variant, .op = std::string(to_string(op)), .why_skipped = "shaped for CPUs"});
+            continue;
+        }
         if (cases.empty() || cases.front().op.kind != op) cases = cases_for(op, filter.shape);
         results.push_back(check_variant(backend, facts, variant, cases));
     }
