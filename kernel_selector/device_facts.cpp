@@ -121,6 +121,10 @@ bool is_simulated(const DeviceReport& report) {
     return is_llvmpipe(report) || mentions(report.platform, "oclgrind");
 }
 
+bool knows_group_limits_of_kernels(const DeviceReport& report) {
+    return !mentions(report.platform, "rusticl") || version_in(report.driver) >= std::pair(23L, 2L);
+}
+
 DeviceFacts derive_facts(const DeviceReport& report, const std::function<bool(Route)>& works, bool all_routes) {
     DeviceFacts facts{.local_memory = report.local_memory,
                       .largest_group = report.largest_group,

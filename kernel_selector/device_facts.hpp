@@ -116,6 +116,9 @@ inline bool is_real_cpu(const DeviceReport& report) {
     return report.is_cpu && !is_simulated(report);
 }
 
+/// Rusticl used to report 32 for every kernel, whatever it can run.
+bool knows_group_limits_of_kernels(const DeviceReport& report);
+
 /// Whether `auto` prefers `first`: GPUs by size, then CPU runtimes with the newest PoCL first.
 bool is_preferred(const DeviceReport& first, const DeviceReport& second);
 

@@ -89,7 +89,7 @@ WhyNot consider(const Variant& variant, bool forced, const OpDesc& op, const Dev
     KernelPlan plan = variant.plan(op, device);
     if (auto reason = why_not_plan(plan, device)) return reason;
     for (Launch& launch : plan.launches) {
-        if (device.kind != DeviceClass::cpu) launch.jit.flag("NO_PREFETCH", true);
+        if (device.kind != DeviceClass::cpu) launch.jit.flag("FOR_GPU", true);
     }
     if (op.promise.audited) {
         instrument(plan);

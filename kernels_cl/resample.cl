@@ -18,7 +18,7 @@ INLINE vfloat weighted_sum(__global const STORED(INPUT_TYPE) * data, long stride
     vfloat sum = 0;
     NO_UNROLL for (long tap = 0; tap < axis.taps; ++tap) {
         const long index = indices[tap * axis.index_step];
-        if (index < 0 || index >= axis.size) continue;
+        if ((ulong)index >= axis.size) continue;
         sum += weights[tap * axis.weight_step] * LOAD(INPUT_TYPE)(data + index * axis.stride, stride, lanes);
     }
     return sum;

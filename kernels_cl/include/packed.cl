@@ -40,9 +40,10 @@ typedef struct {
 INLINE Columns open_columns(__global const uchar* weights, const RightLayout* layout, const Extent* extent, long batch,
                             long column) {
     const long index = column / PACKED_COLUMNS;
-    const int part = index >= layout->parts[2].first_tile ? 2 : index >= layout->parts[1].first_tile;
-    __global const uchar* tile =
-        weights + layout->parts[part].offset + (index - layout->parts[part].first_tile) * layout->tile_bytes;
+#define TILE_IN_PART(part) (layout->parts[part].offset + (index - layout->parts[part].first_tile) * layout->tile_bytes)
+    __global const uchar* tile = weights + (index >= layout->parts[2].first_tile   ? TILE_IN_PART(2)
+                                            : index >= layout->parts[1].first_tile ? TILE_IN_PART(1)
+                                                                                   : TILE_IN_PART(0));
     const uint lane = column % PACKED_COLUMNS;
     const Columns columns = {tile + lane * (CODE_BITS == 16 ? 2 : 4), tile + layout->scales_offset + lane * SCALE_BYTES,
                              tile + layout->zeros_offset, tile + layout->factors_offset, lane};

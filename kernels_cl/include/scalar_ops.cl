@@ -102,7 +102,8 @@ INLINE vfloat floor_mod(vfloat a, vfloat b) {
 #define integer_select(condition, a, b) (to_vlong(condition) != 0L ? a : b)
 
 // Keeps the low bits that the element type has.
-#define WRAP(type, a) to_vlong(PASTE(convert_, VECTOR(type))(a))
+#define WRAP(type, a) ((type) - 1 < 0 ? signed_to_vlong(NARROW(type, a)) : to_vlong(NARROW(type, a)))
+#define NARROW(type, a) PASTE(convert_, VECTOR(type))(a)
 
 // Toward zero, saturating at [lowest, highest]. NaN gives 0.
 INLINE vlong float_to_integer(vfloat x, long lowest, long highest) {

@@ -1,6 +1,7 @@
 // The vector types of a program. Everything else is written once, in these, for all widths.
 //
 // VEC  lanes in a vector: 1 on GPUs, 8 or 16 on CPUs
+// FOR_GPU  defined where the compiler is a GPU's
 
 #define PASTE_(a, b) a##b
 #define PASTE(a, b) PASTE_(a, b)
@@ -14,7 +15,7 @@
 #endif
 
 // A compiler that goes through SPIR-V may end the process where it meets a prefetch.
-#if defined(__clang__) && !defined(NO_PREFETCH)
+#if defined(__clang__) && !defined(FOR_GPU)
 #define CAN_PREFETCH 1
 #else
 #define CAN_PREFETCH 0
@@ -71,6 +72,13 @@ typedef VECTOR(long) vlong;
 #ifdef HALF_NATIVE
 #pragma OPENCL EXTENSION cl_khr_fp16 : enable
 #define to_vhalf VECTOR(convert_half)
+#endif
+
+// Mesa 22 compares a sign-extended long with a constant wrongly. It does not see through this.
+#if defined(FOR_GPU) && VEC == 1
+#define signed_to_vlong(x) ((long)((uint)(x) ^ 0x80000000u) - 0x80000000L)
+#else
+#define signed_to_vlong to_vlong
 #endif
 
 #define SIGN_BIT 0x80000000u

@@ -79,6 +79,10 @@ public:
             const std::string& variant = selection.variant->name;
             ProgramList programs;
             const WhyNot failure = build(selection.plan, programs);
+            if (const WhyNot reason = failure ? std::nullopt : why_too_large(selection.plan, programs)) {
+                rules.excluded.push_back({variant, *reason});
+                continue;
+            }
             if (!failure) {
                 Choice choice{name(), variant, selection.variant->arithmetic(op), std::move(selection.rejected),
                               std::string(selection.source)};
@@ -97,10 +101,19 @@ private:
         for (const Launch& launch : plan.launches) {
             const Program& program = *programs.emplace_back(programs_->find(launch));
             if (program.failure) return program.failure;
-            if (program.largest_group < launch.items_per_group()) {
-                return fmt::format("{}.cl needs work-groups of {}, and compiled for {}", launch.kernel,
-                                   launch.items_per_group(), program.largest_group);
-            }
+        }
+        return std::nullopt;
+    }
+
+    /// A kernel that needs many registers may run only in smaller work-groups than the device's largest.
+    WhyNot why_too_large(const KernelPlan& plan, const ProgramList& programs) const {
+        for (std::size_t i = 0; i < programs.size(); ++i) {
+            const Launch& launch = plan.launches[i];
+            if (programs[i]->largest_group >= launch.items_per_group() ||
+                !knows_group_limits_of_kernels(find_devices()[device_->index]))
+                continue;
+            return fmt::format("needs work-groups of {}, and {}.cl compiled for {}", launch.items_per_group(),
+                               launch.kernel, programs[i]->largest_group);
         }
         return std::nullopt;
     }
