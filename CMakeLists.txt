@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.22)
 project(keel VERSION 0.1.0 LANGUAGES CXX)
 
 option(KEEL_BUILD_TESTS "Build the tests and the sweep" ${PROJECT_IS_TOP_LEVEL})
+option(KEEL_BUILD_FUZZERS "Build the libFuzzer targets, as scripts/sanitize.sh does" OFF)
 option(KEEL_BUILD_PYTHON "Build the Python package into python/" OFF)
 option(KEEL_BUILD_CLI "Build the keel command" ON)
 option(KEEL_BUILD_OPENVINO "Build the extension for the OpenVINO that CMake or Python finds" OFF)

@@ -35,7 +35,11 @@ function(keel_export target symbols)
   endif()
   set(script ${CMAKE_CURRENT_BINARY_DIR}/${target}.exports)
   file(CONFIGURE OUTPUT ${script} CONTENT "{ global: ${symbols} _ZT[ISV]N4keel*; local: *; };\n")
-  target_link_options(${target} PRIVATE LINKER:--version-script=${script} LINKER:--no-undefined)
+  target_link_options(${target} PRIVATE LINKER:--version-script=${script})
+  # Clang leaves a sanitizer's runtime to the program.
+  if(NOT CMAKE_CXX_FLAGS MATCHES "-fsanitize")
+    target_link_options(${target} PRIVATE LINKER:--no-undefined)
+  endif()
   set_property(TARGET ${target} APPEND PROPERTY LINK_DEPENDS ${script})
 endfunction()
 

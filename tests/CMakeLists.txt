@@ -36,3 +36,7 @@ add_library(opencl-spy MODULE support/opencl_spy.cpp)
 target_include_directories(opencl-spy SYSTEM PRIVATE $<TARGET_PROPERTY:OpenCL::OpenCL,INTERFACE_INCLUDE_DIRECTORIES>)
 target_link_libraries(opencl-spy PRIVATE ${CMAKE_DL_LIBS})
 keel_configure(opencl-spy)
+
+if(KEEL_BUILD_FUZZERS)
+  add_subdirectory(fuzz)
+endif()

@@ -82,7 +82,7 @@ private:
     /// [groups, K]
     void gather_patches(std::int64_t pixel, std::vector<float>& patches) const {
         std::ranges::fill(patches, 0.0F);
-        for (std::int64_t tap = 0; tap < op_.window.taps(); ++tap) {
+        for (std::int64_t tap = 0; depth_ != 0 && tap < op_.window.taps(); ++tap) {
             const std::int64_t source = source_of(pixel, tap);
             for (std::int64_t group = 0; source != outside && group < op_.window.groups; ++group) {
                 std::copy_n(image_.begin() + (source * op_.window.groups + group) * group_channels_, group_channels_,

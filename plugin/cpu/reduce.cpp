@@ -31,7 +31,7 @@ std::int64_t join(Reduction reduction, std::int64_t total, std::int64_t x) {
 
 template <typename Number, typename Load>
 Number fold(Reduction reduction, Number total, const TensorView& reduced, const Load& load) {
-    for (std::int64_t line = 0, lines = reduced.block_count(1); line < lines; ++line) {
+    for (std::int64_t line = 0, lines = reduced.inner_size() == 0 ? 0 : reduced.block_count(1); line < lines; ++line) {
         const std::int64_t start = reduced.block_offset(line, 1);
         for (std::int64_t i = 0; i < reduced.inner_size(); ++i)
             total = join(reduction, total, Number{load(start + i * reduced.inner_stride())});

@@ -3,13 +3,74 @@
 #include <algorithm>
 #include <set>
 #include <unordered_set>
+#include <utility>
 
 #include "base/elements.hpp"
 #include "base/errors.hpp"
+#include "base/limits.hpp"
 #include "graph/known_sizes.hpp"
 #include "graph/ops/shapes.hpp"
 
 namespace keel {
+namespace {
+
+class BudgetedLowering : public HostLowering {
+public:
+    explicit BudgetedLowering(FoldingBudget& budget) : budget_(budget) {}
+
+    /// What a node makes beyond its outputs is paid for here.
+    TensorRef allocate(ElementType type, const Shape& shape) override {
+        prepaid_ -= element_count(shape);
+        if (prepaid_ < 0) budget_.spend_on_result({-std::exchange(prepaid_, 0)});
+        return HostLowering::allocate(type, shape);
+    }
+
+    /// Views count too, since whatever reads one walks all of it.
+    void pay_ahead(const Values& inputs, const Values& outputs) {
+        for (const Value& input : inputs) {
+            if (input.known_shape && !input.is_absent) budget_.spend_on_operand(input.shape());
+        }
+        for (const Value& output : outputs) {
+            budget_.spend_on_result(output.shape());
+            prepaid_ += element_count(output.shape());
+        }
+    }
+
+protected:
+    void submit(OpDesc op, const std::vector<TensorRef>& inputs, const TensorRef& output,
+                const std::shared_ptr<const Weights>& weights) override {
+        budget_.spend_on(op);
+        HostLowering::submit(std::move(op), inputs, output, weights);
+    }
+
+private:
+    FoldingBudget& budget_;
+    std::int64_t prepaid_ = 0;
+};
+
+/// Gives `lower` the outputs with their types and shapes, for it to set their tensors.
+template <typename Lower>
+Values make_outputs(const Node& node, const Values& inputs, const Lower& lower) {
+    const auto make = [&] {
+        Values outputs;
+        for (Shape& shape : node.operation->output_shapes(inputs)) {
+            element_count(shape);
+            limits::check_shape(shape);
+            outputs.push_back({node.operation->type_of_output(outputs.size(), inputs), std::move(shape)});
+        }
+        if (outputs.size() != node.outputs.size())
+            refuse("it has {} outputs, and makes {}", node.outputs.size(), outputs.size());
+        try {
+            lower(outputs);
+        } catch (const std::bad_alloc&) {
+            throw NoMemory("out of memory");
+        }
+        return outputs;
+    };
+    return in_context([&] { return describe(node); }, make);
+}
+
+}  // namespace
 
 void append_unique(std::vector<std::string>& names, const std::vector<std::string>& more) {
     std::unordered_set<std::string> listed(names.begin(), names.end());
@@ -34,23 +95,20 @@ Values gather_inputs(const Node& node, const Values& values) {
 }
 
 Values lower_node(const Node& node, const Values& inputs, Lowering& lowering) {
-    return in_context(
-        [&] { return describe(node); },
-        [&] {
-            Values outputs;
-            for (Shape& shape : node.operation->output_shapes(inputs)) {
-                element_count(shape);
-                outputs.push_back({node.operation->type_of_output(outputs.size(), inputs), std::move(shape)});
-            }
-            if (outputs.size() != node.outputs.size())
-                refuse("it has {} outputs, and makes {}", node.outputs.size(), outputs.size());
-            node.operation->lower(lowering, inputs, outputs);
-            return outputs;
-        });
+    return make_outputs(node, inputs, [&](Values& outputs) { node.operation->lower(lowering, inputs, outputs); });
+}
+
+Values fold_node(const Node& node, const Values& inputs, FoldingBudget& budget) {
+    BudgetedLowering host(budget);
+    return make_outputs(node, inputs, [&](Values& outputs) {
+        host.pay_ahead(inputs, outputs);
+        node.operation->lower(host, inputs, outputs);
+    });
 }
 
 NodeId Graph::add(Node node, const Values& results) {
     for (const Value& result : results) {
+        if (result.has_data()) folding.allow_for_constant(result.tensor.view.count());
         node.outputs.push_back(values.size());
         values.push_back(result);
         producers.push_back(nodes.size());
@@ -70,7 +128,7 @@ NodeId Graph::add_inferred(Node node, std::size_t output_count) {
     try {
         const std::vector<Shape> shapes = operation.output_shapes(known);
         if (shapes.size() != output_count) refuse("it has {} outputs, and makes {}", output_count, shapes.size());
-        for (std::size_t i = 0; i < output_count; ++i) results[i].known_shape = shapes[i];
+        for (std::size_t i = 0; i < output_count; ++i) limits::check_shape(results[i].known_shape.emplace(shapes[i]));
     } catch (const Undecided&) {
         // The rank stays open until a request comes.
         for (Value& result : results) result.known_shape.reset();
@@ -106,10 +164,9 @@ std::vector<NodeId> Graph::ancestors(ValueId value, const std::function<bool(Nod
 const TensorRef& Graph::fold(ValueId value) {
     const auto is_folded = [&](NodeId id) { return values[nodes[id].outputs[0]].has_data(); };
     if (values[value].has_data()) return values[value].tensor;
-    HostLowering host;
     for (const NodeId id : ancestors(value, is_folded)) {
         if (is_folded(id)) continue;
-        const Values results = lower_node(nodes[id], gather_inputs(nodes[id], values), host);
+        const Values results = fold_node(nodes[id], gather_inputs(nodes[id], values), folding);
         for (std::size_t i = 0; i < results.size(); ++i) values[nodes[id].outputs[i]] = results[i];
     }
     return values[value].tensor;
@@ -136,8 +193,10 @@ std::vector<std::vector<NodeId>> Graph::readers() const {
 
 void Graph::absorb_ancestors(Node& node, ValueId value) const {
     std::vector<std::string> names;
-    for (const NodeId id : ancestors(value, [](NodeId) { return false; }))
+    std::size_t seen = 0;
+    for (const NodeId id : ancestors(value, [&](NodeId) { return ++seen >= limits::listed_origins; }))
         names.insert(names.end(), nodes[id].origins.begin(), nodes[id].origins.end());
+    if (names.size() > limits::listed_origins) names.erase(names.begin(), names.end() - limits::listed_origins);
     append_unique(node.origins, names);
 }
 

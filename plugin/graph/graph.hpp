@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "base/os.hpp"
+#include "graph/folding.hpp"
 #include "graph/operation.hpp"
 #include "keel/port.hpp"
 
@@ -68,6 +69,7 @@ struct Graph {
     std::vector<KvCache> caches;
     std::map<std::string, std::string> properties;  ///< the model's own
     std::shared_ptr<const os::MappedFile> weights_file;
+    FoldingBudget folding;
 
     /// Appends a node with new values for its outputs.
     NodeId add(Node node, const Values& results);
@@ -88,7 +90,7 @@ struct Graph {
     std::vector<std::vector<NodeId>> readers() const;
     static constexpr NodeId model_output = static_cast<NodeId>(-1);
 
-    /// Makes `node` stand for all that a constant value is computed from.
+    /// Makes `node` stand for what a constant value is computed from, up to limits::listed_origins nodes.
     void absorb_ancestors(Node& node, ValueId value) const;
 
     void remove_unused_nodes();
@@ -107,6 +109,10 @@ std::string describe(const Node& node);
 
 /// Applies a node's shape rule to inputs that are wholly known, and lowers it.
 Values lower_node(const Node& node, const Values& inputs, Lowering& lowering);
+
+/// The same, computed at once on the host.
+Values fold_node(const Node& node, const Values& inputs, FoldingBudget& budget);
+
 Values gather_inputs(const Node& node, const Values& values);
 
 }  // namespace keel

@@ -18,6 +18,12 @@ T parse_attribute(const Layer& layer, const std::string& name, std::optional<T> 
     return *value;
 }
 
+/// Old converters spell a type as they spell the precision of a port.
+std::optional<ElementType> parse_either_spelling(const std::string& name) {
+    if (name == "bool") return ElementType::boolean;
+    return parse_element_type(name.starts_with("fp") ? "f" + name.substr(2) : name);
+}
+
 /// By type in lower case, which also covers old spellings such as SoftMax and ReLU.
 LayerRules all_rules() {
     const LayerRules spelled = layer_rules();
@@ -65,7 +71,7 @@ bool Layer::flag(const std::string& name, bool otherwise) const {
 }
 
 ElementType Layer::element_type(const std::string& name, std::optional<ElementType> otherwise) const {
-    return parse_attribute(*this, name, otherwise, "an element type that Keel has", parse_element_type);
+    return parse_attribute(*this, name, otherwise, "an element type that Keel has", parse_either_spelling);
 }
 
 void Layer::require_float(std::size_t input) const {

@@ -3,9 +3,17 @@
 #include <set>
 
 #include "base/errors.hpp"
+#include "base/limits.hpp"
 #include "cpu/fallback.hpp"
 
 namespace keel {
+
+Shape Value::integers() const {
+    if (!has_data()) throw Undecided{};
+    if (tensor.view.count() > limits::list_length)
+        refuse("a list of {} numbers is more than the {} that Keel takes", tensor.view.count(), limits::list_length);
+    return tensor.integers();
+}
 
 std::int64_t Value::integer() const {
     const Shape values = integers();

@@ -27,7 +27,9 @@ struct Value {
     const Shape& shape() const { return known_shape ? *known_shape : throw Undecided{}; }
     std::size_t rank() const { return shape().size(); }
     bool has_data() const { return tensor.is_on_host(); }
-    Shape integers() const { return has_data() ? tensor.integers() : throw Undecided{}; }
+
+    /// The elements of a short list, such as axes or sizes.
+    Shape integers() const;
 
     /// The only element.
     std::int64_t integer() const;

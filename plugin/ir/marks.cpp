@@ -3,7 +3,7 @@
 #include <pugixml.hpp>
 #include <sstream>
 
-#include "base/errors.hpp"
+#include "ir/model_file.hpp"
 #include "ir/reader.hpp"
 
 namespace keel::ir {
@@ -20,10 +20,7 @@ pugi::xml_node add_attribute(pugi::xml_node info, const char* name) {
 }  // namespace
 
 void write_marked_copy(const Graph& graph, const std::set<std::string>& layers, const os::Path& xml) {
-    const std::string text = os::read_file(graph.path);
-    pugi::xml_document document;
-    if (!document.load_buffer(text.data(), text.size(), pugi::parse_default | pugi::parse_comments))
-        refuse("{}: the file has changed since it was read", graph.path);
+    pugi::xml_document document = read_document(graph.path, pugi::parse_default | pugi::parse_comments);
     pugi::xml_node net = document.child("net");
     // Version 10 has no marks, and what looks like one there must not come to life.
     const bool had_marks = net.attribute("version").as_int() != 10;

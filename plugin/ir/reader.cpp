@@ -4,12 +4,15 @@
 #include <cstring>
 #include <limits>
 #include <set>
+#include <utility>
 
 #include "base/elements.hpp"
 #include "base/errors.hpp"
+#include "base/limits.hpp"
 #include "base/text.hpp"
 #include "graph/layer.hpp"
 #include "graph/ops/state.hpp"
+#include "ir/model_file.hpp"
 #include "ir/topology.hpp"
 
 namespace keel::ir {
@@ -42,16 +45,40 @@ std::pair<std::int64_t, std::int64_t> parse_bounds(const std::string& text) {
         if (!size || *size < 0) refuse("'{}' is no size of an axis", text);
         return *size;
     };
-    return {end(text.substr(0, dots), 0), end(dots == std::string::npos ? text : text.substr(dots + 2), unbounded)};
+    const std::int64_t least = end(text.substr(0, dots), 0);
+    const std::int64_t most = end(dots == std::string::npos ? text : text.substr(dots + 2), unbounded);
+    if (least > most) refuse("'{}' is no size of an axis", text);
+    return {least, most};
+}
+
+/// Nothing, where even the rank is open. `bounds` gains the least and most size of each axis.
+std::optional<Shape> read_shape(const std::string& text, std::vector<std::pair<std::int64_t, std::int64_t>>& bounds) {
+    if (text == "...") return std::nullopt;
+    Shape shape;
+    for (const std::string& size : split(text, ',')) {
+        const auto [least, most] = bounds.emplace_back(parse_bounds(size));
+        shape.push_back(least == most ? least : dynamic_dim);
+    }
+    limits::check_shape(shape);
+    return shape;
+}
+
+std::map<std::string, std::string> read_attributes(const pugi::xml_node& data) {
+    std::map<std::string, std::string> attributes;
+    for (const pugi::xml_attribute attribute : data.attributes()) {
+        if (!attributes.emplace(attribute.name(), attribute.value()).second)
+            refuse("attribute {} is given twice", attribute.name());
+    }
+    return attributes;
 }
 
 Contract read_contract(const pugi::xml_node& layer) {
     Contract contract;
     for (const pugi::xml_node entry : layer.child("rt_info").children()) {
         const std::string_view tag = entry.name();
-        const std::string_view name = entry.attribute("name").value();
+        const std::string name = lower_case(entry.attribute("name").value());
         Contract stated;
-        if (tag == "attribute" && (name == "DisablePrecisionConversion" || name == "precise")) stated = all_f32;
+        if (tag == "attribute" && (name == "disableprecisionconversion" || name == "precise")) stated = all_f32;
         if (tag == "user_data" && name.starts_with("keel."))
             set_field(stated, name.substr(name.find('.') + 1), entry.attribute("value").value());
         contract = combine(contract, stated);
@@ -81,25 +108,21 @@ Value declared_variable(const Layer& layer, const Value* first) {
     if (is_weight_only(held.type)) refuse("a variable cannot have type {}", to_string(held.type));
     if (first != nullptr && first->type != held.type)
         refuse("its input is {}, and its variable {}", to_string(first->type), to_string(held.type));
-    if (layer.text("variable_shape", "...") != "...") {
-        Shape& shape = held.known_shape.emplace();
-        for (const std::string& size : split(layer.text("variable_shape"), ',')) {
-            const auto [least, most] = parse_bounds(size);
-            shape.push_back(least == most ? least : dynamic_dim);
-        }
-    } else if (first != nullptr && first->known_shape) {
+    std::vector<std::pair<std::int64_t, std::int64_t>> bounds;
+    held.known_shape = read_shape(layer.text("variable_shape", "..."), bounds);
+    if (!held.known_shape && first != nullptr && first->known_shape)
         held.known_shape = Shape(first->rank(), dynamic_dim);
-    }
     return held;
 }
 
 class Builder {
 public:
-    Builder(const pugi::xml_node& net, os::Path weights_path, bool has_marks)
+    Builder(const pugi::xml_node& net, os::Path weights_path, FoldingBudget budget)
         : layers_(read_layers(net)),
           nodes_(layers_.size()),
           weights_path_(std::move(weights_path)),
-          has_marks_(has_marks) {}
+          is_version_10_(parse_integer(net.attribute("version").value()) == 10),
+          graph_{.folding = budget} {}
 
     Graph build() && {
         for (const std::size_t index : sort_layers(layers_)) {
@@ -113,10 +136,8 @@ public:
 private:
     NodeId add(const XmlLayer& xml) {
         Node node{.name = xml.name, .type = xml.type, .origins = {xml.name}};
-        if (has_marks_) node.stated = read_contract(xml.xml);
-        Layer layer{.type = xml.type};
-        for (const pugi::xml_attribute attribute : xml.xml.child("data").attributes())
-            layer.attributes[attribute.name()] = attribute.value();
+        if (!is_version_10_) node.stated = read_contract(xml.xml);
+        Layer layer{.type = xml.type, .attributes = read_attributes(xml.xml.child("data"))};
         for (const Source& source : xml.inputs) {
             node.inputs.push_back(graph_.nodes[nodes_[source.layer]].outputs[source.port]);
             layer.input_types.push_back(graph_.values[node.inputs.back()].type);
@@ -140,7 +161,9 @@ private:
         const std::string_view version = xml.xml.attribute("version").as_string("opset1");
         if (!version.starts_with("opset")) refuse("unknown op: Keel has no {} of '{}'", xml.type, version);
         if (xml.type == "ReadValue" || xml.type == "Assign") return add_state(std::move(node), xml, layer);
-        layer.opset = static_cast<int>(parse_integer(version.substr(std::strlen("opset"))).value_or(1));
+        const auto opset = parse_integer(version.substr(std::strlen("opset")));
+        if (!opset || !std::in_range<int>(*opset) || *opset < 0) refuse("its version '{}' names no opset", version);
+        layer.opset = static_cast<int>(*opset);
         layer.output_count = xml.outputs.size();
         node.operation = make_operation(layer);
         if (xml.outputs.empty()) refuse("it has no output");
@@ -156,16 +179,10 @@ private:
         Value value{layer.element_type("element_type")};
         if (is_weight_only(value.type)) refuse("an input cannot have type {}", to_string(value.type));
         GraphPort input{.value = graph_.values.size()};
-        if (layer.text("shape") != "...") {
-            Shape shape;
-            for (const std::string& size : split(layer.text("shape"), ',')) {
-                const auto [least, most] = input.bounds.emplace_back(parse_bounds(size));
-                shape.push_back(least == most ? least : dynamic_dim);
-            }
-            if (is_static(shape)) element_count(shape);
-            value.known_shape = shape;
-        }
-        input.port = named_port(split_names(xml.outputs[0].attribute("names").value()), xml.name, value);
+        value.known_shape = read_shape(layer.text("shape"), input.bounds);
+        std::vector<std::string> names = split_names(xml.outputs[0].attribute("names").value());
+        if (is_version_10_) append_unique(names, {xml.name});
+        input.port = named_port(names, xml.name, value);
         graph_.inputs.push_back(input);
         node.origins.clear();
         return graph_.add(std::move(node), {value});
@@ -174,20 +191,20 @@ private:
     /// A variable has the type and shape that its ReadValue declares, and else the type and rank of its first value.
     NodeId add_state(Node node, const XmlLayer& xml, const Layer& layer) {
         const std::string name = xml.xml.child("data").attribute("variable_id").value();
-        const auto known = std::ranges::find(graph_.variables, name, &Variable::name);
-        const auto index = static_cast<std::size_t>(known - graph_.variables.begin());
+        const bool is_known = variables_.contains(name);
+        const std::size_t index = variables_.try_emplace(name, variables_.size()).first->second;
         if (xml.outputs.size() > 1 || node.inputs.size() > 1) refuse("it takes at most one input and one output");
         if (xml.type == "Assign") {
-            if (known == graph_.variables.end()) refuse("no ReadValue has its variable '{}'", name);
+            if (!is_known) refuse("no ReadValue has its variable '{}'", name);
             if (node.inputs.empty()) refuse("it has no input");
-            if (layer.input_types[0] != graph_.values[known->value].type)
-                refuse("its input is {}, and its variable {}", to_string(layer.input_types[0]),
-                       to_string(graph_.values[known->value].type));
+            if (const ElementType held = graph_.values[graph_.variables[index].value].type;
+                layer.input_types[0] != held)
+                refuse("its input is {}, and its variable {}", to_string(layer.input_types[0]), to_string(held));
             if (!assigned_.insert(index).second) refuse("another Assign has its variable '{}'", name);
             node.operation = std::make_shared<Assign>(index);
             return graph_.add_inferred(std::move(node), 1);
         }
-        if (known != graph_.variables.end()) refuse("another ReadValue has its variable '{}'", name);
+        if (is_known) refuse("another ReadValue has its variable '{}'", name);
         const Value held = declared_variable(layer, node.inputs.empty() ? nullptr : &graph_.values[node.inputs[0]]);
         node.operation = std::make_shared<ReadValue>(index, held.known_shape);
         node.inputs.insert(node.inputs.begin(), graph_.values.size());
@@ -198,7 +215,9 @@ private:
 
     NodeId add_constant(Node node, const Layer& layer) {
         const ElementType type = layer.element_type("element_type");
+        if (!layer.attributes.contains("shape")) refuse("attribute shape is missing");
         const Shape shape = layer.integers("shape");
+        limits::check_shape(shape);
         const std::size_t bytes = bytes_for(type, element_count(shape));
         const std::int64_t offset = layer.integer("offset");
         const std::int64_t size = layer.integer("size");
@@ -230,6 +249,11 @@ private:
         const XmlLayer& producer = layers_[xml.inputs[0].layer];
         std::vector<std::string> names = split_names(xml.xml.attribute("output_names").value());
         if (names.empty()) names = split_names(producer.outputs[xml.inputs[0].port].attribute("names").value());
+        if (is_version_10_) {
+            const bool has_one_output = producer.outputs.size() == 1;
+            append_unique(names,
+                          {has_one_output ? producer.name : fmt::format("{}.{}", producer.name, xml.inputs[0].port)});
+        }
         graph_.outputs.push_back({named_port(names, xml.name, value), node.inputs[0]});
         return graph_.add(std::move(node), {});
     }
@@ -237,38 +261,24 @@ private:
     std::vector<XmlLayer> layers_;
     std::vector<NodeId> nodes_;
     os::Path weights_path_;
-    bool has_marks_;
+    bool is_version_10_;  ///< it has no marks, and knows its inputs and outputs by the names of layers
+    std::map<std::string, std::size_t> variables_;
     std::set<std::size_t> assigned_;
     Graph graph_;
 };
 
 }  // namespace
 
-Graph read(const os::Path& xml, const os::Path& weights) {
-    const std::string text = os::read_file(xml);
-    return in_context(
-        [&] { return xml.string(); },
-        [&] {
-            pugi::xml_document document;
-            const pugi::xml_parse_result parsed = document.load_buffer(text.data(), text.size());
-            if (!parsed) {
-                const auto line =
-                    1 + std::count(text.begin(), text.begin() + std::min(parsed.offset, std::ssize(text)), '\n');
-                refuse("this is damaged, or is not the .xml of an OpenVINO IR: {} at line {}",
-                       lower_case(parsed.description()), line);
-            }
-            const pugi::xml_node net = document.child("net");
-            if (!net)
-                refuse("this is not an OpenVINO IR: its root is <{}>, not <net>", document.document_element().name());
-            const auto version = parse_integer(net.attribute("version").value());
-            if (version != 10 && version != 11)
-                refuse("the IR version is '{}', and Keel reads 10 and 11", net.attribute("version").value());
-
-            Graph graph = Builder(net, weights.empty() ? weights_beside(xml) : weights, version == 11).build();
-            graph.path = xml.string();
-            graph.properties = read_properties(net);
-            return graph;
-        });
+Graph read(const os::Path& path, const os::Path& weights, FoldingBudget budget) {
+    const os::Path xml = find_xml(path);
+    const pugi::xml_document document = read_document(xml);
+    const pugi::xml_node net = document.child("net");
+    Graph graph =
+        in_context([&] { return xml.string(); },
+                   [&] { return Builder(net, weights.empty() ? weights_beside(xml) : weights, budget).build(); });
+    graph.path = xml.string();
+    graph.properties = read_properties(net);
+    return graph;
 }
 
 }  // namespace keel::ir

@@ -5,9 +5,9 @@
 
 namespace keel::ir {
 
-/// The weights are mapped from `weights`, or from the .bin beside the .xml. Throws InputError with the file, node and
-/// cause.
-Graph read(const os::Path& xml, const os::Path& weights = {});
+/// `path` is the .xml, or its folder. The weights are mapped from `weights`, or from the .bin beside the .xml. Throws
+/// InputError with the file, node and cause.
+Graph read(const os::Path& path, const os::Path& weights = {}, FoldingBudget budget = FoldingBudget());
 
 inline os::Path weights_beside(os::Path xml) {
     return xml.replace_extension(".bin");

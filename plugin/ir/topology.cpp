@@ -1,35 +1,57 @@
 #include "ir/topology.hpp"
 
 #include <algorithm>
+#include <map>
 #include <unordered_map>
 
 #include "base/errors.hpp"
+#include "base/limits.hpp"
 
 namespace keel::ir {
 namespace {
 
 constexpr std::size_t unconnected = static_cast<std::size_t>(-1);
 
-std::size_t port_position(const XmlLayer& layer, const char* side, std::string_view id) {
-    std::size_t position = 0;
-    for (const pugi::xml_node port : layer.xml.child(side).children("port")) {
-        if (port.attribute("id").value() == id) return position;
-        ++position;
+/// Where each port of one side of the layers lies among its siblings. A search would be quadratic in a wide Concat.
+class PortPositions {
+public:
+    explicit PortPositions(const char* side) : side_(side) {}
+
+    std::vector<pugi::xml_node> add(const XmlLayer& layer, std::size_t index) {
+        std::vector<pugi::xml_node> ports;
+        for (const pugi::xml_node port : layer.xml.child(side_).children("port")) {
+            const std::string_view id = port.attribute("id").value();
+            if (!positions_.emplace(std::pair(index, id), ports.size()).second)
+                refuse("{}: two of its {} ports have the id '{}'", layer.describe(), side_, id);
+            ports.push_back(port);
+        }
+        return ports;
     }
-    refuse("{}: an edge names {} port '{}', which it does not have", layer.describe(), side, id);
-}
+
+    std::size_t find(const XmlLayer& layer, std::size_t index, std::string_view id) const {
+        const auto found = positions_.find({index, id});
+        if (found == positions_.end())
+            refuse("{}: an edge names {} port '{}', which it does not have", layer.describe(), side_, id);
+        return found->second;
+    }
+
+private:
+    const char* side_;
+    std::map<std::pair<std::size_t, std::string_view>, std::size_t> positions_;
+};
 
 }  // namespace
 
 std::vector<XmlLayer> read_layers(const pugi::xml_node& net) {
     std::vector<XmlLayer> layers;
     std::unordered_map<std::string_view, std::size_t> by_id;
+    PortPositions inputs("input");
+    PortPositions outputs("output");
     for (const pugi::xml_node xml : net.child("layers").children("layer")) {
+        if (layers.size() == limits::layers) refuse("it has more than the {} layers that Keel takes", limits::layers);
         XmlLayer layer{xml, xml.attribute("name").value(), xml.attribute("type").value()};
-        const auto inputs = xml.child("input").children("port");
-        const auto outputs = xml.child("output").children("port");
-        layer.inputs.assign(static_cast<std::size_t>(std::distance(inputs.begin(), inputs.end())), {unconnected});
-        layer.outputs.assign(outputs.begin(), outputs.end());
+        layer.inputs.assign(inputs.add(layer, layers.size()).size(), {unconnected});
+        layer.outputs = outputs.add(layer, layers.size());
         if (!by_id.emplace(xml.attribute("id").value(), layers.size()).second) {
             refuse("{}: another layer has its id '{}'", layer.describe(), xml.attribute("id").value());
         }
@@ -44,11 +66,11 @@ std::vector<XmlLayer> read_layers(const pugi::xml_node& net) {
             return found->second;
         };
         const std::size_t from = end("from-layer");
-        XmlLayer& to = layers[end("to-layer")];
-        Source& input = to.inputs[port_position(to, "input", edge.attribute("to-port").value())];
+        const std::size_t to = end("to-layer");
+        Source& input = layers[to].inputs[inputs.find(layers[to], to, edge.attribute("to-port").value())];
         if (input.layer != unconnected)
-            refuse("{}: two edges go to its port '{}'", to.describe(), edge.attribute("to-port").value());
-        input = {from, port_position(layers[from], "output", edge.attribute("from-port").value())};
+            refuse("{}: two edges go to its port '{}'", layers[to].describe(), edge.attribute("to-port").value());
+        input = {from, outputs.find(layers[from], from, edge.attribute("from-port").value())};
     }
     return layers;
 }

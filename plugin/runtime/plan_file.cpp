@@ -2,9 +2,10 @@
 
 #include <nlohmann/json.hpp>
 
-#include <set>
-
 #include "base/errors.hpp"
+#include "base/limits.hpp"
+#include "base/text.hpp"
+#include "runtime/json_file.hpp"
 
 namespace keel {
 namespace {
@@ -12,32 +13,14 @@ namespace {
 using Json = nlohmann::json;
 constexpr int plan_version = 1;
 
-/// A repeated key would silently drop one of the user's requests.
-Json parse_without_repeats(const std::string& text) {
-    constexpr int deepest = 64;
-    std::vector<std::set<std::string>> open;
-    const auto watch = [&](int depth, Json::parse_event_t event, const Json& parsed) {
-        if (depth > deepest) refuse("it is nested too deeply for a plan");
-        if (event == Json::parse_event_t::object_start) open.emplace_back();
-        if (event == Json::parse_event_t::object_end) open.pop_back();
-        if (event == Json::parse_event_t::key && !open.back().insert(parsed.get<std::string>()).second)
-            refuse("{} is given twice", parsed.dump());
-        return true;
-    };
-    try {
-        return Json::parse(text, watch);
-    } catch (const Json::exception& error) {
-        const std::string_view cause = error.what();
-        refuse("this is not JSON:{}", cause.substr(cause.find(']') + 1));
-    }
-}
-
 Contract read_entry(const Json& fields) {
     if (!fields.is_object()) refuse("its entry must be an object of fields");
     Contract contract;
     for (const auto& field : fields.items()) {
-        set_field(contract, field.key(),
+        Contract stated;
+        set_field(stated, lower_case(field.key()),
                   field.value().is_string() ? field.value().get<std::string>() : field.value().dump());
+        contract = combine(contract, stated);
     }
     return contract;
 }
@@ -46,10 +29,9 @@ Contract read_entry(const Json& fields) {
 
 Plan read_plan_file(const os::Path& path) {
     Plan contracts;
-    const std::string text = os::read_file(path);
+    const Json plan = read_json_file(path, limits::plan_bytes);
     in_context([&] { return path.string(); },
                [&] {
-                   const Json plan = parse_without_repeats(text);
                    if (!plan.is_object() || !plan.contains("version"))
                        refuse("a plan is an object with \"version\" and \"nodes\"");
                    if (plan["version"] != plan_version)
@@ -78,8 +60,10 @@ std::map<std::string, std::string> fields_of(const Contract& contract) {
 }
 
 void write_plan_file(const os::Path& path, const Plan& plan) {
-    nlohmann::ordered_json file = {{"version", plan_version}, {"nodes", nlohmann::ordered_json::object()}};
-    for (const auto& [name, contract] : plan) file["nodes"][name] = fields_of(contract);
+    // An ordered object searches all its keys for each one that is added.
+    Json nodes = Json::object();
+    for (const auto& [name, contract] : plan) nodes[name] = fields_of(contract);
+    const nlohmann::ordered_json file = {{"version", plan_version}, {"nodes", nodes}};
     try {
         os::write_file(path, {file.dump(2), "\n"});
     } catch (const Json::type_error&) {

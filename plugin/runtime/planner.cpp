@@ -5,6 +5,7 @@
 
 #include "base/elements.hpp"
 #include "base/errors.hpp"
+#include "base/limits.hpp"
 #include "graph/ops/shapes.hpp"
 #include "graph/ops/state.hpp"
 
@@ -183,6 +184,8 @@ void Planner::add_node(std::size_t position, const ReadBack& read_back) {
     }
     HostLowering host;
     Values results = lower_node(node, gather_inputs(node, values_), on_host ? static_cast<Lowering&>(host) : *this);
+    // Empty tensors take no steps, so the list would double at each residual sum.
+    if (work_->steps.empty() && origins_.size() > limits::listed_origins) origins_.resize(limits::listed_origins);
     for (std::size_t i = 0; i < results.size(); ++i) {
         set_value(node.outputs[i], std::move(results[i]));
         unlisted_[node.outputs[i]].clear();

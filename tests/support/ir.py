@@ -1,10 +1,18 @@
 """Writes small IR files by hand, so that tests can spell them in any way."""
 
+from typing import NamedTuple
 from xml.etree import ElementTree as Xml
 
 import numpy as np
 
 TYPES = {"float32": "f32", "float16": "f16", "int64": "i64", "int32": "i32", "int8": "i8", "uint8": "u8"}
+
+
+class Output(NamedTuple):
+    """One of a layer's several outputs."""
+
+    layer: Xml.Element
+    position: int
 
 
 class Ir:
@@ -14,20 +22,29 @@ class Ir:
         self.layers, self.edges = Xml.SubElement(self.net, "layers"), Xml.SubElement(self.net, "edges")
         self.weights = b""
 
-    def op(self, kind, *inputs, name=None, **data):
-        """An input is a layer, or values for a constant."""
-        sources = [each if isinstance(each, Xml.Element) else self.const(each) for each in inputs]
+    def op(self, kind, *inputs, name=None, opset=8, outputs=1, **data):
+        """An input is a layer, an Output, or values for a constant."""
+        sources = [each if isinstance(each, Xml.Element | Output) else self.const(each) for each in inputs]
         number = str(len(self.layers))
-        layer = Xml.SubElement(self.layers, "layer", id=number, name=name or kind + number, type=kind, version="opset8")
+        layer = Xml.SubElement(self.layers, "layer", id=number, name=name or kind + number, type=kind)
+        layer.set("version", f"opset{opset}")
         Xml.SubElement(layer, "data", {key: str(value) for key, value in data.items()})
         ports = Xml.SubElement(layer, "input")
         for position, source in enumerate(sources):
             # Ids run against the order of the ports, which is what counts.
             port = Xml.SubElement(ports, "port", id=str(9 - position)).get("id")
-            ends = {"from-layer": source.get("id"), "from-port": "20", "to-layer": number, "to-port": port}
+            producer, output = source if isinstance(source, Output) else (source, 0)
+            ends = {
+                "from-layer": producer.get("id"),
+                "from-port": str(20 + output),
+                "to-layer": number,
+                "to-port": port,
+            }
             Xml.SubElement(self.edges, "edge", ends)
         if kind != "Result":
-            Xml.SubElement(Xml.SubElement(layer, "output"), "port", id="20")
+            ports = Xml.SubElement(layer, "output")
+            for output in range(outputs):
+                Xml.SubElement(ports, "port", id=str(20 + output))
         return layer
 
     def parameter(self, name, shape, element_type="f32"):

@@ -1,6 +1,7 @@
 #include "graph/ops/concat.hpp"
 
 #include "base/errors.hpp"
+#include "base/limits.hpp"
 
 namespace keel {
 
@@ -20,6 +21,8 @@ std::vector<Shape> Concat::output_shapes(const Values& inputs) const {
         }
         shape[joined] =
             shape[joined] == dynamic_dim || next[joined] == dynamic_dim ? dynamic_dim : shape[joined] + next[joined];
+        // Checked as it grows, since a sum over very many inputs could overflow.
+        limits::check_shape(shape);
     }
     return {shape};
 }

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "base/errors.hpp"
+#include "base/limits.hpp"
 #include "graph/layer.hpp"
 #include "graph/ops/steps.hpp"
 
@@ -204,7 +205,7 @@ private:
 }  // namespace
 
 void add_einsum_rules(LayerRules& rules) {
-    rules["Einsum"] = rule_for<Einsum>(1, static_cast<std::size_t>(-1));
+    rules["Einsum"] = rule_for<Einsum>(1, limits::einsum_operands);
 }
 
 }  // namespace keel

@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "base/errors.hpp"
+#include "base/limits.hpp"
 #include "graph/layer.hpp"
 #include "graph/ops/steps.hpp"
 
@@ -141,6 +142,7 @@ public:
 
 private:
     static Shape places(const Value& input) {
+        limits::check_table_length(input.tensor.view.count());
         const std::vector<float> values = input.tensor.floats();
         Shape found;
         for (std::int64_t place = 0; place < std::ssize(values); ++place) {

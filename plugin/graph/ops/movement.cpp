@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "base/errors.hpp"
+#include "base/limits.hpp"
 #include "graph/ops/concat.hpp"
 #include "graph/ops/steps.hpp"
 
@@ -129,7 +130,8 @@ void Gather::lower(Lowering& lowering, const Values& inputs, Values& outputs) co
 
     // A request's own index is likelier a mistake than a wish for zeros, and so is one past a constant table.
     const bool may_give_zeros = zeros_outside_ && inputs[1].has_data() && !inputs[0].has_data();
-    Shape places = may_give_zeros ? inputs[1].integers() : Shape{};
+    if (may_give_zeros) limits::check_table_length(inputs[1].tensor.view.count());
+    Shape places = may_give_zeros ? inputs[1].tensor.integers() : Shape{};
     Shape inside;
     for (std::int64_t& place : places) {
         inside.push_back(place >= -source.sizes[axis] && place < source.sizes[axis] ? 1 : 0);

@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "base/errors.hpp"
+#include "base/limits.hpp"
 #include "graph/layer.hpp"
 #include "graph/ops/steps.hpp"
 
@@ -59,6 +60,7 @@ public:
                 padded.view = padded.view.sliced(axis, -before[axis], shape[axis]);
                 continue;
             }
+            limits::check_table_length(shape[axis]);
             Shape places(shape[axis]);
             for (std::int64_t i = 0; i < shape[axis]; ++i) places[i] = source_of(i - before[axis], size);
             padded = take(lowering, padded, axis, places);

@@ -6,6 +6,7 @@
 
 #include "base/elements.hpp"
 #include "base/errors.hpp"
+#include "base/limits.hpp"
 
 namespace keel {
 namespace {
@@ -33,6 +34,7 @@ public:
     }
 
     void lower(Lowering& /*lowering*/, const Values& inputs, Values& outputs) const override {
+        limits::check_table_length(outputs[0].shape()[0]);
         const TensorRef range = outputs[0].tensor = TensorRef::on_host(storage_type(type_), outputs[0].shape());
         const double start = number(inputs[0]);
         const double step = number(inputs[2]);
@@ -58,11 +60,19 @@ private:
 
 }  // namespace
 
+ShapeOf::ShapeOf(const Layer& layer) : type_(layer.element_type("output_type", ElementType::i64)) {
+    if (type_ != ElementType::i32 && type_ != ElementType::i64)
+        refuse("attribute output_type is {}, and Keel takes i32 or i64", to_string(type_));
+}
+
 std::vector<Shape> ShapeOf::output_shapes(const Values& inputs) const {
     return {{inputs[0].known_shape ? std::ssize(inputs[0].shape()) : dynamic_dim}};
 }
 
 void ShapeOf::lower(Lowering& /*lowering*/, const Values& inputs, Values& outputs) const {
+    for (const std::int64_t size : inputs[0].shape()) {
+        if (wrap_integer(type_, size) != size) refuse("{} cannot hold the size {}", to_string(type_), size);
+    }
     outputs[0].tensor = TensorRef::from_integers(storage_type(type_), outputs[0].shape(), inputs[0].shape());
 }
 

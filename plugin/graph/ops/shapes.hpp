@@ -7,7 +7,7 @@ namespace keel {
 /// Reads no element of its input, so it is where shape arithmetic on the host starts.
 class ShapeOf : public Operation {
 public:
-    explicit ShapeOf(const Layer& layer) : type_(layer.element_type("output_type", ElementType::i64)) {}
+    explicit ShapeOf(const Layer& layer);
 
     ElementType output_type(const Values& /*inputs*/) const override { return type_; }
     std::vector<Shape> output_shapes(const Values& inputs) const override;

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "base/errors.hpp"
+#include "base/limits.hpp"
 #include "graph/ops/views.hpp"
 
 namespace keel {
@@ -31,6 +32,8 @@ TensorView slice_axis(const TensorView& view, std::size_t axis, std::int64_t sta
 class Slicing : public ViewOperation {
 public:
     using ViewOperation::ViewOperation;
+
+    bool takes_parts() const override { return true; }
 
     std::vector<Shape> output_shapes(const Values& inputs) const override {
         std::vector<Shape> shapes;
@@ -145,8 +148,7 @@ class Split : public Slicing {
 public:
     explicit Split(const Layer& layer)
         : Slicing(layer), equal_parts_(layer.input_types.size() == 2 ? layer.integer("num_splits") : 1) {
-        constexpr std::int64_t most_parts = 1 << 16;
-        if (equal_parts_ < 1 || equal_parts_ > most_parts) refuse("num_splits is {}", equal_parts_);
+        if (equal_parts_ < 1 || equal_parts_ > limits::list_length) refuse("num_splits is {}", equal_parts_);
     }
 
     std::vector<TensorView> parts(TensorView view, const Values& inputs) const override {
@@ -154,12 +156,17 @@ public:
         const std::int64_t size = view.sizes[axis];
         Shape lengths = inputs.size() > 2 ? inputs[2].integers()
                                           : Shape(equal_parts_, size == dynamic_dim ? size : size / equal_parts_);
+        const auto misfit = [&] {
+            refuse("an axis of size {} does not split into {}", size == dynamic_dim ? "?" : std::to_string(size),
+                   shape_text(lengths));
+        };
+        std::int64_t total = 0;
+        for (const std::int64_t length : lengths) {
+            if (length < -1 || __builtin_add_overflow(total, length, &total) || total == far) misfit();
+        }
         if (size != dynamic_dim) {
-            const auto misfit = [&] { refuse("an axis of size {} does not split into {}", size, shape_text(lengths)); };
-            if (std::ranges::count(lengths, -1) > 1 ||
-                std::ranges::any_of(lengths, [&](auto length) { return length < -1 || length > size; }))
-                misfit();
-            const std::int64_t rest = size - std::accumulate(lengths.begin(), lengths.end(), std::int64_t{0});
+            if (std::ranges::count(lengths, -1) > 1) misfit();
+            const std::int64_t rest = size - total;
             const auto open = std::ranges::find(lengths, -1);
             if (open == lengths.end() ? rest != 0 : rest < 1) misfit();
             if (open != lengths.end()) *open = rest - 1;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/elements.hpp"
+#include "base/limits.hpp"
 
 namespace keel {
 
@@ -87,6 +88,7 @@ TensorRef filled(ElementType type, const Shape& shape, float value) {
 }
 
 TensorRef counting(std::int64_t count, std::int64_t step) {
+    limits::check_table_length(count);
     TensorRef numbers = TensorRef::on_host(ElementType::i64, {count});
     for (std::int64_t i = 0; i < count; ++i) store_integer(ElementType::i64, numbers.writable(), i, i * step);
     return numbers;

@@ -4,11 +4,10 @@
 #include <utility>
 
 #include "base/errors.hpp"
+#include "base/limits.hpp"
 
 namespace keel {
 namespace {
-
-constexpr std::int64_t most_axes = 64;
 
 class Identity : public Reshaping {
 public:
@@ -116,7 +115,8 @@ void Broadcast::lower(Lowering& /*lowering*/, const Values& inputs, Values& outp
 Shape dynamic_shape_from(const Value& sizes) {
     if (!is_static(sizes.shape())) throw Undecided{};
     const std::int64_t rank = element_count(sizes.shape());
-    if (rank > most_axes) refuse("a shape of {} axes is more than the {} that Keel takes", rank, most_axes);
+    if (std::cmp_greater(rank, limits::axes))
+        refuse("a shape of {} axes is more than the {} that Keel takes", rank, limits::axes);
     return sizes.known_sizes.empty() ? Shape(static_cast<std::size_t>(rank), dynamic_dim) : sizes.known_sizes;
 }
 

@@ -13,6 +13,9 @@ public:
     }
     bool reads_on_host(std::size_t input) const override { return input > 0; }
     bool only_moves_data() const override { return true; }
+
+    /// Whether each output is a part of the input, so that lowering it reads no element.
+    virtual bool takes_parts() const { return false; }
 };
 
 /// Keeps the order of the elements: Reshape, Squeeze, Unsqueeze and Identity.

@@ -16,6 +16,8 @@ namespace {
 using Role = Attention::Role;
 
 constexpr std::size_t most_masks = 3;
+// Far more nodes than any exporter puts there. It bounds the recursion.
+constexpr std::size_t most_score_nodes = 32;
 
 const MatMul* as_plain_product(const Graph& graph, const Node& node) {
     const auto* matmul = node.as<MatMul>();
@@ -55,7 +57,7 @@ public:
 
     std::optional<Scores> from(ValueId value, Scores scores) {
         const Node& node = graph_.producer(value);
-        if (readers_[value].size() != 1) return std::nullopt;
+        if (readers_[value].size() != 1 || scores.parts.size() == most_score_nodes) return std::nullopt;
         scores.parts.push_back(&node);
         AttentionParams& params = scores.params;
         if (as_plain_product(graph_, node) != nullptr) {
@@ -239,9 +241,11 @@ bool inline_operand(Graph& graph, Node& node, ValueId operand) {
     // Attention's other arguments leave room for no more.
     constexpr std::size_t most_operands = 4;
     constexpr std::size_t most_terms = 32;
+    // Each Broadcast that is taken in leaves its shape as an input.
+    constexpr std::size_t most_inputs = 32;
     const Node& producer = graph.producer(operand);
-    if (known_rank(graph, operand) < 2 || known_size(graph, operand, 0) == 1 || known_size(graph, operand, 1) == 1 ||
-        producer.uses_fallback)
+    if (node.inputs.size() >= most_inputs || known_rank(graph, operand) < 2 || known_size(graph, operand, 0) == 1 ||
+        known_size(graph, operand, 1) == 1 || producer.uses_fallback)
         return false;
 
     Splice splice;

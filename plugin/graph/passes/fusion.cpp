@@ -1,5 +1,6 @@
 // Fusion of element-wise nodes with each other, and into the matmul or norm before them.
 #include <algorithm>
+#include <set>
 #include <utility>
 
 #include "base/elements.hpp"
@@ -54,7 +55,9 @@ void simplify(Graph& graph, Node& node) {
 
 class Fuser {
 public:
-    explicit Fuser(Graph& graph) : graph_(graph), readers_(graph.readers()) {}
+    explicit Fuser(Graph& graph) : graph_(graph) {
+        for (const std::vector<NodeId>& each : graph.readers()) readers_.emplace_back(each.begin(), each.end());
+    }
 
     /// Takes in producers for as long as there is one that only this node reads.
     void fuse_chain(NodeId id) {
@@ -87,8 +90,7 @@ public:
         Node& producer = graph_.producer(product);
         const auto* matmul = producer.as<MatMul>();
         if (matmul == nullptr || !matmul->weights || matmul->reshaping || matmul->transpose_left ||
-            node.inputs.size() != 2 || readers_[product] != std::vector{id} ||
-            node.uses_fallback != producer.uses_fallback)
+            node.inputs.size() != 2 || !is_only_reader(id, product) || node.uses_fallback != producer.uses_fallback)
             return;
         const std::int64_t columns = matmul->weights->layout.columns;
         const std::size_t rank = known_rank(graph_, producer.inputs[0]);
@@ -106,10 +108,14 @@ public:
     }
 
 private:
+    bool is_only_reader(NodeId id, ValueId value) const {
+        return readers_[value].size() == 1 && readers_[value].contains(id);
+    }
+
     bool fuse(NodeId id, ValueId value) {
         Node& node = graph_.nodes[id];
         Node& producer = graph_.producer(value);
-        if (readers_[value] != std::vector{id} || node.uses_fallback != producer.uses_fallback) return false;
+        if (!is_only_reader(id, value) || node.uses_fallback != producer.uses_fallback) return false;
 
         Splice splice;
         const int result = splice.append(producer, {});
@@ -128,8 +134,8 @@ private:
 
     void hand_over_inputs(NodeId id, ValueId value) {
         for (const ValueId input : graph_.producer(value).inputs) {
-            std::erase(readers_[input], graph_.producers[value]);
-            if (std::ranges::count(readers_[input], id) == 0) readers_[input].push_back(id);
+            readers_[input].erase(graph_.producers[value]);
+            readers_[input].insert(id);
         }
     }
 
@@ -140,7 +146,7 @@ private:
     }
 
     Graph& graph_;
-    std::vector<std::vector<NodeId>> readers_;
+    std::vector<std::set<NodeId>> readers_;
 };
 
 }  // namespace

@@ -13,6 +13,8 @@ namespace {
 
 // The least that OpenCL promises for one buffer.
 constexpr std::size_t most_joined_bytes = std::size_t{128} << 20;
+// The readers of one value that are looked through for siblings. All of them would be quadratic.
+constexpr std::ptrdiff_t most_candidates = 64;
 
 /// The operands of an expression that is result * gain + bias, with or without either.
 struct Affine {
@@ -110,9 +112,10 @@ public:
     void join_siblings(NodeId id) {
         if (!is_plain(graph_.nodes[id])) return;
         std::vector<const Node*> siblings;
-
-        for (const NodeId other : readers_[graph_.nodes[id].inputs[0]]) {
-            if (other == Graph::model_output || other < id) continue;
+        const std::vector<NodeId>& readers = readers_[graph_.nodes[id].inputs[0]];
+        const auto first = std::ranges::lower_bound(readers, id);
+        for (const NodeId other : std::span(first, first + std::min(most_candidates, readers.end() - first))) {
+            if (other == Graph::model_output) continue;
             const Node& sibling = graph_.nodes[other];
             if (!is_plain(sibling) || !are_alike(graph_.nodes[id], sibling)) continue;
             siblings.push_back(&sibling);
@@ -192,30 +195,38 @@ private:
     std::map<const Weights*, int> uses_;
 };
 
-/// The matmuls that read a norm's output, also behind a Reshape that keeps its rows. False if anything else does.
-bool find_layers(const Graph& graph, const Readers& readers, const Node& norm, ValueId value,
-                 std::vector<NodeId>& layers) {
-    return std::ranges::all_of(readers[value], [&](NodeId id) {
-        if (id == Graph::model_output) return false;
-        const Node& node = graph.nodes[id];
-        if (node.as<ShapeOf>() != nullptr) return true;
-        if (node.inputs[0] != value || std::ranges::count(node.inputs, value) != 1 ||
-            node.uses_fallback != norm.uses_fallback)
-            return false;
-        if (node.as<Reshaping>() != nullptr)
-            return known_size(graph, node.outputs[0], 0) == known_size(graph, value, 0) &&
-                   find_layers(graph, readers, norm, node.outputs[0], layers);
-        layers.push_back(id);
-        return as_layer(node) != nullptr && !as_layer(node)->params.normalises;
-    });
+/// The matmuls that read a norm's output, also behind a Reshape that keeps its rows. Nothing, if anything else does.
+std::optional<std::vector<NodeId>> find_layers(const Graph& graph, const Readers& readers, const Node& norm) {
+    std::vector<NodeId> layers;
+    for (std::vector<ValueId> open = {norm.outputs[0]}; !open.empty();) {
+        const ValueId value = open.back();
+        open.pop_back();
+        for (const NodeId id : readers[value]) {
+            if (id == Graph::model_output) return std::nullopt;
+            const Node& node = graph.nodes[id];
+            if (node.as<ShapeOf>() != nullptr) continue;
+            if (node.inputs[0] != value || std::ranges::count(node.inputs, value) != 1 ||
+                node.uses_fallback != norm.uses_fallback)
+                return std::nullopt;
+            if (node.as<Reshaping>() != nullptr &&
+                known_size(graph, node.outputs[0], 0) == known_size(graph, value, 0)) {
+                open.push_back(node.outputs[0]);
+            } else if (as_layer(node) != nullptr && !as_layer(node)->params.normalises) {
+                layers.push_back(id);
+            } else {
+                return std::nullopt;
+            }
+        }
+    }
+    return layers;
 }
 
 void fuse_norm(Graph& graph, const Readers& readers, const Node& norm) {
     const std::int64_t length = known_size(graph, norm.inputs[0], 0);
     const auto affine = length > 0 ? match_affine(graph, norm, length) : std::nullopt;
-    std::vector<NodeId> layers;
-    if (!affine || !find_layers(graph, readers, norm, norm.outputs[0], layers)) return;
-    for (const NodeId id : layers) {
+    const auto layers = affine ? find_layers(graph, readers, norm) : std::nullopt;
+    if (!layers) return;
+    for (const NodeId id : *layers) {
         Node& node = graph.nodes[id];
         MatMul& matmul = edit<MatMul>(node);
         matmul.norm = norm.as<Norm>()->params();

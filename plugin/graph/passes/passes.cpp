@@ -48,11 +48,14 @@ void fold_constants(Graph& graph) {
     const auto is_computed = [&](NodeId reader) {
         return reader == Graph::model_output || !graph.nodes[reader].is_constant;
     };
+    std::vector<ValueId> folded;
     for (ValueId value = 0; value < graph.values.size(); ++value) {
-        if (!graph.producer(value).is_constant || std::ranges::none_of(readers[value], is_computed)) continue;
-        graph.fold(value);
-        graph.absorb_ancestors(graph.producer(value), value);
+        if (graph.producer(value).is_constant && std::ranges::any_of(readers[value], is_computed))
+            graph.fold(folded.emplace_back(value));
     }
+    // From the last, so that each ancestor still stands only for itself.
+    for (auto value = folded.rbegin(); value != folded.rend(); ++value)
+        graph.absorb_ancestors(graph.producer(*value), *value);
     for (Node& node : graph.nodes) {
         if (!node.is_constant) continue;
         node.inputs.clear();

@@ -5,6 +5,7 @@
 #include "graph/ops/views.hpp"
 #include "graph/passes/passes.hpp"
 #include "graph/passes/patterns.hpp"
+#include "keel/error.hpp"
 
 namespace keel {
 namespace {
@@ -35,8 +36,7 @@ private:
     std::optional<std::pair<TensorView, TensorView>> trace(ValueId value) {
         constexpr std::int64_t huge = std::int64_t{1} << 40;
         const Node& node = through(value);
-        if (node.as<ViewOperation>() == nullptr || node.as<Reshaping>() != nullptr || node.as<Broadcast>() != nullptr ||
-            node.inputs[0] != x_)
+        if (node.as<ViewOperation>() == nullptr || !node.as<ViewOperation>()->takes_parts() || node.inputs[0] != x_)
             return std::nullopt;
         Values inputs = gather_inputs(node, graph_.values);
         if (!std::all_of(inputs.begin() + 1, inputs.end(), [](const Value& input) { return input.has_data(); }))
@@ -48,7 +48,12 @@ private:
         }
         Values outputs(node.outputs.size());
         HostLowering host;
-        node.operation->lower(host, inputs, outputs);
+        try {
+            node.operation->lower(host, inputs, outputs);
+        } catch (const InputError&) {
+            // A split of an axis that is not known need not fit the huge size.
+            return std::nullopt;
+        }
         return std::pair(whole, outputs[std::ranges::find(node.outputs, value) - node.outputs.begin()].tensor.view);
     }
 

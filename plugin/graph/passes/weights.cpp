@@ -17,6 +17,9 @@
 namespace keel {
 namespace {
 
+// What lies behind this many casts and rearrangements is computed, once, and not walked again for each reader.
+constexpr int longest_walk = 32;
+
 struct Chain {
     ValueId codes = 0;
     std::optional<ValueId> zeros;
@@ -34,7 +37,8 @@ bool widens(const Graph& graph, const Node& node) {
 }
 
 ValueId before_converts(const Graph& graph, ValueId value) {
-    while (widens(graph, graph.producer(value))) value = graph.producer(value).inputs[0];
+    for (int step = 0; step < longest_walk && widens(graph, graph.producer(value)); ++step)
+        value = graph.producer(value).inputs[0];
     return value;
 }
 
@@ -50,16 +54,17 @@ bool is_float_op(const Graph& graph, const Node& node, ScalarOp op) {
 /// cast is only wider.
 Chain read_rearrangements(const Graph& graph, ValueId value, bool any_casts) {
     Chain chain;
-    for (;; value = graph.producer(value).inputs[0]) {
+    for (int step = 0; step < longest_walk; ++step, value = graph.producer(value).inputs[0]) {
         const Node& node = graph.producer(value);
         if (node.as<Reshaping>() != nullptr || node.as<Transpose>() != nullptr) {
             chain.rearrangements.push_back(&node);
         } else if (!widens(graph, node) &&
                    !(any_casts && is_float_op(graph, node, ScalarOp::convert) && is_float(graph.values[value].type))) {
-            chain.codes = value;
-            return chain;
+            break;
         }
     }
+    chain.codes = value;
+    return chain;
 }
 
 /// Such a product rounds nothing, so it can join the scales.

@@ -6,9 +6,11 @@
 
 #include "base/elements.hpp"
 #include "base/errors.hpp"
+#include "base/limits.hpp"
 #include "base/terminal.hpp"
 #include "base/text.hpp"
 #include "base/view.hpp"
+#include "hosts/cli/conversion.hpp"
 #include "hosts/cli/npy.hpp"
 
 namespace keel::cli {
@@ -18,6 +20,7 @@ constexpr std::int64_t usual_length = 128;
 
 /// Floats in [-1, 1), and integers of 1, which is both a valid token and an open mask. Beams keep their order.
 Tensor made_up(const Port& port, const Shape& shape) {
+    limits::check_shape(shape);
     Tensor tensor(port.type, shape);
     std::minstd_rand random(1);
     std::uniform_real_distribution<float> real(-1, 1);
@@ -63,9 +66,7 @@ Tensor read_input(const Port& port, const std::string& file) {
     return in_context([&] { return "input '" + port.name + "'"; },
                       [&] {
                           const Tensor tensor = read_npy(file);
-                          return port.type == ElementType::bf16 && tensor.get_element_type() == ElementType::f32
-                                     ? convert_floats(tensor, port.type)
-                                     : tensor;
+                          return in_context([&] { return file; }, [&] { return converted_to(port.type, tensor); });
                       });
 }
 

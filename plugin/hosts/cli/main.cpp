@@ -3,22 +3,30 @@
 
 #include "base/errors.hpp"
 #include "base/terminal.hpp"
+#include "base/text.hpp"
 #include "hosts/cli/commands.hpp"
 
 namespace {
 
 using keel::cli::Options;
 
+/// The other formats count too, so that their users are told what to do.
+bool names_a_model(const std::string& word) {
+    const std::string name = lower_case(word);
+    std::error_code ignored;
+    return name.ends_with(".xml") || name.ends_with(".onnx") || name.ends_with(".gguf") ||
+           std::filesystem::is_directory(word, ignored);
+}
+
 /// An option that takes several values also takes a model that follows them.
 void find_model(Options& options, bool is_required) {
     for (std::vector<std::string>* values : {&options.properties, &options.inputs, &options.shapes}) {
-        const auto model =
-            std::ranges::find_if(*values, [](const std::string& value) { return value.ends_with(".xml"); });
+        const auto model = std::ranges::find_if(*values, names_a_model);
         if (!options.model.empty() || model == values->end()) continue;
         options.model = *model;
         values->erase(model);
     }
-    if (is_required && options.model.empty()) keel::refuse("give the model's .xml file");
+    if (is_required && options.model.empty()) keel::refuse("give the model's .xml file, or its folder");
 }
 
 int run_command(int argc, char** argv) {
@@ -42,7 +50,7 @@ int run_command(int argc, char** argv) {
     };
     const auto model_command = [&](const char* name, const char* description, int (*body)(const Options&)) {
         CLI::App* added = command(name, description, body);
-        added->add_option("model", options.model, "The IR's .xml file")->type_name("MODEL.xml");
+        added->add_option("model", options.model, "The IR's .xml file, or its folder")->type_name("MODEL.xml");
         added->add_option("-i,--input", options.inputs, "An input")->type_name("NAME=FILE.npy");
         return added;
     };

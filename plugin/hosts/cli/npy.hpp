@@ -12,7 +12,4 @@ Tensor read_npy(const os::Path& path);
 /// NumPy has no bf16, so that is written as f32.
 void write_npy(const os::Path& path, const Tensor& tensor);
 
-/// The same values in another float type.
-Tensor convert_floats(const Tensor& tensor, ElementType type);
-
 }  // namespace keel::cli

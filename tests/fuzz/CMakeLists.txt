@@ -1,0 +1,18 @@
+# Each NAME_fuzzer.cpp is the target fuzz-NAME. scripts/sanitize.sh says where its seeds go.
+set(cli ${PROJECT_SOURCE_DIR}/plugin/hosts/cli)
+file(GLOB shared_sources CONFIGURE_DEPENDS *.cpp)
+list(FILTER shared_sources EXCLUDE REGEX "_fuzzer\\.cpp$")
+add_library(keel_fuzzing STATIC ${shared_sources} ${cli}/npy.cpp ${cli}/conversion.cpp)
+target_link_libraries(keel_fuzzing PUBLIC keel_runtime PRIVATE GTest::gtest)
+keel_configure(keel_fuzzing)
+
+add_custom_target(fuzzers)
+file(GLOB fuzzer_sources CONFIGURE_DEPENDS *_fuzzer.cpp)
+foreach(source IN LISTS fuzzer_sources)
+  string(REGEX REPLACE ".*/(.*)_fuzzer\\.cpp$" "fuzz-\\1" name ${source})
+  add_executable(${name} ${source})
+  target_link_libraries(${name} PRIVATE keel_fuzzing)
+  target_link_options(${name} PRIVATE -fsanitize=fuzzer)
+  keel_configure(${name})
+  add_dependencies(fuzzers ${name})
+endforeach()

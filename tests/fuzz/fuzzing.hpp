@@ -1,0 +1,47 @@
+// What the fuzz targets share. A reader may throw InputError, and whatever else leaves it is a finding.
+#pragma once
+
+#include <cstdint>
+#include <cstdio>
+#include <cstdlib>
+#include <fstream>
+
+#include "base/os.hpp"
+#include "keel/error.hpp"
+
+namespace keel::fuzz {
+
+inline std::string_view as_text(const std::uint8_t* data, std::size_t size) {
+    return {reinterpret_cast<const char*>(data), size};
+}
+
+/// A folder of this process, since the readers take paths.
+const os::Path& scratch_folder();
+
+inline os::Path scratch_file(const std::string& name, std::string_view content) {
+    const os::Path path = scratch_folder() / name;
+    // Some file systems flush a file that is written over.
+    std::filesystem::remove(path);
+    std::ofstream(path, std::ios::binary) << content;
+    return path;
+}
+
+inline void expect(bool holds, const char* promise) {
+    if (holds) return;
+    std::fprintf(stderr, "this does not hold: %s\n", promise);
+    std::abort();
+}
+
+/// Whether `read` took its input. A refusal has to name the file.
+template <typename Read>
+bool is_accepted(const Read& read) {
+    try {
+        read();
+        return true;
+    } catch (const InputError& error) {
+        expect(std::string_view(error.what()).starts_with(scratch_folder().string()), "a refusal names its file");
+        return false;
+    }
+}
+
+}  // namespace keel::fuzz
