@@ -18,11 +18,13 @@ inline std::string_view as_text(const std::uint8_t* data, std::size_t size) {
 /// A folder of this process, since the readers take paths.
 const os::Path& scratch_folder();
 
+/// Private to its user, as an entry of the program cache has to be.
 inline os::Path scratch_file(const std::string& name, std::string_view content) {
-    const os::Path path = scratch_folder() / name;
+    os::Path path = scratch_folder() / name;
     // Some file systems flush a file that is written over.
     std::filesystem::remove(path);
     std::ofstream(path, std::ios::binary) << content;
+    std::filesystem::permissions(path, std::filesystem::perms::owner_read | std::filesystem::perms::owner_write);
     return path;
 }
 

@@ -147,13 +147,13 @@ def sibling_layers(ir):
     return [state(layers[0], store="f16"), mark(ir.op("Reshape", layers[1], [1, -1, 16]))]
 
 
-def cached_attention(ir):
+def cached_attention(ir, first_length=0):
     ir.own_properties(KV_CACHE_PRECISION="u8", INFERENCE_PRECISION_HINT="f16")
     beams, angles = ir.parameter("beam_idx", "?", "i32"), ir.parameter("angles", "4")
 
     def cached(name, new):
         variable = {"variable_id": name, "variable_type": "f32", "variable_shape": "?,1,?,4"}
-        past = ir.op("ReadValue", ir.op("Broadcast", 0.0, [2, 1, 0, 4]), **variable)
+        past = ir.op("ReadValue", ir.op("Broadcast", 0.0, [2, 1, first_length, 4]), **variable)
         present = ir.op("Concat", ir.op("Gather", past, beams, 0), new, axis=2)
         ir.op("Assign", present, variable_id=name)
         repeated = ir.op("Broadcast", ir.op("Unsqueeze", present, 2), [1, 1, 2, 1, 1], mode="bidirectional")

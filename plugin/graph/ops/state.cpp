@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/errors.hpp"
+#include "graph/ops/steps.hpp"
 
 namespace keel {
 namespace {
@@ -39,6 +40,9 @@ Shape empty_shape(const std::optional<Shape>& declared) {
 }
 
 std::vector<Shape> ReadValue::output_shapes(const Values& inputs) const {
+    // The passes rely on the declared shape.
+    if (inputs.size() > 1 && inputs[1].known_shape && declared_ && !shapes_agree(inputs[1].shape(), *declared_))
+        refuse("its input has shape {}, and its variable {}", shape_text(inputs[1].shape()), shape_text(*declared_));
     if (!inputs[0].is_absent) return {inputs[0].shape()};
     return {inputs.size() > 1 ? inputs[1].shape() : empty_shape(declared_)};
 }

@@ -12,7 +12,7 @@ using keel::cli::Options;
 
 /// The other formats count too, so that their users are told what to do.
 bool names_a_model(const std::string& word) {
-    const std::string name = lower_case(word);
+    const std::string name = keel::lower_case(word);
     std::error_code ignored;
     return name.ends_with(".xml") || name.ends_with(".onnx") || name.ends_with(".gguf") ||
            std::filesystem::is_directory(word, ignored);

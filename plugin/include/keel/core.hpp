@@ -67,6 +67,7 @@ public:
     /// FULL_DEVICE_NAME, SUPPORTED_PROPERTIES (names between commas), or any property that set_property takes.
     std::string get_property(const std::string& device, const std::string& name) const;
 
+    /// Here and in compile_model, a folder stands for its one model.
     std::shared_ptr<Model> read_model(const std::filesystem::path& xml,
                                       const std::filesystem::path& weights = {}) const;
 
