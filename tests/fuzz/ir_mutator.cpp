@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include <limits>
+#include <algorithm>
 #include <pugixml.hpp>
 #include <random>
 #include <sstream>
