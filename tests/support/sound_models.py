@@ -62,6 +62,7 @@ SINGLE_OPS = [
     ("MVN", [IMAGE, [1, 3]], {"eps": 1e-5, "eps_mode": "outside_sqrt", "normalize_variance": "true"}),
     ("MVN", [IMAGE], {"eps": 1e-5, "across_channels": "false", "normalize_variance": "false"}),
     ("NormalizeL2", [ROWS, [1]], {"eps": 1e-5, "eps_mode": "max"}),
+    ("GRN", [IMAGE], {"bias": 1e-5}),
     ("GroupNormalization", [IMAGE, "4", random(4)], {"num_groups": 2, "epsilon": 1e-5}),
     ("BatchNormInference", [IMAGE, "4", "4", "4", "4"], {"epsilon": 1e-5}),
     ("Reshape", [ROWS, [0, -1, 2]], {"special_zero": "true"}),
