@@ -1,15 +1,49 @@
 // What the standard library can do on every system. os_posix.cpp and os_windows.cpp have the rest.
 #include "base/os.hpp"
 
-#include <atomic>
+#include <algorithm>
 #include <cerrno>
 #include <cstdlib>
 #include <system_error>
 
 #include "base/errors.hpp"
 #include "base/os_files.hpp"
+#include "base/os_private.hpp"
+#include "base/os_staging.hpp"
 
 namespace keel::os {
+namespace {
+
+std::optional<std::string> read_start(const File& file, std::size_t most_bytes) {
+    std::string content;
+    std::string chunk(std::min(most_bytes, std::size_t{1} << 16), '\0');
+    while (content.size() < most_bytes && std::feof(file.get()) == 0) {
+        const std::size_t wanted = std::min(chunk.size(), most_bytes - content.size());
+        content.append(chunk, 0, std::fread(chunk.data(), 1, wanted, file.get()));
+        if (std::ferror(file.get()) != 0) return std::nullopt;
+    }
+    return content;
+}
+
+void write_whole(const Path& path, const std::vector<std::string_view>& parts, Readers readers) {
+    const Path temporary = temporary_name(path);
+    File file = create_new_file(temporary, readers);
+    bool written = file != nullptr;
+    for (const std::string_view part : parts) {
+        written = written && (part.empty() || std::fwrite(part.data(), part.size(), 1, file.get()) == 1);
+    }
+    std::error_code error;
+    if (written && std::fclose(file.release()) == 0) {
+        std::filesystem::rename(temporary, path, error);
+        if (!error) return;
+    }
+    const std::string cause = error ? error.message() : last_error();
+    file.reset();
+    std::filesystem::remove(temporary, error);
+    fail("{}: cannot write the file: {}", path.string(), cause);
+}
+
+}  // namespace
 
 std::string last_error() {
     return std::generic_category().message(errno);
@@ -18,7 +52,7 @@ std::string last_error() {
 File open_for_reading(const Path& path) {
     std::error_code ignored;
     if (std::filesystem::is_directory(path, ignored)) refuse("{}: this is a folder, not a file", path.string());
-    File file = open_file(path, false);
+    File file = open_file(path);
     if (!file) refuse("{}: cannot open the file: {}", path.string(), last_error());
     return file;
 }
@@ -35,30 +69,26 @@ std::shared_ptr<std::byte> allocate(std::size_t bytes) {
 
 std::string read_file(const Path& path) {
     const File file = open_for_reading(path);
-    std::string content;
-    std::string chunk(std::size_t{1} << 16, '\0');
-    while (const std::size_t got = std::fread(chunk.data(), 1, chunk.size(), file.get())) content.append(chunk, 0, got);
-    if (std::ferror(file.get()) != 0) refuse("{}: cannot read the file: {}", path.string(), last_error());
-    return content;
+    std::optional<std::string> content = read_start(file, SIZE_MAX);
+    if (!content) refuse("{}: cannot read the file: {}", path.string(), last_error());
+    return std::move(*content);
+}
+
+std::optional<std::string> read_private_file(const Path& path, std::size_t most_bytes) {
+    const File file = open_private_file(path);
+    return file ? read_start(file, most_bytes) : std::nullopt;
 }
 
 void write_file(const Path& path, const std::vector<std::string_view>& parts) {
-    static std::atomic<int> serial = 0;
-    const Path temporary = Path(path) += fmt::format(".{}-{}.part", process_id(), serial++);
-    File file = open_file(temporary, true);
-    bool written = file != nullptr;
-    for (const std::string_view part : parts) {
-        written = written && (part.empty() || std::fwrite(part.data(), part.size(), 1, file.get()) == 1);
-    }
-    std::error_code error;
-    if (written && std::fclose(file.release()) == 0) {
-        std::filesystem::rename(temporary, path, error);
-        if (!error) return;
-    }
-    const std::string cause = error ? error.message() : last_error();
-    file.reset();
-    std::filesystem::remove(temporary, error);
-    fail("{}: cannot write the file: {}", path.string(), cause);
+    write_whole(path, parts, Readers::as_usual);
+}
+
+void write_private_file(const Path& path, const std::vector<std::string_view>& parts) {
+    write_whole(path, parts, Readers::owner);
+    if (open_private_file(path) || errno != EACCES) return;
+    std::error_code ignored;
+    std::filesystem::remove(path, ignored);
+    fail("{}: the file system does not keep the file private", path.string());
 }
 
 std::optional<std::string> environment(const char* name) {

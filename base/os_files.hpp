@@ -9,9 +9,13 @@ namespace keel::os {
 
 using File = std::unique_ptr<std::FILE, int (*)(std::FILE*)>;
 
-/// In binary, and closed to child processes. Null, with errno set, where it fails.
-File open_file(const Path& path, bool for_writing);
-long process_id();
+enum class Readers { as_usual, owner };
+
+/// These open in binary, and closed to child processes. They give null, with errno set, where they fail.
+File open_file(const Path& path);
+File create_new_file(const Path& path, Readers readers);
+File open_private_file(const Path& path);
+
 void ask_for_huge_pages(void* memory, std::size_t bytes);
 
 std::string last_error();

@@ -33,14 +33,33 @@ std::optional<int> wait_for(pid_t child, int seconds) {
     return std::nullopt;
 }
 
-}  // namespace
-
-File open_file(const Path& path, bool for_writing) {
-    return {std::fopen(path.c_str(), for_writing ? "wbe" : "rbe"), std::fclose};
+File stream_of(int descriptor, const char* mode) {
+    File file(descriptor >= 0 ? fdopen(descriptor, mode) : nullptr, std::fclose);
+    if (!file && descriptor >= 0) close(descriptor);
+    return file;
 }
 
-long process_id() {
-    return getpid();
+}  // namespace
+
+File open_file(const Path& path) {
+    return {std::fopen(path.c_str(), "rbe"), std::fclose};
+}
+
+File create_new_file(const Path& path, Readers readers) {
+    const mode_t mode = readers == Readers::owner ? S_IRUSR | S_IWUSR : DEFFILEMODE;
+    return stream_of(open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode), "wb");
+}
+
+/// It judges the file that it has opened, since the name may be given to another at any time. A pipe would block.
+File open_private_file(const Path& path) {
+    File file = stream_of(open(path.c_str(), O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC), "rb");
+    struct stat status{};
+    if (!file || (fstat(fileno(file.get()), &status) == 0 && S_ISREG(status.st_mode) && status.st_uid == geteuid() &&
+                  (status.st_mode & (S_IRWXG | S_IRWXO)) == 0))
+        return file;
+    file.reset();
+    errno = EACCES;
+    return file;
 }
 
 void ask_for_huge_pages([[maybe_unused]] void* memory, [[maybe_unused]] std::size_t bytes) {
@@ -69,7 +88,8 @@ void MappedFile::release_pages() const {
 
 void make_private_directory(const Path& path) {
     std::error_code error;
-    if (path.has_parent_path()) std::filesystem::create_directories(path.parent_path(), error);
+    const Path parent = path.parent_path();
+    if (parent.has_relative_path() && !std::filesystem::exists(parent, error)) make_private_directory(parent);
     if (mkdir(path.c_str(), S_IRWXU) != 0 && errno != EEXIST) {
         fail("{}: cannot make the folder: {}", path.string(), last_error());
     }
@@ -80,7 +100,7 @@ bool can_read_and_write(const Path& path) {
 }
 
 std::optional<Path> user_cache_directory() {
-    if (const auto cache = environment("XDG_CACHE_HOME")) return Path(*cache);
+    if (const auto cache = environment("XDG_CACHE_HOME"); cache && cache->starts_with('/')) return Path(*cache);
     if (const auto home = environment("HOME")) return Path(*home) / ".cache";
     return std::nullopt;
 }

@@ -1,6 +1,11 @@
+#include <fcntl.h>
 #include <io.h>
+#include <sys/stat.h>
 #include <windows.h>
 
+#include <aclapi.h>
+
+#include <cerrno>
 #include <system_error>
 
 #include "base/errors.hpp"
@@ -25,6 +30,26 @@ HMODULE module_at(const void* address) {
     return module;
 }
 
+bool is_own(HANDLE file) {
+    HANDLE opened = nullptr;
+    if (OpenProcessToken(GetCurrentProcess(), TOKEN_QUERY, &opened) == 0) return false;
+    const Handle token(opened, CloseHandle);
+    struct {
+        TOKEN_OWNER ours;
+        BYTE identifier[SECURITY_MAX_SID_SIZE];
+    } answer{};
+    DWORD bytes = 0;
+    PSID owner = nullptr;
+    PSECURITY_DESCRIPTOR descriptor = nullptr;
+    if (GetTokenInformation(token.get(), TokenOwner, &answer, sizeof answer, &bytes) == 0 ||
+        GetSecurityInfo(file, SE_FILE_OBJECT, OWNER_SECURITY_INFORMATION, &owner, nullptr, nullptr, nullptr,
+                        &descriptor) != ERROR_SUCCESS)
+        return false;
+    const bool is_same = owner != nullptr && EqualSid(owner, answer.ours.Owner) != 0;
+    LocalFree(descriptor);
+    return is_same;
+}
+
 /// So that the child's runtime reads it back as one argument.
 std::wstring quoted(const Path& argument) {
     std::wstring text = L"\"";
@@ -39,12 +64,26 @@ std::wstring quoted(const Path& argument) {
 
 }  // namespace
 
-File open_file(const Path& path, bool for_writing) {
-    return {_wfopen(path.c_str(), for_writing ? L"wbN" : L"rbN"), std::fclose};
+File open_file(const Path& path) {
+    return {_wfopen(path.c_str(), L"rbN"), std::fclose};
 }
 
-long process_id() {
-    return static_cast<long>(GetCurrentProcessId());
+/// It takes the rights of its folder.
+File create_new_file(const Path& path, Readers /*readers*/) {
+    const int descriptor =
+        _wopen(path.c_str(), _O_WRONLY | _O_CREAT | _O_EXCL | _O_BINARY | _O_NOINHERIT, _S_IREAD | _S_IWRITE);
+    File file(descriptor >= 0 ? _fdopen(descriptor, "wb") : nullptr, std::fclose);
+    if (!file && descriptor >= 0) _close(descriptor);
+    return file;
+}
+
+/// The owner must be the one that this process gives its own files.
+File open_private_file(const Path& path) {
+    File file = open_file(path);
+    if (!file || is_own(reinterpret_cast<HANDLE>(_get_osfhandle(_fileno(file.get()))))) return file;
+    file.reset();
+    errno = EACCES;
+    return file;
 }
 
 /// Windows gives them only to a process with a special privilege.

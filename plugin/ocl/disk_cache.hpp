@@ -15,10 +15,13 @@ std::string cache_key(const DeviceReport& device, std::string_view options, std:
 
 class DiskCache {
 public:
-    /// With no directory, nothing is kept.
-    explicit DiskCache(std::optional<os::Path> directory) : directory_(std::move(directory)) {}
+    /// With no directory, nothing is kept. With no limit, nothing is evicted.
+    explicit DiskCache(std::optional<os::Path> directory, std::optional<std::uintmax_t> most_bytes = std::nullopt)
+        : directory_(std::move(directory)), most_bytes_(most_bytes) {}
 
     bool is_enabled() const { return directory_.has_value(); }
+
+    /// An entry may hold machine code, so one that another user could have written is a miss too.
     std::optional<std::string> load(const std::string& key) const;
 
     /// Warns once where the folder is unusable.
@@ -26,6 +29,7 @@ public:
 
 private:
     std::optional<os::Path> directory_;
+    std::optional<std::uintmax_t> most_bytes_;
 };
 
 }  // namespace keel::ocl

@@ -15,6 +15,8 @@ namespace {
 
 using Text = const std::string&;
 
+constexpr std::uintmax_t megabyte = std::uintmax_t{1} << 20;
+
 struct Property {
     std::string name;
     std::string default_value;
@@ -45,14 +47,18 @@ void set_hint(Settings& settings, Text value) {
     settings.passes.precision.hint = contract.acc;
 }
 
-void set_group(Settings& settings, Text value) {
+/// One that is too large for an int gives the largest.
+int count_of(Text value) {
     const std::string_view digits = trim(value);
     if (digits.empty() || digits.find_first_not_of("0123456789") != std::string_view::npos)
         refuse("'{}' is not a count", value);
-    // OpenVINO spells one group for each row as the largest 64-bit number.
     constexpr std::int64_t largest = std::numeric_limits<int>::max();
-    settings.passes.precision.activation_group =
-        static_cast<int>(std::min(parse_integer(digits).value_or(largest), largest));
+    return static_cast<int>(std::min(parse_integer(digits).value_or(largest), largest));
+}
+
+/// OpenVINO spells one group for each row as the largest 64-bit number.
+void set_group(Settings& settings, Text value) {
+    settings.passes.precision.activation_group = count_of(value);
 }
 
 /// A type that the cache does not have gives way to the next wider one.
@@ -94,6 +100,7 @@ std::vector<Property> known_properties() {
         {"ACTIVATIONS_SCALE_FACTOR", "", [](Settings&, Text) {}},
         {"CACHE_DIR", cache ? (*cache / "keel" / "programs").string() : "",
          [](Settings& s, Text v) { s.cache_directory = path_or_none(v); }},
+        {"KEEL_CACHE_LIMIT", "1024", [](Settings& s, Text v) { s.most_cache_bytes = count_of(v) * megabyte; }},
         {"PERF_COUNT", "NO", [](Settings& s, Text v) { s.profiling = yes_or_no(v); }},
         {"KEEL_NARROWEST", "NO", [](Settings& s, Text v) { s.passes.precision.narrowest = yes_or_no(v); }},
         {"KEEL_ACTIVATION_FORMAT", "scaled",

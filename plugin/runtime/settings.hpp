@@ -18,6 +18,7 @@ struct Settings {
     std::optional<os::Path> tuning_directory;
     bool uses_tuning = true;
     std::size_t largest_buffer = SIZE_MAX;
+    std::uintmax_t most_cache_bytes = 0;
     std::optional<os::Path> kernel_directory;
     std::optional<os::Path> plan_file;
     std::vector<std::string> forced_variants;

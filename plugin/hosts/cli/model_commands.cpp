@@ -3,6 +3,7 @@
 
 #include "base/errors.hpp"
 #include "base/json.hpp"
+#include "base/os_staging.hpp"
 #include "base/stopwatch.hpp"
 #include "base/terminal.hpp"
 #include "base/view.hpp"
@@ -125,14 +126,17 @@ int run_model(const Options& options) {
     if (error) refuse("{}: cannot make the folder: {}", options.output_folder, error.message());
     Json outputs = Json::array();
     Table table;
+    os::StagedFiles staged(options.output_folder);
     for (const Port& port : loaded.model.outputs()) {
         const Tensor tensor = loaded.request.get_output_tensor(outputs.size());
-        const std::string file = (os::Path(options.output_folder) / fmt::format("{}.npy", outputs.size())).string();
-        write_npy(file, tensor);
+        const std::string name = fmt::format("{}.npy", outputs.size());
+        const std::string file = (os::Path(options.output_folder) / name).string();
+        in_context([&] { return "no output was written"; }, [&] { write_npy(staged.add(name), tensor); });
         outputs.push_back(
             {{"file", file}, {"name", port.name}, {"type", to_string(port.type)}, {"shape", tensor.get_shape()}});
         table.push_back({file, std::string(to_string(port.type)), shape_text(tensor.get_shape()), port.name});
     }
+    staged.publish();
     options.json ? print_json({{"device", loaded.model.get_property("EXECUTION_DEVICES")},
                                {"outputs", outputs},
                                {"programs_built", std::stoi(loaded.model.get_property("KEEL_PROGRAMS_BUILT"))}})

@@ -44,6 +44,7 @@ _READERS: dict[str, Callable[[str], Any]] = {
     "KEEL_CHAIN": _flag,
     "DYNAMIC_QUANTIZATION_GROUP_SIZE": int,
     "KEEL_PROGRAMS_BUILT": int,
+    "KEEL_CACHE_LIMIT": int,
     "INFERENCE_PRECISION_HINT": _type,
     "KV_CACHE_PRECISION": _type,
     "PERFORMANCE_HINT": lambda text: PerformanceMode[text.upper()],
