@@ -10,10 +10,28 @@ struct Found {
     DeviceReport report;
 };
 
-DeviceReport describe(const cl::Platform& platform, const cl::Device& device) {
+/// Counts the queries that fail, whose answers would otherwise pass for zeros.
+template <typename Handle>
+struct Asked {
+    template <cl_uint name>
+    auto getInfo() const {
+        cl_int status = CL_SUCCESS;
+        auto answer = handle.template getInfo<name>(&status);
+        note(status);
+        return answer;
+    }
+
+    /// A query that the driver does not know has not failed.
+    void note(cl_int status) const { failures += status != CL_SUCCESS && status != CL_INVALID_VALUE ? 1 : 0; }
+
+    const Handle& handle;
+    int& failures;
+};
+
+DeviceReport describe(const Asked<cl::Platform>& platform, const Asked<cl::Device>& device) {
     const bool full_profile = device.getInfo<CL_DEVICE_PROFILE>() == "FULL_PROFILE";
     cl_bool unified_memory = CL_FALSE;
-    device.getInfo(CL_DEVICE_HOST_UNIFIED_MEMORY, &unified_memory);
+    device.note(device.handle.getInfo(CL_DEVICE_HOST_UNIFIED_MEMORY, &unified_memory));
     return {
         .name = device.getInfo<CL_DEVICE_NAME>(),
         .vendor = device.getInfo<CL_DEVICE_VENDOR>(),
@@ -44,14 +62,28 @@ struct Inventory {
     std::vector<DeviceReport> reports;
 };
 
+/// Asks once more after a failure, since the inventory lasts as long as the process.
+template <typename Ask>
+bool succeeds(const Ask& ask) {
+    return ask() == CL_SUCCESS || ask() == CL_SUCCESS;
+}
+
 Inventory take_inventory() {
     std::vector<Found> found;
     std::vector<cl::Platform> platforms;
-    if (cl::Platform::get(&platforms) != CL_SUCCESS) return {};
+    if (!succeeds([&] { return cl::Platform::get(&platforms); })) return {};
     for (const cl::Platform& platform : platforms) {
         std::vector<cl::Device> devices;
-        if (platform.getDevices(CL_DEVICE_TYPE_ALL, &devices) != CL_SUCCESS) continue;
-        for (const cl::Device& device : devices) found.push_back({device, describe(platform, device)});
+        if (!succeeds([&] { return platform.getDevices(CL_DEVICE_TYPE_ALL, &devices); })) continue;
+        for (const cl::Device& device : devices) {
+            DeviceReport& report = found.emplace_back(Found{device}).report;
+            const bool is_known = succeeds([&] {
+                int failures = 0;
+                report = describe({platform, failures}, {device, failures});
+                return failures == 0 ? CL_SUCCESS : CL_INVALID_DEVICE;
+            });
+            if (!is_known) report.is_available = false;
+        }
     }
     std::ranges::stable_sort(found, is_preferred, &Found::report);
     Inventory inventory;

@@ -15,17 +15,17 @@ cl::NDRange in_work_items(const Range& groups, const Range& size) {
     return {items(0), items(1), items(2)};
 }
 
-void set_arguments(cl::Kernel& kernel, const Call& call) {
+void set_arguments(const Device& device, cl::Kernel& kernel, const Call& call) {
     cl_uint index = 0;
     auto buffer = call.buffers.begin();
     const auto set = [&](std::size_t bytes, const void* value) {
         const cl_int status = clSetKernelArg(kernel(), index++, bytes, value);
         if (status != CL_SUCCESS)
-            check(status, fmt::format("set argument {} of {}.cl", index - 1, call.launch->kernel));
+            device.check(status, fmt::format("set argument {} of {}.cl", index - 1, call.launch->kernel));
     };
     const auto set_any = [&]<typename Value>(const Value& value) {
         if constexpr (std::is_same_v<Value, BufferArgument>) {
-            set(sizeof(cl_mem), static_cast<const void*>(&(*buffer++)()));
+            set(sizeof(cl_mem), static_cast<const void*>(&(**buffer++)()));
             if (value.role == BufferArgument::Role::fault) set(sizeof(cl_int), &call.step);
         } else if constexpr (std::is_same_v<Value, StructArgument>) {
             set(value.fields.size() * sizeof(std::int64_t), value.fields.data());
@@ -46,8 +46,13 @@ std::size_t number_in(std::vector<Value>& list, const Value& value) {
 
 }  // namespace
 
-Launcher::Launcher(cl::CommandQueue queue, std::shared_ptr<Programs> programs, const DeviceFacts& facts, bool profiling)
-    : queue_(std::move(queue)), programs_(std::move(programs)), facts_(facts), profiling_(profiling) {}
+Launcher::Launcher(const cl::CommandQueue& queue, std::shared_ptr<Programs> programs, const DeviceFacts& facts,
+                   bool profiling)
+    : queue_(queue),
+      programs_(std::move(programs)),
+      device_(programs_->device()),
+      facts_(facts),
+      profiling_(profiling) {}
 
 void Launcher::add(Call call) {
     if (call.launch->group_count() == 0) return;
@@ -76,28 +81,30 @@ cl::Kernel& Launcher::kernel_of(const std::shared_ptr<const Program>& program, c
     cl::Kernel& kernel = kernels_[program];
     cl_int status = CL_SUCCESS;
     if (kernel() == nullptr) kernel = cl::Kernel(program->handle, name.c_str(), &status);
-    check(status, "create a kernel");
+    device_.check(status, "create a kernel");
     return kernel;
 }
 
 void Launcher::launch_alone(const Call& call) {
     const Launch& launch = *call.launch;
     cl::Kernel& kernel = kernel_of(call.program, launch.kernel);
-    set_arguments(kernel, call);
+    set_arguments(device_, kernel, call);
     ++in_flight_.lone_launches;
     const std::vector<LaunchPart> parts = split_launch(launch, facts_.launch_budget);
+    ++in_flight_.cut_short;
     for (const LaunchPart& part : parts) {
         cl::Event event;
         const cl_int status = queue_.enqueueNDRangeKernel(
             kernel, in_work_items(part.first, launch.group_size), in_work_items(part.groups, launch.group_size),
             in_work_items({1, 1, 1}, launch.group_size), nullptr, profiling_ ? &event : nullptr);
-        if (status != CL_SUCCESS) check(status, fmt::format("launch {}.cl", launch.kernel));
-        if (profiling_) in_flight_.events.emplace_back(call.step, event);
+        if (status != CL_SUCCESS) device_.check(status, fmt::format("launch {}.cl", launch.kernel));
+        if (profiling_) in_flight_.events.emplace_back(call.step, std::move(event));
         if (++unflushed_ == facts_.flush_interval || parts.size() > 1) {
-            check(queue_.flush(), "flush the queue");
+            device_.check(queue_.flush(), "flush the queue");
             unflushed_ = 0;
         }
     }
+    --in_flight_.cut_short;
 }
 
 std::shared_ptr<const Chain> Launcher::chain_of(const std::vector<Call>& calls) {
@@ -117,7 +124,8 @@ std::shared_ptr<const Chain> Launcher::chain_of(const std::vector<Call>& calls) 
     }
 
     std::shared_ptr<const Program>& program = chain_programs_[programs];
-    if (!program) program = programs_->link("chain", chain_sources(parts, programs_->templates(), facts_));
+    if (!still_serves(program))
+        program = programs_->link("chain", chain_sources(parts, programs_->templates(), facts_));
     chain->program = program;
     if (!program->failure) return chain;
     warn_once("chain", "chain.cl failed to build, so each step gets a launch of its own:\n" + *program->failure);
@@ -131,15 +139,15 @@ void Launcher::launch(const std::shared_ptr<const Chain>& chain) {
     for (const Chain::Stretch& stretch : chain->stretches) {
         cl_uint index = 0;
         const auto set = [&](const auto& value) {
-            check(kernel.setArg(index++, value), "set an argument of chain.cl");
+            device_.check(kernel.setArg(index++, value), "set an argument of chain.cl");
         };
         set(table_);
         set(stretch.first_word);
         set(stretch.links);
-        for (std::size_t i = 0; i < chain_buffers; ++i)
-            set(i < stretch.buffers.size() ? stretch.buffers[i] : cl::Buffer());
-        check(queue_.enqueueNDRangeKernel(kernel, {0}, {static_cast<std::size_t>(facts_.compute_units)}, {1}),
-              "launch chain.cl");
+        for (const SharedBuffer& buffer : stretch.buffers) set(*buffer);
+        for (std::size_t i = stretch.buffers.size(); i < chain_buffers; ++i) set(cl::Buffer());
+        device_.check(queue_.enqueueNDRangeKernel(kernel, {0}, {static_cast<std::size_t>(facts_.compute_units)}, {1}),
+                      "launch chain.cl");
     }
 }
 
@@ -148,12 +156,12 @@ void Launcher::upload(const std::vector<std::int64_t>& table) {
     const std::size_t bytes = table.size() * sizeof(std::int64_t);
     if (bytes > table_bytes_) {
         cl_int status = CL_SUCCESS;
-        cl::Buffer larger(queue_.getInfo<CL_QUEUE_CONTEXT>(), CL_MEM_READ_WRITE, 2 * bytes, nullptr, &status);
-        check(status, "allocate the table of a chain");
+        cl::Buffer larger(device_.context, CL_MEM_READ_WRITE, 2 * bytes, nullptr, &status);
+        device_.check(status, "allocate the table of a chain");
         table_ = std::move(larger);
         table_bytes_ = 2 * bytes;
     }
-    check(queue_.enqueueWriteBuffer(table_, CL_FALSE, 0, bytes, table.data()), "write to the device");
+    device_.check(queue_.enqueueWriteBuffer(table_, CL_FALSE, 0, bytes, table.data()), "write to the device");
 }
 
 }  // namespace keel::ocl

@@ -6,11 +6,14 @@
 
 namespace keel::ocl {
 
+/// Shared on the host, since clRetainMemObject can fail where no error could be given.
+using SharedBuffer = std::shared_ptr<const cl::Buffer>;
+
 /// `launch` must outlive the next `flush`.
 struct Call {
     const Launch* launch = nullptr;
     std::shared_ptr<const Program> program;
-    std::vector<cl::Buffer> buffers;  ///< one for each of its buffer arguments
+    std::vector<SharedBuffer> buffers;  ///< one for each of its buffer arguments
     int step = 0;
 };
 
@@ -20,7 +23,7 @@ struct Chain {
     struct Stretch {
         cl_int first_word = 0;
         cl_int links = 0;
-        std::vector<cl::Buffer> buffers;
+        std::vector<SharedBuffer> buffers;
     };
     std::shared_ptr<const Program> program;
     std::vector<std::int64_t> table;
@@ -29,7 +32,8 @@ struct Chain {
 
 class Launcher {
 public:
-    Launcher(cl::CommandQueue queue, std::shared_ptr<Programs> programs, const DeviceFacts& facts, bool profiling);
+    Launcher(const cl::CommandQueue& queue, std::shared_ptr<Programs> programs, const DeviceFacts& facts,
+             bool profiling);
 
     /// It may hold the call back, to see whether a chain comes of it.
     void add(Call call);
@@ -43,6 +47,7 @@ public:
         std::vector<std::pair<int, cl::Event>> events;  ///< by step, under profiling
         std::vector<std::shared_ptr<const Chain>> chains;
         int lone_launches = 0;
+        int cut_short = 0;  ///< launches of which only some parts may have run
     };
 
     /// For after the queue has finished.
@@ -54,8 +59,9 @@ private:
     std::shared_ptr<const Chain> chain_of(const std::vector<Call>& calls);
     void upload(const std::vector<std::int64_t>& table);
 
-    cl::CommandQueue queue_;
+    const cl::CommandQueue& queue_;
     std::shared_ptr<Programs> programs_;
+    const Device& device_;
     DeviceFacts facts_;
     bool profiling_;
     int unflushed_ = 0;

@@ -52,7 +52,7 @@ public:
         : device_(device),
           facts_(options.facts ? *options.facts : probed_facts(device->index, DiskCache(options.cache_directory))),
           programs_(std::make_shared<Programs>(device, Templates(options.kernel_directory),
-                                               DiskCache(options.cache_directory))) {
+                                               DiskCache(options.cache_directory, options.most_cache_bytes))) {
         facts_.chains_launches &= options.chains_launches;
         if (options.tuning_directory)
             tuning_ = load_tuning(*options.tuning_directory, find_devices()[device->index], facts_);
@@ -115,6 +115,10 @@ private:
 
 std::shared_ptr<Device> open_device(std::size_t index) {
     return std::make_shared<Device>(index);
+}
+
+bool was_lost(const Device& device) {
+    return device.was_lost();
 }
 
 std::unique_ptr<Backend> create_backend(const std::shared_ptr<Device>& device, const BackendOptions& options) {

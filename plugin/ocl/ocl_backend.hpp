@@ -13,8 +13,12 @@ class Device;
 /// Opens `cl:index`. Backends on one Device share its programs in memory.
 std::shared_ptr<Device> open_device(std::size_t index);
 
+/// Such a device has to be opened again.
+bool was_lost(const Device& device);
+
 struct BackendOptions {
     std::optional<os::Path> cache_directory;
+    std::optional<std::uintmax_t> most_cache_bytes;
     std::optional<os::Path> kernel_directory;
     std::optional<DeviceFacts> facts;  ///< in place of the probed ones, to run another device's choices here
     bool chains_launches = true;

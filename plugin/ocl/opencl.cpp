@@ -8,7 +8,7 @@ namespace {
 
 std::string_view meaning(cl_int status) {
     switch (status) {
-        case CL_DEVICE_NOT_AVAILABLE: return "the device is not available";
+        case CL_DEVICE_NOT_AVAILABLE: return "the device is not available, or was lost";
         case CL_MEM_OBJECT_ALLOCATION_FAILURE: return "the device is out of memory";
         case CL_OUT_OF_RESOURCES: return "the device is out of resources, or was lost";
         case CL_OUT_OF_HOST_MEMORY: return "the host is out of memory";
@@ -20,12 +20,15 @@ std::string_view meaning(cl_int status) {
 
 }  // namespace
 
+bool means_no_memory(cl_int status) {
+    return status == CL_MEM_OBJECT_ALLOCATION_FAILURE || status == CL_OUT_OF_HOST_MEMORY ||
+           status == CL_INVALID_BUFFER_SIZE;
+}
+
 void check(cl_int status, std::string_view action) {
     if (status == CL_SUCCESS) return;
     const std::string message = fmt::format("cannot {}: {} (OpenCL status {})", action, meaning(status), status);
-    if (status == CL_MEM_OBJECT_ALLOCATION_FAILURE || status == CL_OUT_OF_HOST_MEMORY ||
-        status == CL_INVALID_BUFFER_SIZE)
-        throw NoMemory(message);
+    if (means_no_memory(status)) throw NoMemory(message);
     throw Error(message);
 }
 
@@ -36,14 +39,16 @@ cl::Context create_context(const cl::Device& device) {
     return context;
 }
 
-std::optional<std::string> build_program(const cl::Program& program, const cl::Device& device) {
-    cl_device_id id = device();
-    const cl_int status = clBuildProgram(program(), 1, &id, build_options, nullptr, nullptr);
-    if (status == CL_SUCCESS) return std::nullopt;
+std::string build_failure(const cl::Program& program, const cl::Device& device, cl_int status) {
     const std::string log(trim(program.getBuildInfo<CL_PROGRAM_BUILD_LOG>(device)));
     return log.empty()
                ? fmt::format("the compiler gave status {} and no log. On NVIDIA, look for libnvidia-nvvm", status)
                : log;
+}
+
+std::optional<std::string> build_program(const cl::Program& program, const cl::Device& device) {
+    const cl_int status = clBuildProgram(program(), 1, &device(), build_options, nullptr, nullptr);
+    return status == CL_SUCCESS ? std::nullopt : std::optional(build_failure(program, device, status));
 }
 
 }  // namespace keel::ocl

@@ -9,6 +9,8 @@
 
 namespace keel::ocl {
 
+bool means_no_memory(cl_int status);
+
 /// Throws an Error that names the action and the status.
 void check(cl_int status, std::string_view action);
 
@@ -16,6 +18,9 @@ void check(cl_int status, std::string_view action);
 cl::Device device_handle(std::size_t index);
 
 cl::Context create_context(const cl::Device& device);
+
+/// Why a build or a compilation gave this status.
+std::string build_failure(const cl::Program& program, const cl::Device& device, cl_int status);
 
 /// Gives the compiler's log where the build fails.
 std::optional<std::string> build_program(const cl::Program& program, const cl::Device& device);

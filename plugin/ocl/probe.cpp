@@ -44,7 +44,12 @@ bool works(std::size_t index, Route route, const DiskCache& cache) {
     if (const auto known = cache.load(key)) return *known == "works";
 
     const os::Path helper = os::helper_path("keel-probe");
-    const auto status = os::run_program(helper, {device_identity(index), std::string(to_string(route))}, probe_seconds);
+    const auto run = [&](Route tried) {
+        return os::run_program(helper, {device_identity(index), std::string(to_string(tried))}, probe_seconds);
+    };
+    auto status = run(route);
+    // A failure is kept for good, so it counts only where plain OpenCL C works, and then a second time.
+    if (status && *status != probe_passed) status = run(Route::portable) == probe_passed ? run(route) : std::nullopt;
     if (!status || (*status != probe_passed && *status != probe_failed && *status < killed_by_signal)) {
         warn_once("probe", fmt::format("{} did not run, so the fastest kernels stay off", helper.string()));
         return false;

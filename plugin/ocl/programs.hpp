@@ -8,8 +8,8 @@
 
 #include "kernel_selector/launch.hpp"
 #include "kernel_selector/templates.hpp"
+#include "ocl/connection.hpp"
 #include "ocl/disk_cache.hpp"
-#include "ocl/opencl.hpp"
 
 namespace keel::ocl {
 
@@ -17,25 +17,32 @@ struct Program {
     cl::Program handle;
     std::optional<std::string> failure;  ///< the compiler's log
     std::int64_t largest_group = 0;
+
+    /// A build can fail for want of memory or disk, so a failure answers only so many look-ups before another try.
+    std::int64_t patience = 0;
+    mutable std::atomic<std::int64_t> look_ups = 0;
 };
 
+/// Whether a program that was kept can answer one more look-up.
+inline bool still_serves(const std::shared_ptr<const Program>& program) {
+    return program && (!program->failure || program->look_ups++ < program->patience);
+}
+
 /// An open device, with the programs that any model has built on it.
-class Device {
+class Device : public Connection {
 public:
-    explicit Device(std::size_t number)
-        : index(number), handle(device_handle(number)), context(create_context(handle)) {}
+    using Connection::Connection;
 
     /// Several sources are compiled apart and linked. Sets `built` where the program came from source.
     std::shared_ptr<const Program> program(const std::string& kernel, const std::vector<std::string>& sources,
                                            const DiskCache& disk, bool& built);
 
-    const std::size_t index;
-    const cl::Device handle;
-    const cl::Context context;
-
 private:
-    std::optional<cl::Program> load_binary(const std::string& binary) const;
-    Program from_sources(const std::vector<std::string>& sources) const;
+    std::shared_ptr<Program> from_binary(const std::string& kernel, const std::string& binary) const;
+    std::shared_ptr<Program> from_sources(const std::string& kernel, const std::vector<std::string>& sources) const;
+    void compile_and_link(Program& program, const std::vector<std::string>& sources) const;
+    cl::Program create_program(const std::string& source) const;
+    void inspect(Program& program, const std::string& kernel) const;
 
     std::mutex mutex_;
     std::map<std::string, std::shared_ptr<const Program>> programs_;
@@ -50,6 +57,7 @@ public:
     std::shared_ptr<const Program> find(const Launch& launch);
     std::shared_ptr<const Program> link(const std::string& kernel, const std::vector<std::string>& sources);
     const Templates& templates() const { return templates_; }
+    const Device& device() const { return *device_; }
     int built() const { return built_; }
 
 private:

@@ -11,14 +11,14 @@ namespace {
 
 constexpr cl_int no_fault = std::numeric_limits<cl_int>::max();
 
-const cl::Buffer& handle_of(const Buffer& buffer) {
+const SharedBuffer& handle_of(const Buffer& buffer) {
     return static_cast<const ClBuffer&>(buffer).handle;
 }
 
 cl::CommandQueue create_queue(const Device& device, bool profiling) {
     cl_int status = CL_SUCCESS;
     cl::CommandQueue queue(device.context, device.handle, profiling ? CL_QUEUE_PROFILING_ENABLE : 0, &status);
-    check(status, "create a queue");
+    device.check(status, "create a queue");
     return queue;
 }
 
@@ -31,11 +31,18 @@ ClBuffer::ClBuffer(const Device& device, std::size_t bytes) : Buffer(bytes) {
     // A CPU runtime's own memory is on small pages, whose misses slow a stream of weights.
     if (is_real_cpu(find_devices()[device.index])) memory_ = os::allocate(bytes);
     auto memory = std::make_unique<std::shared_ptr<std::byte>>(memory_);
-    handle = cl::Buffer(device.context, CL_MEM_READ_WRITE | (*memory ? CL_MEM_USE_HOST_PTR : 0), bytes, memory->get(),
-                        &status);
-    if (status != CL_SUCCESS) check(status, fmt::format("allocate {} bytes", bytes));
-    const auto release = [](cl_mem, void* owner) { delete static_cast<std::shared_ptr<std::byte>*>(owner); };
-    if (*memory) check(handle.setDestructorCallback(release, memory.release()), "hand memory to the device");
+    cl::Buffer made(device.context, CL_MEM_READ_WRITE | (*memory ? CL_MEM_USE_HOST_PTR : 0), bytes, memory->get(),
+                    &status);
+    if (status != CL_SUCCESS) device.check(status, fmt::format("allocate {} bytes", bytes));
+    if (*memory) {
+        using Owner = std::shared_ptr<std::byte>;
+        const auto release = [](cl_mem, void* owner) { delete static_cast<Owner*>(owner); };
+        Owner* const owner = memory.release();
+        status = made.setDestructorCallback(release, owner);
+        if (status != CL_SUCCESS) memory.reset(owner);
+        device.check(status, "hand memory to the device");
+    }
+    handle = std::make_shared<const cl::Buffer>(std::move(made));
 }
 
 ClQueue::ClQueue(std::shared_ptr<Device> device, std::shared_ptr<Programs> programs, const DeviceFacts& facts,
@@ -46,12 +53,11 @@ ClQueue::ClQueue(std::shared_ptr<Device> device, std::shared_ptr<Programs> progr
       counter_(*device_, sizeof(cl_int)),
       fault_(*device_, sizeof(cl_int)),
       works_in_place_(facts.works_in_place) {
-    set(counter_, 0);
-    set(fault_, no_fault);
+    reset_words();
 }
 
 ClQueue::~ClQueue() {
-    queue_.finish();
+    drain();
 }
 
 cl::CommandQueue& ClQueue::commands() {
@@ -66,8 +72,14 @@ std::byte* ClQueue::reach(const Buffer& buffer, std::size_t offset, std::size_t 
     return is_free && is_inside && buffer.host_memory() ? buffer.host_memory().get() + offset : nullptr;
 }
 
-void ClQueue::set(ClBuffer& word, cl_int value) {
-    check(queue_.enqueueWriteBuffer(word.handle, CL_TRUE, 0, sizeof value, &value), "write to the device");
+void ClQueue::reset_words() {
+    const auto set = [&](const ClBuffer& word, cl_int value) {
+        device_->check(queue_.enqueueWriteBuffer(*word.handle, CL_TRUE, 0, sizeof value, &value),
+                       "write to the device");
+    };
+    set(counter_, 0);
+    set(fault_, no_fault);
+    words_need_reset_ = false;
 }
 
 void ClQueue::write(Buffer& buffer, std::size_t offset, const void* data, std::size_t bytes) {
@@ -75,12 +87,14 @@ void ClQueue::write(Buffer& buffer, std::size_t offset, const void* data, std::s
     if (std::byte* place = reach(buffer, offset, bytes)) {
         std::memcpy(place, data, bytes);
     } else {
-        check(commands().enqueueWriteBuffer(handle_of(buffer), CL_FALSE, offset, bytes, data), "write to the device");
+        device_->check(commands().enqueueWriteBuffer(*handle_of(buffer), CL_FALSE, offset, bytes, data),
+                       "write to the device");
     }
 }
 
 void ClQueue::fill(Buffer& buffer, std::size_t offset, std::byte value, std::size_t bytes) {
-    if (bytes != 0) check(commands().enqueueFillBuffer(handle_of(buffer), value, offset, bytes), "fill a buffer");
+    if (bytes != 0)
+        device_->check(commands().enqueueFillBuffer(*handle_of(buffer), value, offset, bytes), "fill a buffer");
 }
 
 void ClQueue::read(Buffer& buffer, std::size_t offset, void* data, std::size_t bytes) {
@@ -88,13 +102,15 @@ void ClQueue::read(Buffer& buffer, std::size_t offset, void* data, std::size_t b
     if (const std::byte* place = reach(buffer, offset, bytes)) {
         std::memcpy(data, place, bytes);
     } else {
-        check(commands().enqueueReadBuffer(handle_of(buffer), CL_FALSE, offset, bytes, data), "read from the device");
+        device_->check(commands().enqueueReadBuffer(*handle_of(buffer), CL_FALSE, offset, bytes, data),
+                       "read from the device");
     }
 }
 
 void ClQueue::copy(Buffer& from, Buffer& to, std::size_t bytes) {
     if (bytes != 0)
-        check(commands().enqueueCopyBuffer(handle_of(from), handle_of(to), 0, 0, bytes), "copy on the device");
+        device_->check(commands().enqueueCopyBuffer(*handle_of(from), *handle_of(to), 0, 0, bytes),
+                       "copy on the device");
 }
 
 std::shared_ptr<std::byte> ClQueue::map(Buffer& buffer, Access access) {
@@ -102,45 +118,68 @@ std::shared_ptr<std::byte> ClQueue::map(Buffer& buffer, Access access) {
                                : access == Access::update ? CL_MAP_READ | CL_MAP_WRITE
                                                           : CL_MAP_WRITE_INVALIDATE_REGION;
     cl_int status = CL_SUCCESS;
-    void* memory = commands().enqueueMapBuffer(handle_of(buffer), CL_TRUE, flags, 0,
+    void* memory = commands().enqueueMapBuffer(*handle_of(buffer), CL_TRUE, flags, 0,
                                                std::max<std::size_t>(buffer.size(), 1), nullptr, nullptr, &status);
-    check(status, "map a buffer");
-    return {static_cast<std::byte*>(memory), [queue = queue_, handle = handle_of(buffer)](std::byte* mapped) {
-                queue.enqueueUnmapMemObject(handle, mapped);
-            }};
+    device_->check(status, "map a buffer");
+    return {static_cast<std::byte*>(memory),
+            [this, handle = handle_of(buffer)](std::byte* mapped) { unmap(handle, mapped); }};
+}
+
+void ClQueue::unmap(const SharedBuffer& buffer, std::byte* memory) {
+    const cl_int status = queue_.enqueueUnmapMemObject(*buffer, memory);
+    if (status == CL_SUCCESS) return;
+    unmap_status_ = status;
+    still_mapped_.emplace_back(buffer, memory);
+}
+
+/// Gives the first failure. The caller's memory is free again afterwards, unless the queue takes no call at all.
+cl_int ClQueue::drain() {
+    for (const auto& [buffer, memory] : std::exchange(still_mapped_, {})) unmap(buffer, memory);
+    const cl_int status = queue_.finish();
+    if (status == CL_SUCCESS || queue_.finish() == CL_SUCCESS) has_launches_ = has_transfers_ = false;
+    return status;
+}
+
+void ClQueue::add_times(const Launcher::Finished& finished) {
+    const auto time = [&](const cl::Event& event, cl_profiling_info moment) {
+        cl_ulong nanoseconds = 0;
+        device_->check(event.getProfilingInfo(moment, &nanoseconds), "read the time of a step");
+        return nanoseconds;
+    };
+    for (const auto& [step, event] : finished.events) {
+        const cl_ulong start = time(event, CL_PROFILING_COMMAND_START);
+        step_times[step] += static_cast<double>(time(event, CL_PROFILING_COMMAND_END) - start) / 1e6;
+    }
 }
 
 std::optional<int> ClQueue::finish() {
-    cl_int fault = no_fault;
+    fault_read_ = no_fault;
+    last_chain_ = nullptr;
     const bool had_transfers = has_transfers_;
     std::exception_ptr error;
     try {
         launcher_.flush();
-        if (std::exchange(may_have_fault_, false)) read(fault_, 0, &fault, sizeof fault);
+        if (std::exchange(may_have_fault_, false)) read(fault_, 0, &fault_read_, sizeof fault_read_);
     } catch (...) {
         // What was enqueued may still be using the caller's memory.
         error = std::current_exception();
     }
-    const cl_int status = queue_.finish();
+    const cl_int status = drain();
+    const cl_int unmap_status = std::exchange(unmap_status_, CL_SUCCESS);
     const Launcher::Finished finished = launcher_.retire();
-    has_launches_ = has_transfers_ = false;
-    const bool was_one_chain = !had_transfers && finished.lone_launches == 0 && finished.chains.size() == 1;
-    last_chain_ = was_one_chain ? finished.chains[0] : nullptr;
+    words_need_reset_ |= error || status != CL_SUCCESS || finished.cut_short > 0 || fault_read_ != no_fault;
     if (error) std::rethrow_exception(error);
-    check(status, "finish the work on the device");
-    for (const auto& [step, event] : finished.events) {
-        const cl_ulong nanoseconds =
-            event.getProfilingInfo<CL_PROFILING_COMMAND_END>() - event.getProfilingInfo<CL_PROFILING_COMMAND_START>();
-        step_times[step] += static_cast<double>(nanoseconds) / 1e6;
-    }
-    if (fault == no_fault) return std::nullopt;
-    set(fault_, no_fault);
-    return fault;
+    device_->check(status, "finish the work on the device");
+    device_->check(unmap_status, "give a buffer back to the device");
+    add_times(finished);
+    if (!had_transfers && finished.lone_launches == 0 && finished.chains.size() == 1) last_chain_ = finished.chains[0];
+    return fault_read_ == no_fault ? std::nullopt : std::optional(fault_read_);
 }
 
 std::function<void()> ClQueue::last_work() {
     if (!last_chain_) return nullptr;
     return [this, chain = std::move(last_chain_)] {
+        if (words_need_reset_) reset_words();
         launcher_.flush();
         has_launches_ = may_have_fault_ = true;
         launcher_.launch(chain);
@@ -155,7 +194,7 @@ void ClQueue::reserve_scratch(const std::vector<std::size_t>& bytes) {
     }
 }
 
-const cl::Buffer& ClQueue::buffer_for(const BufferArgument& argument, const Bindings& bindings) const {
+const SharedBuffer& ClQueue::buffer_for(const BufferArgument& argument, const Bindings& bindings) const {
     switch (argument.role) {
         case BufferArgument::Role::input: return handle_of(*bindings.inputs[argument.index]);
         case BufferArgument::Role::weights: return handle_of(*bindings.weights);
@@ -168,6 +207,7 @@ const cl::Buffer& ClQueue::buffer_for(const BufferArgument& argument, const Bind
 }
 
 void ClQueue::launch(const Launch& launch, const std::shared_ptr<const Program>& program, const Bindings& bindings) {
+    if (words_need_reset_) reset_words();
     Call call{.launch = &launch, .program = program, .step = bindings.step};
     call.buffers.reserve(launch.arguments.size());
     for (const Argument& argument : launch.arguments) {

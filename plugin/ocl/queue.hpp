@@ -11,7 +11,7 @@ public:
     ClBuffer(const Device& device, std::size_t bytes);
     std::shared_ptr<std::byte> host_memory() const override { return memory_; }
 
-    cl::Buffer handle;
+    SharedBuffer handle;
 
 private:
     std::shared_ptr<std::byte> memory_;
@@ -41,20 +41,29 @@ public:
 private:
     /// Where the host can reach a buffer's bytes now, with no round trip to the runtime's threads. Else null.
     std::byte* reach(const Buffer& buffer, std::size_t offset, std::size_t bytes) const;
-    const cl::Buffer& buffer_for(const BufferArgument& argument, const Bindings& bindings) const;
-    void set(ClBuffer& word, cl_int value);
+    const SharedBuffer& buffer_for(const BufferArgument& argument, const Bindings& bindings) const;
+    void reset_words();
+    void unmap(const SharedBuffer& buffer, std::byte* memory);
+    cl_int drain();
+    void add_times(const Launcher::Finished& finished);
 
     std::shared_ptr<Device> device_;
     cl::CommandQueue queue_;
     Launcher launcher_;
     ClBuffer counter_;
     ClBuffer fault_;
+    cl_int fault_read_ = 0;
     bool works_in_place_;
+    bool words_need_reset_ = false;  ///< after a fault, or work that may have stopped half way
     bool may_have_fault_ = false;
     bool has_launches_ = false;
     bool has_transfers_ = false;
     std::shared_ptr<const Chain> last_chain_;
     std::vector<std::unique_ptr<ClBuffer>> scratch_;
+
+    /// An unmap has no caller to tell of its failure, so `finish` does that, and tries again.
+    std::vector<std::pair<SharedBuffer, std::byte*>> still_mapped_;
+    cl_int unmap_status_ = CL_SUCCESS;
 };
 
 }  // namespace keel::ocl

@@ -132,7 +132,14 @@ void BoundProgram::run(Workspace& workspace) {
     for (std::size_t i = 0; i < used.size(); ++i) used[i] = workspace.slots[i].buffer.get();
     // A replay would still be right, but would keep the old slots alive.
     if (std::exchange(replayed_slots_, used) != used) replay_ = nullptr;
-    run_and_wait(schedule_, *workspace.queue, [&] { replay_ ? replay_() : enqueue(workspace); });
+    try {
+        run_and_wait(schedule_, *workspace.queue, [&] { replay_ ? replay_() : enqueue(workspace); });
+    } catch (...) {
+        // The failure may have been that of an upload.
+        uploads_.clear();
+        replay_ = nullptr;
+        throw;
+    }
     replay_ = workspace.queue->last_work();
 }
 

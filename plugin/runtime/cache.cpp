@@ -6,6 +6,7 @@
 #include "base/elements.hpp"
 #include "base/errors.hpp"
 #include "cpu/cache_rows.hpp"
+#include "runtime/room.hpp"
 
 namespace keel {
 namespace {
@@ -93,8 +94,8 @@ std::unique_ptr<Buffer> Cache::allocate(const CacheContents& next) const {
     try {
         return with_room_for(round_up(next.length + next.length / 4, capacity_step));
     } catch (const Error&) {
-        return in_context([&] { return fmt::format("there is no room for a context of {} tokens", next.length); },
-                          [&] { return with_room_for(next.length); });
+        return needing_room([&] { return fmt::format("there is no room for a context of {} tokens", next.length); },
+                            [&] { return with_room_for(next.length); });
     }
 }
 
@@ -122,7 +123,7 @@ Tensor Cache::read(std::size_t part) {
     TensorView view = contents_->view(part);
     Tensor tensor(ElementType::f32, view.sizes);
     if (tensor.get_size() == 0) return tensor;
-    const std::shared_ptr<std::byte> data = queue_.map(*buffer_, Access::read);
+    std::shared_ptr<std::byte> data = queue_.map(*buffer_, Access::read);
     const std::int64_t batch_rows = contents_->heads * contents_->length;
     const std::int64_t size = view.inner_size();
     view.sizes[0] = contents_->rows;
@@ -132,6 +133,8 @@ Tensor Cache::read(std::size_t part) {
         cpu::load_cache_row(view, data.get(), stored,
                             {tensor.data<float>() + row * size, static_cast<std::size_t>(size)});
     }
+    data.reset();
+    queue_.finish();
     return tensor;
 }
 
@@ -139,7 +142,7 @@ void Cache::write(const Tensor& keys, const Tensor& values) {
     const Shape& shape = keys.get_shape();
     const CacheContents next{type_, shape[1], shape[3], values.get_shape()[3], shape[0], shape[0], shape[2]};
     if (!buffer_ || buffer_->size() < bytes_of(next, next.length)) buffer_ = allocate(next);
-    const std::shared_ptr<std::byte> data = queue_.map(*buffer_, Access::overwrite);
+    std::shared_ptr<std::byte> data = queue_.map(*buffer_, Access::overwrite);
     for (std::size_t part = 0; part < 2; ++part) {
         const TensorView view = next.view(part);
         const float* source = (part == 0 ? keys : values).data<float>();
@@ -149,6 +152,8 @@ void Cache::write(const Tensor& keys, const Tensor& values) {
             cpu::store_cache_row(view, data.get(), row, elements);
         }
     }
+    data.reset();
+    queue_.finish();
     contents_ = next;
 }
 

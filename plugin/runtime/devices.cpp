@@ -54,9 +54,10 @@ std::shared_ptr<Backend> Devices::create_backend(const std::string& device, cons
 
     const std::lock_guard lock(mutex_);
     std::shared_ptr<ocl::Device>& open = open_[*index];
-    if (!open) open = ocl::open_device(*index);
+    if (!open || ocl::was_lost(*open)) open = ocl::open_device(*index);
     return ocl::create_backend(open,
                                {.cache_directory = settings.cache_directory,
+                                .most_cache_bytes = settings.most_cache_bytes,
                                 .kernel_directory = settings.kernel_directory,
                                 .facts = facts,
                                 .chains_launches = settings.chains_launches,

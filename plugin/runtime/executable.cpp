@@ -14,8 +14,6 @@
 namespace keel {
 namespace {
 
-// Shapes and their parts are never longer than this.
-constexpr std::int64_t longest_shape = 16;
 constexpr std::size_t bytes_between_releases = std::size_t{16} << 20;
 
 void mark_fallback_nodes(Graph& graph, const std::vector<std::string>& names) {
@@ -114,7 +112,7 @@ void Executable::pack_weights() {
             unreleased = 0;
         }
     }
-    queue_->finish();
+    in_context([&] { return graph.path; }, [&] { queue_->finish(); });
     if (graph.weights_file) graph.weights_file->release_pages();
 }
 

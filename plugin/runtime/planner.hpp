@@ -20,6 +20,9 @@ public:
     /// How many inputs have the shape that they had, and also the elements where those decide a shape.
     std::size_t unchanged_inputs(const std::vector<Tensor>& inputs) const;
 
+    /// Not where a shape came from values that the device computed.
+    bool is_reusable() const { return !is_stale_; }
+
     /// After an exception the planner is of no more use.
     const Schedule& update(const std::vector<Tensor>& inputs, const ReadBack& read_back);
 

@@ -4,6 +4,7 @@
 
 #include "base/elements.hpp"
 #include "base/errors.hpp"
+#include "runtime/room.hpp"
 
 namespace keel {
 namespace {
@@ -48,25 +49,32 @@ void Request::check_input(std::size_t index, const Tensor& tensor) const {
                });
 }
 
-const Schedule& Request::schedule_for(const std::vector<Tensor>& inputs) {
-    for (std::size_t i = 0; i < inputs.size(); ++i) check_input(i, inputs[i]);
+/// Puts it first. One whose schedule cannot be used again starts over anyway, so it takes no place from another.
+void Request::choose_planner(const std::vector<Tensor>& inputs) {
     const auto unchanged = [&](const Planner& planner) { return planner.unchanged_inputs(inputs); };
-    const auto closest = std::ranges::max_element(planners_, {}, unchanged);
+    auto chosen = std::ranges::max_element(planners_, {}, unchanged);
     // From token to token a mask grows and the beams change, and the other inputs keep their shapes.
     const std::size_t enough = states_.count() == 0 ? inputs.size() : inputs.size() / 2;
-    if (closest != planners_.end() && unchanged(*closest) >= enough) {
-        planners_.splice(planners_.begin(), planners_, closest);
-    } else {
-        if (planners_.size() == planners_kept) planners_.pop_back();
-        planners_.emplace_front(*executable_, states_);
+    if (chosen == planners_.end() || unchanged(*chosen) < enough) {
+        chosen = std::ranges::find(planners_, false, &Planner::is_reusable);
+        if (chosen == planners_.end()) chosen = planners_.emplace(planners_.begin(), *executable_, states_);
     }
+    planners_.splice(planners_.begin(), planners_, chosen);
+}
+
+const Schedule& Request::schedule_for(const std::vector<Tensor>& inputs) {
+    for (std::size_t i = 0; i < inputs.size(); ++i) check_input(i, inputs[i]);
+    choose_planner(inputs);
     try {
-        return in_context([&] { return executable_->graph.path; },
-                          [&]() -> const Schedule& {
-                              states_.settle();
-                              return planners_.front().update(
-                                  inputs, [&](const Schedule& start) { return execute(start, inputs)[0]; });
-                          });
+        const Schedule& schedule = in_context([&] { return executable_->graph.path; },
+                                              [&]() -> const Schedule& {
+                                                  states_.settle();
+                                                  return planners_.front().update(inputs, [&](const Schedule& start) {
+                                                      return execute(start, inputs)[0];
+                                                  });
+                                              });
+        if (planners_.size() > planners_kept && planners_.front().is_reusable()) planners_.pop_back();
+        return schedule;
     } catch (...) {
         planners_.pop_front();
         throw;
@@ -111,8 +119,9 @@ Tensor Request::fetch_output(const Schedule& schedule, std::size_t index) {
     if (const std::shared_ptr<std::byte> memory =
             schedule.memory.slot_bytes[index] != 0 ? slot.buffer->host_memory() : nullptr) {
         queue_.map(*slot.buffer, Access::read);
-        const std::shared_ptr<void> borrowed(memory.get() + offset, [kept = memory](void*) mutable { kept.reset(); });
-        slot.borrower = borrowed;
+        slot.is_lent = std::make_shared<std::atomic<bool>>(true);
+        const std::shared_ptr<void> borrowed(memory.get() + offset,
+                                             [memory, is_lent = slot.is_lent](void*) { *is_lent = false; });
         return {tensor.view.type, tensor.view.sizes, borrowed};
     }
     Tensor output(tensor.view.type, tensor.view.sizes);
@@ -126,8 +135,8 @@ Tensor Request::fetch_output(const Schedule& schedule, std::size_t index) {
 
 std::vector<Tensor> Request::execute(const Schedule& schedule, const std::vector<Tensor>& inputs) {
     states_.reserve(schedule.changes);
-    in_context([] { return "there is no room for the activations of inputs this large"; },
-               [&] { workspace_->reserve(schedule.memory, *executable_->backend); });
+    needing_room([] { return "there is no room for the activations of inputs this large"; },
+                 [&] { workspace_->reserve(schedule.memory, *executable_->backend); });
     std::vector<Tensor> outputs;
     run_and_wait(schedule, queue_, [&] {
         enqueue(schedule, inputs);

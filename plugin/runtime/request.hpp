@@ -25,6 +25,7 @@ public:
     States& states() { return states_; }
 
 private:
+    void choose_planner(const std::vector<Tensor>& inputs);
     std::vector<Tensor> execute(const Schedule& schedule, const std::vector<Tensor>& inputs);
     Buffer* buffer_at(const Schedule& schedule, const Place& place);
     Buffer* upload(const Storage& host);

@@ -153,7 +153,7 @@ void Workspace::reserve(const MemoryPlan& memory, Backend& backend) {
     if (slots.size() < memory.slot_bytes.size()) slots.resize(memory.slot_bytes.size());
     for (std::size_t i = 0; i < memory.slot_bytes.size(); ++i) {
         Slot& slot = slots[i];
-        if (slot.buffer && slot.buffer->size() >= memory.slot_bytes[i] && slot.borrower.expired()) continue;
+        if (slot.buffer && slot.buffer->size() >= memory.slot_bytes[i] && !(slot.is_lent && *slot.is_lent)) continue;
         slot = {};
         slot.buffer = backend.allocate(memory.slot_bytes[i]);
     }

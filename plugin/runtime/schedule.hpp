@@ -1,6 +1,8 @@
 // All the work of an inference, as plain steps.
 #pragma once
 
+#include <atomic>
+
 #include "runtime/memory_plan.hpp"
 #include "runtime/state.hpp"
 
@@ -77,7 +79,9 @@ std::vector<StepInfo> profile_of(const Schedule& schedule, const Graph& graph, Q
 struct Workspace {
     struct Slot {
         std::unique_ptr<Buffer> buffer;
-        std::weak_ptr<void> borrower;  ///< an output that lives in the buffer's memory
+
+        /// Whether an output lives in the buffer's memory. Unlike a use count, it orders another thread's last reads.
+        std::shared_ptr<std::atomic<bool>> is_lent;
     };
 
     Workspace(Backend& backend, const Settings& settings) : queue(backend.create_queue(settings.profiling)) {}

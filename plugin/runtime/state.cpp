@@ -82,14 +82,15 @@ void States::set(std::size_t variable, const Tensor& tensor) {
 
 void States::reset(std::size_t variable) {
     Slot& slot = variables_[variable];
+    if (slot.cache && caches_[*slot.cache].contents()) {
+        // The other half of the cache keeps its value, until it is reset too.
+        const KvCache& pair = graph_.caches[*slot.cache];
+        const std::size_t other = slot.part == 0 ? pair.values : pair.keys;
+        variables_[other].waiting = stored(other);
+        caches_[*slot.cache].reset();
+    }
     slot.view.reset();
     slot.waiting = {};
-    if (!slot.cache || !caches_[*slot.cache].contents()) return;
-    // The other half of the cache keeps its value, until it is reset too.
-    const KvCache& pair = graph_.caches[*slot.cache];
-    const std::size_t other = slot.part == 0 ? pair.values : pair.keys;
-    variables_[other].waiting = stored(other);
-    caches_[*slot.cache].reset();
 }
 
 void States::reset_all() {
@@ -106,6 +107,9 @@ void States::settle_cache(std::size_t index) {
         refuse("variables '{}' and '{}' are K and V of one cache, and have shapes {} and {}", name(pair.keys),
                name(pair.values), shape_text(keys.get_shape()), shape_text(values.get_shape()));
     }
+    // A write that fails spoils both halves, so both wait for the next.
+    variables_[pair.keys].waiting = keys;
+    variables_[pair.values].waiting = values;
     caches_[index].write(keys, values);
     variables_[pair.keys].waiting = variables_[pair.values].waiting = {};
 }

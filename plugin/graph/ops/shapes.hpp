@@ -4,6 +4,9 @@
 
 namespace keel {
 
+/// Shapes and their parts are never longer than this.
+inline constexpr std::int64_t longest_shape = 16;
+
 /// Reads no element of its input, so it is where shape arithmetic on the host starts.
 class ShapeOf : public Operation {
 public:

@@ -20,10 +20,12 @@ Device::Device(std::string id, std::size_t number, const HostSettings& chosen)
 }
 
 Backend& Device::backend() {
-    std::call_once(opened_, [&] {
+    // Not call_once, which on some systems hangs after its function has thrown.
+    const std::lock_guard lock(opening_);
+    if (!transfers_) {
         backend_ = Devices().create_backend(id_, configuration.settings);
         transfers_ = backend_->create_queue(false);
-    });
+    }
     return *backend_;
 }
 

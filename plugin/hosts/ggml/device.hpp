@@ -47,7 +47,7 @@ public:
 
 private:
     std::string id_;
-    std::once_flag opened_;
+    std::mutex opening_;
     std::shared_ptr<Backend> backend_;
     std::unique_ptr<Queue> transfers_;
 };

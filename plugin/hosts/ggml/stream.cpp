@@ -54,21 +54,21 @@ Stream::~Stream() {
     device.program_droppers.erase(this);
 }
 
-BoundProgram* Stream::find(const ggml_cgraph& graph) {
+BoundProgram* Stream::find(const ggml_cgraph& graph, Signature& signature) {
     auto entry = graph.uid != 0 ? std::ranges::find(programs_, graph.uid, &Entry::uid) : programs_.end();
-    if (entry == programs_.end())
-        entry =
-            std::ranges::find(programs_, signature_of(graph, device.configuration.names_matter()), &Entry::signature);
+    if (entry == programs_.end()) {
+        signature = signature_of(graph, device.configuration.names_matter());
+        entry = std::ranges::find(programs_, signature, &Entry::signature);
+    }
     if (entry == programs_.end()) return nullptr;
     entry->uid = graph.uid;
     programs_.splice(programs_.begin(), programs_, entry);
     return entry->program.get();
 }
 
-void Stream::compile(const ggml_cgraph& graph) {
+void Stream::compile(const ggml_cgraph& graph, Signature signature) {
     std::unique_ptr<BoundProgram> program = Builder(graph, device).program();
-    programs_.push_front({graph.uid, signature_of(graph, device.configuration.names_matter()), std::move(program),
-                          nodes_of(graph).size()});
+    programs_.push_front({graph.uid, std::move(signature), std::move(program), nodes_of(graph).size()});
     std::size_t nodes = 0;
     programs_.remove_if([&](const Entry& entry) {
         return std::exchange(nodes, nodes + entry.nodes + least_nodes_counted) > most_nodes_kept;
@@ -84,12 +84,13 @@ void Stream::compute(const ggml_cgraph& graph) {
         program.run(workspace_);
         if (device.configuration.settings.profiling) times_.add(program.profile(*workspace_.queue));
     };
+    Signature signature;
     {
         const std::shared_lock running(device.mutex);
-        if (BoundProgram* program = find(graph)) return run(*program);
+        if (BoundProgram* program = find(graph, signature)) return run(*program);
     }
     const std::lock_guard compiling(device.mutex);
-    compile(graph);
+    compile(graph, std::move(signature));
     run(*programs_.front().program);
 }
 

@@ -24,15 +24,17 @@ public:
     Device& device;
 
 private:
+    using Signature = std::vector<std::int64_t>;
     struct Entry {
         std::uint64_t uid = 0;
-        std::vector<std::int64_t> signature;
+        Signature signature;
         std::unique_ptr<BoundProgram> program;
         std::size_t nodes = 0;
     };
 
-    BoundProgram* find(const ggml_cgraph& graph);
-    void compile(const ggml_cgraph& graph);
+    /// Where it finds nothing, it has set `signature`.
+    BoundProgram* find(const ggml_cgraph& graph, Signature& signature);
+    void compile(const ggml_cgraph& graph, Signature signature);
 
     Workspace workspace_;
     std::optional<audit::FaultLog> fault_log_;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/errors.hpp"
+#include "graph/ops/shapes.hpp"
 #include "hosts/openvino/translator.hpp"
 
 namespace keel::openvino {
@@ -10,7 +11,6 @@ namespace {
 
 using Side = Placement::Side;
 
-constexpr std::size_t longest_shape = 16;
 constexpr std::string_view state_reason = "state, and the attention over it, stay with OpenVINO";
 
 bool is_one_of(const ov::Node& node, std::initializer_list<std::string_view> types) {

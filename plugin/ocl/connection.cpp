@@ -1,0 +1,34 @@
+#include "ocl/connection.hpp"
+
+#include "base/errors.hpp"
+
+namespace keel::ocl {
+
+cl_int Connection::try_smallest_work() const {
+    cl_int status = CL_SUCCESS;
+    const cl::CommandQueue queue(context, handle, 0, &status);
+    if (status != CL_SUCCESS) return status;
+    static constexpr cl_int word = 0;
+    const cl::Buffer buffer(context, CL_MEM_READ_WRITE, sizeof word, nullptr, &status);
+    return status != CL_SUCCESS ? status : queue.enqueueWriteBuffer(buffer, CL_TRUE, 0, sizeof word, &word);
+}
+
+/// OpenCL has no status for a lost device, and each driver borrows another. So the device is asked to do something.
+void Connection::check_presence(cl_int status, std::string_view action) const {
+    if (status == CL_SUCCESS || means_no_memory(status)) return;
+    const cl_int answer = try_smallest_work();
+    if (answer == CL_SUCCESS || means_no_memory(answer)) return;
+    was_lost_ = true;
+    fail(
+        "cannot {}: device cl:{} ({}) is lost, and takes no work at all (OpenCL status {}). Once its driver has "
+        "recovered, load the model again",
+        action, index, find_devices()[index].name, status);
+}
+
+void Connection::check(cl_int status, std::string_view action) const {
+    if (status == CL_SUCCESS) return;
+    check_presence(status, action);
+    ocl::check(status, action);
+}
+
+}  // namespace keel::ocl
