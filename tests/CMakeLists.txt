@@ -20,6 +20,7 @@ set_source_files_properties(unit/docs_test.cpp unit/stored_test.cpp
 keel_gtest(keel-api-tests SOURCES unit/api_test.cpp LINKS keel keel_base)
 keel_gtest(keel-kernel-tests SOURCES ${kernel_sources} LINKS keel_runtime keel_tune)
 keel_gtest(keel-offline-tests SOURCES offline/vendors_test.cpp LINKS keel_check)
+keel_gtest(keel-thread-tests SOURCES threads/threads_test.cpp threads/model.cpp LINKS keel keel_base)
 
 file(GLOB sweep_sources CONFIGURE_DEPENDS perf/*.cpp)
 add_executable(keel-sweep ${sweep_sources})
@@ -36,3 +37,7 @@ add_library(opencl-spy MODULE support/opencl_spy.cpp)
 target_include_directories(opencl-spy SYSTEM PRIVATE $<TARGET_PROPERTY:OpenCL::OpenCL,INTERFACE_INCLUDE_DIRECTORIES>)
 target_link_libraries(opencl-spy PRIVATE ${CMAKE_DL_LIBS})
 keel_configure(opencl-spy)
+
+add_library(disk-spy MODULE support/disk_spy.cpp)
+target_link_libraries(disk-spy PRIVATE ${CMAKE_DL_LIBS})
+keel_configure(disk-spy)

@@ -1,12 +1,13 @@
 """The host owns the memory: it sees the bytes that it wrote, and the order of its writes."""
 
-import ctypes
+import itertools
 
 import ggml
 import numpy as np
 import pytest
 from apart import apart
-from spied import LIBRARY, UNLIMITED, Spy
+from faults import Trial
+from spied import LIBRARY, UNLIMITED, current_spy
 
 pytestmark = pytest.mark.usefixtures("llama_cpp")
 
@@ -108,7 +109,7 @@ def test_a_deep_graph_follows_its_inputs_and_its_weights_from_run_to_run():
 
 
 def with_faults():
-    spy = Spy.in_dll(ctypes.CDLL(None), "opencl_spy")
+    spy = current_spy()
     with ggml.Graph() as graph:
         weights = graph.tensor(np.eye(64))
         plan = graph.plan(
@@ -122,6 +123,34 @@ def with_faults():
         spy.buffers = spy.waits = 0
         statuses.append(graph.compute(plan))
         return buffer, statuses, (spy.buffers, spy.waits), set(ggml.read(node).ravel().tolist())
+
+
+def with_each_call_failing():
+    spy, statuses = current_spy(), set()
+    for call in itertools.count():
+        with ggml.Graph() as graph:
+            weights, x = graph.tensor(np.eye(64)), graph.tensor(normal(3, 64))
+            # This packs the weights. A failure in that spoils their buffer for good.
+            assert graph.compute(graph.plan(graph.mul_mat(weights, x))) == ggml.SUCCESS
+            plan = graph.plan(node := graph.soft_max(graph.mul_mat(weights, x)))
+            Trial(call)
+            status = graph.compute(plan)
+            spy.failing_call = 0
+            statuses.add(status)
+            assert status == ggml.SUCCESS or graph.compute(plan) == ggml.SUCCESS
+            result = ggml.read(node)
+        if call == 0:
+            right, references = result, spy.references
+        np.testing.assert_array_equal(result, right)
+        assert spy.references == references
+        if call > 0 and spy.failed is None:
+            return call - 1, statuses
+
+
+def test_each_call_of_a_graph_may_fail_and_the_next_graph_is_right(figures):
+    (calls, statuses), _ = apart(with_each_call_failing, LD_PRELOAD=str(LIBRARY))
+    assert statuses == {ggml.SUCCESS, ggml.FAILED}
+    figures(f"{calls} calls failed")
 
 
 def test_a_failed_allocation_or_launch_gives_a_status_and_a_cause():

@@ -15,7 +15,7 @@ public:
 
     void run(Queue& queue, const Bindings& bindings) override {
         const auto size = [](std::int64_t value) { return static_cast<std::size_t>(value); };
-        const auto memory = [](Buffer* buffer) { return static_cast<ocl::ClBuffer*>(buffer)->handle(); };
+        const auto memory = [](Buffer* buffer) { return static_cast<ocl::ClBuffer*>(buffer)->handle->get(); };
         const TensorView& a = op_.inputs[0];
         const TensorView& b = op_.inputs[1];
         const TensorView& c = op_.output;

@@ -39,6 +39,13 @@ class Ir:
         self.weights += array.tobytes()
         return self.op("Const", name=name, element_type=TYPES[array.dtype.name], **place)
 
+    def nibbles(self, codes):
+        """A constant of u4."""
+        pairs = np.append(codes, [0] * (codes.size % 2)).astype(np.uint8).reshape(-1, 2)
+        layer = self.const(pairs[:, 0] | pairs[:, 1] << 4)
+        layer.find("data").attrib.update(element_type="u4", shape=",".join(map(str, codes.shape)))
+        return layer
+
     def int8_matmul(self, x, codes, scale, name="fc"):
         """`codes` is [N, K]."""
         converted = self.op("Convert", self.const(np.int8(codes), name="codes"), destination_type="f32")

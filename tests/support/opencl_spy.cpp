@@ -1,9 +1,31 @@
-// Preloaded into a process, this counts its OpenCL calls, and can refuse large buffers or fail a launch.
+// Preloaded into a process, this counts its OpenCL calls and objects, and can make any call fail.
+//
+// Python steers it through `opencl_spy`, and a program through the environment:
+//   OPENCL_SPY_FAILING_CALL  the first value of `failing_call`
+//   OPENCL_SPY_BROKEN        the name of a function that always fails
+//   OPENCL_SPY_DRIVER        a letter that takes the place of the last in each driver's version
+//   OPENCL_SPY_GPU           a CPU of this platform passes for a GPU, and gets a GPU's kernels and transfers
 #define CL_TARGET_OPENCL_VERSION 120
 #include <CL/cl.h>
 #include <dlfcn.h>
 
+#include <array>
 #include <cstdint>
+#include <cstdio>
+#include <cstdlib>
+#include <cstring>
+#include <mutex>
+#include <string_view>
+#include <type_traits>
+
+namespace {
+
+std::string_view setting(const char* name) {
+    const char* value = std::getenv(name);
+    return value != nullptr ? value : "";
+}
+
+}  // namespace
 
 #pragma GCC visibility push(default)
 
@@ -17,11 +39,24 @@ struct Spy {
     std::uint64_t copies;
     std::uint64_t largest_buffer;
     std::uint64_t failing_launch;  ///< counted from 1
-} opencl_spy = {.largest_buffer = UINT64_MAX};
+    std::uint64_t calls;
+    std::uint64_t failing_call;  ///< counted from 1
+    std::uint64_t stays_lost;    ///< every call after the failing one fails too
+    std::uint64_t contexts;
+    std::int64_t references;  ///< objects made or retained, less those released
+    std::int64_t mappings;
+    const char* failed;  ///< the name of the failing call, once it has come
+} opencl_spy = {.largest_buffer = UINT64_MAX,
+                .failing_call = std::strtoull(setting("OPENCL_SPY_FAILING_CALL").data(), nullptr, 10)};
 
 }  // extern "C"
 
 namespace {
+
+std::mutex counting;
+
+/// A driver may call the public functions itself.
+thread_local bool is_in_driver = false;
 
 // Python loads a package's libraries outside the global scope, where RTLD_NEXT does not look.
 void* real_function(const char* name) {
@@ -29,52 +64,258 @@ void* real_function(const char* name) {
     return next != nullptr ? next : dlsym(dlopen("libOpenCL.so.1", RTLD_NOW), name);
 }
 
+template <typename Count>
+Count add(Count& count, std::int64_t change) {
+    const std::lock_guard lock(counting);
+    return is_in_driver ? count : count += change;
+}
+
+bool is_lost() {
+    return opencl_spy.stays_lost != 0 && opencl_spy.failing_call != 0 && opencl_spy.calls >= opencl_spy.failing_call;
+}
+
+bool must_fail(const char* name) {
+    if (is_in_driver) return false;
+    if (add(opencl_spy.calls, 1) != opencl_spy.failing_call) return is_lost() || setting("OPENCL_SPY_BROKEN") == name;
+    opencl_spy.failed = name;
+    if (!setting("OPENCL_SPY_FAILING_CALL").empty()) std::fprintf(stderr, "spy: %s fails\n", name);
+    return true;
+}
+
+template <typename Function, typename... Arguments>
+auto pass_on(const char* name, Arguments... arguments) {
+    const bool was_in_driver = is_in_driver;
+    is_in_driver = true;
+    const auto result = reinterpret_cast<Function*>(real_function(name))(arguments...);
+    is_in_driver = was_in_driver;
+    return result;
+}
+
+template <typename Function, typename... Arguments>
+cl_int act(const char* name, Arguments... arguments) {
+    return must_fail(name) ? CL_OUT_OF_RESOURCES : pass_on<Function>(name, arguments...);
+}
+
+/// For a function that gives an object or a mapping, and whose last argument is for its status.
+template <typename Function, typename... Arguments>
+auto make(const char* name, cl_int* status, Arguments... arguments) {
+    using Made = std::invoke_result_t<Function, Arguments..., cl_int*>;
+    if (must_fail(name)) {
+        if (status != nullptr) *status = CL_OUT_OF_RESOURCES;
+        return Made{};
+    }
+    Made made = pass_on<Function>(name, arguments..., status);
+    if (made != nullptr) add(std::is_same_v<Made, void*> ? opencl_spy.mappings : opencl_spy.references, 1);
+    return made;
+}
+
+template <typename Count>
+cl_int count_success(cl_int status, Count& count, std::int64_t change) {
+    if (status == CL_SUCCESS) add(count, change);
+    return status;
+}
+
+cl_int count_event(cl_int status, const cl_event* event) {
+    return count_success(status, opencl_spy.references, event != nullptr ? 1 : 0);
+}
+
+/// Nobody can mend a release that fails, so the object goes all the same.
+template <typename Function, typename Object>
+cl_int release(const char* name, Object object) {
+    const cl_int status = count_success(pass_on<Function>(name, object), opencl_spy.references, -1);
+    return must_fail(name) ? CL_OUT_OF_RESOURCES : status;
+}
+
 }  // namespace
 
-#define REAL(function) reinterpret_cast<decltype(&(function))>(real_function(#function))
+#define REAL(function, ...) pass_on<decltype(function)>(#function, __VA_ARGS__)
+#define ACT(function, ...) act<decltype(function)>(#function, __VA_ARGS__)
+#define MAKE(function, ...) make<decltype(function)>(#function, status, __VA_ARGS__)
+#define ANSWER size_t size, void *value, size_t *needed
+#define EVENTS cl_uint count, const cl_event *after, cl_event *event
+#define ENQUEUE(function, ...) count_event(ACT(function, queue, __VA_ARGS__, count, after, event), event)
 
 // NOLINTBEGIN(readability-identifier-naming, readability-inconsistent-declaration-parameter-name)
+#define COUNTED(Kind, type)                                                          \
+    cl_int clRetain##Kind(type object) {                                             \
+        return count_success(ACT(clRetain##Kind, object), opencl_spy.references, 1); \
+    }                                                                                \
+    cl_int clRelease##Kind(type object) {                                            \
+        return release<decltype(clRelease##Kind)>("clRelease" #Kind, object);        \
+    }
+
+COUNTED(Context, cl_context)
+COUNTED(CommandQueue, cl_command_queue)
+COUNTED(MemObject, cl_mem)
+COUNTED(Program, cl_program)
+COUNTED(Kernel, cl_kernel)
+COUNTED(Event, cl_event)
+
+// These two do nothing for a whole device.
+cl_int clRetainDevice(cl_device_id device) {
+    return ACT(clRetainDevice, device);
+}
+
+cl_int clReleaseDevice(cl_device_id device) {
+    return ACT(clReleaseDevice, device);
+}
+
+cl_int clGetPlatformIDs(cl_uint room, cl_platform_id* platforms, cl_uint* count) {
+    return ACT(clGetPlatformIDs, room, platforms, count);
+}
+
+cl_int clGetPlatformInfo(cl_platform_id platform, cl_platform_info name, ANSWER) {
+    return ACT(clGetPlatformInfo, platform, name, size, value, needed);
+}
+
+cl_int clGetDeviceIDs(cl_platform_id platform, cl_device_type type, cl_uint room, cl_device_id* ids, cl_uint* count) {
+    return ACT(clGetDeviceIDs, platform, type, room, ids, count);
+}
+
+cl_int clGetDeviceInfo(cl_device_id device, cl_device_info name, ANSWER) {
+    const cl_int status = ACT(clGetDeviceInfo, device, name, size, value, needed);
+    if (status != CL_SUCCESS || value == nullptr || is_in_driver) return status;
+    if (const std::string_view letter = setting("OPENCL_SPY_DRIVER"); name == CL_DRIVER_VERSION && !letter.empty()) {
+        char* version = static_cast<char*>(value);
+        if (*version != '\0') version[std::strlen(version) - 1] = letter[0];
+    }
+    if (name == CL_DEVICE_TYPE) {
+        cl_platform_id platform = nullptr;
+        std::array<char, 256> text{};
+        REAL(clGetDeviceInfo, device, CL_DEVICE_PLATFORM, sizeof(cl_platform_id), &platform, nullptr);
+        REAL(clGetPlatformInfo, platform, CL_PLATFORM_NAME, text.size() - 1, text.data(), nullptr);
+        if (setting("OPENCL_SPY_GPU") == text.data()) *static_cast<cl_device_type*>(value) = CL_DEVICE_TYPE_GPU;
+    }
+    return status;
+}
+
+cl_context clCreateContext(const cl_context_properties* properties, cl_uint count, const cl_device_id* devices,
+                           void(CL_CALLBACK* notify)(const char*, const void*, size_t, void*), void* data,
+                           cl_int* status) {
+    add(opencl_spy.contexts, 1);
+    return MAKE(clCreateContext, properties, count, devices, notify, data);
+}
+
+cl_command_queue clCreateCommandQueue(cl_context context, cl_device_id device, cl_command_queue_properties properties,
+                                      cl_int* status) {
+    return MAKE(clCreateCommandQueue, context, device, properties);
+}
+
 cl_mem clCreateBuffer(cl_context context, cl_mem_flags flags, size_t size, void* host, cl_int* status) {
-    ++opencl_spy.buffers;
-    if (size <= opencl_spy.largest_buffer) return REAL(clCreateBuffer)(context, flags, size, host, status);
+    add(opencl_spy.buffers, 1);
+    if (size <= opencl_spy.largest_buffer) return MAKE(clCreateBuffer, context, flags, size, host);
     *status = CL_MEM_OBJECT_ALLOCATION_FAILURE;
     return nullptr;
 }
 
+cl_int clSetMemObjectDestructorCallback(cl_mem buffer, void(CL_CALLBACK* notify)(cl_mem, void*), void* data) {
+    return ACT(clSetMemObjectDestructorCallback, buffer, notify, data);
+}
+
+cl_program clCreateProgramWithSource(cl_context context, cl_uint count, const char** texts, const size_t* lengths,
+                                     cl_int* status) {
+    return MAKE(clCreateProgramWithSource, context, count, texts, lengths);
+}
+
+cl_program clCreateProgramWithBinary(cl_context context, cl_uint count, const cl_device_id* devices,
+                                     const size_t* lengths, const unsigned char** binaries, cl_int* each,
+                                     cl_int* status) {
+    return MAKE(clCreateProgramWithBinary, context, count, devices, lengths, binaries, each);
+}
+
+using Notify = void(CL_CALLBACK*)(cl_program, void*);
+
+/// A compiler that runs out of memory or disk gives the same status as one that meets bad source.
+cl_int clBuildProgram(cl_program program, cl_uint count, const cl_device_id* devices, const char* options,
+                      Notify notify, void* data) {
+    if (must_fail("clBuildProgram")) return CL_BUILD_PROGRAM_FAILURE;
+    return REAL(clBuildProgram, program, count, devices, options, notify, data);
+}
+
+cl_int clCompileProgram(cl_program program, cl_uint count, const cl_device_id* devices, const char* options,
+                        cl_uint header_count, const cl_program* headers, const char** names, Notify notify,
+                        void* data) {
+    return ACT(clCompileProgram, program, count, devices, options, header_count, headers, names, notify, data);
+}
+
+cl_program clLinkProgram(cl_context context, cl_uint count, const cl_device_id* devices, const char* options,
+                         cl_uint unit_count, const cl_program* units, Notify notify, void* data, cl_int* status) {
+    return MAKE(clLinkProgram, context, count, devices, options, unit_count, units, notify, data);
+}
+
+cl_int clGetProgramInfo(cl_program program, cl_program_info name, ANSWER) {
+    return ACT(clGetProgramInfo, program, name, size, value, needed);
+}
+
+cl_int clGetProgramBuildInfo(cl_program program, cl_device_id device, cl_program_build_info name, ANSWER) {
+    return ACT(clGetProgramBuildInfo, program, device, name, size, value, needed);
+}
+
+cl_kernel clCreateKernel(cl_program program, const char* name, cl_int* status) {
+    return MAKE(clCreateKernel, program, name);
+}
+
+cl_int clGetKernelWorkGroupInfo(cl_kernel kernel, cl_device_id device, cl_kernel_work_group_info name, ANSWER) {
+    return ACT(clGetKernelWorkGroupInfo, kernel, device, name, size, value, needed);
+}
+
+cl_int clSetKernelArg(cl_kernel kernel, cl_uint index, size_t size, const void* value) {
+    return ACT(clSetKernelArg, kernel, index, size, value);
+}
+
+cl_int clGetEventProfilingInfo(cl_event event, cl_profiling_info name, ANSWER) {
+    return ACT(clGetEventProfilingInfo, event, name, size, value, needed);
+}
+
 cl_int clEnqueueNDRangeKernel(cl_command_queue queue, cl_kernel kernel, cl_uint axes, const size_t* offset,
-                              const size_t* size, const size_t* group, cl_uint count, const cl_event* after,
-                              cl_event* event) {
-    if (++opencl_spy.launches == opencl_spy.failing_launch) return CL_INVALID_COMMAND_QUEUE;
-    return REAL(clEnqueueNDRangeKernel)(queue, kernel, axes, offset, size, group, count, after, event);
+                              const size_t* size, const size_t* group, EVENTS) {
+    if (add(opencl_spy.launches, 1) == opencl_spy.failing_launch) return CL_INVALID_COMMAND_QUEUE;
+    return ENQUEUE(clEnqueueNDRangeKernel, kernel, axes, offset, size, group);
 }
 
 cl_int clEnqueueCopyBuffer(cl_command_queue queue, cl_mem from, cl_mem to, size_t from_offset, size_t to_offset,
-                           size_t size, cl_uint count, const cl_event* after, cl_event* event) {
-    ++opencl_spy.copies;
-    return REAL(clEnqueueCopyBuffer)(queue, from, to, from_offset, to_offset, size, count, after, event);
+                           size_t size, EVENTS) {
+    add(opencl_spy.copies, 1);
+    return ENQUEUE(clEnqueueCopyBuffer, from, to, from_offset, to_offset, size);
 }
 
-cl_int clFinish(cl_command_queue queue) {
-    ++opencl_spy.waits;
-    return REAL(clFinish)(queue);
+cl_int clEnqueueFillBuffer(cl_command_queue queue, cl_mem buffer, const void* pattern, size_t pattern_size,
+                           size_t offset, size_t size, EVENTS) {
+    return ENQUEUE(clEnqueueFillBuffer, buffer, pattern, pattern_size, offset, size);
 }
 
 cl_int clEnqueueReadBuffer(cl_command_queue queue, cl_mem buffer, cl_bool blocks, size_t offset, size_t size,
-                           void* data, cl_uint count, const cl_event* after, cl_event* event) {
-    opencl_spy.waits += blocks;
-    return REAL(clEnqueueReadBuffer)(queue, buffer, blocks, offset, size, data, count, after, event);
+                           void* data, EVENTS) {
+    add(opencl_spy.waits, blocks);
+    return ENQUEUE(clEnqueueReadBuffer, buffer, blocks, offset, size, data);
 }
 
 cl_int clEnqueueWriteBuffer(cl_command_queue queue, cl_mem buffer, cl_bool blocks, size_t offset, size_t size,
-                            const void* data, cl_uint count, const cl_event* after, cl_event* event) {
-    opencl_spy.waits += blocks;
-    return REAL(clEnqueueWriteBuffer)(queue, buffer, blocks, offset, size, data, count, after, event);
+                            const void* data, EVENTS) {
+    add(opencl_spy.waits, blocks);
+    return ENQUEUE(clEnqueueWriteBuffer, buffer, blocks, offset, size, data);
 }
 
 void* clEnqueueMapBuffer(cl_command_queue queue, cl_mem buffer, cl_bool blocks, cl_map_flags flags, size_t offset,
-                         size_t size, cl_uint count, const cl_event* after, cl_event* event, cl_int* status) {
-    opencl_spy.waits += blocks;
-    return REAL(clEnqueueMapBuffer)(queue, buffer, blocks, flags, offset, size, count, after, event, status);
+                         size_t size, EVENTS, cl_int* status) {
+    add(opencl_spy.waits, blocks);
+    return MAKE(clEnqueueMapBuffer, queue, buffer, blocks, flags, offset, size, count, after, event);
+}
+
+cl_int clEnqueueUnmapMemObject(cl_command_queue queue, cl_mem buffer, void* memory, EVENTS) {
+    return count_success(ENQUEUE(clEnqueueUnmapMemObject, buffer, memory), opencl_spy.mappings, -1);
+}
+
+cl_int clFlush(cl_command_queue queue) {
+    return ACT(clFlush, queue);
+}
+
+/// After one failure the work goes on, and may still write to the host. A lost device does no more.
+cl_int clFinish(cl_command_queue queue) {
+    add(opencl_spy.waits, 1);
+    const cl_int status = ACT(clFinish, queue);
+    if (is_lost()) REAL(clFinish, queue);
+    return status;
 }
 // NOLINTEND(readability-identifier-naming, readability-inconsistent-declaration-parameter-name)
 

@@ -15,10 +15,21 @@ from tools.decoding import Decoder
 LIBRARY = Path(__file__).parents[2] / "build/lib/libopencl-spy.so"
 COUNTS = ("launches", "waits", "buffers", "copies")
 UNLIMITED = 2**64 - 1
+# PoCL then gets a GPU's kernels, and moves data by reads and writes.
+AS_GPU = {"OPENCL_SPY_GPU": "Portable Computing Language"}
 
 
 class Spy(ctypes.Structure):
-    _fields_ = [(name, ctypes.c_uint64) for name in (*COUNTS, "largest_buffer", "failing_launch")]
+    _fields_ = [
+        *((name, ctypes.c_uint64) for name in (*COUNTS, "largest_buffer", "failing_launch")),
+        *((name, ctypes.c_uint64) for name in ("calls", "failing_call", "stays_lost", "contexts")),
+        *((name, ctypes.c_int64) for name in ("references", "mappings")),
+        ("failed", ctypes.c_char_p),
+    ]
+
+
+def current_spy():
+    return Spy.in_dll(ctypes.CDLL(None), "opencl_spy")
 
 
 def feed(model, cache, steps, wrapper=()):
@@ -30,7 +41,7 @@ def feed(model, cache, steps, wrapper=()):
 
 
 def main(model, cache, steps):
-    spy = Spy.in_dll(ctypes.CDLL(None), "opencl_spy")
+    spy = current_spy()
     decoder, results = Decoder(keel.compile_model(model, "cl:0", {"CACHE_DIR": cache})), []
     for step in json.loads(steps):
         for name in COUNTS:
