@@ -65,7 +65,8 @@ struct Inventory {
 /// Asks once more after a failure, since the inventory lasts as long as the process.
 template <typename Ask>
 bool succeeds(const Ask& ask) {
-    return ask() == CL_SUCCESS || ask() == CL_SUCCESS;
+    if (ask() == CL_SUCCESS) return true;
+    return ask() == CL_SUCCESS;
 }
 
 Inventory take_inventory() {

@@ -60,7 +60,9 @@ void shrink(const os::Path& directory, std::uintmax_t most_bytes) {
     std::ranges::sort(files, std::greater(), &Candidate::used);
     total = 0;
     for (const Candidate& file : files) {
-        if (is_entry(file.path) && (total += file.bytes) > most_bytes) fs::remove(file.path, error);
+        if (!is_entry(file.path)) continue;
+        total += file.bytes;
+        if (total > most_bytes) fs::remove(file.path, error);
     }
 }
 

@@ -15,6 +15,7 @@
 #include <cstdlib>
 #include <cstring>
 #include <mutex>
+#include <string>
 #include <string_view>
 #include <type_traits>
 
@@ -47,7 +48,7 @@ struct Spy {
     std::int64_t mappings;
     const char* failed;  ///< the name of the failing call, once it has come
 } opencl_spy = {.largest_buffer = UINT64_MAX,
-                .failing_call = std::strtoull(setting("OPENCL_SPY_FAILING_CALL").data(), nullptr, 10)};
+                .failing_call = std::stoull("0" + std::string(setting("OPENCL_SPY_FAILING_CALL")))};
 
 }  // extern "C"
 
@@ -182,7 +183,8 @@ cl_int clGetDeviceInfo(cl_device_id device, cl_device_info name, ANSWER) {
     if (name == CL_DEVICE_TYPE) {
         cl_platform_id platform = nullptr;
         std::array<char, 256> text{};
-        REAL(clGetDeviceInfo, device, CL_DEVICE_PLATFORM, sizeof(cl_platform_id), &platform, nullptr);
+        REAL(clGetDeviceInfo, device, CL_DEVICE_PLATFORM, sizeof(cl_platform_id), static_cast<void*>(&platform),
+             nullptr);
         REAL(clGetPlatformInfo, platform, CL_PLATFORM_NAME, text.size() - 1, text.data(), nullptr);
         if (setting("OPENCL_SPY_GPU") == text.data()) *static_cast<cl_device_type*>(value) = CL_DEVICE_TYPE_GPU;
     }
