@@ -1,4 +1,4 @@
-keel_library(keel_base ${CMAKE_CURRENT_SOURCE_DIR} fmt::fmt Threads::Threads ${CMAKE_DL_LIBS})
+keel_library(keel_base ${CMAKE_CURRENT_SOURCE_DIR} fmt::fmt nlohmann_json::nlohmann_json Threads::Threads ${CMAKE_DL_LIBS})
 if(WIN32)
   set_source_files_properties(os_posix.cpp PROPERTIES HEADER_FILE_ONLY ON)
 else()

@@ -4,7 +4,7 @@ keel_library(keel_graph graph keel_cpu)
 keel_library(keel_ir ir keel_graph pugixml::pugixml)
 keel_library(keel_check check keel_cpu)
 
-keel_library(keel_ocl ocl keel_cpu OpenCL::OpenCL nlohmann_json::nlohmann_json)
+keel_library(keel_ocl ocl keel_cpu OpenCL::OpenCL)
 target_include_directories(keel_ocl SYSTEM PUBLIC ${OPENCL_HPP_INCLUDE_DIR} PRIVATE ${XXHASH_INCLUDE_DIR})
 
 add_library(keel_onednn_loader STATIC onednn/loader.cpp)

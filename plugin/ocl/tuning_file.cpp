@@ -5,6 +5,7 @@
 
 #include "base/errors.hpp"
 #include "base/json.hpp"
+#include "base/json_file.hpp"
 #include "base/terminal.hpp"
 #include "base/text.hpp"
 #include "ocl/disk_cache.hpp"
@@ -13,24 +14,24 @@ namespace keel::ocl {
 namespace {
 
 constexpr int tuning_version = 1;
-constexpr int deepest = 16;
+constexpr std::size_t most_bytes = std::size_t{16} << 20;
 constexpr std::size_t longest_name = 48;
 constexpr std::size_t digest_letters = 12;
 
-std::int64_t count_in(const Json& value, std::int64_t most = std::numeric_limits<std::int64_t>::max()) {
+std::int64_t count_in(const nlohmann::json& value, std::int64_t most = std::numeric_limits<std::int64_t>::max()) {
     if (!value.is_number_unsigned() || value.get<std::uint64_t>() > static_cast<std::uint64_t>(most))
         refuse("a size in it is no count");
     return value.get<std::int64_t>();
 }
 
-const Json& list_at(const Json& object, const char* key) {
+const nlohmann::json& list_at(const nlohmann::json& object, const char* key) {
     if (!object.at(key).is_array()) refuse("its \"{}\" is no list", key);
     return object.at(key);
 }
 
-void read_entry(const Json& entry, TuningTable& table) {
+void read_entry(const nlohmann::json& entry, TuningTable& table) {
     TuningKey key{entry.at("op"), entry.at("form"), count_in(entry.at("rows"))};
-    for (const Json& size : list_at(entry, "sizes")) key.sizes.push_back(count_in(size));
+    for (const nlohmann::json& size : list_at(entry, "sizes")) key.sizes.push_back(count_in(size));
     TunedVariant tuned{.variant = entry.at("variant"), .speedup = entry.at("speedup")};
     for (const auto& parameter : entry.at("parameters").items())
         tuned.parameters[parameter.key()] =
@@ -38,11 +39,22 @@ void read_entry(const Json& entry, TuningTable& table) {
     table[key] = tuned;
 }
 
+TuningFile parse_tuning(const nlohmann::json& json) try {
+    if (json.at("version") != tuning_version) refuse("its version is not {}, which Keel reads", tuning_version);
+    TuningFile file{json.at("device"), json.at("driver"), json.at("family")};
+    for (const nlohmann::json& entry : list_at(json, "entries")) read_entry(entry, file.entries);
+    return file;
+} catch (const Json::exception& error) {
+    const std::string_view cause = error.what();
+    refuse("it is damaged:{}", cause.substr(cause.find(']') + 1));
+}
+
 std::optional<TuningFile> read_or_warn(const os::Path& path) {
     try {
         return read_tuning_file(path);
     } catch (const Error& error) {
-        warn_once(path.string(), printable(fmt::format("{}. It is not used, and stays as it is", error.what())));
+        warn_once(path.string(),
+                  printable(fmt::format("{}. This tuning file is not used, and stays as it is", error.what())));
         return std::nullopt;
     }
 }
@@ -57,23 +69,9 @@ os::Path tuning_path(const os::Path& directory, const DeviceReport& device) {
     return directory / fmt::format("{}-{}.json", name, cache_key(identity, "", "").substr(0, digest_letters));
 }
 
-TuningFile parse_tuning(std::string_view text) try {
-    const Json json = Json::parse(text, [](int depth, Json::parse_event_t, const Json&) {
-        if (depth > deepest) refuse("it is nested too deeply");
-        return true;
-    });
-    if (json.at("version") != tuning_version) refuse("its version is not {}, which Keel reads", tuning_version);
-    TuningFile file{json.at("device"), json.at("driver"), json.at("family")};
-    for (const Json& entry : list_at(json, "entries")) read_entry(entry, file.entries);
-    return file;
-} catch (const Json::exception& error) {
-    const std::string_view cause = error.what();
-    refuse("it is damaged:{}", cause.substr(cause.find(']') + 1));
-}
-
 TuningFile read_tuning_file(const os::Path& path) {
-    const std::string text = os::read_file(path);
-    return in_context([&] { return "the tuning file " + path.string(); }, [&] { return parse_tuning(text); });
+    const nlohmann::json json = read_json_file(path, most_bytes);
+    return in_context([&] { return path.string(); }, [&] { return parse_tuning(json); });
 }
 
 void write_tuning_file(const os::Path& path, const TuningFile& file) {

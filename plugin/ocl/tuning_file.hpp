@@ -14,8 +14,7 @@ struct TuningFile {
 
 os::Path tuning_path(const os::Path& directory, const DeviceReport& device);
 
-/// Refuses a text that is damaged, or of a later format.
-TuningFile parse_tuning(std::string_view text);
+/// Refuses a file that is damaged, or of a later format.
 TuningFile read_tuning_file(const os::Path& path);
 void write_tuning_file(const os::Path& path, const TuningFile& file);
 

@@ -3,9 +3,9 @@
 #include <nlohmann/json.hpp>
 
 #include "base/errors.hpp"
+#include "base/json_file.hpp"
 #include "base/limits.hpp"
 #include "base/text.hpp"
-#include "runtime/json_file.hpp"
 
 namespace keel {
 namespace {

@@ -1,4 +1,4 @@
-#include "runtime/json_file.hpp"
+#include "base/json_file.hpp"
 
 #include <set>
 
