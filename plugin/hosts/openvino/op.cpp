@@ -80,7 +80,7 @@ Program& Definition::program(const std::string& name, const Contract& marks) {
         engine_->checks_names = true;
     }
     compiled_.push_back({name, marks, std::make_unique<Program>(engine_, std::move(graph))});
-    if (!is_one_layer) graph_ = {};
+    if (!is_one_layer) graph_ = Graph();
     return *compiled_.back().program;
 }
 
