@@ -63,8 +63,7 @@ test_sanitized() {
     local name
     build_sanitized keel-unit-tests keel-api-tests fuzzers
     "$sanitized/bin/keel-unit-tests" --gtest_brief=1
-    # This build has no oneDNN, and the first test on PoCL crashes under it, outside any module that has symbols.
-    "$sanitized/bin/keel-api-tests" --gtest_brief=1 --gtest_filter='*/cpu'
+    "$sanitized/bin/keel-api-tests" --gtest_brief=1 --gtest_filter='-*onednn*'
     for name in $(fuzz_targets); do
         quietly run_fuzzer "$name" -runs=0
         say "the seeds of $name are clean"
