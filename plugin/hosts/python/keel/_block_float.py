@@ -1,6 +1,5 @@
 """Block floating point. docs/precision.md has the rules."""
 
-import functools
 import operator
 
 from keel import _native
@@ -11,18 +10,14 @@ from numpy.typing import ArrayLike
 
 _MX_FORMATS = ("mxint8", "mxfp8", "mxfp4")  # in the order of keel::BlockElement
 _MX_BLOCK = 32
-
-
-@functools.cache
-def _core() -> _native.Core:
-    return _native.Core()
+_core = _native.Core()  # one for all calls, so that they share its programs
 
 
 def _quantize(x: ArrayLike, bits: int, block: int, flushes: bool, element: int, device: str) -> tuple[Array, int]:
     try:
         tensor = Tensor._converted(x, Type.f32, False)
         sizes = operator.index(bits), operator.index(block)
-        values, underflows = _core().bfp_quantize(tensor._to_native(), *sizes, flushes, element, device)
+        values, underflows = _core.bfp_quantize(tensor._to_native(), *sizes, flushes, element, device)
     except (TypeError, ValueError) as error:
         if isinstance(error, InputError):
             raise
