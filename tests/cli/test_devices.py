@@ -47,4 +47,4 @@ def test_the_sweep_times_the_chosen_variant_beside_its_peer(keel, devices):
     words = ["--device=cl:0", f"--set=CACHE_DIR={keel.cache}", "--op=softmax", "--shape=8,64", "--rounds=1", "--json"]
     rows = json.loads(subprocess.check_output([KEEL.with_name("keel-sweep"), *words]))["rows"]
     assert [row["chosen"] for row in rows].count(True) == 1
-    assert all(("ratio_to_peer" in row) == ("onednn" in devices) for row in rows)
+    assert all(("ratio_to_peer" in row) == ("onednn" in devices and not row["is_peer"]) for row in rows)

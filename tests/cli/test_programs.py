@@ -1,5 +1,6 @@
 """The program cache, and work on templates with KEEL_KERNEL_DIR."""
 
+import re
 import shutil
 import subprocess
 from pathlib import Path
@@ -107,7 +108,10 @@ def test_a_nodes_name_stays_out_of_its_source_and_off_the_terminal(keel, tmp_pat
 )
 def test_gpu_variants_have_no_race_and_stay_in_bounds(keel, oclgrind, op, variant, shape):
     result = keel.json("check", f"--op={op}", f"--variant={variant}", f"--shape={shape}", wrapper=oclgrind)
-    assert all(entry["passed"] > 0 for entry in result["variants"])
+    # Oclgrind has neither sub-groups nor halves. The twins of those paths have their own test.
+    runnable = [entry for entry in result["variants"] if not re.search("_subgroups|_f16_", entry["variant"])]
+    assert runnable
+    assert all(entry["passed"] > 0 for entry in runnable)
 
 
 def test_oclgrind_sees_a_missing_barrier(keel, oclgrind, templates):

@@ -2,6 +2,7 @@
 
 import ctypes
 import os
+import time
 from pathlib import Path
 
 import keel
@@ -26,6 +27,8 @@ class HeapFigures(ctypes.Structure):
 
 def in_use():
     """Bytes on the heap, resident bytes, and OpenCL objects."""
+    # PoCL's own threads drop the last references to a context, some time after its work has ended.
+    time.sleep(0.5)
     library = ctypes.CDLL(None)
     library.mallinfo2.restype = HeapFigures
     library.malloc_trim(0)
