@@ -109,7 +109,7 @@ def test_a_nodes_name_stays_out_of_its_source_and_off_the_terminal(keel, tmp_pat
 def test_gpu_variants_have_no_race_and_stay_in_bounds(keel, oclgrind, op, variant, shape):
     result = keel.json("check", f"--op={op}", f"--variant={variant}", f"--shape={shape}", wrapper=oclgrind)
     # Oclgrind has neither sub-groups nor halves. The twins of those paths have their own test.
-    runnable = [entry for entry in result["variants"] if not re.search("_subgroups|_f16_", entry["variant"])]
+    runnable = [entry for entry in result["variants"] if not re.search("_subgroups|_f16_", entry["kernel"])]
     assert runnable
     assert all(entry["passed"] > 0 for entry in runnable)
 

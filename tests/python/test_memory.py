@@ -2,7 +2,6 @@
 
 import ctypes
 import os
-import time
 from pathlib import Path
 
 import keel
@@ -27,8 +26,6 @@ class HeapFigures(ctypes.Structure):
 
 def in_use():
     """Bytes on the heap, resident bytes, and OpenCL objects."""
-    # PoCL's own threads drop the last references to a context, some time after its work has ended.
-    time.sleep(0.5)
     library = ctypes.CDLL(None)
     library.mallinfo2.restype = HeapFigures
     library.malloc_trim(0)
@@ -76,14 +73,17 @@ def loads(folder, device, cache, shares_core):
     return before, in_use()
 
 
-def assert_flat(figures, work, *arguments):
+def assert_flat(figures, work, *arguments, known_growth=None):
     (before, after), _ = apart(work, *arguments, LD_PRELOAD=str(LIBRARY))
     heap, resident, objects = after - before
     figures(f"heap {heap // KB:+} of {before[0] // KB} KB, resident {resident // KB:+} of {before[1] // KB} KB")
-    # That is less than one smallest allocation for each inference, or the weights for each load.
-    assert heap < 256 * KB
-    assert resident < 4096 * KB
     assert objects == 0
+    assert resident < 4096 * KB
+    # That is less than one smallest allocation for each inference, or the weights for each load.
+    is_flat = heap < 256 * KB
+    if known_growth and not is_flat:
+        pytest.xfail(known_growth)
+    assert is_flat
 
 
 # oneDNN has a cache of its own, of 1024 primitives, whose size moves with the shapes in it.
@@ -94,4 +94,6 @@ def test_10000_inferences_over_changing_shapes(tmp_path, device, cache, figures)
 
 @pytest.mark.parametrize("shares_core", [True, False])
 def test_100_loads_and_unloads(tmp_path, device, cache, figures, shares_core):
-    assert_flat(figures, loads, tmp_path, device, cache, shares_core)
+    opens_contexts = device == "cl:0" and not shares_core
+    known_growth = "on PoCL, a new context can cost 7 KB for good: see docs/embedding.md" if opens_contexts else None
+    assert_flat(figures, loads, tmp_path, device, cache, shares_core, known_growth=known_growth)
