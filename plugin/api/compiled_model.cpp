@@ -176,10 +176,10 @@ InferRequest CompiledModel::create_infer_request() const {
 }
 
 Shape CompiledModel::nearest_input_shape(std::size_t index, Shape wanted) const {
-    const GraphPort& input = input_at(executable_->graph, index);
-    if (input.port.shape) wanted.resize(input.bounds.size(), 1);
+    const Port& input = input_at(executable_->graph, index).port;
+    if (input.shape) wanted.resize(input.bounds.size(), 1);
     for (std::size_t axis = 0; axis < input.bounds.size(); ++axis) {
-        wanted[axis] = std::min(std::max(wanted[axis], input.bounds[axis].first), input.bounds[axis].second);
+        wanted[axis] = std::clamp(wanted[axis], input.bounds[axis].least, input.bounds[axis].most);
     }
     return wanted;
 }

@@ -23,14 +23,13 @@ bool sums_products(const Node& node) {
 
 void set_bounds(GraphPort& input, const PartialShape& dimensions) {
     Shape shape;
-    input.bounds.clear();
     for (const auto [least, most] : dimensions) {
         if (least < 0 || most < least) refuse("axis {} cannot have sizes from {} to {}", shape.size(), least, most);
-        input.bounds.emplace_back(least, most);
         shape.push_back(least == most ? least : dynamic_dim);
     }
     if (is_static(shape)) element_count(shape);
     input.port.shape = shape;
+    input.port.bounds = dimensions;
 }
 
 /// Whether what the graph has worked out from an input's shape holds for all that its port now takes.

@@ -14,7 +14,6 @@ inline std::vector<Port> public_ports(const std::vector<GraphPort>& ports) {
     result.reserve(ports.size());
     for (const GraphPort& each : ports) {
         Port& port = result.emplace_back(each.port);
-        for (const auto& [least, most] : each.bounds) port.bounds.emplace_back(least, most);
         if (port.shape && port.bounds.empty()) port.bounds.assign(port.shape->begin(), port.shape->end());
     }
     return result;

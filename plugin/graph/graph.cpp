@@ -117,6 +117,23 @@ NodeId Graph::add(Node node, const Values& results) {
     return nodes.size() - 1;
 }
 
+NodeId Graph::add_input(Node node, Port port) {
+    if (is_weight_only(port.type)) refuse("an input cannot have type {}", to_string(port.type));
+    const Value value{port.type, port.shape};
+    inputs.push_back({std::move(port), values.size()});
+    return add(std::move(node), {value});
+}
+
+NodeId Graph::add_constant(Node node, ElementType type, const Shape& shape, const std::byte* data,
+                           std::shared_ptr<const void> owner) {
+    const std::size_t bytes = bytes_for(type, element_count(shape));
+    const TensorRef tensor = bytes == 0 ? TensorRef::on_host(type, shape)
+                                        : TensorRef{std::make_shared<Storage>(Storage{bytes, data, std::move(owner)}),
+                                                    TensorView::dense(type, shape)};
+    node.is_constant = true;
+    return add(std::move(node), {{type, shape, tensor}});
+}
+
 NodeId Graph::add_inferred(Node node, std::size_t output_count) {
     const Operation& operation = *node.operation;
     for (std::size_t i = 0; i < node.inputs.size(); ++i) {

@@ -40,7 +40,6 @@ struct Node {
 struct GraphPort {
     Port port;
     ValueId value = 0;
-    std::vector<std::pair<std::int64_t, std::int64_t>> bounds;  ///< the least and most size of each axis of an input
 };
 
 /// What a request keeps from one inference to the next.
@@ -76,6 +75,13 @@ struct Graph {
 
     /// Appends a node that has an operation, and works out what can be known of its outputs.
     NodeId add_inferred(Node node, std::size_t output_count);
+
+    /// Appends an input of the model.
+    NodeId add_input(Node node, Port port);
+
+    /// Appends a constant whose bytes stay where they are, for as long as `owner` lives.
+    NodeId add_constant(Node node, ElementType type, const Shape& shape, const std::byte* data,
+                        std::shared_ptr<const void> owner);
 
     Node& producer(ValueId value) { return nodes[producers[value]]; }
     const Node& producer(ValueId value) const { return nodes[producers[value]]; }

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cstring>
-#include <limits>
 #include <set>
 #include <utility>
 
@@ -17,8 +16,6 @@
 
 namespace keel::ir {
 namespace {
-
-constexpr std::int64_t unbounded = std::numeric_limits<std::int64_t>::max();
 
 /// Commas separate the names, and a backslash escapes one.
 std::vector<std::string> split_names(std::string_view text) {
@@ -37,8 +34,8 @@ std::vector<std::string> split_names(std::string_view text) {
 }
 
 /// One of "7", "?", "-1", "1..512", "..512" and "1..".
-std::pair<std::int64_t, std::int64_t> parse_bounds(const std::string& text) {
-    if (text == "?" || text == "-1") return {0, unbounded};
+Dimension parse_bounds(const std::string& text) {
+    if (text == "?" || text == "-1") return {};
     const auto dots = text.find("..");
     const auto end = [&](const std::string& part, std::int64_t if_open) {
         const auto size = dots != std::string::npos && (part.empty() || part == "?") ? if_open : parse_integer(part);
@@ -46,13 +43,13 @@ std::pair<std::int64_t, std::int64_t> parse_bounds(const std::string& text) {
         return *size;
     };
     const std::int64_t least = end(text.substr(0, dots), 0);
-    const std::int64_t most = end(dots == std::string::npos ? text : text.substr(dots + 2), unbounded);
+    const std::int64_t most = end(dots == std::string::npos ? text : text.substr(dots + 2), Dimension::unbounded);
     if (least > most) refuse("'{}' is no size of an axis", text);
     return {least, most};
 }
 
 /// Nothing, where even the rank is open. `bounds` gains the least and most size of each axis.
-std::optional<Shape> read_shape(const std::string& text, std::vector<std::pair<std::int64_t, std::int64_t>>& bounds) {
+std::optional<Shape> read_shape(const std::string& text, PartialShape& bounds) {
     if (text == "...") return std::nullopt;
     Shape shape;
     for (const std::string& size : split(text, ',')) {
@@ -108,7 +105,7 @@ Value declared_variable(const Layer& layer, const Value* first) {
     if (is_weight_only(held.type)) refuse("a variable cannot have type {}", to_string(held.type));
     if (first != nullptr && first->type != held.type)
         refuse("its input is {}, and its variable {}", to_string(first->type), to_string(held.type));
-    std::vector<std::pair<std::int64_t, std::int64_t>> bounds;
+    PartialShape bounds;
     held.known_shape = read_shape(layer.text("variable_shape", "..."), bounds);
     if (!held.known_shape && first != nullptr && first->known_shape)
         held.known_shape = Shape(first->rank(), dynamic_dim);
@@ -177,15 +174,14 @@ private:
 
     NodeId add_parameter(Node node, const XmlLayer& xml, const Layer& layer) {
         Value value{layer.element_type("element_type")};
-        if (is_weight_only(value.type)) refuse("an input cannot have type {}", to_string(value.type));
-        GraphPort input{.value = graph_.values.size()};
-        value.known_shape = read_shape(layer.text("shape"), input.bounds);
+        PartialShape bounds;
+        value.known_shape = read_shape(layer.text("shape"), bounds);
         std::vector<std::string> names = split_names(xml.outputs[0].attribute("names").value());
         if (is_version_10_) append_unique(names, {xml.name});
-        input.port = named_port(names, xml.name, value);
-        graph_.inputs.push_back(input);
         node.origins.clear();
-        return graph_.add(std::move(node), {value});
+        Port port = named_port(names, xml.name, value);
+        port.bounds = std::move(bounds);
+        return graph_.add_input(std::move(node), std::move(port));
     }
 
     /// A variable has the type and shape that its ReadValue declares, and else the type and rank of its first value.
@@ -226,7 +222,7 @@ private:
                    size);
         }
 
-        TensorRef tensor = TensorRef::on_host(type, bytes == 0 ? shape : Shape{0});
+        const std::byte* data = nullptr;
         if (bytes != 0) {
             if (!graph_.weights_file) graph_.weights_file = std::make_shared<os::MappedFile>(weights_path_);
             const auto file = graph_.weights_file->bytes();
@@ -236,11 +232,9 @@ private:
                     "model's",
                     size, offset, weights_path_.string(), file.size());
             }
-            tensor = {std::make_shared<Storage>(Storage{bytes, file.data() + offset, graph_.weights_file}),
-                      TensorView::dense(type, shape)};
+            data = file.data() + offset;
         }
-        node.is_constant = true;
-        return graph_.add(std::move(node), {{type, shape, tensor}});
+        return graph_.add_constant(std::move(node), type, shape, data, graph_.weights_file);
     }
 
     NodeId add_result(Node node, const XmlLayer& xml) {

@@ -14,9 +14,9 @@ constexpr std::size_t planners_kept = 16;
 std::string why_not_shape(const GraphPort& input, const Shape& shape) {
     if (!input.port.shape) return {};
     std::string needed = shape_text(*input.port.shape);
-    if (shape.size() != input.bounds.size()) return needed;
+    if (shape.size() != input.port.bounds.size()) return needed;
     for (std::size_t axis = 0; axis < shape.size(); ++axis) {
-        const auto [least, most] = input.bounds[axis];
+        const auto [least, most] = input.port.bounds[axis];
         if (shape[axis] >= least && shape[axis] <= most) continue;
         if (least == most) return needed;
         return fmt::format("{} with axis {} {} {}", needed, axis, shape[axis] < least ? "at least" : "at most",

@@ -35,7 +35,7 @@ std::vector<Tensor> make_inputs(const Graph& graph, std::size_t choice, FoldingB
     std::vector<Tensor> tensors;
     for (const GraphPort& input : graph.inputs) {
         Shape shape;
-        for (const auto& [least, most] : input.bounds) shape.push_back(std::clamp(open_size, least, most));
+        for (const auto& [least, most] : input.port.bounds) shape.push_back(std::clamp(open_size, least, most));
         budget.spend_on_result(shape);
         Tensor& tensor = tensors.emplace_back(input.port.type, shape);
         for (std::int64_t i = 0, count = element_count(shape); i < count; ++i) {

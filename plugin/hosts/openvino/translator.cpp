@@ -4,7 +4,6 @@
 #include <openvino/op/constant.hpp>
 
 #include <cstring>
-#include <limits>
 
 #include "base/elements.hpp"
 #include "base/errors.hpp"
@@ -91,36 +90,19 @@ Contract marks_of(const ov::Node& node) {
 }
 
 void Translator::add_input(const Output& output, const ov::PartialShape& shape) {
-    Value value{type_of(output.get_element_type())};
-    if (is_weight_only(value.type)) refuse("Keel takes {} only as a constant", to_string(value.type));
-    GraphPort input{.value = graph.values.size()};
+    const std::string& name = output.get_node()->get_friendly_name();
+    Port port = {name, {name}, type_of(output.get_element_type())};
     if (shape.rank().is_static()) {
-        Shape& sizes = value.known_shape.emplace();
+        Shape& sizes = port.shape.emplace();
         for (const ov::Dimension& size : shape) {
             sizes.push_back(size.is_static() ? size.get_length() : dynamic_dim);
-            input.bounds.emplace_back(std::max<std::int64_t>(sizes.back(), 0),
-                                      size.is_static() ? sizes.back() : std::numeric_limits<std::int64_t>::max());
+            port.bounds.emplace_back(sizes.back());
         }
     }
-    const std::string& name = output.get_node()->get_friendly_name();
-    input.port = {name, {name}, value.type, value.known_shape};
-    graph.inputs.push_back(input);
-    sources.push_back(output);
-    values_[output] = input.value;
     // It has no name of its own, which a plan's entry for its producer would find.
-    graph.add({.type = "Parameter"}, {value});
-}
-
-NodeId Translator::add_constant(Node node, const std::shared_ptr<ov::Node>& source) {
-    const auto& constant = static_cast<const ov::op::v0::Constant&>(*source);
-    const ElementType type = type_of(constant.get_element_type());
-    const Shape shape(constant.get_shape().begin(), constant.get_shape().end());
-    const std::size_t bytes = bytes_for(type, element_count(shape));
-    const Storage shared = {bytes, static_cast<const std::byte*>(constant.get_data_ptr()), source};
-    node.is_constant = true;
-    const TensorRef tensor = bytes == 0 ? TensorRef::on_host(type, shape)
-                                        : TensorRef{std::make_shared<Storage>(shared), TensorView::dense(type, shape)};
-    return graph.add(std::move(node), {{type, shape, tensor}});
+    graph.add_input({.type = "Parameter"}, std::move(port));
+    sources.push_back(output);
+    values_[output] = graph.inputs.back().value;
 }
 
 void Translator::add_node(const std::shared_ptr<ov::Node>& node) {
@@ -129,8 +111,10 @@ void Translator::add_node(const std::shared_ptr<ov::Node>& node) {
               .stated = marks_of(*node),
               .origins = {node->get_friendly_name()}};
     NodeId id = 0;
-    if (ov::is_type<ov::op::v0::Constant>(node)) {
-        id = add_constant(std::move(made), node);
+    if (const auto constant = ov::as_type_ptr<ov::op::v0::Constant>(node)) {
+        id = graph.add_constant(std::move(made), type_of(constant->get_element_type()),
+                                Shape(constant->get_shape().begin(), constant->get_shape().end()),
+                                static_cast<const std::byte*>(constant->get_data_ptr()), constant);
     } else {
         made.operation = make_operation(layer_of(*node));
         for (const Output& input : node->input_values()) {

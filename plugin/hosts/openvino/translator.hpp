@@ -31,8 +31,6 @@ public:
     std::vector<Output> sources;  ///< of the graph's inputs
 
 private:
-    NodeId add_constant(Node node, const std::shared_ptr<ov::Node>& source);
-
     std::map<Output, ValueId> values_;
 };
 
