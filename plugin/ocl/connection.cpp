@@ -1,8 +1,23 @@
 #include "ocl/connection.hpp"
 
+#include <chrono>
+#include <thread>
+
 #include "base/errors.hpp"
+#include "base/stopwatch.hpp"
 
 namespace keel::ocl {
+
+/// A driver's threads drop their references a moment after the last wait. Where PoCL frees a context on one of those,
+/// it can keep its compiler's memory for good, so this one is made the last.
+Connection::~Connection() {
+    constexpr double most_milliseconds = 100;
+    const Stopwatch waited;
+    cl_uint references = 0;
+    while (context.getInfo(CL_CONTEXT_REFERENCE_COUNT, &references) == CL_SUCCESS && references > 1 &&
+           waited.milliseconds() < most_milliseconds)
+        std::this_thread::sleep_for(std::chrono::microseconds(100));
+}
 
 cl_int Connection::try_smallest_work() const {
     cl_int status = CL_SUCCESS;

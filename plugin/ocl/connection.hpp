@@ -11,6 +11,9 @@ class Connection {
 public:
     explicit Connection(std::size_t number)
         : index(number), handle(device_handle(number)), context(create_context(handle)) {}
+    ~Connection();
+    Connection(const Connection&) = delete;
+    Connection& operator=(const Connection&) = delete;
 
     /// Throws an Error that names the action and the status, and says so where the device is lost.
     void check(cl_int status, std::string_view action) const;

@@ -20,6 +20,7 @@ public:
         : directory_(std::move(directory)), most_bytes_(most_bytes) {}
 
     bool is_enabled() const { return directory_.has_value(); }
+    os::Path directory() const { return directory_.value_or(os::Path()); }
 
     /// An entry may hold machine code, so one that another user could have written is a miss too.
     std::optional<std::string> load(const std::string& key) const;

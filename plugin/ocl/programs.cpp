@@ -84,7 +84,7 @@ std::shared_ptr<const Program> Device::program(const std::string& kernel, const 
                                                const DiskCache& disk, bool& built) {
     const std::string key = cache_key(find_devices()[index], build_options, join(sources, "\f"));
     const std::lock_guard lock(mutex_);
-    std::shared_ptr<const Program>& known = programs_[key];
+    std::shared_ptr<const Program>& known = programs_[{disk.directory(), key}];
     if (still_serves(known)) return known;
 
     const auto kept = disk.load(key);

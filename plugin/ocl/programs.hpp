@@ -45,7 +45,8 @@ private:
     void inspect(Program& program, const std::string& kernel) const;
 
     std::mutex mutex_;
-    std::map<std::string, std::shared_ptr<const Program>> programs_;
+    /// By the cache folder too, so that a model fills its own whatever ran before it.
+    std::map<std::pair<os::Path, std::string>, std::shared_ptr<const Program>> programs_;
 };
 
 /// One model's way to its programs. It expands a template once for each set of constants.

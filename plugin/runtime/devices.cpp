@@ -24,6 +24,16 @@ std::string choose_automatically() {
     return device;
 }
 
+/// Cores share a device. On PoCL each program that is loaded again costs memory for as long as any context lives.
+std::shared_ptr<ocl::Device> shared_device(std::size_t index) {
+    static std::mutex mutex;
+    static std::map<std::size_t, std::weak_ptr<ocl::Device>> all;
+    const std::lock_guard lock(mutex);
+    std::shared_ptr<ocl::Device> device = all[index].lock();
+    if (!device || ocl::was_lost(*device)) all[index] = device = ocl::open_device(index);
+    return device;
+}
+
 }  // namespace
 
 std::optional<std::size_t> opencl_index(const std::string& device) {
@@ -54,7 +64,7 @@ std::shared_ptr<Backend> Devices::create_backend(const std::string& device, cons
 
     const std::lock_guard lock(mutex_);
     std::shared_ptr<ocl::Device>& open = open_[*index];
-    if (!open || ocl::was_lost(*open)) open = ocl::open_device(*index);
+    if (!open || ocl::was_lost(*open)) open = shared_device(*index);
     return ocl::create_backend(open,
                                {.cache_directory = settings.cache_directory,
                                 .most_cache_bytes = settings.most_cache_bytes,

@@ -59,12 +59,14 @@ def inferences(folder, device, cache):
     return before, in_use()
 
 
-def loads(folder, device, cache, shares_core):
+def loads(folder, device, cache, cores):
     path, shared = small_models.encoder(folder), keel.Core()
+    if cores == "new beside one":
+        shared.compile_model(path, device, {"CACHE_DIR": cache})
 
     def load(count):
         for _ in range(count):
-            core = shared if shares_core else keel.Core()
+            core = shared if cores == "one" else keel.Core()
             core.compile_model(path, device, {"CACHE_DIR": cache})(small_models.ids(100))
 
     load(10)
@@ -73,17 +75,14 @@ def loads(folder, device, cache, shares_core):
     return before, in_use()
 
 
-def assert_flat(figures, work, *arguments, known_growth=None):
+def assert_flat(figures, work, *arguments):
     (before, after), _ = apart(work, *arguments, LD_PRELOAD=str(LIBRARY))
     heap, resident, objects = after - before
     figures(f"heap {heap // KB:+} of {before[0] // KB} KB, resident {resident // KB:+} of {before[1] // KB} KB")
     assert objects == 0
     assert resident < 4096 * KB
     # That is less than one smallest allocation for each inference, or the weights for each load.
-    is_flat = heap < 256 * KB
-    if known_growth and not is_flat:
-        pytest.xfail(known_growth)
-    assert is_flat
+    assert heap < 256 * KB
 
 
 # oneDNN has a cache of its own, of 1024 primitives, whose size moves with the shapes in it.
@@ -92,8 +91,6 @@ def test_10000_inferences_over_changing_shapes(tmp_path, device, cache, figures)
     assert_flat(figures, inferences, tmp_path, device, cache)
 
 
-@pytest.mark.parametrize("shares_core", [True, False])
-def test_100_loads_and_unloads(tmp_path, device, cache, figures, shares_core):
-    opens_contexts = device == "cl:0" and not shares_core
-    known_growth = "on PoCL, a new context can cost 7 KB for good: see docs/embedding.md" if opens_contexts else None
-    assert_flat(figures, loads, tmp_path, device, cache, shares_core, known_growth=known_growth)
+@pytest.mark.parametrize("cores", ["one", "new", "new beside one"])
+def test_100_loads_and_unloads(tmp_path, device, cache, figures, cores):
+    assert_flat(figures, loads, tmp_path, device, cache, cores)
