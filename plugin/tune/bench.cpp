@@ -36,10 +36,10 @@ std::vector<double> Bench::run(Task& task, bool verify) {
     return got;
 }
 
-Contestant Bench::enter(const std::shared_ptr<Task>& task) {
-    return {task->choice.kernel, [this, task](int repeats) {
+Contestant Bench::enter(const std::shared_ptr<Task>& task, bool rotates) {
+    return {task->choice.kernel, [this, task, rotates](int repeats) {
                 for (int i = 0; i < repeats; ++i) {
-                    loaded_.bindings.weights = weights_[next_++ % weights_.size()];
+                    loaded_.bindings.weights = weights_[rotates ? next_++ % weights_.size() : 0];
                     task->run(*queue_, loaded_.bindings);
                 }
                 queue_->finish();

@@ -14,7 +14,7 @@ public:
     /// Runs a task once. Throws where its result is wrong, unless `verify` is off.
     std::vector<double> run(Task& task, bool verify = true);
 
-    Contestant enter(const std::shared_ptr<Task>& task);
+    Contestant enter(const std::shared_ptr<Task>& task, bool rotates = true);
 
     /// For another bench of the same case, since the fallback is slow.
     void share_answers(const Bench& other) { answers_ = other.answers_; }

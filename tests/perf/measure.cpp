@@ -152,10 +152,16 @@ void Sweep::measure(const Workload& workload, Json& rows) {
                       : is_bound_by_memory       ? roofs_.memory
                                                  : products;
     const double work = is_bound_by_memory ? bytes : operations;
+    const std::size_t reported = field.size();
     field.push_back({roof.contestant.name, roof.contestant.run});
+    // oneDNN keeps one copy of the weights, which a cache may hold. So does the twin that meets it.
+    const bool has_twins = workload.streams_weights() && theirs.has_value();
+    for (std::size_t i = 0; has_twins && !field[i].is_peer; ++i)
+        field.push_back(ours.enter(backend_->prepare(tested.op, {field[i].name}), false));
     tune::race(field, pace_);
 
-    for (const Contestant& contestant : std::span(field).first(field.size() - 1)) {
+    for (std::size_t i = 0; i < reported; ++i) {
+        const Contestant& contestant = field[i];
         Json& row = rows.emplace_back(describe(workload, contestant));
         row.update({{"chosen", contestant.is_chosen},
                     {"is_peer", contestant.is_peer},
@@ -163,11 +169,12 @@ void Sweep::measure(const Workload& workload, Json& rows) {
                     {"unit", is_bound_by_memory ? "GB/s" : "GOP/s"}});
         if (contestant.is_peer) continue;
         if (workload.op == OpKind::attention) row["heads"] = {tested.op.output.sizes[1], tested.op.inputs[1].sizes[1]};
-        std::vector<double> shares = tune::speed_ratios(contestant, field.back());
+        std::vector<double> shares = tune::speed_ratios(contestant, field[reported]);
         for (double& share : shares) share *= work / roof.work;
         row.update({{"share_of_roofline", median(shares)}, {"rounds_of_roofline", shares}, {"ratios", Json::object()}});
         for (const auto& [library, peer] : best_peers(field)) {
-            const double ratio = tune::speed_ratio(contestant, *peer);
+            const bool meets_twin = has_twins && library == "onednn";
+            const double ratio = tune::speed_ratio(meets_twin ? field[reported + 1 + i] : contestant, *peer);
             row["ratios"][library] = ratio;
             row["ratio_to_peer"] = std::min(ratio, row.value("ratio_to_peer", ratio));
         }
