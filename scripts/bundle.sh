@@ -10,7 +10,7 @@ bundle=$stage/keel
 
 mkdir -p "$bundle"/{bin,lib,libexec,vendors}
 cp build/bin/keel build/bin/keel-sweep "$bundle/bin/"
-cp build/libexec/keel-probe "$bundle/libexec/"
+cp build/libexec/* "$bundle/libexec/"
 libraries=(build/lib/libkeel.so build/lib/libggml-keel.so)
 [[ ! -e build/lib/libkeel_onednn.so ]] || libraries+=(build/lib/libkeel_onednn.so)
 cp "${libraries[@]}" "$bundle/lib/"

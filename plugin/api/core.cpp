@@ -7,7 +7,7 @@
 #include "audit/audit.hpp"
 #include "base/errors.hpp"
 #include "base/text.hpp"
-#include "check/check.hpp"
+#include "check/workers.hpp"
 #include "ir/reader.hpp"
 #include "ocl/devices.hpp"
 #include "ocl/probe.hpp"
@@ -188,11 +188,19 @@ std::vector<CheckResult> Core::check(const std::string& device, const CheckFilte
     const std::string id = resolve_device(device);
     Settings settings = read_settings(state_->defaults(id));
     const auto index = opencl_index(id);
-    const auto facts =
-        index ? std::optional(ocl::probed_facts(*index, ocl::DiskCache(settings.cache_directory), true)) : std::nullopt;
+    const std::vector<Route> routes =
+        index ? ocl::working_routes(*index, ocl::DiskCache(settings.cache_directory)) : std::vector<Route>();
+    const auto facts = index ? std::optional(check::facts_to_check(ocl::find_devices()[*index], routes)) : std::nullopt;
     // A check's programs serve no model, and fetching their binaries would double its time on PoCL.
     settings.cache_directory.reset();
-    return check::check_device(*state_->devices.create_backend(id, settings, facts), facts, filter, progress);
+    const std::shared_ptr<Backend> backend = state_->devices.create_backend(id, settings, facts);
+    const std::vector<check::Subject> subjects = check::subjects_of(*backend, facts, filter);
+    // One variant or one shape is for a debugger, and a simulator reports on standard error.
+    if (index && subjects.size() > 1 && filter.shape.empty() && !is_simulated(ocl::find_devices()[*index])) {
+        const check::WorkerDevice same = {*index, routes, settings.kernel_directory};
+        if (auto results = check::check_in_workers(same, subjects, progress)) return std::move(*results);
+    }
+    return check::check_in_this_process(*backend, facts, subjects, filter.shape, progress);
 }
 
 }  // namespace keel

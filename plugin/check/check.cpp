@@ -16,31 +16,6 @@ std::size_t axes_of_shape(OpKind op) {
     return OpDesc{.kind = op}.sums_products() ? 3 : 2;
 }
 
-CheckResult check_variant(Backend& backend, const std::optional<DeviceFacts>& facts, const std::string& variant,
-                          const std::vector<Case>& cases) {
-    CheckResult result{.variant = variant, .op = std::string(to_string(cases.front().op.kind))};
-    std::string why_not_taken;
-    for (const Case& tested : cases) {
-        // Against itself, the fallback could not fail.
-        if (variant == cpu::fallback_kernel && tested.expected.empty()) {
-            why_not_taken = "it is the reference for this op";
-            continue;
-        }
-        try {
-            const std::unique_ptr<Task> task = prepare_variant(backend, facts, variant, tested.op, why_not_taken);
-            if (!task) continue;
-            if (const auto wrong = compare(tested, run_once(tested, backend, *task),
-                                           right_answer(tested, task->choice.arithmetic), task->choice.arithmetic))
-                fail("{}", *wrong);
-            ++result.passed;
-        } catch (const Error& error) {
-            result.failures.push_back(tested.name + ": " + error.what());
-        }
-    }
-    if (result.passed == 0 && result.failures.empty()) result.why_skipped = why_not_taken;
-    return result;
-}
-
 }  // namespace
 
 std::vector<OpKind> ops_to_check(const CheckFilter& filter) {
@@ -88,29 +63,63 @@ std::unique_ptr<Task> prepare_variant(Backend& backend, const std::optional<Devi
     return nullptr;
 }
 
-std::vector<CheckResult> check_device(Backend& backend, const std::optional<DeviceFacts>& facts,
-                                      const CheckFilter& filter, const Progress& progress) {
-    std::vector<std::pair<OpKind, std::string>> wanted;
+DeviceFacts facts_to_check(const DeviceReport& device, const std::vector<Route>& working_routes) {
+    return derive_facts(device, [&](Route route) { return std::ranges::count(working_routes, route) != 0; }, true);
+}
+
+std::vector<Subject> subjects_of(const Backend& backend, const std::optional<DeviceFacts>& facts,
+                                 const CheckFilter& filter) {
+    std::vector<Subject> subjects;
     for (const OpKind op : ops_to_check(filter)) {
         for (const std::string& variant : variants_of(backend, facts, op)) {
-            if (variant.find(lower_case(filter.variant)) != std::string::npos) wanted.emplace_back(op, variant);
+            if (variant.find(lower_case(filter.variant)) == std::string::npos) continue;
+            // A GPU never gets these unless they are forced, and may have no room for their private memory.
+            const bool is_out_of_place = facts && facts->kind == DeviceClass::gpu && filter.variant.empty() &&
+                                         find_variant(variant)->niche.device == DeviceClass::cpu;
+            subjects.push_back({op, variant, is_out_of_place ? "shaped for CPUs" : ""});
         }
     }
-    if (wanted.empty())
+    if (subjects.empty())
         refuse("{} has no variant that matches '{}' for that op and shape", backend.name(), filter.variant);
+    return subjects;
+}
 
-    std::vector<CheckResult> results;
-    std::vector<Case> cases;
-    for (const auto& [op, variant] : wanted) {
-        if (progress) progress(results.size(), wanted.size(), variant);
-        // A GPU never gets these unless they are forced, and may have no room for their private memory.
-        if (facts && facts->kind == DeviceClass::gpu && filter.variant.empty() &&
-            find_variant(variant)->niche.device == DeviceClass::cpu) {
-            results.push_back({.variant = variant, .op = std::string(to_string(op)), .why_skipped = "shaped for CPUs"});
+CheckResult check_variant(Backend& backend, const std::optional<DeviceFacts>& facts, const Subject& subject,
+                          const std::vector<Case>& cases) {
+    CheckResult result = subject.blank_result();
+    if (!result.why_skipped.empty()) return result;
+    const std::string& variant = subject.variant;
+    std::string why_not_taken;
+    for (const Case& tested : cases) {
+        // Against itself, the fallback could not fail.
+        if (variant == cpu::fallback_kernel && tested.expected.empty()) {
+            why_not_taken = "it is the reference for this op";
             continue;
         }
-        if (cases.empty() || cases.front().op.kind != op) cases = cases_for(op, filter.shape);
-        results.push_back(check_variant(backend, facts, variant, cases));
+        try {
+            const std::unique_ptr<Task> task = prepare_variant(backend, facts, variant, tested.op, why_not_taken);
+            if (!task) continue;
+            if (const auto wrong = compare(tested, run_once(tested, backend, *task),
+                                           right_answer(tested, task->choice.arithmetic), task->choice.arithmetic))
+                fail("{}", *wrong);
+            ++result.passed;
+        } catch (const Error& error) {
+            result.failures.push_back(tested.name + ": " + error.what());
+        }
+    }
+    if (result.passed == 0 && result.failures.empty()) result.why_skipped = why_not_taken;
+    return result;
+}
+
+std::vector<CheckResult> check_in_this_process(Backend& backend, const std::optional<DeviceFacts>& facts,
+                                               const std::vector<Subject>& subjects, const Shape& shape,
+                                               const Progress& progress) {
+    std::vector<CheckResult> results;
+    std::vector<Case> cases;
+    for (const Subject& subject : subjects) {
+        if (progress) progress(results.size(), subjects.size(), subject.variant);
+        if (cases.empty() || cases.front().op.kind != subject.op) cases = cases_for(subject.op, shape);
+        results.push_back(check_variant(backend, facts, subject, cases));
     }
     return results;
 }

@@ -17,7 +17,28 @@ std::vector<std::string> variants_of(const Backend& backend, const std::optional
 std::unique_ptr<Task> prepare_variant(Backend& backend, const std::optional<DeviceFacts>& facts,
                                       const std::string& variant, const OpDesc& op, std::string& why_not_taken);
 
-std::vector<CheckResult> check_device(Backend& backend, const std::optional<DeviceFacts>& facts,
-                                      const CheckFilter& filter, const Progress& progress);
+/// With every route that works, even those that this kind of device would never be given.
+DeviceFacts facts_to_check(const DeviceReport& device, const std::vector<Route>& working_routes);
+
+struct Subject {
+    OpKind op;
+    std::string variant;
+    std::string why_skipped;
+
+    CheckResult blank_result() const {
+        return {.variant = variant, .op = std::string(to_string(op)), .why_skipped = why_skipped};
+    }
+};
+
+/// Refuses a filter that leaves none.
+std::vector<Subject> subjects_of(const Backend& backend, const std::optional<DeviceFacts>& facts,
+                                 const CheckFilter& filter);
+
+CheckResult check_variant(Backend& backend, const std::optional<DeviceFacts>& facts, const Subject& subject,
+                          const std::vector<Case>& cases);
+
+std::vector<CheckResult> check_in_this_process(Backend& backend, const std::optional<DeviceFacts>& facts,
+                                               const std::vector<Subject>& subjects, const Shape& shape,
+                                               const Progress& progress);
 
 }  // namespace keel::check

@@ -64,8 +64,27 @@ std::string device_identity(std::size_t index) {
     return cache_key(find_devices()[index], "", "");
 }
 
-DeviceFacts probed_facts(std::size_t index, const DiskCache& cache, bool all_routes) {
-    return derive_facts(find_devices()[index], [&](Route route) { return works(index, route, cache); }, all_routes);
+std::optional<std::size_t> device_with_identity(const std::string& identity, std::size_t likeliest) {
+    if (likeliest < find_devices().size() && device_identity(likeliest) == identity) return likeliest;
+    for (std::size_t index = 0; index < find_devices().size(); ++index) {
+        if (device_identity(index) == identity) return index;
+    }
+    return std::nullopt;
+}
+
+std::vector<Route> working_routes(std::size_t index, const DiskCache& cache) {
+    std::vector<Route> routes;
+    const auto tries = [&](Route route) {
+        const bool passed = works(index, route, cache);
+        if (passed) routes.push_back(route);
+        return passed;
+    };
+    derive_facts(find_devices()[index], tries, true);
+    return routes;
+}
+
+DeviceFacts probed_facts(std::size_t index, const DiskCache& cache) {
+    return derive_facts(find_devices()[index], [&](Route route) { return works(index, route, cache); });
 }
 
 bool run_probe(std::size_t index, Route route, bool as_twin) {

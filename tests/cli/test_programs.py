@@ -1,5 +1,6 @@
 """The program cache, and work on templates with KEEL_KERNEL_DIR."""
 
+import json
 import re
 import shutil
 import subprocess
@@ -60,6 +61,21 @@ def test_an_edited_include_is_used_without_a_rebuild(keel, tmp_path, templates):
     assert keel.run(model, inputs, env=env)[0].tolist() == [[1.5, 1.5]]
     checked = keel.call("check", "--op=softmax", "--variant=portable", "--shape=2,9", env=env)
     assert (checked.returncode, "FAILED" in checked.stdout) == (1, True)
+
+
+def test_a_check_outlives_a_variant_that_crashes(keel, templates):
+    edit(templates / "scan.cl", "__kernel", "#if TEAM == 64\n#pragma clang __debug llvm_fatal_error\n#endif\n__kernel")
+    done = keel.call("check", "--op=scan", "--json", env={"KEEL_KERNEL_DIR": str(templates)})
+    variants = {variant["kernel"]: variant for variant in json.loads(done.stdout)["variants"]}
+    assert done.returncode == 1
+    assert "the driver may have crashed" in variants.pop("scan_team64")["failures"][0]
+    assert {(variant["passed"] > 0, len(variant["failures"])) for variant in variants.values()} == {(True, 0)}
+
+
+def test_a_check_needs_no_temporary_folder(keel, tmp_path):
+    apart = keel.json("check", "--op=scan")
+    assert apart["passed"] > 0
+    assert keel.json("check", "--op=scan", env={"TMPDIR": str(tmp_path / "missing")}) == apart
 
 
 def test_a_variant_that_fails_to_build_gives_way(keel, tmp_path, templates):

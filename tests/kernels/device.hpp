@@ -1,6 +1,7 @@
 // The OpenCL device that kernel tests run on.
 #pragma once
 
+#include "check/check.hpp"
 #include "ocl/devices.hpp"
 #include "ocl/ocl_backend.hpp"
 #include "ocl/probe.hpp"
@@ -12,7 +13,7 @@ class OnDevice : public testing::Test {
 protected:
     void SetUp() override {
         KEEL_REQUIRE(!ocl::find_devices().empty(), "there is no OpenCL device");
-        facts = ocl::probed_facts(0, ocl::DiskCache(std::nullopt), true);
+        facts = check::facts_to_check(ocl::find_devices()[0], ocl::working_routes(0, ocl::DiskCache(std::nullopt)));
         // Without an instruction, its tiles run on its portable twin.
         for (Route* route : {&facts.sub_groups, &facts.block_reads, &facts.half, &facts.matrix}) {
             if (*route == Route::none) *route = Route::portable;

@@ -7,14 +7,10 @@
 
 int main(int argc, char** argv) try {
     using namespace keel;
-    if (argc != 3) return ocl::probe_not_run;
-    for (std::size_t index = 0; index < ocl::find_devices().size(); ++index) {
-        if (ocl::device_identity(index) != argv[1]) continue;
-        for (int number = 0; number <= static_cast<int>(last_route); ++number) {
-            const auto route = static_cast<Route>(number);
-            if (to_string(route) == argv[2])
-                return ocl::run_probe(index, route) ? ocl::probe_passed : ocl::probe_failed;
-        }
+    const auto index = argc == 3 ? ocl::device_with_identity(argv[1]) : std::nullopt;
+    for (int number = 0; index && number <= static_cast<int>(last_route); ++number) {
+        const auto route = static_cast<Route>(number);
+        if (to_string(route) == argv[2]) return ocl::run_probe(*index, route) ? ocl::probe_passed : ocl::probe_failed;
     }
     return ocl::probe_not_run;
 } catch (const std::exception&) {

@@ -1,0 +1,25 @@
+// Checks each variant in a process of its own: a driver's compiler uses one core for each process, keeps its memory,
+// and may crash.
+#pragma once
+
+#include "base/os.hpp"
+#include "check/check.hpp"
+
+namespace keel::check {
+
+/// What a worker needs to open the same device in the same way.
+struct WorkerDevice {
+    std::size_t index = 0;
+    std::vector<Route> working_routes;
+    std::optional<os::Path> kernel_directory;
+};
+
+/// Nothing, where there is no keel-checker or no temporary folder.
+std::optional<std::vector<CheckResult>> check_in_workers(const WorkerDevice& device,
+                                                         const std::vector<Subject>& subjects,
+                                                         const Progress& progress);
+
+/// The worker's side: reads the job in a folder, and writes the result beside it.
+void serve_job(const os::Path& folder);
+
+}  // namespace keel::check
