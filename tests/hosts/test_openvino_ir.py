@@ -173,7 +173,8 @@ def test_compressed_weights(keel, tmp_path, kind, zero, form):
         np.testing.assert_allclose(got, wanted, atol=1e-5 * np.abs(wanted).max())
     assert worst_cosine(keel.run(path, inputs)[0], right[0]) > 0.9999
     steps = [(step["op"], step["src"]) for step in keel.steps(path, inputs=inputs)]
-    assert steps == [("fully_connected", "q8" if kind[0] in "ui" else "f32"), ("embedding", "f32")]
+    has_integer_path = kind[0] in "ui" or kind == "f4e2m1"
+    assert steps == [("fully_connected", "q8" if has_integer_path else "f32"), ("embedding", "f32")]
 
 
 @pytest.mark.parametrize(("weights", "least"), [("f16", 0.9999), ("int4", 0.995)])
