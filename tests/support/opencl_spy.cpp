@@ -198,6 +198,15 @@ cl_context clCreateContext(const cl_context_properties* properties, cl_uint coun
     return MAKE(clCreateContext, properties, count, devices, notify, data);
 }
 
+/// Keel polls this for as long as the driver takes, so a run of them counts as one call.
+cl_int clGetContextInfo(cl_context context, cl_context_info name, ANSWER) {
+    thread_local std::uint64_t last_poll = UINT64_MAX;
+    if (add(opencl_spy.calls, 0) == last_poll) return REAL(clGetContextInfo, context, name, size, value, needed);
+    const cl_int status = ACT(clGetContextInfo, context, name, size, value, needed);
+    last_poll = add(opencl_spy.calls, 0);
+    return status;
+}
+
 cl_command_queue clCreateCommandQueue(cl_context context, cl_device_id device, cl_command_queue_properties properties,
                                       cl_int* status) {
     return MAKE(clCreateCommandQueue, context, device, properties);

@@ -104,7 +104,7 @@ TEST_P(Threads, ShareACoreAndAModel) {
     });
 }
 
-TEST_P(Threads, ShareOnlyTheCacheFolder) {
+TEST_P(Threads, HaveACoreEach) {
     expect_the_bits_of_one_thread([&](int speaker) {
         Core core;
         return converse(compile(core), speaker);
