@@ -18,6 +18,13 @@
     }
 #define Y(at, lanes, dense) y + (at) * STRIDE(output_view, dense), STRIDE(output_view, dense), lanes
 
+// The other passes only wait for memory, so the next tile is fetched beside the exponentials.
+#if CAN_PREFETCH
+#define PREFETCH_NEXT_TILE(at) (__builtin_prefetch(x + (at) + LEAST_TILE), __builtin_prefetch(y + (at) + LEAST_TILE, 1))
+#else
+#define PREFETCH_NEXT_TILE(at)
+#endif
+
 #define FIND_MAXIMUM(at, lanes, dense)                  \
     {                                                   \
         const vfloat logits = LOGITS(at, lanes, dense); \
@@ -25,6 +32,7 @@
     }
 #define WRITE_WEIGHTS(at, lanes, dense)                                      \
     {                                                                        \
+        if (dense) PREFETCH_NEXT_TILE(at);                                   \
         const vfloat weights = weight_of(LOGITS(at, lanes, dense), maximum); \
         store_f32(weights, Y(at, lanes, dense));                             \
         tile_sum += dense ? weights : first_lanes(weights, lanes, 0);        \

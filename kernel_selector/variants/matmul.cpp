@@ -122,6 +122,8 @@ std::vector<std::pair<std::string, MatmulTile>> neighbours_of(const MatmulTile& 
         case panel:
             with(&MatmulTile::item_tiles, "t", {1, 6});
             with(&MatmulTile::panel_depth, "d", {128, 512});
+            // AVX-512 has the registers for twice the sums.
+            if (tile.vector_width == 16) with(&MatmulTile::vectors, "v", {4});
             found.emplace_back("_r", tile).second.rows = 2 * tile.rows;
             found.back().second.vectors = 2;
             break;

@@ -1,17 +1,13 @@
 // FP4 in integers. Twice an FP4 value is a whole number from -12 to 12, so the scale is halved.
-#include "include/vector.cl"
+#include "include/byte_tables.cl"
 
 #define FP4_ZERO 12
 
 // Each byte holds a code, and becomes its number plus FP4_ZERO.
-#if defined(DOT_AVX2) && VEC == 8
-typedef char Bytes32 __attribute__((ext_vector_type(32)));
-Bytes32 look_up_bytes(Bytes32, Bytes32) __asm("llvm.x86.avx2.pshuf.b");
-
+#ifdef HAS_BYTE_TABLES
 INLINE vuint fp4_numbers(vuint codes) {
-    const uint4 table = as_uint4((uchar16)(12, 13, 14, 15, 16, 18, 20, 24, 12, 11, 10, 9, 8, 6, 4, 0));
-    return __builtin_astype(
-        look_up_bytes(__builtin_astype((uint8)(table, table), Bytes32), __builtin_astype(codes, Bytes32)), uint8);
+    const uchar16 numbers = (uchar16)(12, 13, 14, 15, 16, 18, 20, 24, 12, 11, 10, 9, 8, 6, 4, 0);
+    return __builtin_astype(look_up_bytes(numbers, codes), uint8);
 }
 #else
 INLINE vuint fp4_numbers(vuint codes) {

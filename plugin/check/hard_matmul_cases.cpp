@@ -170,6 +170,23 @@ Case poisoned_row(const WeightFormat& format, std::int64_t rows, double poison, 
     return made;
 }
 
+/// A column has one code among zeros, so each value comes out exactly. A sum's tolerance would hide the small ones.
+Case every_code(const WeightFormat& format, int code_of_zero, std::int64_t rows) {
+    constexpr std::int64_t depth = 64;
+    constexpr std::int64_t width = 256;
+    Case made(fmt::format("every code of {}, {} rows", format.name(), rows), OpKind::fully_connected);
+    made.op.promise = promise_for(format.codes, {}, {});
+    made.add_input(f32, {rows, depth}, constant(1), Layout::dense);
+    const auto code = [&](std::int64_t i) {
+        const std::int64_t column = i / depth;
+        const bool is_its_place = i % depth == (column + column / 16) % depth;
+        return static_cast<double>(is_its_place ? column % (1 << bit_width(format.codes)) : code_of_zero);
+    };
+    made.set_weights(format, width, depth, code, constant(1), constant(0));
+    made.set_output(f32, {rows, width}, Layout::dense);
+    return made;
+}
+
 }  // namespace
 
 void add_hard_fully_connected_cases(std::vector<Case>& cases) {
@@ -184,6 +201,8 @@ void add_hard_fully_connected_cases(std::vector<Case>& cases) {
             for (const double poison : {not_a_number, infinity})
                 cases.push_back(poisoned_row(format, rows, poison, kind));
         }
+        cases.push_back(every_code({nf4, 64}, 7, rows));
+        cases.push_back(every_code({f8e4m3, 0}, 0, rows));
     }
 }
 
