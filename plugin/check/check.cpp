@@ -97,7 +97,10 @@ CheckResult check_variant(Backend& backend, const std::optional<DeviceFacts>& fa
             continue;
         }
         try {
-            const std::unique_ptr<Task> task = prepare_variant(backend, facts, variant, tested.op, why_not_taken);
+            std::string reason;
+            const std::unique_ptr<Task> task = prepare_variant(backend, facts, variant, tested.op, reason);
+            // What a variant needs of the device says more than why one case does not suit it.
+            if (!why_not_taken.starts_with("needs ")) why_not_taken = reason;
             if (!task) continue;
             if (const auto wrong = compare(tested, run_once(tested, backend, *task),
                                            right_answer(tested, task->choice.arithmetic), task->choice.arithmetic))

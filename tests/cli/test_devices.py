@@ -48,3 +48,8 @@ def test_the_sweep_times_the_chosen_variant_beside_its_peer(keel, devices):
     rows = json.loads(subprocess.check_output([KEEL.with_name("keel-sweep"), *words]))["rows"]
     assert [row["chosen"] for row in rows].count(True) == 1
     assert all(("ratio_to_peer" in row) == ("onednn" in devices and not row["is_peer"]) for row in rows)
+
+
+def test_a_skipped_variant_says_what_the_device_lacks(keel):
+    results = keel.json("check", "--op=attention", "--variant=xmx8")["variants"]
+    assert [result["skipped"].split()[0] for result in results] == ["needs"]
