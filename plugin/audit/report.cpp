@@ -118,10 +118,9 @@ std::vector<std::string> outcome(const AuditReport& report) {
         lines.push_back(fmt::format(
             "Repaired by widening {} of {} nodes. A run with the changes has no fault, and its output is {}.",
             report.changes.size(), report.after[0].nodes.size(), describe_error(worst)));
-        lines.push_back(
-            fmt::format("Cost on {}, with no KEEL_NARROWEST: {:.4g} ms before and {:.4g} ms after ({:+}%).",
-                        report.device, report.milliseconds_before, report.milliseconds_after,
-                        std::lround(100 * (report.milliseconds_after / report.milliseconds_before - 1))));
+        lines.push_back(fmt::format("Cost on {}, with no KEEL_NARROWEST: {:.4g} ms before and {:.4g} ms after ({:+}%).",
+                                    report.device, report.milliseconds_before, report.milliseconds_after,
+                                    std::lround(100 * (report.milliseconds_after / report.milliseconds_before - 1))));
     } else if (report.first_fault()) {
         const auto left =
             std::ranges::find_if(report.after, [](const AuditRun& run) { return run.first_fault.has_value(); });
