@@ -5,6 +5,8 @@ function(keel_shorten_llama_build)
   foreach(target llama-common cpp-httplib)
     target_compile_options(${target} PRIVATE -O0)
   endforeach()
+  # This one only sets up and compares the cases. With llama.cpp's own flags it takes a minute.
+  target_compile_options(test-backend-ops PRIVATE -Og)
   foreach(target llama llama-common)
     foreach(header algorithm functional map memory set sstream string unordered_map vector)
       target_precompile_headers(${target} PRIVATE "$<$<COMPILE_LANGUAGE:CXX>:<${header}$<ANGLE-R>>")
