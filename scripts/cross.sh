@@ -53,14 +53,9 @@ cross_build() {
     say "built $3 for $1"
 }
 
-install_cross_tools() {
-    install_build_tools
+test_other_systems() {
     system_packages g++-aarch64-linux-gnu g++-mingw-w64-x86-64-posix qemu-user
     fetch_cross_sources
-}
-
-# It writes only to build/cross-*, so it can run beside the other tests once its tools are installed.
-test_other_systems() {
     cross_build aarch64 "$cross_cache/arm64/usr/lib/aarch64-linux-gnu/libOpenCL.so.1" \
         "keel_cli ggml-keel keel-unit-tests keel-kernel-tests" -DKEEL_LLAMA_CPP_DIR="$(realpath "$1")" \
         -DCMAKE_PROJECT_keel_INCLUDE="$PWD/cmake/emulated_build_time.cmake"

@@ -113,7 +113,7 @@ write_environment() {
     export OCL_ICD_VENDORS=${OCL_ICD_VENDORS:-$PWD/build/vendors/} PYTHONPATH=$PWD/build/python${PYTHONPATH:+:$PYTHONPATH}
 }
 
-install_build_tools() {
+configure() {
     system_packages g++ cmake ninja-build ccache ocl-icd-opencl-dev opencl-clhpp-headers pocl-opencl-icd libpugixml-dev \
         libfmt-dev libxxhash-dev libcli11-dev nlohmann-json3-dev libgtest-dev
     conda_package pocl-7.1 pocl-cpu=7.1
@@ -123,10 +123,6 @@ install_build_tools() {
     fetch_llama
     "$python" -c 'import os, sysconfig; os.stat(sysconfig.get_path("include") + "/Python.h")' 2>/dev/null ||
         system_packages python3-dev
-}
-
-configure() {
-    install_build_tools
     write_environment
     export CCACHE_DIR=$KEEL_DEV_CACHE/ccache CCACHE_BASEDIR=$PWD
     quietly cmake -S . -B build -G Ninja -DCMAKE_CXX_COMPILER_LAUNCHER="$(command -v ccache)" -DCMAKE_CXX_FLAGS_RELEASE=-O2 \
