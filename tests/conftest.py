@@ -115,6 +115,16 @@ def llama_cpp(cache, opencl, require):
         yield importlib.import_module("llama_cpp")
 
 
+def pytest_addoption(parser):
+    parser.addoption("--longer", type=int, default=1, metavar="N", help="run N times the property tests' cases")
+
+
+@pytest.fixture(scope="session")
+def cases(request):
+    """The seeds of a property test, given how many a quick run takes."""
+    return lambda count: range(count * request.config.getoption("longer"))
+
+
 @pytest.fixture
 def figures(request):
     """Notes a measurement for the end of the run's report."""
