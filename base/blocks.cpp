@@ -13,6 +13,9 @@ namespace {
 using enum ElementType;
 using Runs = std::vector<BitRun>;
 
+// What IQ4_NL's codes stand for.
+constexpr CodeTable iq4_values = {-127, -104, -83, -65, -49, -35, -22, -10, 1, 13, 25, 38, 53, 69, 89, 113};
+
 constexpr int bit(int byte, int shift = 0) {
     return byte * 8 + shift;
 }
@@ -92,7 +95,29 @@ void flip_signs(Block& block, int length) {
     for (int i = 0; i < length; ++i) block.codes[i] ^= 0x80U;
 }
 
+/// The extreme gets the first code. The scale is then fitted to the codes by least squares, weighted by x squared.
+Block quantised_to_iq4(std::span<const float> values) {
+    if (!std::ranges::all_of(values, [](float x) { return std::isfinite(x); }))
+        return {.scale = float_to_f16(std::numeric_limits<float>::quiet_NaN())};
+    constexpr float least_extreme = 1e-15F;
+    const float extreme = std::ranges::max(values, {}, [](float x) { return std::fabs(x); });
+    const float inverse = std::fabs(extreme) < least_extreme ? 0 : 1 / (extreme / iq4_values[0]);
+    Block block;
+    float products = 0;
+    float squares = 0;
+    for (std::size_t i = 0; i < values.size(); ++i) {
+        const float x = values[i];
+        std::uint8_t& code = block.codes[i];
+        while (code + 1U < iq4_values.size() && x * inverse >= (iq4_values[code] + iq4_values[code + 1]) / 2) ++code;
+        products += x * x * iq4_values[code] * x;
+        squares += x * x * iq4_values[code] * iq4_values[code];
+    }
+    block.scale = float_to_f16(inverse == 0 ? 0 : products / squares);
+    return block;
+}
+
 Block quantised(const BlockFormat& format, std::span<const float> values) {
+    if (format.type == iq4_nl) return quantised_to_iq4(values);
     const auto [least, most] = std::ranges::minmax(values);
     const float extreme = std::ranges::max(values, {}, [](float x) { return std::fabs(x); });
     const auto zero = static_cast<float>(format.zero);
@@ -138,6 +163,7 @@ const BlockFormat& block_format(ElementType type) {
          .codes = k_codes(6),
          .factors = {{0, 16, bit(192), 8}}},
         {.type = mxfp4, .bytes = 17, .zero = 12, .codes = nibbles(1)},
+        {.type = iq4_nl, .bytes = 18, .codes = nibbles(2)},
     };
     return formats.at(static_cast<std::size_t>(type) - static_cast<std::size_t>(q4_0));
 }
@@ -164,6 +190,7 @@ void BlockFormat::write(const Block& block, std::byte* data) const {
 
 // Twice an FP4 value is a whole number, so MXFP4's scale is halved.
 float BlockFormat::centred_code(const Block& block, int i) const {
+    if (type == iq4_nl) return iq4_values[block.codes[i]];
     return is_table() ? 2 * f4e2m1_values[block.codes[i]] : static_cast<float>(block.codes[i] - zero);
 }
 

@@ -15,9 +15,9 @@ inline bool is_block(ElementType type) {
     return type >= ElementType::q4_0;
 }
 
-constexpr std::array<ElementType, 9> block_types() {
+constexpr std::array<ElementType, 10> block_types() {
     using enum ElementType;
-    return {q4_0, q4_1, q5_0, q5_1, q8_0, q4_k, q5_k, q6_k, mxfp4};
+    return {q4_0, q4_1, q5_0, q5_1, q8_0, q4_k, q5_k, q6_k, mxfp4, iq4_nl};
 }
 
 /// Bits `place` and up of `count` values from `first` on. They lie `step` bits apart, from bit `start` of a block.

@@ -22,7 +22,7 @@ struct TypeFacts {
 };
 
 // In the order of ElementType.
-constexpr std::array<TypeFacts, 29> type_facts = {{
+constexpr auto type_facts = std::to_array<TypeFacts>({
     {"f32", 32, Family::real},
     {"f16", 16, Family::real},
     {"bf16", 16, Family::real},
@@ -53,7 +53,8 @@ constexpr std::array<TypeFacts, 29> type_facts = {{
     {"q5_k", 8, Family::real},
     {"q6_k", 8, Family::real},
     {"mxfp4", 8, Family::real},
-}};
+    {"iq4_nl", 8, Family::real},
+});
 
 const TypeFacts& facts(ElementType type) {
     return type_facts[static_cast<std::size_t>(type)];
@@ -141,6 +142,7 @@ void store_float(ElementType type, std::byte* data, std::int64_t index, float va
         case ElementType::f16: return write(data, index, float_to_f16(value));
         case ElementType::bf16: return write(data, index, float_to_bf16(value));
         case ElementType::f64: return write(data, index, static_cast<double>(value));
+        case ElementType::f8e4m3: return write(data, index, float_to_f8e4m3(value));
         case ElementType::f8e8m0:
             return write(data, index, static_cast<std::uint8_t>(std::bit_cast<std::uint32_t>(value) >> 23));
         case ElementType::boolean: return write(data, index, static_cast<std::uint8_t>(value != 0));

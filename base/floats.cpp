@@ -62,6 +62,14 @@ float f8e4m3_to_float(std::uint8_t bits) {
     return f16_to_float(static_cast<std::uint16_t>((bits & 0x80U) << 8 | (bits & 0x7FU) << 7)) * 256.0F;
 }
 
+std::uint8_t float_to_f8e4m3(float value) {
+    if (std::isnan(value)) return 0x7FU;
+    const float size = std::fmin(std::fabs(value), 448.0F);
+    const std::uint32_t bits = size < 0x1p-6F ? static_cast<std::uint32_t>(std::nearbyint(size * 0x1p9F))
+                                              : (round_bits(std::bit_cast<std::uint32_t>(size), 3) >> 20) - (120U << 3);
+    return static_cast<std::uint8_t>(bits | (std::signbit(value) ? 0x80U : 0U));
+}
+
 float f8e8m0_to_float(std::uint8_t bits) {
     return bits == 0xFFU ? not_a_number : std::ldexp(1.0F, bits - 127);
 }

@@ -11,6 +11,7 @@ std::uint16_t float_to_f16(float value);
 float bf16_to_float(std::uint16_t bits);
 std::uint16_t float_to_bf16(float value);
 float f8e4m3_to_float(std::uint8_t bits);
+std::uint8_t float_to_f8e4m3(float value);  ///< saturates, since the type has no infinity
 float f8e8m0_to_float(std::uint8_t bits);
 
 float round_to_f16(float value);

@@ -39,7 +39,8 @@ KernelPlan plan_rope(int width, const OpDesc& op, const DeviceFacts& device) {
         const BlockFormat& format = block_format(op.output.type);
         launch.jit.integer("BLOCK_BITS", format.code_bits)
             .integer("BLOCK_ZERO", format.zero)
-            .flag("BLOCK_OFFSET", format.has_offsets());
+            .flag("BLOCK_OFFSET", format.has_offsets())
+            .flag("BLOCK_IQ4", format.type == ElementType::iq4_nl);
     }
     add_spans(launch, op.output, device, quantises || is_block(op.output.type) ? cache_block : width);
     for (const std::size_t input : {std::size_t{0}, parts - 1, rotates ? parts : 0, rotates ? parts + 1 : 0})

@@ -42,6 +42,14 @@ INLINE vfloat six_bits(__global const uchar* block, uint i) {
     return (AS_NUMBER(low | high << 4) - 32) * (HALF_AT(block + 208) * (char)block[192 + i / 16]);
 }
 
+// What IQ4_NL's codes stand for: -127, -104, -83, -65, -49, -35, -22, -10, 1, 13, 25, 38, 53, 69, 89 and 113.
+// They are held with 128 added, four to a word, since a lane cannot index an array of its own.
+INLINE vfloat iq4_values(vuint codes) {
+    const vuint negative = codes < 4 ? (vuint)0x3F2D1801u : (vuint)0x766A5D4Fu;
+    const vuint positive = codes < 12 ? (vuint)0xA6998D81u : (vuint)0xF1D9C5B5u;
+    return AS_NUMBER((codes < 8 ? negative : positive) >> (codes & 3u) * 8 & 0xFFu) - 128;
+}
+
 DEFINE_BLOCKS(q4_0, 32, 18, (AS_NUMBER(nibbles(block + 2, i)) - 8) * HALF_AT(block))
 DEFINE_BLOCKS(q4_1, 32, 20, AS_NUMBER(nibbles(block + 4, i)) * HALF_AT(block) + HALF_AT(block + 2))
 DEFINE_BLOCKS(q5_0, 32, 22, (AS_NUMBER(five_bits(block + 2, i)) - 16) * HALF_AT(block))
@@ -53,3 +61,4 @@ DEFINE_BLOCKS(q5_k, 256, 176,
                                    k_nibbles(block + 48, i) | (BYTES_AT(block + 16 + i % 32) >> i / 32 & 1u) << 4))
 DEFINE_BLOCKS(q6_k, 256, 210, six_bits(block, i))
 DEFINE_BLOCKS(mxfp4, 32, 17, (AS_NUMBER(fp4_numbers(nibbles(block + 1, i)) & 0xFFu) - FP4_ZERO) * fp4_scale(block[0]))
+DEFINE_BLOCKS(iq4_nl, 32, 18, iq4_values(nibbles(block + 2, i)) * HALF_AT(block))

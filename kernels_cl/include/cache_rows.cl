@@ -20,6 +20,10 @@ INLINE vfloat read_row_f16(__global const ushort* row, long stride, int at, int 
     return load_f16(row + at * stride, stride, count);
 }
 
+INLINE vfloat read_row_f8e4m3(__global const uchar* row, long stride, int at, int count) {
+    return load_f8e4m3(row + at * stride, stride, count);
+}
+
 // A block is always whole, with zeros past the end of the row.
 INLINE vfloat read_row_i8(__global const char* row, long stride, int at, int count) {
     __global const char* block = row + (uint)at / CACHE_BLOCK * CACHE_BLOCK_BYTES;

@@ -21,6 +21,20 @@ INLINE vuint bf16_to_bits(vfloat x) {
     return x == x ? as_vuint(round_bf16(x)) >> 16 : (vuint)0x7FC0u;
 }
 
+// In a half's fields the code is the same number, but for the bias of the exponent.
+INLINE vfloat f8e4m3_from_bits(vuint bits) {
+    const vuint size = bits & 0x7Fu;
+    return f16_from_bits((size == 0x7Fu ? (vuint)0x7E00u : size << 7) | (bits & 0x80u) << 8) * 256;
+}
+
+// It saturates, since the type has no infinity. Adding 2^14 rounds to the step of the subnormals.
+INLINE vuint f8e4m3_to_bits(vfloat x) {
+    const vfloat size = magnitude(x) < 448 ? magnitude(x) : (vfloat)448;
+    const vuint small = as_vuint(size + 0x1p14f) & 0xFu;
+    const vuint normal = ((as_vuint(size) + 0x7FFFFu + (as_vuint(size) >> 20 & 1u)) >> 20) - (120u << 3);
+    return x == x ? (size < 0x1p-6f ? small : normal) | (as_vuint(x) & SIGN_BIT) >> 24 : (vuint)0x7Fu;
+}
+
 // DECODE and ENCODE are expressions of `x`.
 #define DEFINE_STORAGE(name, stored, held, DECODE, ENCODE)                                    \
     typedef stored stored_##name;                                                             \
@@ -51,6 +65,7 @@ INLINE vuint bf16_to_bits(vfloat x) {
 DEFINE_STORAGE(f32, float, vfloat, x, x)
 DEFINE_STORAGE(f16, ushort, vfloat, f16_from_bits(to_vuint(x)), f16_to_bits(x))
 DEFINE_STORAGE(bf16, ushort, vfloat, as_vfloat(to_vuint(x) << 16), bf16_to_bits(x))
+DEFINE_STORAGE(f8e4m3, uchar, vfloat, f8e4m3_from_bits(to_vuint(x)), f8e4m3_to_bits(x))
 DEFINE_STORAGE(boolean, uchar, vfloat, to_vint(x) != 0 ? (vfloat)1 : (vfloat)0, to_vint(x))
 DEFINE_STORAGE(i8, char, vlong, signed_to_vlong(x), x)
 DEFINE_STORAGE(i16, short, vlong, signed_to_vlong(x), x)

@@ -43,7 +43,9 @@ Case indexed_rows(ElementType type, RowIndex side) {
     made.set_cache_output(writes ? type : f32, {1, shape[0], shape[1]});
     made.op.gather = {shape[0], std::exchange(writes ? made.op.output.strides[1] : made.op.inputs[0].strides[0], 0)};
     // A whole step, since a symmetric block has no code for the opposite of its extreme.
-    made.absolute_tolerance = writes ? 2.0 / ((1 << block_format(type).code_bits) - 1) : unit_roundoff(Precision::f32);
+    // IQ4_NL's steps are uneven, and the widest is 24 of its 127.
+    const double step = type == iq4_nl ? 24.0 / 127 : 2.0 / ((1 << block_format(type).code_bits) - 1);
+    made.absolute_tolerance = writes ? step : unit_roundoff(Precision::f32);
     return made;
 }
 

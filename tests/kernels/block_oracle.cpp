@@ -48,6 +48,11 @@ double mxfp4_element(Fields block, int i) {
     return std::ldexp(code < 8 ? magnitudes[code] : -magnitudes[code - 8], block.bits(0, 0, 8) - 127);
 }
 
+double iq4_nl_element(Fields block, int i) {
+    constexpr double values[] = {-127, -104, -83, -65, -49, -35, -22, -10, 1, 13, 25, 38, 53, 69, 89, 113};
+    return block.half(0) * values[block.nibble(2, i)];
+}
+
 struct Format {
     int length;
     int bytes;
@@ -68,6 +73,7 @@ std::vector<double> decode_blocks(ElementType type, const std::byte* data, std::
         {q5_k, {256, 176, [](Fields b, int i) { return k_element(b, 48, 16 * b.bits(16 + i % 32, i / 32, 1), i); }}},
         {q6_k, {256, 210, q6_k_element}},
         {mxfp4, {32, 17, mxfp4_element}},
+        {iq4_nl, {32, 18, iq4_nl_element}},
     };
     const Format& format = formats.at(type);
     std::vector<double> values(count);

@@ -39,6 +39,7 @@ enum class ElementType {
     q5_k,
     q6_k,
     mxfp4,
+    iq4_nl,
 };
 
 /// Sizes, outermost first. In a model's ports, `dynamic_dim` stands for a size that the input decides.
