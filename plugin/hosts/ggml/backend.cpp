@@ -3,6 +3,7 @@
 #include <deque>
 
 #include "base/errors.hpp"
+#include "base/terminal.hpp"
 #include "hosts/ggml/rules.hpp"
 #include "hosts/ggml/stream.hpp"
 #include "keel/export.hpp"
@@ -90,7 +91,7 @@ void get_properties(ggml_backend_dev_t handle, ggml_backend_dev_props* propertie
 
 bool supports_op(ggml_backend_dev_t /*handle*/, const ggml_tensor* node) {
     bool is_supported = false;
-    guarded("examine a node", [&] { is_supported = !why_not_node(node); });
+    guarded("examine a node", [&] { is_supported = is_wanted(node); });
     return is_supported;
 }
 
@@ -140,7 +141,7 @@ bool load(const void* caller) noexcept {
             if (const WhyNot reason = connect_to_host(caller)) throw Error(*reason);
             registry = make_registry();
         } catch (const std::exception& error) {
-            std::fprintf(stderr, "keel: not loaded: %s\n", error.what());
+            std::fprintf(stderr, "keel: not loaded: %s\n", printable(error.what(), true).c_str());
         }
         return registry != nullptr;
     }();

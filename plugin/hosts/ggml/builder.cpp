@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/elements.hpp"
 #include "base/errors.hpp"
 #include "graph/ops/steps.hpp"
 #include "hosts/ggml/rules.hpp"
@@ -19,7 +20,8 @@ Contract stated_by(const ggml_tensor* node) {
 }
 
 bool is_whole(const TensorView& view, const ggml_tensor* root) {
-    return !is_block(view.type) && view.offset == 0 && view.is_dense() && view.count() == element_count(shape_of(root));
+    return !is_weight_only(view.type) && view.offset == 0 && view.is_dense() &&
+           view.count() == element_count(shape_of(root));
 }
 
 }  // namespace
@@ -65,7 +67,7 @@ std::unique_ptr<BoundProgram> Builder::program() && {
         if (!outputs.contains(root)) continue;
         const TensorView view = view_of(root);
         const TensorRef& target =
-            targets.emplace_back(TensorRef{region_of(root), is_block(view.type) ? as_bytes(view) : view});
+            targets.emplace_back(TensorRef{region_of(root), is_weight_only(view.type) ? as_bytes(view) : view});
         memory_of(root, device_).unpack(offset_of(root), target.storage->bytes);
         graph_.outputs.push_back({.value = roots_.at(root).value});
     }
@@ -161,13 +163,18 @@ void Builder::define(ValueId value) {
     if (root == node_) results_.push_back(root);
     const TensorView view = view_of(node_);
     if (root == node_ || (is_whole(view, root) && !open(node_, view).region)) return set_value(root, value);
-    store(view, {value}, [](Lowering& lowering, const Tensors& inputs, const TensorRef& place) {
-        lowering.copy(lowering.reshape(inputs[0], place.view.sizes), place);
+    overwrite(node_, view, value);
+}
+
+void Builder::overwrite(const ggml_tensor* tensor, const TensorView& place, ValueId value) {
+    store_in(tensor, place, {value}, [](Lowering& lowering, const Tensors& inputs, const TensorRef& target) {
+        lowering.copy(lowering.reshape(inputs[0], target.view.sizes), target);
     });
 }
 
-void Builder::store(const TensorView& place, std::vector<ValueId> inputs, Store::Write write) {
-    Root& root = open(node_, view_of(node_));
+void Builder::store_in(const ggml_tensor* target, const TensorView& place, std::vector<ValueId> inputs,
+                       Store::Write write) {
+    Root& root = open(target, view_of(target));
     inputs.insert(inputs.begin(), root.value);
     for (const auto& [tensor, other] : roots_) {
         const bool shares_memory =
@@ -175,7 +182,7 @@ void Builder::store(const TensorView& place, std::vector<ValueId> inputs, Store:
         if (shares_memory) inputs.push_back(other.value);
         if (shares_memory || &other == &root) inputs.insert(inputs.end(), other.readers.begin(), other.readers.end());
     }
-    set_value(root_of(node_), add(std::make_shared<Store>(place, std::move(write)), std::move(inputs)));
+    set_value(root_of(target), add(std::make_shared<Store>(place, std::move(write)), std::move(inputs)));
     root.readers.clear();
 }
 

@@ -38,7 +38,12 @@ public:
     void define(ValueId value);
 
     /// Writes into the root of the node in hand.
-    void store(const TensorView& place, std::vector<ValueId> inputs, Store::Write write);
+    void store(const TensorView& place, std::vector<ValueId> inputs, Store::Write write) {
+        store_in(node_, place, std::move(inputs), std::move(write));
+    }
+
+    /// Copies a value's elements to a place in any tensor's root.
+    void overwrite(const ggml_tensor* tensor, const TensorView& place, ValueId value);
 
     /// The node that made all of a tensor's root, if nothing that it read has been written over since.
     const Node* maker_of(const ggml_tensor* tensor) const;
@@ -56,6 +61,7 @@ private:
     void translate(const ggml_tensor* node);
     std::shared_ptr<const Region> region_of(const ggml_tensor* root) const;
     Root& open(const ggml_tensor* tensor, const TensorView& view);
+    void store_in(const ggml_tensor* target, const TensorView& place, std::vector<ValueId> inputs, Store::Write write);
     void set_value(const ggml_tensor* root, ValueId value);
 
     const ggml_cgraph& source_;

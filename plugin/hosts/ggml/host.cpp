@@ -6,6 +6,7 @@
 
 #include "base/errors.hpp"
 #include "base/os.hpp"
+#include "base/terminal.hpp"
 #include "base/text.hpp"
 #include "hosts/ggml/rules.hpp"
 #include "hosts/ggml/tensors.hpp"
@@ -46,7 +47,8 @@ void check_numbers(const void* caller) {
         check_name(FIND(ggml_unary_op_name), static_cast<ggml_unary_op>(formula.number), formula.name);
     for (const Gate& gate : gates())
         check_name(FIND(ggml_glu_op_name), static_cast<ggml_glu_op>(gate.number), gate.name);
-    for (const auto& [number, type] : known_types()) check_name(FIND(ggml_type_name), number, to_string(type));
+    for (const auto& [number, type] : known_types())
+        check_name(FIND(ggml_type_name), number, type == ElementType::f8e4m3 ? "f8_e4m3" : to_string(type));
 }
 
 }  // namespace
@@ -82,6 +84,12 @@ WhyNot connect_to_host(const void* caller) try {
 
 const Host& host() {
     return found_host;
+}
+
+void log_failure(const char* doing, const char* cause) noexcept try {
+    host().log(GGML_LOG_LEVEL_ERROR, "keel: cannot %s: %s\n", doing, printable(cause, true).c_str());
+} catch (const std::bad_alloc&) {
+    host().log(GGML_LOG_LEVEL_ERROR, "keel: cannot %s\n", doing);
 }
 
 }  // namespace keel::ggml

@@ -27,6 +27,9 @@ WhyNot connect_to_host(const void* caller);
 
 const Host& host();
 
+/// The cause may hold names from a model or from an RPC client, so its control characters are escaped.
+void log_failure(const char* doing, const char* cause) noexcept;
+
 /// Gives whether `body` ended well, and logs the cause where not. Every call from the host goes through this.
 template <typename Body>
 bool guarded(const char* doing, const Body& body) noexcept {
@@ -34,9 +37,9 @@ bool guarded(const char* doing, const Body& body) noexcept {
         body();
         return true;
     } catch (const std::exception& error) {
-        host().log(GGML_LOG_LEVEL_ERROR, "keel: cannot %s: %s\n", doing, error.what());
+        log_failure(doing, error.what());
     } catch (...) {
-        host().log(GGML_LOG_LEVEL_ERROR, "keel: cannot %s\n", doing);
+        log_failure(doing, "the cause is unknown");
     }
     return false;
 }

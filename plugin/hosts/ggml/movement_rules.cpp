@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/elements.hpp"
 #include "graph/ops/concat.hpp"
 #include "graph/ops/elementwise.hpp"
 #include "graph/ops/matmul.hpp"
@@ -20,31 +21,16 @@ Expression conversion(ElementType from, ElementType to) {
     return terms;
 }
 
-/// Blocks are read and written by the op that writes a KV cache.
+/// Blocks and 8-bit floats are read and written by the op that writes a KV cache.
 void move_rows(Lowering& lowering, const TensorRef& from, const TensorRef& to) {
     lowering.emit({.kind = OpKind::rope}, {from}, to.viewed(to.view.with_new_axis(0)));
-}
-
-/// The elements in order, whatever the two shapes and types are.
-void move(Lowering& lowering, TensorRef from, const TensorRef& to) {
-    if (is_block(from.view.type) && from.view.type == to.view.type) {
-        const TensorRef bytes = to.viewed(as_bytes(to.view));
-        return lowering.copy(lowering.reshape(from.viewed(as_bytes(from.view)), bytes.view.sizes), bytes);
-    }
-    if (is_block(from.view.type)) {
-        const TensorRef floats = lowering.allocate(f32, from.view.sizes);
-        move_rows(lowering, std::exchange(from, floats), floats);
-    }
-    from = lowering.reshape(from, to.view.sizes);
-    if (is_block(to.view.type)) return move_rows(lowering, from, to);
-    lowering.emit({.kind = OpKind::copy, .expression = conversion(from.view.type, to.view.type)}, {from}, to);
 }
 
 bool can_write(const ggml_tensor* source, const ggml_tensor* target) {
     const ElementType type = type_of(target);
     if (source->type == target->type) return true;
-    if (is_block(type)) return is_float(type_of(source)) && block_format(type).is_direct();
-    return is_float(type) || !is_block(type_of(source));
+    if (is_weight_only(type)) return is_float(type_of(source)) && (!is_block(type) || block_format(type).is_direct());
+    return is_float(type) || !is_weight_only(type_of(source));
 }
 
 void translate_copy(Builder& builder, const ggml_tensor* node) {
@@ -53,18 +39,18 @@ void translate_copy(Builder& builder, const ggml_tensor* node) {
     if (node->view_src != nullptr) {
         return builder.store(view_of(node), {builder.read(source)},
                              [](Lowering& lowering, const Tensors& inputs, const TensorRef& place) {
-                                 move(lowering, inputs[0], place);
+                                 move_elements(lowering, inputs[0], place);
                              });
     }
-    if (!is_block(type) && !is_block(type_of(source)))
+    if (!is_weight_only(type) && !is_weight_only(type_of(source)))
         return builder.define(
             builder.add(std::make_shared<Elementwise>(conversion(type_of(source), type)), {builder.read(source)}));
     const TensorView view = view_of(node);
-    const TensorView stored = is_block(type) ? as_bytes(view) : view;
+    const TensorView stored = is_weight_only(type) ? as_bytes(view) : view;
     builder.define(
         builder.add(stored.type, stored.sizes, {builder.read(source)}, [=](Lowering& lowering, const Tensors& inputs) {
             TensorRef result = lowering.allocate(stored.type, stored.sizes);
-            move(lowering, inputs[0], result.viewed(view));
+            move_elements(lowering, inputs[0], result.viewed(view));
             return result;
         }));
 }
@@ -73,7 +59,8 @@ void translate_concat(Builder& builder, const ggml_tensor* node) {
     std::vector<ValueId> parts;
     for (const ggml_tensor* part : {node->src[0], node->src[1]}) {
         if (element_count(shape_of(part)) != 0)
-            parts.push_back(builder.read(part, is_block(type_of(part)) ? as_bytes(view_of(part)) : view_of(part)));
+            parts.push_back(
+                builder.read(part, is_weight_only(type_of(part)) ? as_bytes(view_of(part)) : view_of(part)));
     }
     builder.define(builder.add(std::make_shared<Concat>(3 - node->op_params[0]), parts));
 }
@@ -87,8 +74,8 @@ void translate_pad(Builder& builder, const ggml_tensor* node) {
     builder.define(
         builder.add(type_of(node), shape, {builder.read(node->src[0])}, [=](Lowering& lowering, const Tensors& inputs) {
             TensorRef result = lowering.allocate(f32, shape);
-            move(lowering, filled(f32, shape, 0), result);
-            move(lowering, inputs[0], result.viewed(inner));
+            move_elements(lowering, filled(f32, shape, 0), result);
+            move_elements(lowering, inputs[0], result.viewed(inner));
             return result;
         }));
 }
@@ -146,6 +133,20 @@ void translate_set_rows(Builder& builder, const ggml_tensor* node) {
 }
 
 }  // namespace
+
+void move_elements(Lowering& lowering, TensorRef from, const TensorRef& to) {
+    if (is_weight_only(from.view.type) && from.view.type == to.view.type) {
+        const TensorRef bytes = to.viewed(as_bytes(to.view));
+        return lowering.copy(lowering.reshape(from.viewed(as_bytes(from.view)), bytes.view.sizes), bytes);
+    }
+    if (is_weight_only(from.view.type)) {
+        const TensorRef floats = lowering.allocate(f32, from.view.sizes);
+        move_rows(lowering, std::exchange(from, floats), floats);
+    }
+    from = lowering.reshape(from, to.view.sizes);
+    if (is_weight_only(to.view.type)) return move_rows(lowering, from, to);
+    lowering.emit({.kind = OpKind::copy, .expression = conversion(from.view.type, to.view.type)}, {from}, to);
+}
 
 TensorRef take_rows(Lowering& lowering, const TensorRef& table, const TensorRef& indices) {
     const std::size_t axis = table.view.rank() - 2;

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "base/elements.hpp"
+
 namespace keel::ggml {
 
 const std::vector<Rule>& op_rules() {
@@ -10,8 +12,8 @@ const std::vector<Rule>& op_rules() {
         std::vector<Rule> all = {KEEL_GGML_RULE(NONE, 0, 0, always), KEEL_GGML_RULE(RESHAPE, 0, 0, always),
                                  KEEL_GGML_RULE(VIEW, 0, 0, always), KEEL_GGML_RULE(PERMUTE, 0, 0, always),
                                  KEEL_GGML_RULE(TRANSPOSE, 0, 0, always)};
-        for (const auto add : {add_elementwise_rules, add_matmul_rules, add_movement_rules, add_row_rules,
-                               add_attention_rules, add_rope_rules})
+        for (const auto add : {add_elementwise_rules, add_matmul_rules, add_movement_rules, add_update_rules,
+                               add_row_rules, add_attention_rules, add_rope_rules})
             add(all);
         return all;
     }();
@@ -39,8 +41,24 @@ WhyNot why_not_node(const ggml_tensor* node) {
     return std::nullopt;
 }
 
+bool is_wanted(const ggml_tensor* node) {
+    if (why_not_node(node)) return false;
+    if (rule_for(node)->translate == nullptr) return true;
+
+    // The scheduler never moves the tensor that a node writes in place. So where another backend will make that
+    // tensor, it must have this node too.
+    const ggml_tensor* root = root_of(node);
+    if (root != node && root->buffer == nullptr && !is_wanted(root)) return false;
+
+    if (node->op != GGML_OP_MUL_MAT && node->op != GGML_OP_MUL_MAT_ID) return true;
+    const ggml_tensor* matrix = root_of(node->src[0]);
+    const bool is_weights = (matrix == node->src[0] && matrix->op == GGML_OP_NONE) ||
+                            (matrix->buffer != nullptr && matrix->buffer->usage == GGML_BACKEND_BUFFER_USAGE_WEIGHTS);
+    return !is_weights || !is_only_for_caches(type_of(matrix));
+}
+
 bool holds_floats(const ggml_tensor* tensor) {
-    return is_float(type_of(tensor)) && !is_block(type_of(tensor));
+    return is_float(type_of(tensor)) && !is_weight_only(type_of(tensor));
 }
 
 bool has_only_floats(const ggml_tensor* node) {

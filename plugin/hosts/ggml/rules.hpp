@@ -24,6 +24,9 @@ const Rule* rule_for(const ggml_tensor* node);
 /// It answers for tensors that have no memory yet.
 WhyNot why_not_node(const ggml_tensor* node);
 
+/// Whether the host should give it to Keel. That leaves out some nodes that Keel could run, were their tensors its own.
+bool is_wanted(const ggml_tensor* node);
+
 /// A member of the unary family, as terms on term `x`.
 struct Formula {
     int number = 0;
@@ -43,6 +46,7 @@ const std::vector<Gate>& gates();
 void add_elementwise_rules(std::vector<Rule>& rules);
 void add_matmul_rules(std::vector<Rule>& rules);
 void add_movement_rules(std::vector<Rule>& rules);
+void add_update_rules(std::vector<Rule>& rules);
 void add_row_rules(std::vector<Rule>& rules);
 void add_attention_rules(std::vector<Rule>& rules);
 void add_rope_rules(std::vector<Rule>& rules);
@@ -53,6 +57,9 @@ bool has_only_floats(const ggml_tensor* node);
 
 /// A view of a tensor that repeats by modulo to fill `shape`, as a value that broadcasts to it.
 ValueId read_repeated(Builder& builder, const ggml_tensor* tensor, const TensorView& view, const Shape& shape);
+
+/// The elements in order, whatever the two shapes and types are.
+void move_elements(Lowering& lowering, TensorRef from, const TensorRef& to);
 
 /// Of `table` [.., rows, L], the row that each of `indices` [.., count] names, as floats.
 TensorRef take_rows(Lowering& lowering, const TensorRef& table, const TensorRef& indices);

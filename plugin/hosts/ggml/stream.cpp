@@ -15,7 +15,7 @@ constexpr std::size_t least_nodes_counted = 20;
 
 /// All that a program depends on. Tensors are numbered as they appear, which shows the sources that are the same.
 std::vector<std::int64_t> signature_of(const ggml_cgraph& graph, bool with_names) {
-    std::vector<std::int64_t> words;
+    std::vector<std::int64_t> words = {static_cast<std::int64_t>(watch_of(graph))};
     std::unordered_map<const ggml_tensor*, std::int64_t> numbers = {{nullptr, 0}};
     const std::function<void(const ggml_tensor*)> add = [&](const ggml_tensor* tensor) {
         const auto [entry, is_new] = numbers.try_emplace(tensor, std::ssize(numbers));

@@ -16,6 +16,11 @@ inline ElementType type_of(const ggml_tensor* tensor) {
     return known_types().at(tensor->type);
 }
 
+/// Keel has these for KV caches. It does not pack them, so as weights they would be slow.
+inline bool is_only_for_caches(ElementType type) {
+    return type == ElementType::iq4_nl || type == ElementType::f8e4m3;
+}
+
 /// Outermost first, so the reverse of `ne`.
 inline Shape shape_of(const ggml_tensor* tensor) {
     return {tensor->ne[3], tensor->ne[2], tensor->ne[1], tensor->ne[0]};
@@ -35,7 +40,7 @@ TensorView view_of(const ggml_tensor* tensor);
 /// Dense rows, of blocks too.
 TensorView dense_rows(ElementType type, const Shape& shape);
 
-/// Rows of blocks as rows of u8.
+/// Rows of blocks or of 8-bit floats, as rows of u8.
 TensorView as_bytes(TensorView blocks);
 
 bool broadcasts_to(const Shape& shape, const Shape& target);

@@ -25,11 +25,39 @@ bool reuses_memory(const ggml_cgraph& graph) {
            }) != results.end();
 }
 
+bool overlap(const ggml_tensor* first, const ggml_tensor* second) {
+    const auto start = [](const ggml_tensor* tensor) { return std::bit_cast<std::uintptr_t>(tensor->data); };
+    return first->buffer == second->buffer && start(first) < start(second) + host().nbytes(second) &&
+           start(second) < start(first) + host().nbytes(first);
+}
+
+/// The results that an eval callback can still find, which are those whose memory no later result has taken.
+TensorSet find_watched(const ggml_cgraph& graph) {
+    const Watch watch = watch_of(graph);
+    TensorSet watched;
+    if (watch == Watch::none) return watched;
+    const auto is_last_source = [&](const ggml_tensor* node) {
+        return std::ranges::any_of(nodes_of(graph).back()->src, [&](const ggml_tensor* source) {
+            return source != nullptr && root_of(source) == node;
+        });
+    };
+    const auto is_result = [](const ggml_tensor* node) { return !has_no_work(node) && node->view_src == nullptr; };
+    const auto nodes = nodes_of(graph);
+    for (auto node = nodes.begin(); node != nodes.end(); ++node) {
+        const auto replaces = [&](const ggml_tensor* later) { return is_result(later) && overlap(*node, later); };
+        if (is_result(*node) && (watch == Watch::all || is_last_source(*node)) &&
+            std::none_of(node + 1, nodes.end(), replaces))
+            watched.insert(*node);
+    }
+    return watched;
+}
+
 bool has_tiles(const ggml_tensor* tensor) {
     const bool is_stored = tensor->op == GGML_OP_NONE && tensor->view_src == nullptr &&
                            (tensor->flags & GGML_TENSOR_FLAG_INPUT) == 0 && tensor->buffer != nullptr &&
                            tensor->buffer->usage != GGML_BACKEND_BUFFER_USAGE_COMPUTE;
-    if (!is_stored || !is_float(type_of(tensor)) || view_of(tensor) != dense_rows(type_of(tensor), shape_of(tensor)))
+    if (!is_stored || !is_float(type_of(tensor)) || is_only_for_caches(type_of(tensor)) ||
+        view_of(tensor) != dense_rows(type_of(tensor), shape_of(tensor)))
         return false;
     const bool is_one_matrix = tensor->ne[2] == 1 && tensor->ne[3] == 1;
     return tensor->ne[0] > 0 && tensor->ne[0] % packed_depth_step == 0 && tensor->ne[1] >= packed_columns &&
@@ -52,13 +80,19 @@ int count_uses(const ggml_cgraph& graph, const ggml_tensor* node) {
                                                                                              : -1;
 }
 
+Watch watch_of(const ggml_cgraph& graph) {
+    // The scheduler numbers its splits, and a graph that a program built has leaves. Of the rest, a view has no size.
+    if (graph.uid != 0 || graph.n_leafs != 0) return Watch::none;
+    return graph.size == 0 ? Watch::all : Watch::last_sources;
+}
+
 TensorSet find_outputs(const ggml_cgraph& graph) {
     std::unordered_map<const ggml_tensor*, int> uses;
     for (const ggml_tensor* node : nodes_of(graph)) {
         for (const ggml_tensor* source : node->src) ++uses[source];
     }
     const bool keeps_all = !reuses_memory(graph);
-    TensorSet outputs;
+    TensorSet outputs = find_watched(graph);
     for (const ggml_tensor* node : nodes_of(graph)) {
         // A cast is its own second source.
         const bool is_last = uses[node] == (node->src[1] == node ? 1 : 0);

@@ -17,6 +17,15 @@ inline std::span<ggml_tensor* const> nodes_of(const ggml_cgraph& graph) {
 /// By all splits of the whole graph. -1 where the host does not say.
 int count_uses(const ggml_cgraph& graph, const ggml_tensor* node);
 
+/// What the host may read besides a graph's outputs. For an eval callback, the scheduler runs views of its graph,
+/// each up to a node that the callback asked for. The callback then reads that node, its sources, or anything else.
+enum class Watch {
+    none,
+    last_sources,  ///< on an RPC server, which is not told whether a graph was such a view
+    all,
+};
+Watch watch_of(const ggml_cgraph& graph);
+
 /// The roots that the host may read afterwards. The others never need to reach its memory.
 TensorSet find_outputs(const ggml_cgraph& graph);
 
