@@ -1,6 +1,8 @@
 #!/usr/bin/env bash
 # Every linter, with warnings as errors. Run it through ./dev lint, which installs them.
 set -euo pipefail
+# shellcheck source=scripts/changes.sh
+source scripts/changes.sh
 
 sources() { git ls-files --cached --others --exclude-standard -- "$@"; }
 mapfile -t formatted < <(sources '*.cpp' '*.hpp' '*.cl')
@@ -20,9 +22,34 @@ mypy tools examples plugin/hosts/python/keel
 stubtest keel
 shellcheck --external-sources "${scripts[@]}"
 
+# A header is checked through one source that includes it: its own, where it has one.
+source_for() {
+    local includer
+    if [[ $1 == *.cpp ]]; then
+        echo "$1"
+    elif [[ -e ${1%.hpp}.cpp ]]; then
+        echo "${1%.hpp}.cpp"
+    else
+        includer=$(ninja -C build -t deps | awk -v header="/$1" '
+            /^[^ ]/ { source = "" }
+            /^ / && source == "" { source = $1 }
+            /^ / && !found && index($1, header) { print source; found = 1 }')
+        [[ -z $includer ]] || (cd build && realpath --relative-to=.. "$includer")
+    fi
+}
+
+if has_changed .clang-tidy || ! base_commit >/dev/null; then
+    mapfile -t candidates < <(sources '*.cpp')
+else
+    mapfile -t candidates < <(changed_files '*.cpp' '*.hpp' | while read -r file; do source_for "$file"; done | sort -u)
+fi
 # Only what this build compiles: without oneDNN its module is left out.
-sources '*.cpp' | while read -r file; do
-    if grep -qF "/$file\"" build/compile_commands.json; then echo "$file"; fi
-done | xargs --max-procs "$(nproc)" --max-args 1 clang-tidy-22 -p build --quiet --extra-arg=-w \
-    2> >(grep -v 'warnings\? generated' >&2)
-echo "lint: all clean"
+tidied=()
+for file in "${candidates[@]}"; do
+    if grep -qF "/$file\"" build/compile_commands.json; then tidied+=("$file"); fi
+done
+SECONDS=0
+printf '%s\n' "${tidied[@]}" |
+    xargs --no-run-if-empty --max-procs "$(nproc)" --max-args 1 clang-tidy-22 -p build --quiet --extra-arg=-w \
+        2> >(grep -v 'warnings\? generated' >&2)
+echo "lint: all clean. clang-tidy read ${#tidied[@]} files in $SECONDS s"
