@@ -25,6 +25,21 @@ int block_length(const OpDesc& op) {
     return static_cast<int>(std::gcd<std::int64_t>(usable_group(op.promise), op.weights.group));
 }
 
+/// Told by its shape, since a host may hand over one node at a time. Feed-forward layers this wide are gated, or widen
+/// their input by 4.
+bool is_output_head(const OpDesc& op) {
+    const std::int64_t columns = op.output.inner_size();
+    return columns >= least_vocabulary && columns > 4 * op.weights.depth && op.matmul.results == 1;
+}
+
+/// A format that was asked for is used as it is. An error in a logit counts at its absolute size, however large the
+/// part that all logits share, so a head refines every group.
+Refinement refinement_of(const OpDesc& op, const Contract& used) {
+    if (op.promise.src_is_explicit || op.promise.shared_exponents || used.scale_order != ScaleOrder::f32)
+        return Refinement::none;
+    return is_output_head(op) ? Refinement::all : Refinement::outliers;
+}
+
 /// Constants are never narrowed, and a cast of the right operand carries no scale, so it must have been asked for.
 WhyNot why_not_halves(const OpDesc& op) {
     const Precision src = op.promise.contract.src;
@@ -70,6 +85,7 @@ Arithmetic integer_arithmetic(const OpDesc& op) {
                           .shared_exponents = op.promise.shared_exponents};
     arithmetic.types.src = Precision::q8;
     if (op.promise.narrowest) arithmetic.types = op.promise.contract;
+    arithmetic.refinement = refinement_of(op, arithmetic.types);
     return arithmetic;
 }
 

@@ -11,6 +11,18 @@ namespace keel {
 /// A reason, or nothing where there is no objection.
 using WhyNot = std::optional<std::string>;
 
+/// Which groups of activations get 7 more bits, as a second integer pass over the remainders of their codes.
+enum class Refinement {
+    none,
+    outliers,  ///< those in which most values that are not zero lie under 1/32 of the largest
+    all,
+};
+inline constexpr int remainder_steps = 128;
+inline constexpr int outlier_ratio = 32;
+
+/// Language models have this many logits or more.
+inline constexpr std::int64_t least_vocabulary = 28000;
+
 struct Arithmetic {
     Contract types = all_f32;
     bool integer_sums = false;      ///< activations are codes, and each block is summed exactly
@@ -18,6 +30,7 @@ struct Arithmetic {
     int activation_group = 0;       ///< the activations that share a scale, where `src` is q8 or q4
     int block = 0;                  ///< the length of one integer sum: it has one weight scale and one activation scale
     bool shared_exponents = false;  ///< an activation scale is a power of two
+    Refinement refinement = Refinement::none;
 
     /// The largest magnitude of an activation's code.
     int largest_code() const { return types.src == Precision::q4 ? 7 : 127; }

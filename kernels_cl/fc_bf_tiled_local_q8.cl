@@ -33,6 +33,12 @@ __kernel void fc_bf_tiled_local_q8(MATMUL_PARAMS) {
         FOR_TILE(r, v) {
             __local const uint* record = records[slice + r * SLICES];
             const int column = lane + v * LANES;
+            if (HAS_REMAINDERS && RARELY(IS_REFINED(RECORD_SCALE(record)))) {
+                __global const uint* remainders = block + plane_words(depth) + (slice + r * SLICES) * RECORD_WORDS;
+                raw[r][v] <<= REMAINDER_BITS;
+                NO_UNROLL for (int q = 0; q < BLOCK / 4; ++q) raw[r][v] =
+                    dot_add(raw[r][v], quads[q][column], remainders[q]);
+            }
             sums[r][v] =
                 add_block(TALLY sums[r][v], raw[r][v], groups[column], RECORD_SUM(record), RECORD_SCALE(record));
         }

@@ -18,6 +18,13 @@ WITH_SUB_GROUPS __kernel void fc_bf_tiled_matrix(MATMUL_PARAMS) {
     __local float row_sums[MATRIX_SIDE];
     __local Group groups[MATRIX_SIDE];
 #endif
+#if HAS_REMAINDERS
+    __local uint remainders[MATRIX_SIDE * PITCH];
+    // One more than the last depth at which some row was refined.
+    __local uint refined_until;
+    if (get_local_id(0) == 0) refined_until = 0;
+    barrier(CLK_LOCAL_MEM_FENCE);
+#endif
     MATRIX_STORAGE;
     const int item = get_local_id(0);
     const long first_column = GROUP_INDEX(0) * GROUP_OUTPUTS;
@@ -31,8 +38,13 @@ WITH_SUB_GROUPS __kernel void fc_bf_tiled_matrix(MATMUL_PARAMS) {
     FOR_OWN_SUMS(c, i) sums[c][i] = 0;
 
     for (uint k = 0; k < depth; k += BLOCK, block += BLOCK_WORDS) {
-        for (int at = item; at < MATRIX_SIDE * CODE_WORDS; at += MATRIX_ITEMS)
-            rows[at / CODE_WORDS * PITCH + at % CODE_WORDS] = block[at / CODE_WORDS * RECORD_WORDS + at % CODE_WORDS];
+        for (int at = item; at < MATRIX_SIDE * CODE_WORDS; at += MATRIX_ITEMS) {
+            const int word = at / CODE_WORDS * RECORD_WORDS + at % CODE_WORDS;
+            rows[at / CODE_WORDS * PITCH + at % CODE_WORDS] = block[word];
+#if HAS_REMAINDERS
+            remainders[at / CODE_WORDS * PITCH + at % CODE_WORDS] = block[plane_words(depth) + word];
+#endif
+        }
         for (uint part = item / MATRIX_SIDE * 8; part < BLOCK; part += MATRIX_ITEMS / MATRIX_SIDE * 8) {
 #if HALF_CODES
             UNROLL for (uint i = 0; i < 8; ++i)
@@ -48,12 +60,20 @@ WITH_SUB_GROUPS __kernel void fc_bf_tiled_matrix(MATMUL_PARAMS) {
             row_sums[item] = RECORD_SUM(block + item * RECORD_WORDS);
             groups[item] = GROUP_AT(loaded, k);
 #endif
+#if HAS_REMAINDERS
+            if (IS_REFINED(row_scales[item])) atomic_max(&refined_until, k + 1);
+#endif
         }
         barrier(CLK_LOCAL_MEM_FENCE);
 
         MATRIX_SUM raw[2][OWN_SUMS];
         FOR_OWN_SUMS(c, i) raw[c][i] = 0;
         multiply_tile(raw, rows, columns, CODE_WORDS, item, true, exchanged);
+#if HAS_REMAINDERS
+        const bool is_refined = refined_until > k;
+        if (is_refined) FOR_OWN_SUMS(c, i) raw[c][i] <<= HIGH_SHIFT(row_scales[OWN_ROW(item, i)]);
+        multiply_tile(raw, remainders, columns, CODE_WORDS, item, is_refined, exchanged);
+#endif
         FOR_OWN_SUMS(c, i) {
             const int row = OWN_ROW(item, i);
 #if HALF_CODES

@@ -16,6 +16,7 @@ MODELS = {
     "smollm2-int4": (SMOLLM2, "int4 --group-size 64 --ratio 1.0"),
     "smollm2-fp16": (SMOLLM2, "fp16"),
     "gpt2-fp16": ("openai-community/gpt2", "fp16"),
+    "gpt2-int8": ("openai-community/gpt2", "int8"),
     "t5-fp32": ("google/flan-t5-small", "fp32"),
     "whisper-fp32": ("openai/whisper-tiny", "fp32"),
     "minilm-fp32": ("sentence-transformers/all-MiniLM-L6-v2", "fp32"),

@@ -69,12 +69,16 @@ private:
     std::int64_t record_bytes() const {
         return std::int64_t{arithmetic_.block} * (wide_codes() || half_codes() ? 2 : 1) + 2 * word_bytes;
     }
+    bool refines() const { return arithmetic_.refinement != Refinement::none; }
+    /// One plane of records holds the codes, and a second the remainders that do not fit in those.
+    int planes() const { return refines() && !wide_codes() ? 2 : 1; }
 
     void define_records(Jit& jit) const {
         jit.integer("BLOCK", arithmetic_.block)
             .integer("RECORD_ROWS", record_rows())
             .flag("WIDE_CODES", wide_codes())
             .flag("HALF_CODES", half_codes())
+            .flag("REFINES", refines())
             .symbol("RECORD_SPACE", left_space());
     }
 
@@ -90,7 +94,7 @@ private:
     }
 
     std::int64_t staged_bytes() const {
-        return tile_.rows * (arithmetic_.integer_sums ? staged_depth() / arithmetic_.block * record_bytes()
+        return tile_.rows * (arithmetic_.integer_sums ? staged_depth() / arithmetic_.block * record_bytes() * planes()
                                                       : staged_depth() * word_bytes);
     }
 
@@ -151,7 +155,7 @@ private:
         const std::int64_t span =
             device_.kind == DeviceClass::cpu ? quantising_span_on_cpu : arithmetic_.activation_group;
         const std::int64_t blocks = batches() * padded_rows * ceil_div(padded_depth(), arithmetic_.block);
-        const BufferArgument records = plan_.add_scratch(static_cast<std::size_t>(blocks * record_bytes()));
+        const BufferArgument records = plan_.add_scratch(static_cast<std::size_t>(blocks * record_bytes() * planes()));
 
         Launch launch{.kernel = "quantise_rows"};
         define_records(launch.jit.integer("VEC", quantising_width));
@@ -261,7 +265,7 @@ private:
                 launch.kernel = "fc_bf_tiled_matrix";
                 launch.group_size = {matrix_items, 1, 1};
                 launch.local_memory = define_matrix(launch.jit, tile_.layout, half_codes(), device_) +
-                                      2 * (record_bytes() + 5 * word_bytes) * matrix_side;
+                                      (1 + planes()) * (record_bytes() + 5 * word_bytes) * matrix_side;
                 break;
         }
         launch.groups = {ceil_div(op_.output.inner_size(), columns), ceil_div(rows(), group_rows), batches()};

@@ -42,6 +42,7 @@ void define_source(Jit& jit, ElementType type, const Arithmetic& arithmetic) {
         .integer("LARGEST_CODE", arithmetic.largest_code())
         .symbol("SOURCE_ROUNDING_0", rounding_function(arithmetic.types.src, arithmetic.scaled_src));
     if (arithmetic.shared_exponents) jit.flag("SHARED_EXPONENTS", true);
+    if (arithmetic.refinement == Refinement::all) jit.flag("REFINES_ALL", true);
 }
 
 Operand converted(KernelPlan& plan, const Operand& source, const Arithmetic& arithmetic, const DeviceFacts& device) {

@@ -15,10 +15,14 @@ INLINE float group_scale(vint largest) {
     return size < INFINITY ? scale : NAN;
 }
 
-// Whole numbers, still as floats.
-INLINE vfloat codes_of(vfloat x, float scale) {
+INLINE vfloat nearest_whole(vfloat x) {
     const float round_to_even = 0x1.8p23f;
-    const vfloat code = (x / scale + round_to_even) - round_to_even;
-    const vfloat bounded = SMALLER(LARGER(code, (vfloat)(-LARGEST_CODE)), (vfloat)LARGEST_CODE);
+    return (x + round_to_even) - round_to_even;
+}
+
+// Whole numbers, still as floats.
+INLINE vfloat codes_within(vfloat x, float scale, float bound) {
+    const vfloat bounded = SMALLER(LARGER(nearest_whole(x / scale), (vfloat)(-bound)), (vfloat)bound);
     return scale > 0.0f ? bounded : (vfloat)0;
 }
+#define codes_of(x, scale) codes_within(x, scale, LARGEST_CODE)

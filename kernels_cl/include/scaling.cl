@@ -27,7 +27,8 @@ typedef struct {
         zero_at(columns, k), scale_at(columns, k), offset_at(columns, k) \
     }
 
-// `raw` is the sum over unsigned weight codes. All its terms are integers below 2^24, so the zero point leaves exactly.
+// `raw` is the sum over unsigned weight codes. It is below 2^24, so the zero point leaves exactly. That of a refined
+// block is rounded once, far below the step of its codes.
 // An offset's share is always in f32, since the sum of a block's activations alone can pass the largest half.
 INLINE vfloat add_block(TALLY_PARAM vfloat total, vint raw, Group group, float code_sum, float activation_scale) {
     const vfloat sum = to_vfloat(raw) - group.zero * code_sum;

@@ -6,7 +6,7 @@
 #if INTEGER_SUMS
 #include "include/write_records.cl"
 
-#define STAGED_LENGTH (MOST_DEPTH / BLOCK * BLOCK_WORDS)
+#define STAGED_LENGTH (MOST_DEPTH / BLOCK * BLOCK_WORDS * PLANES)
 #define STAGED_ROWS(staged) (staged)
 
 INLINE void stage_row(TALLY_PARAM const Source* source, int source_depth, int depth, RECORD_SPACE uint* staged, int r) {

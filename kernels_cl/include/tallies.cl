@@ -18,11 +18,6 @@ enum { at_lanes = VEC };
 #define TALLY tallies,
 
 #define EITHER(a, b) ((a) | (b))
-#ifdef __clang__
-#define RARELY(condition) __builtin_expect(condition, 0)
-#else
-#define RARELY(condition) (condition)
-#endif
 
 static __attribute__((noinline)) void count_events(__global uint* counts, vfloat rounded, vint is_live) {
     const vint overflows = (magnitude(rounded) == INFINITY) & is_live;

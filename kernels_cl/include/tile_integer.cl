@@ -32,10 +32,7 @@ INLINE void add_part(vint raw[TILE_M][TILE_V], Rows codes, const Columns columns
     FOR_TILE(r, v) raw[r][v] += dot_finish(partial[r][v]);
 }
 
-INLINE void add_one_block(TALLY_PARAM vfloat sums[TILE_M][TILE_V], Rows records, const Columns columns[TILE_V],
-                          const Group groups[TILE_V], uint k, uint depth) {
-    vint raw[TILE_M][TILE_V];
-    FOR_TILE(r, v) raw[r][v] = 0;
+INLINE void add_codes(vint raw[TILE_M][TILE_V], Rows records, const Columns columns[TILE_V], uint k, uint depth) {
     if (BLOCK <= 32) {
         UNROLL for (uint done = 0; done < SMALLER(BLOCK, 32); done += PART_DEPTH)
             add_part(raw, records + done / 4 * WORDS_PER_QUAD, columns, k + done);
@@ -46,6 +43,23 @@ INLINE void add_one_block(TALLY_PARAM vfloat sums[TILE_M][TILE_V], Rows records,
             done += PART_DEPTH;
         } while (done < BLOCK && k + done < depth);
     }
+}
+
+INLINE void add_one_block(TALLY_PARAM vfloat sums[TILE_M][TILE_V], Rows records, const Columns columns[TILE_V],
+                          const Group groups[TILE_V], uint k, uint depth) {
+    vint raw[TILE_M][TILE_V];
+    FOR_TILE(r, v) raw[r][v] = 0;
+    add_codes(raw, records, columns, k, depth);
+#if HAS_REMAINDERS
+    uint signs = 0;
+    FOR_TILE_ROWS(r) signs |= records[r * RECORD_WORDS + CODE_WORDS];
+    if (RARELY(as_int(signs) < 0)) {
+        FOR_TILE(r, v) raw[r][v] <<= HIGH_SHIFT(records[r * RECORD_WORDS + CODE_WORDS]);
+        // No scale is -0, so this is k. A compiler that knew it would spill the first pass's weights to use them again.
+        const uint same_k = k + (signs == SIGN_BIT ? 32 : 0);
+        add_codes(raw, records + plane_words(depth), columns, same_k, depth);
+    }
+#endif
 
     FOR_TILE(r, v) {
         const Rows record = records + r * RECORD_WORDS;

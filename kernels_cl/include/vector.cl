@@ -21,6 +21,12 @@
 #define CAN_PREFETCH 0
 #endif
 
+#ifdef __clang__
+#define RARELY(condition) __builtin_expect(condition, 0)
+#else
+#define RARELY(condition) (condition)
+#endif
+
 #define UNROLL _Pragma("unroll")
 #define NO_UNROLL _Pragma("unroll 1")
 

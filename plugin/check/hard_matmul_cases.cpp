@@ -170,6 +170,34 @@ Case poisoned_row(const WeightFormat& format, std::int64_t rows, double poison, 
     return made;
 }
 
+/// Some groups of each row have `huge` values that meet weights of zero, beside small ones that 8 bits would erase.
+/// Every value is a whole number of its group's steps, so the answer is the exact product.
+Case outliers(const WeightFormat& format, std::int64_t rows, std::int64_t huge) {
+    constexpr std::int64_t depth = 128;
+    constexpr std::int64_t width = 19;
+    constexpr std::int64_t group = default_activation_group;
+    Case made(fmt::format("{} outliers in a group, {}, {} rows", huge, format.name(), rows), OpKind::fully_connected);
+    made.op.promise = promise_for(format.codes, {}, {});
+    const auto activation = [&](std::int64_t i) {
+        const std::int64_t row = i / depth;
+        const std::int64_t k = i % depth;
+        const double largest = (row + k / group) % 3 == 0 ? 127 * 128 : 127;
+        return k % group < huge ? (row % 2 == 0 ? largest : -largest) : static_cast<double>(i * 37 % 255 - 127);
+    };
+    const double zero = format.codes == i4 ? 0 : 5;
+    const auto weight = [&](std::int64_t i) { return i % group < huge ? 0 : static_cast<double>(i * 7 % 11 - 5); };
+    made.add_input(f32, {rows, depth}, activation, Layout::dense);
+    made.set_weights(
+        format, width, depth, [&](std::int64_t i) { return weight(i) + zero; }, constant(1), constant(zero));
+    made.set_output(f32, {rows, width}, Layout::dense);
+    made.expected.resize(rows * width);
+    for (std::int64_t i = 0; i < rows * width; ++i) {
+        for (std::int64_t k = 0; k < depth; ++k)
+            made.expected[i] += activation(i / width * depth + k) * weight(i % width * depth + k);
+    }
+    return made;
+}
+
 /// A column has one code among zeros, so each value comes out exactly. A sum's tolerance would hide the small ones.
 Case every_code(const WeightFormat& format, int code_of_zero, std::int64_t rows) {
     constexpr std::int64_t depth = 64;
@@ -201,6 +229,9 @@ void add_hard_fully_connected_cases(std::vector<Case>& cases) {
             for (const double poison : {not_a_number, infinity})
                 cases.push_back(poisoned_row(format, rows, poison, kind));
         }
+        cases.push_back(outliers({i4, 32}, rows, 1));
+        cases.push_back(outliers({u8, 0, true}, rows, 3));
+        cases.push_back(outliers({u4, 128, true}, rows, 12));
         cases.push_back(every_code({nf4, 64}, 7, rows));
         cases.push_back(every_code({f8e4m3, 0}, 0, rows));
     }

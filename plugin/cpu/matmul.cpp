@@ -38,6 +38,12 @@ float scale_sum(ScaleOrder order, float sum, float weight_scale, float activatio
     }
 }
 
+bool has_outliers(std::span<const float> values, float largest) {
+    const auto zeros = std::ranges::count(values, 0.0F);
+    const auto small = std::ranges::count_if(values, [&](float x) { return std::fabs(x) < largest / outlier_ratio; });
+    return 2 * (small - zeros) > std::ssize(values) - zeros;
+}
+
 class Matmul {
 public:
     Matmul(const OpDesc& op, const Arithmetic& arithmetic, const Pointers& pointers)
@@ -149,7 +155,7 @@ private:
         return sums;
     }
 
-    /// A block's sum is a whole number below 2^24, so floats hold it exactly.
+    /// A block's sum is a whole number below 2^24, so floats hold it exactly, unless its codes are refined.
     Sums scaled_blocks(std::int64_t row, const Panel& panel, std::int64_t lanes) const {
         const std::int64_t first_group = row * ceil_div(depth_, arithmetic_.activation_group);
         Sums totals{};
@@ -203,10 +209,16 @@ float quantise_group(std::span<float> values, const Arithmetic& arithmetic, Stag
     float largest = 0;
     for (const float x : values)
         largest = std::isfinite(x) ? std::max(largest, std::fabs(x)) : std::numeric_limits<float>::quiet_NaN();
-    const auto bound = static_cast<float>(arithmetic.largest_code());
-    const float scale = arithmetic.shared_exponents && std::isfinite(largest)
-                            ? std::ldexp(2 / (bound + 1), shared_exponent(largest))
-                            : largest / bound;
+    auto bound = static_cast<float>(arithmetic.largest_code());
+    float scale = arithmetic.shared_exponents && std::isfinite(largest)
+                      ? std::ldexp(2 / (bound + 1), shared_exponent(largest))
+                      : largest / bound;
+    const bool refines = arithmetic.refinement == Refinement::all ||
+                         (arithmetic.refinement == Refinement::outliers && has_outliers(values, largest));
+    if (refines && std::isnormal(scale / remainder_steps)) {
+        scale /= remainder_steps;
+        bound *= remainder_steps;
+    }
     for (float& x : values) {
         const float code = scale > 0 ? std::clamp(std::nearbyint(x / scale), -bound, bound) : 0;
         stages.note(Stage::source, x, std::isnan(x) ? x : code);

@@ -210,6 +210,7 @@ Attempt try_matmul(const OpDesc& op, Mode mode) {
     if (auto reason = matmul->create()) return {reason};
     Attempt attempt{.body = [matmul](const cpu::Pointers& pointers) { matmul->run(pointers); }};
     if (mode == Mode::q8) attempt.arithmetic = integer_arithmetic(op);
+    attempt.arithmetic.refinement = Refinement::none;
     if (mode == Mode::decompressed_bf16) attempt.arithmetic.types.src = Precision::bf16;
     return attempt;
 }

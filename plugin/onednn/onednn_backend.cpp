@@ -14,6 +14,8 @@ Attempt attempt(const OpDesc& op, const Way& way, bool forced) try {
     if (is_block(op.weights.codes) || std::ranges::any_of(op.inputs, is_block, &TensorView::type))
         return {"oneDNN does not read ggml's blocks"};
     if (!way.breach.empty() && !forced) return {std::string(way.breach)};
+    if (way.mode == Mode::q8 && !forced && integer_arithmetic(op).refinement != Refinement::none)
+        return {"oneDNN cannot refine the codes beside an outlier, which a default src needs"};
     if (op.kind == OpKind::convolution) return try_convolution(op);
     if (op.kind == OpKind::attention) return try_attention(op, way.mode);
     return op.kind == OpKind::softmax ? try_softmax(op, way.mode) : try_matmul(op, way.mode);

@@ -20,9 +20,13 @@ double element(ElementType type, const std::byte* data, std::int64_t index) {
 void quantise_row(std::span<double> row, const Arithmetic& arithmetic) {
     for (std::size_t first = 0; first < row.size(); first += arithmetic.activation_group) {
         const auto group = row.subspan(first, std::min<std::size_t>(arithmetic.activation_group, row.size() - first));
-        const double bound = arithmetic.types.src == Precision::q4 ? 7 : 127;
+        double bound = arithmetic.types.src == Precision::q4 ? 7 : 127;
         double largest = 0;
         for (const double x : group) largest = std::max(largest, std::fabs(x));
+        int votes = 0;
+        for (const double x : group) votes += x == 0 ? 0 : 32 * std::fabs(x) < largest ? 1 : -1;
+        if (arithmetic.refinement == Refinement::all || (arithmetic.refinement == Refinement::outliers && votes > 0))
+            bound *= 128;
         const double scale =
             arithmetic.shared_exponents ? std::exp2(std::floor(std::log2(largest))) * 2 / (bound + 1) : largest / bound;
         for (double& x : group) x = scale == 0 ? 0 : std::clamp(std::nearbyint(x / scale), -bound, bound) * scale;

@@ -1,6 +1,7 @@
 """The exported stateful decoders against stock OpenVINO in f32."""
 
 import json
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -97,9 +98,26 @@ def test_smollm2_in_int4_keeps_the_oracles_distribution(core, opencl, exported, 
     got, again, right = (np.vstack(run_steps(decoder, steps)[1:])[:, 0] for decoder in (ours, ours, oracle))
     divergence, agreement = kl_divergence(got, right).mean(), (got.argmax(axis=1) == right.argmax(axis=1)).mean()
     figures(f"mean KL divergence {divergence:.5f}, the top token on {agreement:.1%} of {len(got)} steps")
-    assert divergence <= 0.006
+    assert divergence <= 0.003
     assert agreement >= 0.9
     assert got.tobytes() == again.tobytes()
+
+
+def test_gpt2_in_int8_gives_the_answer_of_f32(core, opencl, exported, figures):
+    pair = Pair("gpt2-int8", exported("gpt2-int8"), core, opencl)
+    ours, oracle = pair.decoders([0])
+    ids, _ = tokenize(pair.folder, [" ".join(Path("/usr/share/common-licenses/GPL-3").read_text().split())])
+    # Two windows of prose, whose last tokens come one at a time, so that the decoding kernels count too.
+    got, right = [], []
+    for window in (ids[:, :512], ids[:, 512:1024]):
+        steps = [{"ids": window[:, :448]}, *({"ids": window[:, at : at + 1]} for at in range(448, 512))]
+        got.append(np.hstack(run_steps(ours, steps))[0])
+        right.append(np.hstack(run_steps(oracle, steps))[0])
+    got, right = np.vstack(got), np.vstack(right)
+    divergence, agreement = kl_divergence(got, right).mean(), (got.argmax(axis=1) == right.argmax(axis=1)).mean()
+    figures(f"mean KL divergence {divergence:.5f}, the top token on {agreement:.1%} of {len(got)} tokens")
+    assert divergence <= 0.003
+    assert agreement >= 0.97
 
 
 def test_ten_times_the_context_builds_no_program(core, opencl, exported, figures):
