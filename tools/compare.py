@@ -8,18 +8,24 @@ from functools import partial
 import keel
 
 from tools import compare_encoders, compare_llama, compare_models, compare_routes, exports, llama
+from tools.turns import IN_F32
 
-ROWS: dict[str, Callable[[str, int], None]] = {
+# At its defaults Keel quantises activations in these rows. OpenVINO does so only on some processors.
+QUANTISING_ROWS: dict[str, Callable[..., None]] = {
     "layers": compare_encoders.layers,
     "minilm": compare_encoders.encoder,
     "chat": compare_models.chat,
+    "routes-minilm": compare_routes.encoder,
+    "routes-chat": compare_routes.chat,
+}
+ROWS: dict[str, Callable[[str, int], None]] = {
+    **{name: partial(row, config={}) for name, row in QUANTISING_ROWS.items()},
+    **{f"{name}-f32": partial(row, config=IN_F32) for name, row in QUANTISING_ROWS.items()},
     "load": compare_models.load,
     "memory": compare_models.memory,
     "context": compare_models.context,
     "vit": partial(compare_models.classifier, "ViT f32", "vit-fp32"),
     "resnet": partial(compare_models.classifier, "ResNet-50 f32", "resnet-fp32"),
-    "routes-minilm": compare_routes.encoder,
-    "routes-chat": compare_routes.chat,
     "llama": compare_llama.speed,
     "llama-memory": compare_llama.memory,
 }
@@ -37,6 +43,7 @@ def main() -> None:
         parser.error("--rounds must be at least 1")
     try:
         for row in options.rows or ROWS:
+            print(f"{row}: both sides in f32" if row.endswith("-f32") else row, flush=True)
             ROWS[row](options.device, options.rounds)
     except (keel.Error, exports.ExportError, llama.LlamaError) as error:
         sys.exit(f"dev: {error}")

@@ -13,7 +13,7 @@ import openvino.opset13 as ops
 
 from tools import keel_cli, minilm
 from tools.keel_cli import Inputs
-from tools.turns import peak_megabytes
+from tools.turns import Config, peak_megabytes
 
 TURN_SECONDS = 1.0
 WEIGHT_GROUP = 128
@@ -57,12 +57,13 @@ def openvino_milliseconds(request: ov.InferRequest) -> float:
     return 1000 * statistics.median(times)
 
 
-def race(name: str, model: Path, inputs: Inputs, device: str, rounds: int) -> None:
-    request = ov.Core().compile_model(model, "CPU").create_infer_request()
+def race(name: str, model: Path, inputs: Inputs, device: str, rounds: int, config: Config) -> None:
+    settings = [f"--set={key}={value}" for key, value in config.items()]
+    request = ov.Core().compile_model(model, "CPU", config).create_infer_request()
     request.infer(dict(inputs))
     ours, theirs = [], []
     for _ in range(rounds):
-        ours.append(keel_cli.command("bench", model, inputs, "--device", device)["median_ms"])
+        ours.append(keel_cli.command("bench", model, inputs, "--device", device, *settings)["median_ms"])
         theirs.append(openvino_milliseconds(request))
     ratios = [peer / own for own, peer in zip(ours, theirs, strict=True)]
     print(
@@ -96,14 +97,14 @@ def compare_memory(device: str, folder: Path) -> None:
     )
 
 
-def layers(device: str, rounds: int) -> None:
+def layers(device: str, rounds: int, config: Config) -> None:
     with tempfile.TemporaryDirectory() as folder:
         for shape in [(128, 4096, 4096), (384, 4096, 4096), (128, 1536, 384), (16, 4096, 4096)]:
-            race(f"int4 layer {shape}", *int4_layer(Path(folder), *shape), device, rounds)
+            race(f"int4 layer {shape}", *int4_layer(Path(folder), *shape), device, rounds, config)
 
 
-def encoder(device: str, rounds: int) -> None:
+def encoder(device: str, rounds: int, config: Config) -> None:
     for weights in ["int8", "int4", "f32"]:
-        race(f"MiniLM {weights}, 128 tokens", minilm.make_ir(weights), tokens(128), device, rounds)
+        race(f"MiniLM {weights}, 128 tokens", minilm.make_ir(weights), tokens(128), device, rounds, config)
     with tempfile.TemporaryDirectory() as folder:
         compare_memory(device, Path(folder))

@@ -15,7 +15,7 @@ import openvino
 
 from tools.decoding import Decoder, random_tokens
 from tools.exports import export
-from tools.turns import Figures, in_turns, report
+from tools.turns import Config, Figures, in_turns, report
 
 PROMPT_TOKENS = 256
 DECODED_TOKENS = 64
@@ -39,9 +39,12 @@ def answer(decoder: Decoder) -> Figures:
     return {"prompt": PROMPT_TOKENS / (prompted - start), "decode": DECODED_TOKENS / (time.perf_counter() - prompted)}
 
 
-def chat(device: str, rounds: int) -> None:
+def chat(device: str, rounds: int, config: Config) -> None:
     path = model_path("smollm2-int4")
-    ours, theirs = Decoder(keel.compile_model(path, device)), Decoder(openvino.compile_model(path, "CPU"))
+    ours, theirs = (
+        Decoder(keel.compile_model(path, device, config)),
+        Decoder(openvino.compile_model(path, "CPU", config)),
+    )
     turns = in_turns(partial(answer, ours), partial(answer, theirs), rounds)
     report(f"SmolLM2 int4, {PROMPT_TOKENS}-token prompt", turns, "prompt", "tokens/s")
     report("SmolLM2 int4, decoding after it", turns, "decode", "tokens/s")

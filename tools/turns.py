@@ -5,6 +5,10 @@ import subprocess
 from collections.abc import Callable, Mapping, Sequence
 
 Figures = dict[str, float]
+Config = Mapping[str, str]
+
+# Under these, Keel and OpenVINO both keep activations and the KV cache in f32.
+IN_F32 = {"INFERENCE_PRECISION_HINT": "f32", "DYNAMIC_QUANTIZATION_GROUP_SIZE": "0", "KV_CACHE_PRECISION": "f32"}
 
 
 def in_turns(ours: Callable[[], Figures], theirs: Callable[[], Figures], rounds: int) -> list[tuple[Figures, Figures]]:

@@ -3,7 +3,7 @@
 import numpy as np
 import openvino as ov
 
-IN_F32 = {"INFERENCE_PRECISION_HINT": "f32", "DYNAMIC_QUANTIZATION_GROUP_SIZE": "0", "KV_CACHE_PRECISION": "f32"}
+from tools.turns import IN_F32
 
 
 def oracle_model(path):
