@@ -23,6 +23,7 @@ bool are_same_file(const os::Path& first, const os::Path& second) {
 /// Before any work, so that an audit of minutes does not end in a refusal.
 void check_options(const Graph& graph, const AuditOptions& options) {
     if (!(options.threshold > 0)) refuse("the threshold is a relative error above 0, not {}", options.threshold);
+    if (!(options.max_kl > 0)) refuse("the largest KL divergence is above 0, not {}", options.max_kl);
     if (!options.repair && !(options.plan_out.empty() && options.mark.empty()))
         refuse("a plan or a marked copy needs the repair");
     if (!options.mark.empty() && options.mark.extension() != ".xml")
@@ -82,7 +83,7 @@ private:
         progress("Running node by node, beside f32");
         const Settings settings =
             in_context([&] { return graph_.path; }, [&] { return read_settings(properties, graph_.properties); });
-        subjects_.push_back({graph_, scenario_, backend_, settings, options_.threshold});
+        subjects_.push_back({graph_, scenario_, backend_, settings, options_.threshold, options_.max_kl});
         Pass pass = find_causes(subjects_.back(), {}, AfterFault::go_on);
         // What follows a fault may be no more than its effect.
         if (const auto& fault = pass.run.first_fault; fault && fault->repairable)
@@ -166,8 +167,9 @@ private:
             const Graph copy = ir::read(options_.mark, {});
             std::vector<Pass> passes;
             for (const Subject& subject : subjects_) {
-                passes.push_back(find_causes({copy, scenario_, backend_, subject.settings, subject.threshold}, {},
-                                             AfterFault::heal));
+                passes.push_back(
+                    find_causes({copy, scenario_, backend_, subject.settings, subject.threshold, subject.max_kl}, {},
+                                AfterFault::heal));
                 add_changes(changes, passes.back().cures);
             }
             if (have_no_fault(passes)) break;

@@ -1,5 +1,6 @@
 #include "audit/measures.hpp"
 
+#include <algorithm>
 #include <cmath>
 
 #include "base/elements.hpp"
@@ -12,7 +13,32 @@ bool is_closed(float value) {
     return value <= -largest_half;
 }
 
+double log_sum_exp(std::span<const float> logits) {
+    const double largest = std::ranges::max(logits);
+    double sum = 0;
+    for (const float logit : logits) sum += std::exp(logit - largest);
+    return largest + std::log(sum);
+}
+
 }  // namespace
+
+void Divergence::add(std::span<const float> logits, std::span<const float> reference, std::size_t row_length) {
+    for (std::size_t first = 0; first < logits.size(); first += row_length) {
+        const auto got = logits.subspan(first, row_length);
+        const auto right = reference.subspan(first, row_length);
+        const double got_total = log_sum_exp(got);
+        const double right_total = log_sum_exp(right);
+        double kl = 0;
+        for (std::size_t i = 0; i < row_length; ++i) {
+            const double log_p = right[i] - right_total;
+            if (const double p = std::exp(log_p); p != 0) kl += p * (log_p - (got[i] - got_total));
+        }
+        if (!std::isfinite(kl)) continue;
+        kl_sum += kl;
+        same_tops += std::ranges::max_element(got) - got.begin() == std::ranges::max_element(right) - right.begin();
+        ++rows;
+    }
+}
 
 ValueRange range_of(std::span<const float> values, bool is_mask) {
     ValueRange range;

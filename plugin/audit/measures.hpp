@@ -32,6 +32,15 @@ struct Difference {
     bool exceeds(double threshold) const { return non_finite() != 0 || error.value_or(0) > threshold; }
 };
 
+/// How far rows of logits are from their reference, as distributions. Rows that are not finite take no part.
+struct Divergence {
+    double kl_sum = 0;
+    std::uint64_t same_tops = 0;
+    std::uint64_t rows = 0;
+
+    void add(std::span<const float> logits, std::span<const float> reference, std::size_t row_length);
+};
+
 /// In a mask, a value far below zero only says that a key is closed, and -inf says the same.
 ValueRange range_of(std::span<const float> values, bool is_mask);
 Difference compare(std::span<const float> values, std::span<const float> reference, bool is_mask);

@@ -88,10 +88,15 @@ public:
             step_ = step;
             queue.reads.clear();
             std::vector<Tensor> outputs = request.infer(inputs);
-            for (const Tensor& output : outputs) check_output(output, queue);
+            for (std::size_t i = 0; i < outputs.size(); ++i)
+                check_output(outputs[i], subject_.scenario.gives_logits(i, outputs[i].get_shape()), queue);
             return outputs;
         });
         pass_.run.milliseconds = stopwatch.milliseconds();
+        if (const auto rows = static_cast<double>(divergence_.rows); rows > 0) {
+            pass_.run.kl = divergence_.kl_sum / rows;
+            pass_.run.same_top = static_cast<double>(divergence_.same_tops) / rows;
+        }
         return std::move(pass_);
     }
 
@@ -213,12 +218,14 @@ private:
     }
 
     /// An output that is not finite gives way to the f32 run's, so that a decoder can go on.
-    void check_output(const Tensor& output, const ShadowQueue& queue) {
+    void check_output(const Tensor& output, bool is_logits, const ShadowQueue& queue) {
         const auto read = queue.reads.find(output.data());
         const ElementType type = output.get_element_type();
         if (read == queue.reads.end() || !is_float(type)) return;
         const std::vector<float> right = floats_of(type, read->second.bytes.data(), output.get_size());
-        const Difference difference = compare(floats_of(type, output.data(), right.size()), right, false);
+        const std::vector<float> got = floats_of(type, output.data(), right.size());
+        const Difference difference = compare(got, right, false);
+        if (is_logits) divergence_.add(got, right, static_cast<std::size_t>(output.get_shape().back()));
         pass_.run.output_error =
             std::max(pass_.run.output_error, difference.non_finite() != 0 ? HUGE_VAL : difference.error.value_or(0));
         if (!pass_.model_nan && range_of(right, false).nans != 0) pass_.model_nan = read->second.nan_origin;
@@ -233,6 +240,7 @@ private:
     Pass pass_;
     std::map<std::string, std::size_t> records_;
     std::vector<float> reference_;
+    Divergence divergence_;
     int step_ = 0;
 };
 

@@ -16,6 +16,7 @@ struct Subject {
     std::shared_ptr<Backend> backend;
     Settings settings;
     double threshold = 0;
+    double max_kl = 0;
 };
 
 struct Pass {

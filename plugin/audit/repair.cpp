@@ -1,5 +1,7 @@
 #include "audit/repair.hpp"
 
+#include <cmath>
+
 #include "audit/step_probe.hpp"
 #include "base/errors.hpp"
 
@@ -24,6 +26,12 @@ std::vector<std::size_t> suspects_for(const Pass& pass, std::size_t node) {
     return found;
 }
 
+Stage narrowest_stage(const Contract& used) {
+    if (is_quantised(used.src)) return Stage::source;
+    if (used.acc != Precision::f32) return Stage::accumulator;
+    return used.src != Precision::f32 ? Stage::source : Stage::store;
+}
+
 Fault fault_of_cause(const NodeAudit& cause, const NodeAudit& symptom, int step) {
     Fault fault{
         cause.name,
@@ -45,45 +53,86 @@ Fault fault_of_cause(const NodeAudit& cause, const NodeAudit& symptom, int step)
     return fault;
 }
 
-/// One value that underflows and is then divided by shows in no node's own error. So the nodes before the symptom are
-/// widened, the nearest first, until it is gone, and then each that it can do without is cleared.
-void trace_back(const Subject& subject, const Plan& changes, Pass& pass) {
-    const NodeAudit& symptom = pass.run.nodes[*pass.symptom];
-    const auto plan_for = [&](const std::vector<std::size_t>& nodes) {
-        Plan plan;
-        for (const std::size_t index : nodes)
-            plan[pass.run.nodes[index].name] = all_widened(pass.run.nodes[index].used);
-        return plan;
-    };
-    const auto removes_it = [&](const std::vector<std::size_t>& nodes) {
+Plan widening(const Pass& pass, const std::vector<std::size_t>& nodes) {
+    Plan plan;
+    for (const std::size_t index : nodes) plan[pass.run.nodes[index].name] = all_widened(pass.run.nodes[index].used);
+    return plan;
+}
+
+/// Widens more and more of the suspects, in their order, until a pass is cured, and then clears each that it can do
+/// without. Gives none where widening them all does not help.
+std::vector<std::size_t> find_guilty(const Subject& subject, const Plan& changes, const Pass& pass,
+                                     const std::vector<std::size_t>& suspects,
+                                     const std::function<bool(const Pass&)>& is_cured) {
+    const auto cures = [&](const std::vector<std::size_t>& nodes) {
         Plan plan = changes;
-        add_changes(plan, plan_for(nodes));
-        const Pass tried = run_pass(subject, plan, AfterFault::heal);
-        return !tried.symptom || tried.run.nodes[*tried.symptom].name != symptom.name;
+        add_changes(plan, widening(pass, nodes));
+        return is_cured(run_pass(subject, plan, AfterFault::heal));
     };
-    const std::vector<std::size_t> suspects = suspects_for(pass, *pass.symptom);
     std::vector<std::size_t> guilty;
-    bool is_removed = false;
-    while (!is_removed && guilty.size() < suspects.size()) {
+    do {
+        if (guilty.size() == suspects.size()) return {};
         for (std::size_t more = guilty.size() + 1; more > 0 && guilty.size() < suspects.size(); --more)
             guilty.push_back(suspects[guilty.size()]);
-        is_removed = removes_it(guilty);
+    } while (!cures(guilty));
+    for (std::size_t i = guilty.size() <= most_suspects_cleared ? guilty.size() : 0; i-- > 0 && guilty.size() > 1;) {
+        std::vector<std::size_t> fewer = guilty;
+        std::erase(fewer, guilty[i]);
+        if (cures(fewer)) guilty = fewer;
     }
-    if (!is_removed) {
+    return guilty;
+}
+
+/// One value that underflows and is then divided by shows in no node's own error.
+void trace_non_finite(const Subject& subject, const Plan& changes, Pass& pass) {
+    const NodeAudit& symptom = pass.run.nodes[*pass.symptom];
+    const std::vector<std::size_t> guilty = find_guilty(
+        subject, changes, pass, suspects_for(pass, *pass.symptom),
+        [&](const Pass& tried) { return !tried.symptom || tried.run.nodes[*tried.symptom].name != symptom.name; });
+    if (guilty.empty()) {
         pass.run.first_fault = {
             symptom.name,   Stage::source,
             FaultKind::nan, pass.symptom_step,
             false,          "its result is not finite, and widening every node before it does not help"};
         return;
     }
-    for (std::size_t i = guilty.size() <= most_suspects_cleared ? guilty.size() : 0; i-- > 0 && guilty.size() > 1;) {
-        std::vector<std::size_t> fewer = guilty;
-        std::erase(fewer, guilty[i]);
-        if (removes_it(fewer)) guilty = fewer;
-    }
     NodeAudit& cause = pass.run.nodes[std::ranges::min(guilty)];
     pass.run.first_fault = cause.fault = fault_of_cause(cause, symptom, pass.symptom_step);
-    add_changes(pass.cures, plan_for(guilty));
+    add_changes(pass.cures, widening(pass, guilty));
+}
+
+/// The nodes that round, by their own errors. The output head comes first, since what all its logits share can make
+/// its error look small.
+std::vector<std::size_t> suspects_for_logits(const AuditRun& run) {
+    std::vector<std::size_t> suspects;
+    std::optional<std::size_t> head;
+    for (std::size_t index = 0; index < run.nodes.size(); ++index) {
+        const Contract& used = run.nodes[index].used;
+        if (all_widened(used) != Contract{}) suspects.push_back(index);
+        if (used.src != Precision::f32 || used.acc != Precision::f32) head = index;
+    }
+    std::ranges::stable_sort(suspects, std::greater(), [&](std::size_t index) {
+        return index == head ? HUGE_VAL : run.nodes[index].error.value_or(0);
+    });
+    return suspects;
+}
+
+/// Errors that are small in each node can still change the model's answer.
+void trace_divergence(const Subject& subject, const Plan& changes, Pass& pass) {
+    AuditRun& run = pass.run;
+    const std::vector<std::size_t> guilty =
+        find_guilty(subject, changes, pass, suspects_for_logits(run),
+                    [&](const Pass& tried) { return tried.run.kl <= subject.max_kl; });
+    NodeAudit& cause = guilty.empty() ? run.nodes.back() : run.nodes[guilty[0]];
+    const std::string others = guilty.size() > 1 ? fmt::format(", with that of {} more nodes,", guilty.size() - 1) : "";
+    run.first_fault = cause.fault = {
+        .node = cause.name,
+        .stage = narrowest_stage(cause.used),
+        .repairable = !guilty.empty(),
+        .detail = guilty.empty()
+                      ? fmt::format("the logits have a KL of {:.3g}, and widening does not help", *run.kl)
+                      : fmt::format("its rounding{} changes the model's answer, by a KL of {:.3g}", others, *run.kl)};
+    add_changes(pass.cures, widening(pass, guilty));
 }
 
 std::size_t place_of(const AuditRun& run, const std::string& node) {
@@ -100,7 +149,8 @@ bool add_changes(Plan& plan, const Plan& more) {
 
 Pass find_causes(const Subject& subject, const Plan& changes, AfterFault after_fault) {
     Pass pass = run_pass(subject, changes, after_fault);
-    if (pass.symptom) trace_back(subject, changes, pass);
+    if (pass.symptom) trace_non_finite(subject, changes, pass);
+    if (!pass.run.first_fault && pass.run.kl > subject.max_kl) trace_divergence(subject, changes, pass);
     if (!pass.model_nan) return pass;
     AuditRun& run = pass.run;
     run.nodes[place_of(run, pass.model_nan->node)].fault = pass.model_nan;

@@ -65,6 +65,8 @@ Json to_json(const std::vector<AuditRun>& runs) {
         list.push_back({{"settings", run.settings},
                         {"first_fault", to_json(run.first_fault)},
                         {"output_error", run.output_error},
+                        {"kl", or_null(run.kl)},
+                        {"same_top", or_null(run.same_top)},
                         {"ms", run.milliseconds}});
     }
     return list;
@@ -146,6 +148,11 @@ std::string as_summary(const AuditReport& report) {
     for (const AuditRun& run : report.before) {
         lines.push_back(fmt::format("Under {}: {} nodes on {}, and the output is {}.", describe_settings(run),
                                     run.nodes.size(), report.device, describe_error(run.output_error)));
+        if (run.kl) {
+            lines.push_back(
+                fmt::format("  The logits have a KL of {:.2g} from f32, and its top token in {:.1f}% of rows.", *run.kl,
+                            100 * *run.same_top));
+        }
         lines.push_back(run.first_fault ? "  First fault: " + describe(*run.first_fault, report.steps > 0)
                                         : "  No fault. " + closest_to_limit(run));
     }

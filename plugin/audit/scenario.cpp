@@ -2,6 +2,7 @@
 
 #include "base/elements.hpp"
 #include "base/errors.hpp"
+#include "kernel_selector/arithmetic.hpp"
 
 namespace keel::audit {
 namespace {
@@ -102,6 +103,13 @@ void Scenario::advance(std::vector<Tensor>& inputs, const Tensor& logits) const 
     replace(mask_, {batch, seen + 1}, [&](std::int64_t i) {
         return i % (seen + 1) == seen ? 1 : integer_at(inputs[*mask_], i - i / (seen + 1));
     });
+}
+
+bool Scenario::gives_logits(std::size_t output, const Shape& shape) const {
+    if (shape.empty()) return false;
+    const auto says_so = [](const std::string& name) { return name.ends_with("logits"); };
+    return std::ranges::any_of(graph_.outputs[output].port.names, says_so) || (steps_ > 0 && output == logits_) ||
+           (ids_ && shape.back() >= least_vocabulary);
 }
 
 void Scenario::play(const Infer& infer) const {

@@ -14,6 +14,9 @@ public:
     using Infer = std::function<std::vector<Tensor>(int step, const std::vector<Tensor>& inputs)>;
     void play(const Infer& infer) const;
 
+    /// Whether the rows of an output are scores for a softmax: by its name, its use, or a vocabulary's length.
+    bool gives_logits(std::size_t output, const Shape& shape) const;
+
 private:
     Tensor integers(std::size_t input, const Shape& shape, const std::function<std::int64_t(std::int64_t)>& at) const;
     void complete_prompt();

@@ -88,6 +88,8 @@ int run_command(int argc, char** argv) {
         ->type_name("N");
     audit->add_option("--threshold", options.audit.threshold, "A node's own relative error above this is a fault")
         ->capture_default_str();
+    audit->add_option("--max-kl", options.audit.max_kl, "Logits whose KL divergence from f32 is above this are a fault")
+        ->capture_default_str();
     audit->add_flag("!--no-repair", options.audit.repair, "Only find the first fault");
     output_file("--plan-out", options.audit.plan_out, "Write the repair as a plan")->type_name("PLAN");
     output_file("--mark", options.audit.mark, "Write a copy of the IR with OpenVINO's precision marks")

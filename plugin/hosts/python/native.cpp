@@ -205,6 +205,7 @@ void bind_core(nb::module_& module) {
         .def_rw("steps", &AuditOptions::steps)
         .def_rw("half", &AuditOptions::half)
         .def_rw("threshold", &AuditOptions::threshold)
+        .def_rw("max_kl", &AuditOptions::max_kl)
         .def_rw("repair", &AuditOptions::repair)
         .def_rw("plan_out", &AuditOptions::plan_out)
         .def_rw("mark", &AuditOptions::mark)

@@ -25,6 +25,8 @@ struct AuditOptions {
     std::filesystem::path html;
 
     std::function<void(const std::string&)> progress;
+
+    double max_kl = 0.003;  ///< logits whose mean KL divergence from f32, in nats, is above this are a fault
 };
 
 enum class FaultKind { overflow, underflow, nan, error };
@@ -67,6 +69,11 @@ struct AuditRun {
     std::vector<NodeAudit> nodes;
     double output_error = 0;  ///< the worst relative error of an output, or infinity
     double milliseconds = 0;
+
+    /// Over the rows of the logits, where the model gives any: the mean KL divergence from f32, and the share that have
+    /// its top token.
+    std::optional<double> kl;
+    std::optional<double> same_top;
 };
 
 struct KEEL_API AuditReport {

@@ -46,6 +46,7 @@ def audit(
     steps: int = 0,
     half: bool = False,
     threshold: float = 0.05,
+    max_kl: float = 0.003,
     repair: bool = True,
     plan_out: Path | None = None,
     mark: Path | None = None,
@@ -61,6 +62,7 @@ def audit(
         tensors[port.any_name] = to_tensor(port, value, copy=False)._to_native()
     options = _native.AuditOptions()
     options.steps, options.half, options.threshold, options.repair = steps, bool(half), threshold, bool(repair)
+    options.max_kl = max_kl
     options.plan_out, options.mark, options.html = plan_out or "", mark or "", html or ""
     texts = core._native.audit(read._native, tensors, device_name, to_text(config), options)
     summary, data, page = (text.decode(errors="replace") for text in texts)

@@ -135,6 +135,7 @@ class AuditOptions(metaclass=_Bound):
     steps: int
     half: bool
     threshold: float
+    max_kl: float
     repair: bool
     plan_out: str | os.PathLike[str]
     mark: str | os.PathLike[str]
