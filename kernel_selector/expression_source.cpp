@@ -57,6 +57,8 @@ std::string term_source(const OpDesc& op, const Term& term) {
 
 WhyNot why_not_in_kernel(const Expression& expression) {
     for (const Term& term : expression.terms) {
+        if (term.type == ElementType::f64 || term.type == ElementType::u64)
+            return fmt::format("kernels do not compute in {}", to_string(term.type));
         if (!is_integer(term.type)) continue;
         if (term.op == ScalarOp::power) return "integer powers have no kernel";
         if (!divides(term.op)) continue;

@@ -15,7 +15,8 @@ WhyNot why_not_view(const TensorView& view) {
     if (view.rank() > kernel_rank)
         return fmt::format("a view has {} axes, and kernels take {}", view.rank(), kernel_rank);
     const bool is_cache_type = is_block(view.type) || view.type == ElementType::f8e4m3;
-    if (view.type == ElementType::f64 || (is_weight_only(view.type) && !is_cache_type)) {
+    const bool is_too_wide = view.type == ElementType::f64 || view.type == ElementType::u64;
+    if (is_too_wide || (is_weight_only(view.type) && !is_cache_type)) {
         return fmt::format("kernels do not read or write {}", to_string(view.type));
     }
     return std::nullopt;

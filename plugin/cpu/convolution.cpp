@@ -11,8 +11,6 @@
 namespace keel::cpu {
 namespace {
 
-constexpr std::int64_t outside = -1;
-
 /// Rounds as `src` says. Where that is quantised, the groups lie along rows of `length`.
 void narrow(std::span<float> values, std::int64_t length, const Arithmetic& arithmetic, Stages stages) {
     for (std::int64_t first = 0; first < std::ssize(values); first += length)
@@ -58,34 +56,13 @@ public:
     }
 
 private:
-    /// The pixel of the image that a tap of an output pixel reads.
-    std::int64_t source_of(std::int64_t pixel, std::int64_t tap) const {
-        std::int64_t source = 0;
-        std::int64_t step = 1;
-        for (std::size_t i = image_axes; i-- > 0;) {
-            const WindowAxis& axis = op_.window.axes[i];
-            const std::int64_t size = op_.inputs[0].sizes[i + 1];
-            const std::int64_t place = pixel % op_.output.sizes[i + 1];
-            const std::int64_t shift = tap % axis.taps * axis.dilation - axis.pad_begin;
-            if (op_.window.is_transposed && (place - shift) % axis.stride != 0) return outside;
-            const std::int64_t at =
-                op_.window.is_transposed ? (place - shift) / axis.stride : place * axis.stride + shift;
-            if (at < 0 || at >= size) return outside;
-            source += at * step;
-            step *= size;
-            pixel /= op_.output.sizes[i + 1];
-            tap /= axis.taps;
-        }
-        return source + pixel * step;
-    }
-
     /// [groups, K]
     void gather_patches(std::int64_t pixel, std::vector<float>& patches) const {
         std::ranges::fill(patches, 0.0F);
         for (std::int64_t tap = 0; depth_ != 0 && tap < op_.window.taps(); ++tap) {
-            const std::int64_t source = source_of(pixel, tap);
-            for (std::int64_t group = 0; source != outside && group < op_.window.groups; ++group) {
-                std::copy_n(image_.begin() + (source * op_.window.groups + group) * group_channels_, group_channels_,
+            const auto source = source_pixel(op_, pixel, tap);
+            for (std::int64_t group = 0; source && group < op_.window.groups; ++group) {
+                std::copy_n(image_.begin() + (*source * op_.window.groups + group) * group_channels_, group_channels_,
                             patches.begin() + group * depth_ + tap * group_channels_);
             }
         }
@@ -113,6 +90,25 @@ private:
 };
 
 }  // namespace
+
+std::optional<std::int64_t> source_pixel(const OpDesc& op, std::int64_t pixel, std::int64_t tap) {
+    std::int64_t source = 0;
+    std::int64_t step = 1;
+    for (std::size_t i = image_axes; i-- > 0;) {
+        const WindowAxis& axis = op.window.axes[i];
+        const std::int64_t size = op.inputs[0].sizes[i + 1];
+        const std::int64_t place = pixel % op.output.sizes[i + 1];
+        const std::int64_t shift = tap % axis.taps * axis.dilation - axis.pad_begin;
+        if (op.window.is_transposed && (place - shift) % axis.stride != 0) return std::nullopt;
+        const std::int64_t at = op.window.is_transposed ? (place - shift) / axis.stride : place * axis.stride + shift;
+        if (at < 0 || at >= size) return std::nullopt;
+        source += at * step;
+        step *= size;
+        pixel /= op.output.sizes[i + 1];
+        tap /= axis.taps;
+    }
+    return source + pixel * step;
+}
 
 std::vector<float> filters_by_column(const OpDesc& op, const Pointers& pointers) {
     if (!op.has_weights()) return load_rows(op.inputs[1].with_last_axes_swapped(), pointers.inputs[1]);

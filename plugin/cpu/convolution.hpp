@@ -7,4 +7,7 @@ namespace keel::cpu {
 /// A convolution's weights, packed or not, as dense [N, K].
 std::vector<float> filters_by_column(const OpDesc& op, const Pointers& pointers);
 
+/// The pixel of the image that a tap of an output pixel reads, unless it reads padding.
+std::optional<std::int64_t> source_pixel(const OpDesc& op, std::int64_t pixel, std::int64_t tap);
+
 }  // namespace keel::cpu

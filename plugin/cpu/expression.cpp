@@ -1,7 +1,8 @@
 // Evaluates a fused expression, a run of elements at a time.
 #include <algorithm>
+#include <bit>
 
-#include "base/elements.hpp"
+#include "base/doubles.hpp"
 #include "base/parallel.hpp"
 #include "cpu/ops.hpp"
 #include "cpu/scalar_ops.hpp"
@@ -11,9 +12,9 @@ namespace {
 
 constexpr std::int64_t run_length = 256;
 
-/// One term's values. Its type says which of the two holds them.
+/// One term's values. Its type says which of the two holds them. Only those of an f64 term are wider than floats.
 struct Lanes {
-    std::vector<float> real;
+    std::vector<double> real;
     std::vector<std::int64_t> integer;
 };
 
@@ -27,7 +28,7 @@ public:
           own_store_(float_arithmetic(op).types.store) {
         if (terms_.empty()) terms_.push_back({.op = ScalarOp::result});
         const auto most = static_cast<std::size_t>(std::min(run_length, op.output.inner_size()));
-        values_.assign(terms_.size(), {std::vector<float>(most), std::vector<std::int64_t>(most)});
+        values_.assign(terms_.size(), {std::vector<double>(most), std::vector<std::int64_t>(most)});
     }
 
     void write_run(std::int64_t row, std::int64_t first) {
@@ -38,11 +39,18 @@ public:
 
         const TensorView& view = op_.output;
         const std::int64_t start = start_in(view);
-        const bool integers = is_integer(terms_.back().type);
+        const ElementType type = terms_.back().type;
+        const Lanes& last = values_.back();
+        const bool integers = is_integer(type);
         for (std::int64_t i = 0; i < count_; ++i) {
             const std::int64_t at = start + i * view.inner_stride();
-            integers ? store_integer(view.type, pointers_.output, at, values_.back().integer[i])
-                     : store_float(view.type, pointers_.output, at, values_.back().real[i]);
+            if (integers) {
+                store_integer(view.type, pointers_.output, at, last.integer[i]);
+            } else if (type == ElementType::f64) {
+                store_double(view.type, pointers_.output, at, last.real[i]);
+            } else {
+                store_float(view.type, pointers_.output, at, static_cast<float>(last.real[i]));
+            }
         }
     }
 
@@ -60,7 +68,8 @@ private:
         switch (term.op) {
             case ScalarOp::operand: return load(term, out);
             case ScalarOp::literal:
-                std::ranges::fill(out.real, term.real);
+                std::ranges::fill(out.real,
+                                  term.type == ElementType::f64 ? std::bit_cast<double>(term.integer) : term.real);
                 std::ranges::fill(out.integer, term.integer);
                 return;
             case ScalarOp::result: {
@@ -73,7 +82,8 @@ private:
             default: apply(term, out); break;
         }
         const Precision store = term_store(op_, term);
-        if (store != Precision::f32) fill(out.real, [&](auto i) { return pointers_.stages.store(store, out.real[i]); });
+        if (store != Precision::f32)
+            fill(out.real, [&](auto i) { return pointers_.stages.store(store, static_cast<float>(out.real[i])); });
     }
 
     void load(const Term& term, Lanes& out) const {
@@ -84,23 +94,22 @@ private:
         const std::int64_t stride = view.inner_stride();
         if (is_integer(view.type))
             return fill(out.integer, [&](auto i) { return load_integer(view.type, data, start + i * stride); });
+        if (view.type == ElementType::f64)
+            return fill(out.real, [&](auto i) { return load_double(view.type, data, start + i * stride); });
         fill(out.real, [&](auto i) { return load_float(view.type, data, start + i * stride); });
     }
 
     void convert(const Term& term, Lanes& out) const {
         const Lanes& in = values_[term.arguments[0]];
-        const bool from_integer = is_integer(terms_[term.arguments[0]].type);
+        const ElementType from = terms_[term.arguments[0]].type;
         if (is_integer(term.type)) {
             return fill(out.integer, [&](auto i) {
-                return from_integer ? wrap_integer(term.type, in.integer[i]) : float_to_integer(term.type, in.real[i]);
+                return is_integer(from) ? wrap_integer(term.type, in.integer[i])
+                                        : double_to_integer(term.type, in.real[i]);
             });
         }
-        const Precision rounding = term.type == ElementType::f16    ? Precision::f16
-                                   : term.type == ElementType::bf16 ? Precision::bf16
-                                                                    : Precision::f32;
         fill(out.real, [&](auto i) {
-            const float value = from_integer ? static_cast<float>(in.integer[i]) : in.real[i];
-            return term.type == ElementType::boolean ? static_cast<float>(value != 0) : round_to(rounding, value);
+            return round_to_type(term.type, is_integer(from) ? integer_to_double(from, in.integer[i]) : in.real[i]);
         });
     }
 
@@ -115,11 +124,16 @@ private:
     void apply(const Term& term, Lanes& out) const {
         const Lanes& a = values_[term.arguments.front()];
         const Lanes& b = values_[term.arguments.back()];
-        if (!is_integer(terms_[term.arguments[0]].type)) {
-            return fill(out.real, [&](auto i) { return apply_to_floats(term.op, a.real[i], b.real[i]); });
+        const ElementType from = terms_[term.arguments[0]].type;
+        if (term.type == ElementType::f64)
+            return fill(out.real, [&](auto i) { return apply_to_doubles(term.op, a.real[i], b.real[i]); });
+        if (!is_integer(from)) {
+            return fill(out.real,
+                        [&](auto i) { return static_cast<float>(apply_to_doubles(term.op, a.real[i], b.real[i])); });
         }
-        fill(out.integer,
-             [&](auto i) { return wrap_integer(term.type, apply_to_integers(term.op, a.integer[i], b.integer[i])); });
+        fill(out.integer, [&](auto i) {
+            return wrap_integer(term.type, apply_to_integers(term.op, from, a.integer[i], b.integer[i]));
+        });
         if (!is_integer(term.type)) fill(out.real, [&](auto i) { return static_cast<float>(out.integer[i]); });
     }
 

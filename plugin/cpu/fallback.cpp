@@ -1,6 +1,7 @@
 #include "cpu/fallback.hpp"
 
 #include "base/elements.hpp"
+#include "cpu/doubles.hpp"
 #include "cpu/ops.hpp"
 
 namespace keel::cpu {
@@ -21,6 +22,7 @@ Arithmetic fallback_arithmetic(const OpDesc& op) {
 void run(const OpDesc& op, const Arithmetic& arithmetic, const Pointers& pointers) {
     if (op.output.count() == 0) return;
     const OpDesc merged = with_merged_axes(op);
+    if (run_in_f64(merged, pointers)) return;
     switch (op.kind) {
         case OpKind::fully_connected:
         case OpKind::gemm:

@@ -1,4 +1,4 @@
-#include "base/elements.hpp"
+#include "base/doubles.hpp"
 #include "base/errors.hpp"
 #include "cpu/ops.hpp"
 #include "cpu/packing.hpp"
@@ -19,13 +19,13 @@ void gather(const OpDesc& op, const Pointers& pointers) {
         const std::int64_t output_start = op.output.block_offset(row, 1);
         for (std::int64_t i = 0; i < op.output.inner_size(); ++i) {
             const std::int64_t index =
-                load_integer(indices.type, pointers.inputs[1], index_start + i * indices.inner_stride());
+                load_index(indices.type, pointers.inputs[1], index_start + i * indices.inner_stride());
             const std::int64_t from = data_start + i * data.inner_stride() +
                                       checked_index(op, index, op.gather.axis_size) * op.gather.axis_stride;
             const std::int64_t to = output_start + i * op.output.inner_stride();
             is_integer(data.type)
                 ? store_integer(op.output.type, pointers.output, to, load_integer(data.type, pointers.inputs[0], from))
-                : store_float(op.output.type, pointers.output, to, load_float(data.type, pointers.inputs[0], from));
+                : store_double(op.output.type, pointers.output, to, load_double(data.type, pointers.inputs[0], from));
         }
     }
 }
@@ -35,7 +35,7 @@ std::vector<float> embedding(const OpDesc& op, const Pointers& pointers) {
     const TensorView& indices = op.inputs[0];
     std::vector<float> results(op.output.count(), -0.0F);
     for (std::int64_t row = 0, rows = op.output.block_count(1); row < rows; ++row) {
-        const std::int64_t index = load_integer(indices.type, pointers.inputs[0], indices.block_offset(row, 1));
+        const std::int64_t index = load_index(indices.type, pointers.inputs[0], indices.block_offset(row, 1));
         const std::int64_t held = checked_index(op, index, op.table_rows()) - op.gather.first_held;
         if (held >= 0 && held < op.weights.columns)
             table.decode_column(held, results.data() + row * op.weights.depth, 1);

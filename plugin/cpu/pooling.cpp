@@ -2,9 +2,10 @@
 #include <cmath>
 #include <limits>
 
-#include "base/elements.hpp"
 #include "base/parallel.hpp"
+#include "cpu/doubles.hpp"
 #include "cpu/ops.hpp"
+#include "cpu/scalar_ops.hpp"
 
 namespace keel::cpu {
 namespace {
@@ -63,16 +64,12 @@ public:
     }
 
 private:
-    float real(std::int64_t offset) const { return load_float(type_, pointers_.inputs[0], offset); }
+    double real(std::int64_t offset) const { return load_double(type_, pointers_.inputs[0], offset); }
     std::int64_t integer(std::int64_t offset) const { return load_integer(type_, pointers_.inputs[0], offset); }
 
     bool is_below(std::int64_t first, std::int64_t second) const {
-        if (is_integer(type_)) return integer(first) < integer(second);
+        if (is_integer(type_)) return apply_to_integers(ScalarOp::less, type_, integer(first), integer(second)) != 0;
         return !std::isnan(real(first)) && (real(first) < real(second) || std::isnan(real(second)));
-    }
-
-    void write_real(std::int64_t place, float value) const {
-        store_float(op_.output.type, pointers_.output, place, pointers_.stages.store(final_store(op_), value));
     }
 
     void write(const Window& window, std::int64_t channel, std::int64_t place) const {
@@ -81,9 +78,10 @@ private:
         if (pooling == Pooling::mean || pooling == Pooling::mean_with_pads) {
             double sum = 0;
             for (const std::int64_t offset : offsets) sum += real(offset);
-            return write_real(place, static_cast<float>(sum / std::max(window.count, 1.0)));
+            return store_result(op_, pointers_, place, sum / std::max(window.count, 1.0));
         }
-        constexpr float lowest = std::numeric_limits<float>::lowest();
+        const double lowest =
+            type_ == ElementType::f64 ? std::numeric_limits<double>::lowest() : std::numeric_limits<float>::lowest();
         const auto best = std::ranges::max_element(offsets, [&](auto a, auto b) { return is_below(a, b); });
         if (pooling == Pooling::index_of_maximum) {
             store_integer(
@@ -91,9 +89,9 @@ private:
                 offsets.empty() ? 0 : window.indices[best - offsets.begin()] + channel * index_strides_.back());
         } else if (is_integer(type_)) {
             store_integer(type_, pointers_.output, place,
-                          offsets.empty() ? float_to_integer(type_, lowest) : integer(*best));
+                          offsets.empty() ? double_to_integer(type_, lowest) : integer(*best));
         } else {
-            write_real(place, offsets.empty() ? lowest : real(*best));
+            store_result(op_, pointers_, place, offsets.empty() ? lowest : real(*best));
         }
     }
 

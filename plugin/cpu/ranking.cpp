@@ -2,19 +2,17 @@
 #include <cmath>
 #include <numeric>
 
-#include "base/elements.hpp"
+#include "base/doubles.hpp"
 #include "base/parallel.hpp"
 #include "cpu/ops.hpp"
 
 namespace keel::cpu {
 namespace {
 
-bool is_less(std::int64_t a, std::int64_t b) {
+template <typename Number>
+bool is_less(Number a, Number b) {
+    if constexpr (std::is_floating_point_v<Number>) return a < b || (std::isnan(b) && !std::isnan(a));
     return a < b;
-}
-
-bool is_less(float a, float b) {
-    return a < b || (std::isnan(b) && !std::isnan(a));
 }
 
 template <typename Number>
@@ -46,7 +44,9 @@ void rank_rows(const OpDesc& op, const Pointers& pointers,
 }  // namespace
 
 void top_k(const OpDesc& op, const Pointers& pointers) {
-    is_integer(op.inputs[0].type) ? rank_rows(op, pointers, load_integer) : rank_rows(op, pointers, load_float);
+    const ElementType type = op.inputs[0].type;
+    if (type == ElementType::u64) return rank_rows(op, pointers, load_bits);
+    is_integer(type) ? rank_rows(op, pointers, load_integer) : rank_rows(op, pointers, load_double);
 }
 
 void argmax(const OpDesc& op, const Pointers& pointers) {

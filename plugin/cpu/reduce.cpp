@@ -1,14 +1,14 @@
 #include <cmath>
 
-#include "base/elements.hpp"
 #include "base/parallel.hpp"
+#include "cpu/doubles.hpp"
 #include "cpu/ops.hpp"
 #include "cpu/scalar_ops.hpp"
 
 namespace keel::cpu {
 namespace {
 
-double join(Reduction reduction, double total, double x) {
+double join(Reduction reduction, ElementType /*type*/, double total, double x) {
     switch (reduction) {
         case Reduction::product: return total * x;
         case Reduction::minimum: return x < total || std::isnan(x) ? x : total;
@@ -19,13 +19,14 @@ double join(Reduction reduction, double total, double x) {
     }
 }
 
-std::int64_t join(Reduction reduction, std::int64_t total, std::int64_t x) {
+std::int64_t join(Reduction reduction, ElementType type, std::int64_t total, std::int64_t x) {
+    using enum ScalarOp;
     switch (reduction) {
-        case Reduction::product: return apply_to_integers(ScalarOp::multiply, total, x);
-        case Reduction::minimum: return std::min(total, x);
-        case Reduction::maximum: return std::max(total, x);
-        case Reduction::l1: return apply_to_integers(ScalarOp::add, total, apply_to_integers(ScalarOp::abs, x, 0));
-        default: return apply_to_integers(ScalarOp::add, total, x);
+        case Reduction::product: return apply_to_integers(multiply, type, total, x);
+        case Reduction::minimum: return apply_to_integers(minimum, type, total, x);
+        case Reduction::maximum: return apply_to_integers(maximum, type, total, x);
+        case Reduction::l1: return apply_to_integers(add, type, total, apply_to_integers(abs, type, x, 0));
+        default: return apply_to_integers(add, type, total, x);
     }
 }
 
@@ -34,7 +35,7 @@ Number fold(Reduction reduction, Number total, const TensorView& reduced, const 
     for (std::int64_t line = 0, lines = reduced.inner_size() == 0 ? 0 : reduced.block_count(1); line < lines; ++line) {
         const std::int64_t start = reduced.block_offset(line, 1);
         for (std::int64_t i = 0; i < reduced.inner_size(); ++i)
-            total = join(reduction, total, Number{load(start + i * reduced.inner_stride())});
+            total = join(reduction, reduced.type, total, Number{load(start + i * reduced.inner_stride())});
     }
     return total;
 }
@@ -55,19 +56,20 @@ void reduce(const OpDesc& op, const Pointers& pointers) {
             const std::int64_t start = kept.block_offset(index, 0);
             const std::int64_t place = op.output.block_offset(index, 0);
             if (is_integer(type) && reduction != Reduction::l2) {
-                const std::int64_t total = fold(reduction, float_to_integer(type, neutral), reduced, [&](auto at) {
+                const std::int64_t total = fold(reduction, double_to_integer(type, neutral), reduced, [&](auto at) {
                     return load_integer(kept.type, pointers.inputs[0], start + at);
                 });
                 store_integer(type, pointers.output, place,
-                              reduction == Reduction::mean && count != 0 ? total / count : total);
+                              reduction == Reduction::mean && count != 0
+                                  ? apply_to_integers(ScalarOp::divide, type, total, count)
+                                  : total);
                 continue;
             }
             double total = fold(reduction, double{neutral}, reduced,
-                                [&](auto at) { return load_float(kept.type, pointers.inputs[0], start + at); });
+                                [&](auto at) { return load_double(kept.type, pointers.inputs[0], start + at); });
             if (reduction == Reduction::mean) total /= static_cast<double>(count);
             if (reduction == Reduction::l2) total = std::sqrt(total);
-            store_float(type, pointers.output, place,
-                        pointers.stages.store(final_store(op), static_cast<float>(total)));
+            store_result(op, pointers, place, total);
         }
     });
 }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <numbers>
+#include <optional>
 
 #include "base/errors.hpp"
 
@@ -37,6 +38,61 @@ bool compare(ScalarOp op, Number a, Number b) {
         default: fail("{} is not defined for this type", to_string(op));
     }
 }
+
+std::uint64_t bits(std::int64_t value) {
+    return static_cast<std::uint64_t>(value);
+}
+std::int64_t wrapped(std::uint64_t value) {
+    return static_cast<std::int64_t>(value);
+}
+
+std::int64_t integer_division(ScalarOp op, std::int64_t a, std::int64_t b) {
+    if (b == 0) refuse("an integer is divided by zero");
+    const std::int64_t quotient = b == -1 ? wrapped(-bits(a)) : a / b;
+    const std::int64_t rest = b == -1 ? 0 : a % b;
+    const bool step_down = (op == floor_divide || op == floor_mod) && rest != 0 && (rest < 0) != (b < 0);
+    if (op == divide || op == floor_divide) return step_down ? quotient - 1 : quotient;
+    return step_down ? rest + b : rest;
+}
+
+std::uint64_t wrapping_power(std::uint64_t base, std::uint64_t exponent) {
+    std::uint64_t result = 1;
+    for (; exponent != 0; exponent >>= 1, base *= base) {
+        if ((exponent & 1) != 0) result *= base;
+    }
+    return result;
+}
+
+std::int64_t integer_power(std::int64_t base, std::int64_t exponent) {
+    if (exponent >= 0 || base == 1 || base == -1) return wrapped(wrapping_power(bits(base), bits(exponent)));
+    return integer_division(divide, 1, base);
+}
+
+/// The ops whose result depends on whether the top bit is a sign.
+std::optional<std::uint64_t> apply_to_u64(ScalarOp op, std::uint64_t a, std::uint64_t b) {
+    switch (op) {
+        case abs:
+        case relu: return a;
+        case sign: return a != 0 ? 1 : 0;
+        case divide:
+        case floor_divide:
+        case mod:
+        case floor_mod:
+            if (b == 0) refuse("an integer is divided by zero");
+            return op == divide || op == floor_divide ? a / b : a % b;
+        case power: return wrapping_power(a, b);
+        case minimum: return std::min(a, b);
+        case maximum: return std::max(a, b);
+        case shift_right: return b < 64 ? a >> b : 0;
+        case less:
+        case less_equal:
+        case greater:
+        case greater_equal: return compare(op, a, b) ? 1 : 0;
+        default: return std::nullopt;
+    }
+}
+
+}  // namespace
 
 double apply_to_doubles(ScalarOp op, double a, double b) {
     switch (op) {
@@ -92,39 +148,10 @@ double apply_to_doubles(ScalarOp op, double a, double b) {
     }
 }
 
-std::uint64_t bits(std::int64_t value) {
-    return static_cast<std::uint64_t>(value);
-}
-std::int64_t wrapped(std::uint64_t value) {
-    return static_cast<std::int64_t>(value);
-}
-
-std::int64_t integer_division(ScalarOp op, std::int64_t a, std::int64_t b) {
-    if (b == 0) refuse("an integer is divided by zero");
-    const std::int64_t quotient = b == -1 ? wrapped(-bits(a)) : a / b;
-    const std::int64_t rest = b == -1 ? 0 : a % b;
-    const bool step_down = (op == floor_divide || op == floor_mod) && rest != 0 && (rest < 0) != (b < 0);
-    if (op == divide || op == floor_divide) return step_down ? quotient - 1 : quotient;
-    return step_down ? rest + b : rest;
-}
-
-std::int64_t integer_power(std::int64_t base, std::int64_t exponent) {
-    std::uint64_t result = 1;
-    std::uint64_t square = bits(base);
-    for (std::uint64_t left = bits(exponent); left != 0; left >>= 1, square *= square) {
-        if ((left & 1) != 0) result *= square;
+std::int64_t apply_to_integers(ScalarOp op, ElementType type, std::int64_t a, std::int64_t b) {
+    if (type == ElementType::u64) {
+        if (const auto result = apply_to_u64(op, bits(a), bits(b))) return wrapped(*result);
     }
-    if (exponent >= 0 || base == 1 || base == -1) return wrapped(result);
-    return integer_division(divide, 1, base);
-}
-
-}  // namespace
-
-float apply_to_floats(ScalarOp op, float first, float second) {
-    return static_cast<float>(apply_to_doubles(op, first, second));
-}
-
-std::int64_t apply_to_integers(ScalarOp op, std::int64_t a, std::int64_t b) {
     switch (op) {
         case same: return a;
         case abs: return a < 0 ? wrapped(-bits(a)) : a;

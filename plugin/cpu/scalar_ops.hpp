@@ -5,9 +5,10 @@
 
 namespace keel::cpu {
 
-float apply_to_floats(ScalarOp op, float first, float second);
+double apply_to_doubles(ScalarOp op, double a, double b);
 
-/// Comparisons give 0 or 1. Throws InputError for a division by zero.
-std::int64_t apply_to_integers(ScalarOp op, std::int64_t a, std::int64_t b);
+/// `type` is that of the arguments, and a u64 is given as its bits. Comparisons give 0 or 1. Throws InputError for a
+/// division by zero.
+std::int64_t apply_to_integers(ScalarOp op, ElementType type, std::int64_t a, std::int64_t b);
 
 }  // namespace keel::cpu

@@ -1,5 +1,5 @@
-#include "base/elements.hpp"
 #include "base/parallel.hpp"
+#include "cpu/doubles.hpp"
 #include "cpu/ops.hpp"
 
 namespace keel::cpu {
@@ -7,7 +7,6 @@ namespace keel::cpu {
 void scan(const OpDesc& op, const Pointers& pointers) {
     const TensorView& input = op.inputs[0];
     const TensorView& output = op.output;
-    const Precision store = final_store(op);
     const auto scan_row = [&](std::int64_t row, auto sum, const auto& load, const auto& write) {
         const std::int64_t from = input.block_offset(row, 1);
         const std::int64_t to = output.block_offset(row, 1);
@@ -21,13 +20,11 @@ void scan(const OpDesc& op, const Pointers& pointers) {
     const auto write_integer = [&](std::int64_t place, std::uint64_t sum) {
         store_integer(output.type, pointers.output, place, static_cast<std::int64_t>(sum));
     };
-    const auto write_float = [&](std::int64_t place, double sum) {
-        store_float(output.type, pointers.output, place, pointers.stages.store(store, static_cast<float>(sum)));
-    };
+    const auto write_float = [&](std::int64_t place, double sum) { store_result(op, pointers, place, sum); };
     parallel_for(output.block_count(1), output.inner_size() * 4, [&](std::int64_t begin, std::int64_t end) {
         for (std::int64_t row = begin; row < end; ++row) {
             is_integer(output.type) ? scan_row(row, std::uint64_t{0}, load_integer, write_integer)
-                                    : scan_row(row, 0.0, load_float, write_float);
+                                    : scan_row(row, 0.0, load_double, write_float);
         }
     });
 }

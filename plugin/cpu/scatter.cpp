@@ -1,4 +1,4 @@
-#include "base/elements.hpp"
+#include "base/doubles.hpp"
 #include "base/errors.hpp"
 #include "cpu/ops.hpp"
 #include "cpu/scalar_ops.hpp"
@@ -12,11 +12,11 @@ void make_update(const OpDesc& op, const Pointers& pointers, std::int64_t from, 
     if (is_integer(type)) {
         const std::int64_t update = load_integer(op.inputs[2].type, pointers.inputs[2], from);
         store_integer(type, pointers.output, to,
-                      join ? apply_to_integers(*join, load_integer(type, pointers.output, to), update) : update);
+                      join ? apply_to_integers(*join, type, load_integer(type, pointers.output, to), update) : update);
     } else {
-        const float update = load_float(op.inputs[2].type, pointers.inputs[2], from);
-        store_float(type, pointers.output, to,
-                    join ? apply_to_floats(*join, load_float(type, pointers.output, to), update) : update);
+        const double update = load_double(op.inputs[2].type, pointers.inputs[2], from);
+        store_double(type, pointers.output, to,
+                     join ? apply_to_doubles(*join, load_double(type, pointers.output, to), update) : update);
     }
 }
 
@@ -36,7 +36,7 @@ void scatter(const OpDesc& op, const Pointers& pointers) {
         const std::int64_t output_start = op.output.block_offset(row, 1);
         for (std::int64_t turn = 0; turn < updates.inner_size(); ++turn) {
             const std::int64_t index =
-                load_integer(indices.type, pointers.inputs[1], index_start + turn * indices.inner_stride());
+                load_index(indices.type, pointers.inputs[1], index_start + turn * indices.inner_stride());
             if (index < -size || index >= size) refuse("{}", index_error(op));
             make_update(op, pointers, update_start + turn * updates.inner_stride(),
                         output_start + (index < 0 ? index + size : index) * op.output.inner_stride());

@@ -1,13 +1,25 @@
 #include "graph/layer.hpp"
 
 #include <algorithm>
+#include <array>
+#include <utility>
 
 #include "base/elements.hpp"
 #include "base/errors.hpp"
 #include "base/text.hpp"
+#include "graph/ops/wide_types.hpp"
 
 namespace keel {
 namespace {
+
+constexpr std::string_view opset_prefix = "opset";
+
+// OpenVINO is still adding to the opset after this one, so there a known name could come to mean something new.
+constexpr int last_complete_opset = 16;
+constexpr std::array known_in_next_opset = {"convert", "groupedmatmul", "parameter", "shapeof"};
+
+// The reader builds these itself.
+constexpr std::array structural_types = {"Parameter", "Const", "Constant", "Result", "ReadValue", "Assign"};
 
 template <typename T, typename Parse>
 T parse_attribute(const Layer& layer, const std::string& name, std::optional<T> otherwise, std::string_view expected,
@@ -32,13 +44,32 @@ LayerRules all_rules() {
     return rules;
 }
 
+const LayerRule* find_rule(const std::string& type) {
+    static const LayerRules rules = all_rules();
+    const auto found = rules.find(lower_case(type));
+    return found == rules.end() ? nullptr : &found->second;
+}
+
 }  // namespace
 
-std::string Layer::text(const std::string& name, const std::optional<std::string>& otherwise) const {
+void Layer::refuse_unread_attributes() const {
+    std::vector<std::string> unread;
+    for (const auto& attribute : attributes) {
+        if (!read_attributes.contains(attribute.first)) unread.push_back(attribute.first);
+    }
+    if (!unread.empty())
+        refuse("Keel does not act on its attribute{} {}", unread.size() > 1 ? "s" : "", join(unread, ", "));
+}
+
+std::string Layer::exact_text(const std::string& name) const {
     const auto attribute = attributes.find(name);
-    if (attribute != attributes.end()) return lower_case(trim(attribute->second));
-    if (!otherwise) refuse("attribute {} is missing", name);
-    return *otherwise;
+    if (attribute == attributes.end()) refuse("attribute {} is missing", name);
+    read_attributes.insert(name);
+    return attribute->second;
+}
+
+std::string Layer::text(const std::string& name, const std::optional<std::string>& otherwise) const {
+    return otherwise && !attributes.contains(name) ? *otherwise : lower_case(trim(exact_text(name)));
 }
 
 std::string Layer::choice(const std::string& name, const std::vector<std::string>& choices) const {
@@ -106,15 +137,36 @@ LayerRules layer_rules() {
     return spelled;
 }
 
+int opset_of(std::string_view version) {
+    const auto opset =
+        version.starts_with(opset_prefix) ? parse_integer(version.substr(opset_prefix.size())) : std::nullopt;
+    if (!opset || !std::in_range<int>(*opset) || *opset < 1) refuse("its version '{}' names no opset", version);
+    return static_cast<int>(*opset);
+}
+
+std::optional<std::string> unknown_op(const std::string& type, std::string_view version) {
+    // A layer of another set of ops may share a standard name and mean something else.
+    if (!version.starts_with(opset_prefix)) return fmt::format("{} of '{}'", type, version);
+    const LayerRule* rule = find_rule(type);
+    if (rule == nullptr && std::ranges::count(structural_types, type) == 0) return type;
+    const int opset = opset_of(version);
+    const int newest = last_complete_opset + (std::ranges::count(known_in_next_opset, lower_case(type)) != 0 ? 1 : 0);
+    if (opset > newest || (rule != nullptr && opset < rule->oldest_opset))
+        return fmt::format("{} of {}", type, version);
+    return std::nullopt;
+}
+
 OperationPtr make_operation(const Layer& layer) {
-    static const LayerRules rules = all_rules();
-    const auto found = rules.find(lower_case(layer.type));
-    if (found == rules.end()) refuse("unknown op: Keel has no {}", layer.type);
-    const LayerRule& rule = found->second;
+    const auto unknown = unknown_op(layer.type, fmt::format("{}{}", opset_prefix, layer.opset));
+    const LayerRule* found = find_rule(layer.type);
+    if (unknown || found == nullptr) refuse("unknown op: Keel has no {}", unknown.value_or(layer.type));
+    const LayerRule& rule = *found;
     const std::size_t count = layer.input_types.size();
     if (count < rule.least_inputs) refuse("it has {} inputs, and needs {}", count, rule.least_inputs);
     if (count > rule.most_inputs) refuse("it has {} inputs, and takes at most {}", count, rule.most_inputs);
-    return rule.make(layer);
+    OperationPtr operation = kept_wide(layer, rule.make(layer));
+    layer.refuse_unread_attributes();
+    return operation;
 }
 
 }  // namespace keel

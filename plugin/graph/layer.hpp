@@ -4,6 +4,7 @@
 #include <functional>
 #include <map>
 #include <memory>
+#include <set>
 #include <string>
 
 #include "graph/operation.hpp"
@@ -11,12 +12,20 @@
 namespace keel {
 
 /// Each getter refuses text that it cannot read, and a missing attribute that has no default.
+/// It also notes the attribute as read: one that nothing reads is refused, never skipped.
 struct Layer {
     std::string type;
     std::map<std::string, std::string> attributes;
     std::vector<ElementType> input_types;
     int opset = 1;
     std::size_t output_count = 1;
+    mutable std::set<std::string> read_attributes;
+
+    /// Notes an attribute that, by the specification, has no effect on this layer.
+    void ignore(const std::string& name) const { read_attributes.insert(name); }
+    void refuse_unread_attributes() const;
+
+    std::string exact_text(const std::string& name) const;
 
     /// In lower case.
     std::string text(const std::string& name, const std::optional<std::string>& otherwise = std::nullopt) const;
@@ -39,6 +48,7 @@ struct LayerRule {
     std::size_t least_inputs = 1;
     std::size_t most_inputs = 1;
     std::function<OperationPtr(const Layer&)> make;
+    int oldest_opset = 1;
 };
 using LayerRules = std::map<std::string, LayerRule>;
 
@@ -71,6 +81,12 @@ void add_einsum_rules(LayerRules& rules);
 
 /// By the type's name as OpenVINO spells it.
 LayerRules layer_rules();
+
+/// The number in a version such as "opset8".
+int opset_of(std::string_view version);
+
+/// For an op that Keel lacks, at least in this version, its name as a message gives it.
+std::optional<std::string> unknown_op(const std::string& type, std::string_view version);
 
 OperationPtr make_operation(const Layer& layer);
 

@@ -1,5 +1,7 @@
 #include "graph/operation.hpp"
 
+#include <algorithm>
+#include <limits>
 #include <set>
 
 #include "base/errors.hpp"
@@ -12,7 +14,11 @@ Shape Value::integers() const {
     if (!has_data()) throw Undecided{};
     if (tensor.view.count() > limits::list_length)
         refuse("a list of {} numbers is more than the {} that Keel takes", tensor.view.count(), limits::list_length);
-    return tensor.integers();
+    Shape values = tensor.integers();
+    // As a size or a bound, a u64 past the range of i64 is only very large. It does not count from the end.
+    if (tensor.view.type == ElementType::u64)
+        std::ranges::replace_if(values, [](auto bits) { return bits < 0; }, std::numeric_limits<std::int64_t>::max());
+    return values;
 }
 
 std::int64_t Value::integer() const {

@@ -42,7 +42,7 @@ std::vector<float> TensorRef::floats() const {
 }
 
 ElementType storage_type(ElementType declared) {
-    if (is_float(declared)) return ElementType::f32;
+    if (is_float(declared) && declared != ElementType::f64) return ElementType::f32;
     return declared == ElementType::u4 ? ElementType::u8 : declared == ElementType::i4 ? ElementType::i8 : declared;
 }
 

@@ -1,7 +1,6 @@
 #include "ir/reader.hpp"
 
 #include <algorithm>
-#include <cstring>
 #include <set>
 #include <utility>
 
@@ -12,6 +11,7 @@
 #include "graph/layer.hpp"
 #include "graph/ops/state.hpp"
 #include "ir/model_file.hpp"
+#include "ir/sections.hpp"
 #include "ir/topology.hpp"
 
 namespace keel::ir {
@@ -69,9 +69,16 @@ std::map<std::string, std::string> read_attributes(const pugi::xml_node& data) {
     return attributes;
 }
 
+std::vector<pugi::xml_node> runtime_info(const pugi::xml_node& parent) {
+    std::vector<pugi::xml_node> entries;
+    for (const pugi::xml_node info : parent.children("rt_info"))
+        entries.insert(entries.end(), info.begin(), info.end());
+    return entries;
+}
+
 Contract read_contract(const pugi::xml_node& layer) {
     Contract contract;
-    for (const pugi::xml_node entry : layer.child("rt_info").children()) {
+    for (const pugi::xml_node entry : runtime_info(layer)) {
         const std::string_view tag = entry.name();
         const std::string name = lower_case(entry.attribute("name").value());
         Contract stated;
@@ -90,7 +97,7 @@ std::string_view info_name(const pugi::xml_node& entry) {
 
 std::map<std::string, std::string> read_properties(const pugi::xml_node& net) {
     std::map<std::string, std::string> properties;
-    for (const pugi::xml_node group : net.child("rt_info").children()) {
+    for (const pugi::xml_node group : runtime_info(net)) {
         if (info_name(group) != "runtime_options") continue;
         for (const pugi::xml_node entry : group.children())
             properties[std::string(info_name(entry))] = entry.attribute("value").value();
@@ -122,7 +129,9 @@ public:
           graph_{.folding = budget} {}
 
     Graph build() && {
-        for (const std::size_t index : sort_layers(layers_)) {
+        const std::vector<std::size_t> order = sort_layers(layers_);
+        check_ops(layers_, order);
+        for (const std::size_t index : order) {
             in_context([&] { return layers_[index].describe(); }, [&] { nodes_[index] = add(layers_[index]); });
         }
         if (graph_.outputs.empty()) refuse("the model has no Result");
@@ -139,7 +148,12 @@ private:
             node.inputs.push_back(graph_.nodes[nodes_[source.layer]].outputs[source.port]);
             layer.input_types.push_back(graph_.values[node.inputs.back()].type);
         }
+        const NodeId id = add_by_type(std::move(node), xml, layer);
+        layer.refuse_unread_attributes();
+        return id;
+    }
 
+    NodeId add_by_type(Node node, const XmlLayer& xml, Layer& layer) {
         const auto require_ports = [&](std::size_t inputs, std::size_t outputs) {
             if (xml.inputs.size() != inputs || xml.outputs.size() != outputs)
                 refuse("it must have {} inputs and {} outputs", inputs, outputs);
@@ -154,13 +168,8 @@ private:
                                            : add_constant(std::move(node), layer);
         }
 
-        // A layer of another set of ops may share a standard name and mean something else.
-        const std::string_view version = xml.xml.attribute("version").as_string("opset1");
-        if (!version.starts_with("opset")) refuse("unknown op: Keel has no {} of '{}'", xml.type, version);
         if (xml.type == "ReadValue" || xml.type == "Assign") return add_state(std::move(node), xml, layer);
-        const auto opset = parse_integer(version.substr(std::strlen("opset")));
-        if (!opset || !std::in_range<int>(*opset) || *opset < 0) refuse("its version '{}' names no opset", version);
-        layer.opset = static_cast<int>(*opset);
+        layer.opset = opset_of(xml.version());
         layer.output_count = xml.outputs.size();
         node.operation = make_operation(layer);
         if (xml.outputs.empty()) refuse("it has no output");
@@ -186,7 +195,7 @@ private:
 
     /// A variable has the type and shape that its ReadValue declares, and else the type and rank of its first value.
     NodeId add_state(Node node, const XmlLayer& xml, const Layer& layer) {
-        const std::string name = xml.xml.child("data").attribute("variable_id").value();
+        const std::string name = layer.exact_text("variable_id");
         const bool is_known = variables_.contains(name);
         const std::size_t index = variables_.try_emplace(name, variables_.size()).first->second;
         if (xml.outputs.size() > 1 || node.inputs.size() > 1) refuse("it takes at most one input and one output");
@@ -267,6 +276,7 @@ Graph read(const os::Path& path, const os::Path& weights, FoldingBudget budget) 
     const os::Path xml = find_xml(path);
     const pugi::xml_document document = read_document(xml);
     const pugi::xml_node net = document.child("net");
+    in_context([&] { return xml.string(); }, [&] { check_sections(net); });
     Graph graph =
         in_context([&] { return xml.string(); },
                    [&] { return Builder(net, weights.empty() ? weights_beside(xml) : weights, budget).build(); });

@@ -21,6 +21,7 @@ struct XmlLayer {
     std::vector<Source> inputs;
     std::vector<pugi::xml_node> outputs;
 
+    std::string_view version() const { return xml.attribute("version").as_string("opset1"); }
     std::string describe() const { return "node '" + name + "' (" + type + ")"; }
 };
 

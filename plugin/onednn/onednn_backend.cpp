@@ -10,6 +10,7 @@ namespace {
 
 Attempt attempt(const OpDesc& op, const Way& way, bool forced) try {
     if (op.promise.narrowest) return {"oneDNN cannot round as KEEL_NARROWEST asks"};
+    if (op.output.type == ElementType::f64) return {"oneDNN does not compute in f64"};
     if (op.matmul.experts != 0) return {"oneDNN does not choose experts"};
     if (is_block(op.weights.codes) || std::ranges::any_of(op.inputs, is_block, &TensorView::type))
         return {"oneDNN does not read ggml's blocks"};

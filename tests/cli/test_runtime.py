@@ -109,8 +109,8 @@ def test_bench_times_each_step(keel, tmp_path):
 def test_a_shape_that_the_device_computes(keel, tmp_path):
     ir = Ir(tmp_path)
     product = ir.op("MatMul", ir.parameter("x", "1,2"), np.float32([[1, 0], [0, 7]]), name="fc")
-    model = ir.save(ir.op("Range", 0.0, ir.op("ReduceMax", product, [0, 1]), 0.7))
-    np.testing.assert_allclose(keel.run(model, {"x": np.float32([[1, 1]])})[0], 0.7 * np.arange(10), rtol=1e-6)
+    model = ir.save(ir.op("Range", 0.0, ir.op("ReduceMax", product, [0, 1]), 0.75))
+    np.testing.assert_allclose(keel.run(model, {"x": np.float32([[1, 1]])})[0], 0.75 * np.arange(10), rtol=1e-6)
     assert keel.step_of("fc", model)["device"] == "cl:0"
 
 

@@ -7,7 +7,7 @@ from ir import Output, mark, random, state
 UNARY = """Abs Negative Sign Relu Floor Ceiling Sqrt Exp Log Sin Cos Tan Asin Acos Atan Sinh Cosh Asinh Acosh Atanh Tanh
 Erf Sigmoid SoftPlus Mish HSwish HSigmoid Round Gelu Swish SoftSign IsNaN IsInf IsFinite Identity NonZero"""
 BINARY = """Add Subtract Multiply Divide Mod FloorMod Power Minimum Maximum SquaredDifference PRelu Equal NotEqual Less
-LessEqual Greater GreaterEqual ConvertLike"""
+LessEqual Greater GreaterEqual"""
 BITWISE = "BitwiseAnd BitwiseOr BitwiseXor BitwiseLeftShift BitwiseRightShift Divide Power"
 REDUCTIONS = "ReduceSum ReduceMean ReduceProd ReduceMin ReduceMax ReduceL1 ReduceL2"
 WINDOW = {"strides": "1,2", "dilations": "1,1", "pads_begin": "1,0", "pads_end": "0,1", "auto_pad": "explicit"}
@@ -21,6 +21,7 @@ SINGLE_OPS = [
     *((kind, [ROWS, [0, -1]], {"keep_dims": "true"}) for kind in REDUCTIONS.split()),
     *((f"Logical{kind}", ["boolean 3", "boolean 2,1"], {}) for kind in ("And", "Or", "Xor")),
     *((f"ReduceLogical{kind}", ["boolean 2,3", 1], {}) for kind in ("And", "Or")),
+    ("ConvertLike", [ROWS, IDS], {}),
     ("LogicalNot", ["boolean 3"], {}),
     ("BitwiseNot", ["u8 3"], {}),
     ("Elu", [ROWS], {"alpha": 0.5}),
@@ -29,6 +30,7 @@ SINGLE_OPS = [
     ("Select", ["boolean 4", ROWS, 1.0], {}),
     ("Selu", [ROWS, 1.5, 1.0], {}),
     ("HardSigmoid", [ROWS, 0.2, 0.5], {}),
+    ("FakeConvert", [ROWS, 2.0, 0.5], {"destination_type": "f8e5m2"}),
     ("FakeQuantize", [ROWS, -1.0, 1.0, -2.0, 2.0], {"levels": 256}),
     ("MatMul", [ROWS, "?,5,4"], {"transpose_a": "false", "transpose_b": "true"}),
     ("MatMul", ["i64 3,2", "i64 2"], {}),

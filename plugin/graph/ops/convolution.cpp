@@ -20,6 +20,9 @@ Convolution::Convolution(const Layer& layer, bool is_grouped, bool is_transposed
     layer.require_float(0);
     layer.require_float(1);
     layer.require_integer(2);
+    // Old converters write zeros here on every convolution.
+    if (!is_transposed && output_padding_ != Shape(window_.rank()))
+        refuse("Keel does not act on its attribute output_padding, which only a transposed convolution has");
 }
 
 TensorView Convolution::by_column(const TensorView& filters) const {
@@ -94,7 +97,7 @@ void Convolution::lower(Lowering& lowering, const Values& inputs, Values& output
         append_operands(operands, inputs, shape);
         for (const TensorRef& operand : operands) tensors.push_back(as_image(operand));
     }
-    const TensorRef result = outputs[0].tensor = allocate_channels_last(lowering, ElementType::f32, shape);
+    const TensorRef result = outputs[0].tensor = allocate_channels_last(lowering, storage_type(inputs[0].type), shape);
     lowering.emit(std::move(op), tensors, as_image(result), weights);
     if (!is_fused) apply_epilogue(lowering, result, inputs, outputs[0]);
 }

@@ -127,9 +127,7 @@ public:
     explicit Einsum(const Layer& layer) {
         layer.require_same_types();
         if (layer.input_types[0] == ElementType::boolean) refuse("it takes numbers, not booleans");
-        // The getters give lower case, and here the case of a letter counts.
-        layer.text("equation");
-        std::string equation = layer.attributes.at("equation");
+        std::string equation = layer.exact_text("equation");
         std::erase(equation, ' ');
         const std::size_t arrow = equation.find("->");
         for (std::size_t start = 0, end = std::min(arrow, equation.size()); start <= end;) {

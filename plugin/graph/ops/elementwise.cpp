@@ -5,6 +5,7 @@
 #include "base/elements.hpp"
 #include "base/errors.hpp"
 #include "graph/layer.hpp"
+#include "graph/ops/steps.hpp"
 
 namespace keel {
 namespace {
@@ -27,14 +28,16 @@ OperationPtr arithmetic(const Layer& layer, ScalarOp op) {
     return on_all_inputs(layer, op, layer.input_types[0]);
 }
 
-/// Integers go through f32 and round back.
+/// Integers go through a float type that holds them, and round back.
 OperationPtr real_function(const Layer& layer, ScalarOp op) {
     const ElementType type = layer.input_types[0];
     if (!is_integer(type)) return arithmetic(layer, op);
     Expression expression = operands_of(layer);
     if (op == floor || op == ceil || op == round_even || op == round_away)
         return finish(expression, convert, {0}, type);
-    const int rounded = expression.apply(round_away, {expression.apply(op, {expression.apply(convert, {0})})});
+    const ElementType real = bit_width(type) > 16 ? ElementType::f64 : ElementType::f32;
+    const int result = expression.apply(op, {expression.apply(convert, {0}, real)}, real);
+    const int rounded = expression.apply(round_away, {result}, real);
     return finish(expression, convert, {rounded}, type);
 }
 
@@ -46,7 +49,7 @@ OperationPtr logic(const Layer& layer, ScalarOp op) {
 OperationPtr with_parameter(const Layer& layer, ScalarOp op, double parameter) {
     layer.require_float(0);
     Expression expression = operands_of(layer);
-    const int literal_term = expression.literal(static_cast<float>(parameter));
+    const int literal_term = add_literal(expression, storage_type(layer.input_types[0]), parameter);
     return finish(expression, op, {0, literal_term}, layer.input_types[0]);
 }
 
@@ -60,13 +63,7 @@ OperationPtr make_clamp(const Layer& layer) {
     const ElementType type = layer.input_types[0];
     Expression expression = operands_of(layer);
     const auto bound = [&](double real, double whole) {
-        const bool is_exact = std::fabs(whole) < 0x1p62;
-        const std::int64_t beyond = is_integer(type) ? float_to_integer(type, static_cast<float>(whole)) : 0;
-        const auto integer = is_exact ? static_cast<std::int64_t>(whole) : beyond;
-        return expression.add({.op = literal,
-                               .type = type,
-                               .integer = is_integer(type) && wrap_integer(type, integer) == integer ? integer : beyond,
-                               .real = static_cast<float>(real)});
+        return add_literal(expression, type, is_integer(type) ? whole : real);
     };
     const int least = bound(layer.real("min"), std::ceil(layer.real("min")));
     const int most = bound(layer.real("max"), std::floor(layer.real("max")));
@@ -191,9 +188,9 @@ void add_elementwise_rules(LayerRules& rules) {
     add_bitwise(rules, "BitwiseXor", 2, bitwise_xor, logical_xor);
 
     rules["Divide"] = {2, 2, [](const Layer& layer) {
-                           return arithmetic(layer, is_integer(layer.input_types[0]) && layer.flag("m_pythondiv", true)
-                                                        ? floor_divide
-                                                        : divide);
+                           const bool rounds_down = layer.flag("m_pythondiv", true);
+                           return arithmetic(layer,
+                                             is_integer(layer.input_types[0]) && rounds_down ? floor_divide : divide);
                        }};
     rules["Round"] = {1, 1, [](const Layer& layer) {
                           return real_function(

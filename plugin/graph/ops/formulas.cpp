@@ -1,4 +1,5 @@
 // Element-wise layers that are short formulas of simpler ops, and so fuse like any other.
+#include <cmath>
 #include <limits>
 
 #include "base/elements.hpp"
@@ -25,8 +26,7 @@ public:
         return expression_.apply(op, std::move(arguments), type_);
     }
     int test(ScalarOp op, std::vector<int> arguments) { return expression_.apply(op, std::move(arguments), boolean); }
-    int real(float value) { return expression_.literal(value); }
-    int integer(std::int64_t value) { return expression_.add({.op = literal, .type = type_, .integer = value}); }
+    int real(double value) { return add_literal(expression_, storage_type(type_), value); }
     OperationPtr finish() const { return std::make_shared<Elementwise>(expression_); }
 
 private:
@@ -38,12 +38,45 @@ void fake_quantize(Formula& f, const Layer& layer) {
     enum { x, input_low, input_high, output_low, output_high };
     const std::int64_t levels = layer.integer("levels");
     if (levels < 2) refuse("levels is {}, and must be at least 2", levels);
-    const int steps = f.real(static_cast<float>(levels - 1));
+    const int steps = f.real(static_cast<double>(levels - 1));
     const int share = f(divide, {f(subtract, {x, input_low}), f(subtract, {input_high, input_low})});
     const int rounded = f(divide, {f(round_even, {f(multiply, {share, steps})}), steps});
     const int inside = f(add, {f(multiply, {rounded, f(subtract, {output_high, output_low})}), output_low});
     const int capped = f(select, {f.test(greater, {x, f(maximum, {input_low, input_high})}), output_high, inside});
     f(select, {f.test(less_equal, {x, f(minimum, {input_low, input_high})}), output_low, capped});
+}
+
+struct Float8 {
+    int fraction_bits;
+    int least_exponent;  ///< of a normal number
+    double largest;
+};
+constexpr Float8 f8e4m3 = {3, -6, 448};
+constexpr Float8 f8e5m2 = {2, -14, 57344};
+
+/// To nearest, ties to even, saturating. Every product is by a power of two, and so is exact on any device.
+int round_to_float8(Formula& f, int x, const Float8& format) {
+    const int clamped = f(maximum, {f(minimum, {x, f.real(format.largest)}), f.real(-format.largest)});
+    const int size = f(abs, {clamped});
+    const int spacings_in_binade = f.real(std::ldexp(1.0, format.fraction_bits));
+
+    // A binary search for the binade gives 1 / the spacing of the numbers in it.
+    int density = f.real(std::ldexp(1.0, format.fraction_bits - format.least_exponent));
+    for (int step = format.least_exponent < f8e4m3.least_exponent ? 16 : 8; step > 0; step /= 2) {
+        const int coarser = f(multiply, {density, f.real(std::ldexp(1.0, -step))});
+        density =
+            f(select, {f.test(greater_equal, {f(multiply, {size, coarser}), spacings_in_binade}), coarser, density});
+    }
+    return f(divide, {f(round_even, {f(multiply, {clamped, density})}), density});
+}
+
+void fake_convert(Formula& f, const Layer& layer) {
+    enum { x, scale, shift };
+    const Float8& format = layer.choice("destination_type", {"f8e4m3", "f8e5m2"}) == "f8e4m3" ? f8e4m3 : f8e5m2;
+    const bool has_shift = layer.input_types.size() > shift;
+    const int scaled = f(multiply, {x, scale});
+    const int rounded = round_to_float8(f, has_shift ? f(subtract, {scaled, shift}) : scaled, format);
+    f(divide, {has_shift ? f(add, {rounded, shift}) : rounded, scale});
 }
 
 void is_inf(Formula& f, const Layer& layer) {
@@ -58,15 +91,33 @@ void is_inf(Formula& f, const Layer& layer) {
 OperationPtr make_shift(const Layer& layer, ScalarOp op) {
     layer.require_integer(0);
     Formula f(layer);
-    const int shifted = f(op, {0, 1});
-    if (op == shift_right && layer.input_types[0] == ElementType::u64) {
-        // It is computed as i64, so the copies of its top bit are cleared. With no shift, there are none.
-        const int all_but_top = f.integer(std::numeric_limits<std::int64_t>::max());
-        const int cleared = f(bitwise_and, {shifted, f(shift_right, {all_but_top, f(subtract, {1, f.integer(1)})})});
-        f(select, {f.test(equal, {1, f.integer(0)}), 0, cleared});
-    }
+    f(op, {0, 1});
     return f.finish();
 }
+
+/// Its two parameters have one axis each, which must not become an axis of the output.
+class Selu : public Operation {
+public:
+    explicit Selu(const Layer& layer) {
+        layer.require_float(0);
+        layer.require_same_types();
+    }
+
+    std::vector<Shape> output_shapes(const Values& inputs) const override { return {inputs[0].shape()}; }
+    bool rounds_output() const override { return false; }
+
+    void lower(Lowering& lowering, const Values& inputs, Values& outputs) const override {
+        std::vector<TensorRef> tensors = {inputs[0].tensor};
+        for (const Value& parameter : {inputs[1], inputs[2]}) {
+            if (element_count(parameter.shape()) != 1)
+                refuse("its parameters must be single numbers, and one has shape {}", shape_text(parameter.shape()));
+            tensors.push_back(lowering.reshape(parameter.tensor, {}));
+        }
+        Expression scaled = operands_for(tensors);
+        scaled.apply(multiply, {scaled.apply(elu, {0, 1}), 2});
+        outputs[0].tensor = compute(lowering, scaled, tensors);
+    }
+};
 
 /// The second input gives only its type.
 class ConvertLike : public Operation {
@@ -102,15 +153,17 @@ void add_formula_rules(LayerRules& rules) {
                        }};
     };
     on_floats("FakeQuantize", 5, fake_quantize);
+    on_floats("FakeConvert", 3, fake_convert);
+    rules["FakeConvert"].least_inputs = 2;
     on_floats("IsInf", 1, is_inf);
     on_floats("IsNaN", 1, [](Formula& f, const Layer&) { f.test(not_equal, {0, 0}); });
     on_floats("IsFinite", 1, [](Formula& f, const Layer&) { f.test(less, {f(abs, {0}), f.real(infinity)}); });
     on_floats("SoftSign", 1, [](Formula& f, const Layer&) { f(divide, {0, f(add, {f(abs, {0}), f.real(1)})}); });
-    on_floats("Selu", 3, [](Formula& f, const Layer&) { f(multiply, {f(elu, {0, 1}), 2}); });
     on_floats("HardSigmoid", 3,
               [](Formula& f, const Layer&) { f(minimum, {f(relu, {f(add, {f(multiply, {0, 1}), 2})}), f.real(1)}); });
     rules["BitwiseLeftShift"] = {2, 2, [](const Layer& layer) { return make_shift(layer, shift_left); }};
     rules["BitwiseRightShift"] = {2, 2, [](const Layer& layer) { return make_shift(layer, shift_right); }};
+    rules["Selu"] = rule_for<Selu>(3, 3);
     rules["ConvertLike"] = rule_for<ConvertLike>(2, 2);
 }
 

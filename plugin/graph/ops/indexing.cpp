@@ -1,6 +1,7 @@
 // Operations that go from indices to elements, or from elements to indices.
 #include <algorithm>
 
+#include "base/doubles.hpp"
 #include "base/errors.hpp"
 #include "base/limits.hpp"
 #include "graph/layer.hpp"
@@ -143,10 +144,11 @@ public:
 private:
     static Shape places(const Value& input) {
         limits::check_table_length(input.tensor.view.count());
-        const std::vector<float> values = input.tensor.floats();
+        const TensorView& view = input.tensor.view;
         Shape found;
-        for (std::int64_t place = 0; place < std::ssize(values); ++place) {
-            if (values[place] != 0) found.push_back(place);
+        for (std::int64_t place = 0, count = view.count(); place < count; ++place) {
+            if (load_double(view.type, input.tensor.storage->host, view.block_offset(place, 0)) != 0)
+                found.push_back(place);
         }
         return found;
     }

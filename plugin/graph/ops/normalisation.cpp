@@ -1,4 +1,4 @@
-// Normalisations that take a few steps each. The steps run in f32, and only the last result is rounded.
+// Normalisations that take a few steps each. The steps run in f32 or f64, and only the last result is rounded.
 #include "base/errors.hpp"
 #include "graph/layer.hpp"
 #include "graph/ops/steps.hpp"
@@ -66,7 +66,7 @@ class NormalizeL2 : public Normalisation {
 public:
     explicit NormalizeL2(const Layer& layer)
         : Normalisation(layer),
-          epsilon_(static_cast<float>(layer.real("eps"))),
+          epsilon_(layer.real("eps")),
           with_epsilon_(layer.choice("eps_mode", {"add", "max"}) == "add" ? add : maximum) {
         layer.require_integer(1);
     }
@@ -82,21 +82,22 @@ public:
             // The specification divides each element by itself, and keeps zeros.
             unit.apply(abs, {unit.apply(sign, {0})});
         } else {
-            const int square = unit.apply(with_epsilon_, {unit.apply(multiply, {1, 1}), unit.literal(epsilon_)});
+            const int square = unit.apply(
+                with_epsilon_, {unit.apply(multiply, {1, 1}), add_literal(unit, unit.terms[0].type, epsilon_)});
             unit.apply(divide, {0, unit.apply(sqrt, {square})});
         }
         outputs[0].tensor = compute(lowering, unit, tensors);
     }
 
 private:
-    float epsilon_;
+    double epsilon_;
     ScalarOp with_epsilon_;
 };
 
 /// x / sqrt(bias + the sum of x * x over the channels)
 class Grn : public Normalisation {
 public:
-    explicit Grn(const Layer& layer) : Normalisation(layer), bias_(static_cast<float>(layer.real("bias"))) {}
+    explicit Grn(const Layer& layer) : Normalisation(layer), bias_(layer.real("bias")) {}
 
     std::vector<Shape> output_shapes(const Values& inputs) const override {
         count_channels(inputs);
@@ -107,21 +108,20 @@ public:
         const std::vector<TensorRef> tensors = {inputs[0].tensor,
                                                 reduce_along(lowering, Reduction::l2, inputs[0].tensor, {1})};
         Expression unit = operands_for(tensors);
-        const int square = unit.apply(add, {unit.apply(multiply, {1, 1}), unit.literal(bias_)});
+        const int square =
+            unit.apply(add, {unit.apply(multiply, {1, 1}), add_literal(unit, unit.terms[0].type, bias_)});
         unit.apply(divide, {0, unit.apply(sqrt, {square})});
         outputs[0].tensor = compute(lowering, unit, tensors);
     }
 
 private:
-    float bias_;
+    double bias_;
 };
 
 class GroupNormalization : public Normalisation {
 public:
     explicit GroupNormalization(const Layer& layer)
-        : Normalisation(layer),
-          groups_(layer.integer("num_groups")),
-          epsilon_(static_cast<float>(layer.real("epsilon"))) {
+        : Normalisation(layer), groups_(layer.integer("num_groups")), epsilon_(layer.real("epsilon")) {
         layer.require_same_types();
         if (groups_ < 1) refuse("num_groups is {}", groups_);
     }
@@ -136,9 +136,7 @@ public:
     void lower(Lowering& lowering, const Values& inputs, Values& outputs) const override {
         const Shape& shape = inputs[0].shape();
         const Shape rows = {shape[0], groups_, element_count(sizes_between(shape, 1, shape.size())) / groups_};
-        const TensorRef groups = lowering.reshape(inputs[0].tensor, rows);
-        const TensorRef normed = lowering.allocate(ElementType::f32, rows);
-        lowering.emit({.kind = OpKind::norm, .norm = {.epsilon = epsilon_}}, {groups}, normed);
+        const TensorRef normed = normalised_rows(lowering, lowering.reshape(inputs[0].tensor, rows), epsilon_, true);
 
         const std::vector<TensorRef> tensors = with_channel_values(lowering.reshape(normed, shape), inputs);
         Expression scaled = operands_for(tensors);
@@ -148,13 +146,13 @@ public:
 
 private:
     std::int64_t groups_;
-    float epsilon_;
+    double epsilon_;
 };
 
 class BatchNorm : public Normalisation {
 public:
     explicit BatchNorm(const Layer& layer)
-        : Normalisation(layer), epsilon_(static_cast<float>(layer.real("epsilon"))), data_is_third_(layer.opset < 5) {
+        : Normalisation(layer), epsilon_(layer.real("epsilon")), data_is_third_(layer.opset < 5) {
         layer.require_same_types();
     }
 
@@ -169,7 +167,8 @@ public:
         const Values inputs = data_first(given);
         const std::vector<TensorRef> tensors = with_channel_values(inputs[0].tensor, inputs);
         Expression normed = operands_for(tensors);
-        const int deviation = normed.apply(sqrt, {normed.apply(add, {variance, normed.literal(epsilon_)})});
+        const int deviation =
+            normed.apply(sqrt, {normed.apply(add, {variance, add_literal(normed, normed.terms[0].type, epsilon_)})});
         const int standard = normed.apply(divide, {normed.apply(subtract, {x, mean}), deviation});
         normed.apply(add, {normed.apply(multiply, {standard, gain}), bias});
         outputs[0].tensor = compute(lowering, normed, tensors);
@@ -180,7 +179,7 @@ private:
         return data_is_third_ ? Values{given[2], given[0], given[1], given[3], given[4]} : given;
     }
 
-    float epsilon_;
+    double epsilon_;
     bool data_is_third_;
 };
 

@@ -25,6 +25,8 @@ Pool::Pool(const Layer& layer, Pooling pooling)
       rounding_(read_rounding(layer)),
       index_type_(layer.element_type("index_element_type", ElementType::i64)),
       index_axis_(layer.integer("axis", 0)) {
+    // Old converters write it on both poolings. Padding is never a maximum.
+    if (pooling == Pooling::maximum) layer.ignore("exclude-pad");
     if (pooling != Pooling::maximum || !is_integer(layer.input_types[0])) layer.require_float(0);
     if (index_type_ != ElementType::i32 && index_type_ != ElementType::i64)
         refuse("attribute index_element_type is {}, and Keel takes i32 or i64", to_string(index_type_));

@@ -19,6 +19,7 @@ public:
           index_type_(layer.choice("index_element_type", {"i32", "i64"}) == "i32" ? ElementType::i32
                                                                                   : ElementType::i64) {
         layer.require_integer(1);
+        layer.ignore("stable");
     }
 
     ElementType type_of_output(std::size_t output, const Values& inputs) const override {

@@ -3,7 +3,7 @@
 #include <cmath>
 #include <numeric>
 
-#include "base/elements.hpp"
+#include "base/doubles.hpp"
 #include "base/errors.hpp"
 #include "graph/layer.hpp"
 #include "graph/ops/resample_taps.hpp"
@@ -11,10 +11,13 @@
 namespace keel {
 namespace {
 
-// Past this, f32 coordinates skip pixels.
+// This keeps the product of two sizes exact in a double.
 constexpr std::int64_t longest_axis = std::int64_t{1} << 24;
-// OpenVINO adds this to a scale, so that 3 * (1 / 3) is not rounded down to 0.
-constexpr float scale_slack = 1e-6F;
+// OpenVINO adds a slack to a scale, so that 3 * 0.333333 gives 1. On a long axis that must not add elements.
+constexpr double scale_slack = 1e-6;
+constexpr double largest_size_slack = 0.01;
+// A multiple of this, such as 2.5, is taken as exact.
+constexpr float finest_exact_scale = 0x1p-10F;
 constexpr std::int64_t no_input = -1;
 constexpr int first_opset = 4;
 constexpr int opset_with_one_target = 11;
@@ -27,18 +30,18 @@ struct Stage {
 };
 
 /// Indices and weights, both [outputs, taps].
-std::pair<TensorRef, TensorRef> make_tables(const Stage& stage) {
+std::pair<TensorRef, TensorRef> make_tables(const Stage& stage, ElementType weight_type) {
     std::vector<Taps> all;
     std::int64_t most = 1;
     for (std::int64_t output = 0; output < stage.sizes.to; ++output)
         most = std::max<std::int64_t>(most, std::ssize(all.emplace_back(taps_of(stage.sampling, stage.sizes, output))));
     const Shape shape = {stage.sizes.to, most};
     Shape indices(element_count(shape), no_input);
-    const TensorRef weights = TensorRef::on_host(ElementType::f32, shape);
+    const TensorRef weights = TensorRef::on_host(weight_type, shape);
     for (std::int64_t output = 0; output < stage.sizes.to; ++output) {
         std::int64_t at = output * most;
         for (const Tap& tap : all[output]) {
-            store_float(ElementType::f32, weights.writable(), at, tap.weight);
+            store_double(weight_type, weights.writable(), at, tap.weight);
             indices[at++] = tap.index - stage.pad_begin;
         }
     }
@@ -69,7 +72,7 @@ TensorRef run_stage(Lowering& lowering, const TensorRef& input, const Stage& sta
         view.strides.push_back(1);
         return table.viewed(view);
     };
-    const auto [indices, weights] = make_tables(stage);
+    const auto [indices, weights] = make_tables(stage, data.type == ElementType::f64 ? data.type : ElementType::f32);
     const TensorRef output = lowering.allocate(storage_type(data.type), data.sizes);
     if (is_float(data.type)) {
         lowering.emit({.kind = OpKind::resample, .gather = along},
@@ -104,11 +107,11 @@ public:
             return;
         }
         std::vector<Stage> all = stages(inputs);
-        std::ranges::stable_sort(all, {}, [](const Stage& stage) { return stage.sizes.scale; });
+        std::ranges::stable_sort(all, {}, [](const Stage& stage) { return stage.sizes.scale.value(); });
         outputs[0].tensor = inputs[0].tensor;
         for (const Stage& stage : all) {
             const auto [from, to, scale] = stage.sizes;
-            const bool changes = from != to || from != inputs[0].shape()[stage.axis] || scale != 1;
+            const bool changes = from != to || from != inputs[0].shape()[stage.axis] || scale.value() != 1;
             if (changes) outputs[0].tensor = run_stage(lowering, outputs[0].tensor, stage);
         }
     }
@@ -120,7 +123,7 @@ protected:
     static void set_size(ResampledAxis& axis, std::int64_t size) {
         if (size < 0) refuse("an output size is {}", size);
         axis.to = size;
-        axis.scale = axis.from > 0 ? static_cast<float>(size) / static_cast<float>(axis.from) : 1;
+        if (axis.from > 0) axis.scale = {static_cast<double>(size), static_cast<double>(axis.from)};
     }
 };
 
@@ -131,7 +134,6 @@ Enum read_choice(const Layer& layer, const std::string& attribute, const std::ve
 }
 
 Sampling read_sampling(const Layer& layer) {
-    if (layer.opset < first_opset) refuse("Keel takes Interpolate from opset {} on, not {}", first_opset, layer.opset);
     Sampling sampling{
         .filter = read_choice<Filter>(
             layer, "mode", {"nearest", "linear", "linear_onnx", "cubic", "bilinear_pillow", "bicubic_pillow"}),
@@ -141,8 +143,7 @@ Sampling read_sampling(const Layer& layer) {
         .nearest = read_choice<Nearest>(layer, "nearest_mode",
                                         {"round_prefer_floor", "round_prefer_ceil", "floor", "ceil", "simple"}),
         .antialias = layer.flag("antialias", false)};
-    if (layer.attributes.contains("cube_coeff"))
-        sampling.cube_coefficient = static_cast<float>(layer.real("cube_coeff"));
+    if (layer.attributes.contains("cube_coeff")) sampling.cube_coefficient = layer.real("cube_coeff");
     return sampling;
 }
 
@@ -181,9 +182,12 @@ private:
 
     static void set_scale(ResampledAxis& axis, float scale) {
         if (!(scale > 0) || std::isinf(scale)) refuse("a scale is {}, and must be above 0 and finite", scale);
-        axis.scale = scale;
-        if (axis.from != dynamic_dim)
-            axis.to = float_to_integer(ElementType::i64, static_cast<float>(axis.from) * (scale + scale_slack));
+        axis.scale = {.outputs = scale, .is_rounded = std::fmod(scale, finest_exact_scale) != 0};
+        if (axis.from == dynamic_dim) return;
+        const auto from = static_cast<double>(axis.from);
+        const double slack = std::min(from * scale_slack, largest_size_slack);
+        axis.to = double_to_integer(ElementType::i64, from * scale + slack);
+        if (axis.from > 0 && static_cast<float>(static_cast<double>(axis.to) / from) == scale) set_size(axis, axis.to);
     }
 
     /// A stage that only pads, for each axis.
@@ -219,7 +223,7 @@ private:
             by_scales_ ? set_scale(stage.sizes, target.tensor.floats()[i])
                        : set_size(stage.sizes, target.integers()[i]);
         }
-        if (std::ranges::none_of(all, [](const Stage& stage) { return stage.sizes.scale < 1; })) {
+        if (std::ranges::none_of(all, [](const Stage& stage) { return stage.sizes.scale.value() < 1; })) {
             for (Stage& stage : all) stage.sampling.antialias = false;
         }
         return all;
@@ -261,6 +265,7 @@ private:
 
 void add_resample_rules(LayerRules& rules) {
     rules["Interpolate"] = rule_for<Interpolate>(2, 4);
+    rules["Interpolate"].oldest_opset = first_opset;
     rules["AdaptiveAvgPool"] = rule_for<AdaptiveAvgPool>(2, 2);
 }
 

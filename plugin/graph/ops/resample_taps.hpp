@@ -8,7 +8,7 @@ namespace keel {
 
 struct Tap {
     std::int64_t index = 0;
-    float weight = 1;
+    double weight = 1;
 };
 using Taps = std::vector<Tap>;
 
@@ -21,16 +21,25 @@ struct Sampling {
     Coordinates coordinates = Coordinates::half_pixel;
     Nearest nearest = Nearest::round_prefer_floor;
     bool antialias = false;
-    float cube_coefficient = -0.75F;
+    double cube_coefficient = -0.75;
+};
+
+/// Kept as a fraction, since a quotient such as 2 / 14 would round.
+struct Scale {
+    double outputs = 1;
+    double inputs = 1;
+    bool is_rounded = false;  ///< as the f32 0.6 is, where no two sizes say what it stands for
+
+    double value() const { return outputs / inputs; }
 };
 
 struct ResampledAxis {
     std::int64_t from = 1;  ///< the size of the input, with its padding
     std::int64_t to = 1;
-    float scale = 1;
+    Scale scale;
 };
 
-/// Coordinates are worked out in f32, as OpenVINO does, since their rounding decides which pixel is nearest.
+/// A coordinate takes one division of exact numbers, so no rounding decides which pixel is nearest.
 Taps taps_of(const Sampling& sampling, const ResampledAxis& axis, std::int64_t output);
 
 }  // namespace keel

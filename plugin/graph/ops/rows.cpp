@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/errors.hpp"
+#include "graph/ops/steps.hpp"
 
 namespace keel {
 namespace {
@@ -21,16 +22,6 @@ struct AxesLast {
     Shape kept;
 };
 
-void subtract_row_means(Lowering& lowering, const TensorRef& rows, const TensorRef& output) {
-    const Shape kept(rows.view.sizes.begin(), rows.view.sizes.end() - 1);
-    const TensorRef means = lowering.allocate(ElementType::f32, kept);
-    lowering.emit({.kind = OpKind::reduce, .reduce = {Reduction::mean}}, {rows}, means);
-    Expression difference;
-    difference.apply(ScalarOp::subtract, {difference.operand(0), difference.operand(1)});
-    lowering.emit({.expression = difference},
-                  {rows, means.viewed(means.view.with_new_axis(kept.size()).broadcast_to(rows.view.sizes))}, output);
-}
-
 }  // namespace
 
 Softmax::Softmax(const Layer& layer) : axis(layer.integer("axis", 1)) {
@@ -45,6 +36,10 @@ std::vector<Shape> Softmax::output_shapes(const Values& inputs) const {
 
 void Softmax::lower(Lowering& lowering, const Values& inputs, Values& outputs) const {
     const Shape& shape = outputs[0].shape();
+    if (outputs[0].type == ElementType::f64) {
+        outputs[0].tensor = softmax_in_steps(lowering, inputs[0].tensor, normalise_axis(axis, shape.size()));
+        return;
+    }
     const auto as_rows = [&](const TensorRef& tensor) {
         return tensor.viewed(tensor.view.broadcast_to(shape).with_axis_last(normalise_axis(axis, shape.size())));
     };
@@ -66,29 +61,33 @@ Mvn::Mvn(const Layer& layer)
     : params{.epsilon = static_cast<float>(layer.real("eps")),
              .epsilon_inside_root = layer.choice("eps_mode", {"inside_sqrt", "outside_sqrt"}) == "inside_sqrt"},
       normalise_variance(layer.flag("normalize_variance", true)),
-      first_axis_(layer.flag("across_channels", true) ? 1 : 2) {
+      epsilon_(layer.real("eps")) {
     layer.require_float(0);
     layer.require_integer(1);
+    if (layer.input_types.size() > 1) return;
+    stated_axes_ = layer.integers("reduction_axes");
+    first_axis_ = layer.flag("across_channels", true) ? 1 : 2;
+}
+
+Shape Mvn::axes_of(const Values& inputs) const {
+    Shape axes = inputs.size() > 1 ? inputs[1].integers() : stated_axes_;
+    if (inputs.size() == 1 && axes.empty()) {
+        for (std::int64_t axis = first_axis_; axis < std::ssize(inputs[0].shape()); ++axis) axes.push_back(axis);
+    }
+    return normalise_axes(axes, inputs[0].rank());
 }
 
 void Mvn::lower(Lowering& lowering, const Values& inputs, Values& outputs) const {
-    Shape axes = inputs.size() > 1 ? normalise_axes(inputs[1].integers(), inputs[0].rank()) : Shape{};
-    for (std::int64_t axis = first_axis_; inputs.size() == 1 && axis < std::ssize(inputs[0].shape()); ++axis)
-        axes.push_back(axis);
-    const AxesLast layout(inputs[0].shape(), axes);
+    const AxesLast layout(inputs[0].shape(), axes_of(inputs));
     const TensorView permuted = inputs[0].tensor.view.permuted(layout.order);
     Shape row_shape = layout.kept;
     row_shape.push_back(element_count({permuted.sizes.begin() + std::ssize(layout.kept), permuted.sizes.end()}));
 
     const TensorRef rows = lowering.reshape(inputs[0].tensor.viewed(permuted), row_shape);
-    const TensorRef output = lowering.allocate(ElementType::f32, row_shape);
-    if (normalise_variance) {
-        lowering.emit({.kind = OpKind::norm, .norm = params}, {rows}, output);
-    } else {
-        subtract_row_means(lowering, rows, output);
-    }
+    const TensorRef output = normalise_variance ? normalised_rows(lowering, rows, epsilon_, params.epsilon_inside_root)
+                                                : centred_rows(lowering, rows);
     outputs[0].tensor =
-        output.viewed(TensorView::dense(ElementType::f32, permuted.sizes).permuted(inverse_order(layout.order)));
+        output.viewed(TensorView::dense(output.view.type, permuted.sizes).permuted(inverse_order(layout.order)));
 }
 
 std::vector<Shape> Reduce::output_shapes(const Values& inputs) const {

@@ -36,7 +36,7 @@ private:
     NormParams params_;
 };
 
-/// Along any axes: those of a second input, or all from `first_axis` on.
+/// Along any axes: those of a second input, those of an attribute, or all from `first_axis_` on.
 class Mvn : public Operation {
 public:
     explicit Mvn(const Layer& layer);
@@ -51,7 +51,11 @@ public:
     bool normalise_variance;
 
 private:
-    std::int64_t first_axis_;
+    Shape axes_of(const Values& inputs) const;
+
+    double epsilon_;
+    Shape stated_axes_;
+    std::int64_t first_axis_ = 1;
 };
 
 class Reduce : public Operation {

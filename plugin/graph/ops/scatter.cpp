@@ -180,7 +180,7 @@ private:
         const TensorRef counts = scattered(lowering, filled(counter, data.view.sizes, joins_data_ ? 1 : 0),
                                            all_of(counter, 1, ScalarOp::add));
         Expression mean = operands_for({totals, counts});
-        const int one = mean.add({.op = ScalarOp::literal, .type = counter, .integer = 1, .real = 1});
+        const int one = add_literal(mean, counter, 1);
         mean.apply(is_float(type) ? ScalarOp::divide : ScalarOp::floor_divide,
                    {0, mean.apply(ScalarOp::maximum, {1, one}, counter)}, type);
         return compute(lowering, mean, {totals, counts});

@@ -117,7 +117,9 @@ public:
                 view.sizes[axis++] = dynamic_dim;
             } else {
                 const std::int64_t end = bounds.steps[i] > 0 ? far : -far;
-                view = slice_axis(view, axis++, is_set(from_start_, i) ? -end : bounds.starts[i],
+                // Unlike Python, it moves a begin that lies before the axis to the first element, in reverse too.
+                const std::int64_t begin = std::max(bounds.starts[i], -view.sizes[axis]);
+                view = slice_axis(view, axis++, is_set(from_start_, i) ? -end : begin,
                                   is_set(to_end_, i) ? end : bounds.stops[i], bounds.steps[i]);
             }
         }

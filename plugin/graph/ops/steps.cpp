@@ -1,8 +1,10 @@
 #include "graph/ops/steps.hpp"
 
 #include <algorithm>
+#include <bit>
+#include <limits>
 
-#include "base/elements.hpp"
+#include "base/doubles.hpp"
 #include "base/limits.hpp"
 
 namespace keel {
@@ -13,7 +15,20 @@ Expression operands_for(const std::vector<TensorRef>& tensors) {
     return expression;
 }
 
-TensorRef compute(Lowering& lowering, const Expression& expression, std::vector<TensorRef> operands) {
+int add_literal(Expression& expression, ElementType type, double value) {
+    const std::int64_t bits = type == ElementType::f64 ? std::bit_cast<std::int64_t>(value) : 0;
+    return expression.add({.op = ScalarOp::literal,
+                           .type = type,
+                           .integer = is_integer(type) ? double_to_integer(type, value) : bits,
+                           .real = static_cast<float>(value)});
+}
+
+TensorRef compute(Lowering& lowering, Expression expression, std::vector<TensorRef> operands) {
+    for (Term& term : expression.terms) {
+        const bool is_computed = !term.arguments.empty() && term.op != ScalarOp::convert;
+        if (is_computed && term.type == ElementType::f32 && operands[0].view.type == ElementType::f64)
+            term.type = ElementType::f64;
+    }
     Shape shape;
     for (const TensorRef& operand : operands) shape = broadcast_shapes(shape, operand.view.sizes);
     for (TensorRef& operand : operands) operand = broadcast(operand, shape);
@@ -45,6 +60,49 @@ TensorRef reduce_along(Lowering& lowering, Reduction reduction, const TensorRef&
                   {tensor.viewed(tensor.view.permuted(joined({order, axes})))},
                   output.viewed(TensorView::dense(output.view.type, kept)));
     return output;
+}
+
+TensorRef softmax_in_steps(Lowering& lowering, const TensorRef& tensor, std::size_t axis) {
+    using enum ScalarOp;
+    const ElementType type = storage_type(tensor.view.type);
+    const Shape axes = {static_cast<std::int64_t>(axis)};
+    std::vector<TensorRef> tensors = {tensor, reduce_along(lowering, Reduction::maximum, tensor, axes)};
+    Expression shifted = operands_for(tensors);
+    const int largest = shifted.apply(maximum, {1, add_literal(shifted, type, std::numeric_limits<double>::lowest())});
+    shifted.apply(exp, {shifted.apply(subtract, {0, largest})});
+    tensors[0] = compute(lowering, shifted, tensors);
+    tensors[1] = reduce_along(lowering, Reduction::sum, tensors[0], axes);
+
+    // The largest element alone gives 1, so only a row of zeros has a smaller sum.
+    Expression share = operands_for(tensors);
+    share.apply(divide, {0, share.apply(maximum, {1, add_literal(share, type, 1)})});
+    return compute(lowering, share, tensors);
+}
+
+TensorRef centred_rows(Lowering& lowering, const TensorRef& rows) {
+    return compute(lowering, ScalarOp::subtract, rows,
+                   reduce_along(lowering, Reduction::mean, rows, {std::ssize(rows.view.sizes) - 1}));
+}
+
+TensorRef normalised_rows(Lowering& lowering, const TensorRef& rows, double epsilon, bool epsilon_inside_root) {
+    using enum ScalarOp;
+    if (rows.view.type != ElementType::f64) {
+        TensorRef output = lowering.allocate(ElementType::f32, rows.view.sizes);
+        lowering.emit({.kind = OpKind::norm,
+                       .norm = {.epsilon = static_cast<float>(epsilon), .epsilon_inside_root = epsilon_inside_root}},
+                      {rows}, output);
+        return output;
+    }
+    const TensorRef centred = centred_rows(lowering, rows);
+    const std::vector<TensorRef> tensors = {
+        centred, reduce_along(lowering, Reduction::mean, compute(lowering, multiply, centred, centred),
+                              {std::ssize(rows.view.sizes) - 1})};
+    Expression normed = operands_for(tensors);
+    const int small = add_literal(normed, ElementType::f64, epsilon);
+    const int deviation = epsilon_inside_root ? normed.apply(sqrt, {normed.apply(add, {1, small})})
+                                              : normed.apply(add, {normed.apply(sqrt, {1}), small});
+    normed.apply(divide, {0, deviation});
+    return compute(lowering, normed, tensors);
 }
 
 TensorRef gather_elements(Lowering& lowering, const TensorRef& data, std::size_t axis, const TensorRef& indices) {
@@ -81,9 +139,9 @@ TensorRef join_indices(Lowering& lowering, const TensorRef& tuples, const Shape&
     return total;
 }
 
-TensorRef filled(ElementType type, const Shape& shape, float value) {
+TensorRef filled(ElementType type, const Shape& shape, double value) {
     const TensorRef scalar = TensorRef::on_host(storage_type(type), {});
-    store_float(scalar.view.type, scalar.writable(), 0, value);
+    store_double(scalar.view.type, scalar.writable(), 0, value);
     return broadcast(scalar, shape);
 }
 

@@ -8,14 +8,26 @@ namespace keel {
 /// An expression that starts with one operand for each tensor, so that tensor i is term i.
 Expression operands_for(const std::vector<TensorRef>& tensors);
 
-/// The operands broadcast against each other.
-TensorRef compute(Lowering& lowering, const Expression& expression, std::vector<TensorRef> operands);
+/// Adds a literal of any type, and gives its term. An integer rounds toward zero and saturates.
+int add_literal(Expression& expression, ElementType type, double value);
+
+/// The operands broadcast against each other. Where the first is f64, so is each float term but a conversion.
+TensorRef compute(Lowering& lowering, Expression expression, std::vector<TensorRef> operands);
 
 /// `op` on two tensors, in the type of the first.
 TensorRef compute(Lowering& lowering, ScalarOp op, const TensorRef& first, const TensorRef& second);
 
 /// The axes stay, with size 1.
 TensorRef reduce_along(Lowering& lowering, Reduction reduction, const TensorRef& tensor, const Shape& axes);
+
+/// For f64, since the softmax op works in f32. A row that is all minus infinity gives zeros.
+TensorRef softmax_in_steps(Lowering& lowering, const TensorRef& tensor, std::size_t axis);
+
+/// Each row less its mean.
+TensorRef centred_rows(Lowering& lowering, const TensorRef& rows);
+
+/// Each row less its mean, and divided by its deviation.
+TensorRef normalised_rows(Lowering& lowering, const TensorRef& rows, double epsilon, bool epsilon_inside_root);
 
 /// For each index, the element at that place along `axis`. Indices have the rank of the data, and the result's shape.
 TensorRef gather_elements(Lowering& lowering, const TensorRef& data, std::size_t axis, const TensorRef& indices);
@@ -28,7 +40,7 @@ TensorRef take(Lowering& lowering, const TensorRef& data, std::size_t axis, cons
 TensorRef join_indices(Lowering& lowering, const TensorRef& tuples, const Shape& sizes);
 
 /// One value on the host, seen in any shape. For integers, an infinity stands for the end of the type's range.
-TensorRef filled(ElementType type, const Shape& shape, float value);
+TensorRef filled(ElementType type, const Shape& shape, double value);
 
 /// 0, step, 2 * step and so on, as i64 on the host.
 TensorRef counting(std::int64_t count, std::int64_t step = 1);

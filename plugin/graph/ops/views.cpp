@@ -55,7 +55,8 @@ private:
 
 class Squeeze : public Reshaping {
 public:
-    using Reshaping::Reshaping;
+    /// `allow_axis_skip` leaves the rank open until the sizes are known, and this rule always does.
+    explicit Squeeze(const Layer& layer) : Reshaping(layer) { layer.ignore("allow_axis_skip"); }
 
     /// An axis whose size is not 1 stays, as in OpenVINO.
     std::vector<Shape> output_shapes(const Values& inputs) const override {
@@ -88,7 +89,9 @@ public:
 }  // namespace
 
 Broadcast::Broadcast(const Layer& layer)
-    : ViewOperation(layer), mode_(layer.choice("mode", {"numpy", "bidirectional", "explicit"})) {
+    : ViewOperation(layer), mode_(layer.choice("mode", {"numpy", "bidirectional", "explicit", "none"})) {
+    // OpenVINO writes the explicit mode of the first Broadcast so.
+    if (mode_ == "none") mode_ = "explicit";
     if (mode_ == "explicit" && layer.input_types.size() < 3) refuse("the explicit mode needs a map of axes");
 }
 

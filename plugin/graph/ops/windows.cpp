@@ -48,7 +48,9 @@ WindowAttributes::WindowAttributes(const Layer& layer) : auto_pad_(read_auto_pad
     const Shape strides = per_axis(layer, "strides", rank, 1, std::nullopt);
     const Shape dilations = per_axis(layer, "dilations", rank, 1, 1);
     const auto pads = [&](const std::string& name) {
-        return auto_pad_ == AutoPad::none ? per_axis(layer, name, rank, -largest_attribute, 0) : Shape(rank);
+        if (auto_pad_ == AutoPad::none) return per_axis(layer, name, rank, -largest_attribute, 0);
+        layer.ignore(name);
+        return Shape(rank);
     };
     const Shape begins = pads("pads_begin");
     const Shape ends = pads("pads_end");
@@ -88,7 +90,9 @@ std::int64_t WindowAttributes::output_size(std::size_t axis, std::int64_t taps, 
     if (size == 0 && pads_itself()) return 0;
     const WindowAxis window = over(axis, taps, size);
     const std::int64_t padded = size + window.pad_begin + window.pad_end;
-    if (padded < window.span())
+    // Rounding up lets the last window reach past the padded input, even where that window is also the first.
+    const std::int64_t overhang = rounding == Rounding::floor || padded == 0 ? 0 : window.stride - 1;
+    if (padded + overhang < window.span())
         refuse("the window spans {} on axis {}, and the padded input only {}", window.span(), axis + 2, padded);
     const std::int64_t room = padded - window.span();
     const std::int64_t last = rounding == Rounding::floor ? room / window.stride : ceil_div(room, window.stride);
