@@ -23,6 +23,11 @@
         stage[row][place_in_stage] = element < (length) ? READ : 0.0f;  \
     }
 #define KEEP_WEIGHT(key, weight) scores[item][key] = weight
+#define ADD_VALUES(ADD)                                                                                                \
+    for (int key = 0; key < TILE_KEYS; ++key) {                                                                        \
+        FOR_OWN(r, OWN_QUERIES)                                                                                        \
+        FOR_OWN(c, OWN_COLUMNS) ADD(sums[s][r][c], scores[slice + r * SLICES][key], row_stage[key][lane + c * LANES]); \
+    }
 
 __kernel void attention_local(ATTENTION_PARAMS SUMMARY_PARAMS) {
     __local float query_stage[TILE_QUERIES][STAGE + 1];
@@ -59,14 +64,15 @@ __kernel void attention_local(ATTENTION_PARAMS SUMMARY_PARAMS) {
 
         for (int s = 0; s < VALUE_STAGES; ++s) {
             STAGE_ROWS(row_stage, TILE_KEYS, first_key, geometry.keys - 1, s * STAGE, VALUE_SIZE, ,
-                       READ_VALUE(VALUE_ROW(batch, kv_head, index), element))
+                       STAGED_VALUE(index, element))
             barrier(CLK_LOCAL_MEM_FENCE);
             if (is_live) {
-                FOR_OWN(r, OWN_QUERIES) FOR_OWN(c, OWN_COLUMNS) sums[s][r][c] *= corrections[slice + r * SLICES];
-                for (int key = 0; key < TILE_KEYS; ++key) {
-                    FOR_OWN(r, OWN_QUERIES)
-                    FOR_OWN(c, OWN_COLUMNS)
-                    ADD_PRODUCT(sums[s][r][c], scores[slice + r * SLICES][key], row_stage[key][lane + c * LANES]);
+                FOR_OWN(r, OWN_QUERIES)
+                FOR_OWN(c, OWN_COLUMNS) sums[s][r][c] = weighted(sums[s][r][c], corrections[slice + r * SLICES]);
+                if (HAS_SPECIAL_VALUE) {
+                    NO_UNROLL ADD_VALUES(ADD_WEIGHTED)
+                } else {
+                    ADD_VALUES(ADD_PRODUCT)
                 }
             }
             barrier(CLK_LOCAL_MEM_FENCE);

@@ -65,17 +65,31 @@ WITH_SUB_GROUPS __kernel void attention_matrix(ATTENTION_PARAMS SUMMARY_PARAMS) 
         UNROLL for (int s = 0; s < VALUE_STAGES; ++s) {
             FOR_STAGE(TILE_KEYS) {
                 OPEN_STAGED(first_key, geometry.keys - 1, s * STAGE);
-                stage_half(element < VALUE_SIZE ? READ_VALUE(VALUE_ROW(batch, kv_head, index), element) : 0.0f,
-                           right + place_in_stage * PITCH, row);
+                const float value = element < VALUE_SIZE ? STAGED_VALUE(index, element) : 0.0f;
+                stage_half(magnitude(value) < INFINITY ? value : 0.0f, right + place_in_stage * PITCH, row);
             }
             barrier(CLK_LOCAL_MEM_FENCE);
+            // The matrix units got 0 for each value that is not finite. Those that have a weight are summed here.
+            const bool has_special = HAS_SPECIAL_VALUE;
+            NO_UNROLL for (int at = item; has_special && at < TILE_QUERIES * STAGE; at += ITEMS) {
+                const int element = s * STAGE + at % STAGE;
+                float sum = 0;
+                NO_UNROLL for (int key = 0; element < VALUE_SIZE && key < TILE_KEYS; ++key) {
+                    if (vload_half(key, (__local const half*)(left + at / STAGE * PITCH)) == 0) continue;
+                    const float value =
+                        READ_VALUE(VALUE_ROW(batch, kv_head, SMALLER(first_key + key, geometry.keys - 1)), element);
+                    if (!(magnitude(value) < INFINITY)) sum += value;
+                }
+                scores[at / STAGE][at % STAGE] = sum;
+            }
             FOR_OWN_SUMS(c, i) dots[c][i] = 0;
             multiply_tile(dots, left, right, STAGE / 2, item, is_live, exchanged);
             if (is_live) FOR_OWN_SUMS(c, i) {
-                    sums[s][c][i] =
-                        KEEL_ACCUMULATE(0, dots[c][i] / WEIGHT_SCALE, sums[s][c][i] * corrections[OWN_ROW(item, i)]);
+                    sums[s][c][i] = KEEL_ACCUMULATE(0, dots[c][i] / WEIGHT_SCALE,
+                                                    weighted(sums[s][c][i], corrections[OWN_ROW(item, i)]));
                 }
             barrier(CLK_LOCAL_MEM_FENCE);
+            if (has_special) FOR_OWN_SUMS(c, i) sums[s][c][i] += scores[OWN_ROW(item, i)][OWN_COLUMN(item, c, i)];
         }
     }
     barrier(CLK_LOCAL_MEM_FENCE);

@@ -72,7 +72,7 @@ __kernel void attention_split(ATTENTION_PARAMS, SPLIT_PARAMS, long units) {
 
         FOR_EACH_HEAD(h) {
             weights[h] *= corrections[h];
-            FOR_OWN_COLUMNS(i, at) sums[h][i] *= corrections[h];
+            FOR_OWN_COLUMNS(i, at) sums[h][i] = weighted(sums[h][i], corrections[h]);
         }
         for (int other = 0; other < SMALLER(TEAM, end_key - first); ++other) {
             float tile_weight = 0;
@@ -84,7 +84,10 @@ __kernel void attention_split(ATTENTION_PARAMS, SPLIT_PARAMS, long units) {
             __global const STORED(VALUE_TYPE)* row = VALUE_ROW(batch, kv_head, first + other);
             FOR_OWN_COLUMNS(i, at) {
                 const float value = READ_VALUE(row, at);
-                FOR_EACH_HEAD(h) ADD_PRODUCT(sums[h][i], KEEL_SOURCE(0, probabilities[h][other]), value);
+                FOR_EACH_HEAD(h) {
+                    if (probabilities[h][other] != 0)
+                        ADD_PRODUCT(sums[h][i], KEEL_SOURCE(0, probabilities[h][other]), value);
+                }
             }
         }
         TEAM_BARRIER;

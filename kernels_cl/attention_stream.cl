@@ -81,6 +81,7 @@ __kernel void attention_stream(ATTENTION_PARAMS, SPLIT_PARAMS, TICKET_PARAMS) {
 
             float probabilities[HEADS][TILE_KEYS];
             vfloat corrections[HEADS];
+            vint has_zero = 0;
             NO_UNROLL for (int h = 0; h < HEADS; ++h) {
                 vfloat largest = maxima[h];
                 NO_UNROLL for (int v = 0; v < vectors; ++v) largest = LARGER(scores[h][v], largest);
@@ -88,11 +89,29 @@ __kernel void attention_stream(ATTENTION_PARAMS, SPLIT_PARAMS, TICKET_PARAMS) {
                 corrections[h] = weight_of(maxima[h], maximum);
                 maxima[h] = maximum;
                 weights[h] *= corrections[h];
+                has_zero |= first > first_key ? corrections[h] == 0.0f : (vint)0;
                 NO_UNROLL for (int v = 0; v < vectors; ++v) {
                     const vfloat weight = weight_of(scores[h][v], maximum);
                     weights[h] += weight;
+                    has_zero |= first_lanes(weight, count - v * VEC, 1) == 0.0f;
                     VSTORE(KEEL_SOURCE(0, weight), probabilities[h] + v * VEC);
                 }
+            }
+
+            // 0 times infinity is NaN, so a tile in which something weighs nothing takes a loop that tests each weight.
+            if (any(has_zero)) {
+                NO_UNROLL for (int i = 0; i < VALUE_VECTORS; ++i) {
+                    FOR_EACH_HEAD(h) sums[h][i] = weighted(sums[h][i], corrections[h]);
+                }
+                NO_UNROLL for (int key = 0; key < count; ++key) {
+                    bool has_weight = false;
+                    FOR_EACH_HEAD(h) has_weight |= probabilities[h][key] != 0;
+                    NO_UNROLL for (int i = 0; has_weight && i < VALUE_VECTORS; ++i) {
+                        const vfloat value = READ_VALUE(value_rows[key], i * VEC);
+                        FOR_EACH_HEAD(h) ADD_WEIGHTED(sums[h][i], probabilities[h][key], value);
+                    }
+                }
+                continue;
             }
 
             NO_UNROLL for (int start = 0; start < VALUE_VECTORS; start += RUN) {

@@ -87,6 +87,27 @@ INLINE void add_values(TALLY_PARAM QueryTile* queries, const ByQuery* correction
         add_columns(TALLY queries->sums + whole, VALUE_SIZE - whole, correction, weights, values + whole, count);
 }
 
+// In the place of add_values where a value is not finite: 0 times infinity is NaN, so each weight is tested.
+INLINE void add_any_values(TALLY_PARAM QueryTile* queries, const ByQuery* correction, const ByQuery* weights,
+                           const float* values, int count) {
+    NO_UNROLL for (int at = 0; at < VALUE_SIZE; ++at) NO_UNROLL for (int v = 0; v < TILE_V; ++v) {
+        vfloat sum = 0;
+        NO_UNROLL for (int key = 0; key < count; ++key)
+            ADD_WEIGHTED(sum, weights[key].vectors[v], values[key * VALUE_PITCH + at]);
+        queries->sums[at].vectors[v] = KEEL_ACCUMULATE(0, sum, queries->sums[at].vectors[v] * correction->vectors[v]);
+    }
+}
+
+// Keys under a finite mask have weights until an unmasked one comes, and their sums need not be finite.
+INLINE void drop_outweighed_sums(QueryTile* queries, const ByQuery* correction) {
+    NO_UNROLL for (int v = 0; v < TILE_V; ++v) {
+        const vint is_dropped = correction->vectors[v] == 0.0f;
+        if (!any(is_dropped)) continue;
+        NO_UNROLL for (int at = 0; at < VALUE_SIZE; ++at) queries->sums[at].vectors[v] =
+            is_dropped ? (vfloat)0 : queries->sums[at].vectors[v];
+    }
+}
+
 INLINE void set_query(QueryTile* tile, int lane, int at, vfloat q) {
     float elements[VEC];
     VSTORE(q, elements);
@@ -139,6 +160,7 @@ __kernel void attention_tiled(ATTENTION_PARAMS SUMMARY_PARAMS, TICKET_PARAMS) {
         for (long first_key = 0; first_key < end_key; first_key += TILE_KEYS) {
             const int staged = SMALLER(TILE_KEYS, geometry.keys - first_key);
             bool is_staged = false;
+            vint is_finite = -1;
             NO_UNROLL for (int t = 0; t < tile_count; ++t) {
                 QueryTile* tile = tiles + t;
                 const long first_query = (first_tile + t) * TILE_QUERIES;
@@ -161,7 +183,10 @@ __kernel void attention_tiled(ATTENTION_PARAMS SUMMARY_PARAMS, TICKET_PARAMS) {
                     PREFETCH_ROW(key_row + TILE_KEYS * geometry.key.row, HEAD_SIZE);
                     PREFETCH_ROW(value_row + TILE_KEYS * geometry.value.row, VALUE_SIZE);
                     for (int j = 0; j < HEAD_VECTORS; ++j) key_tile[i][j] = READ_KEY(key_row, j * VEC);
-                    for (int j = 0; j < VALUE_VECTORS; ++j) value_tile[i][j] = READ_VALUE(value_row, j * VEC);
+                    for (int j = 0; j < VALUE_VECTORS; ++j) {
+                        value_tile[i][j] = READ_VALUE(value_row, j * VEC);
+                        is_finite &= magnitude(value_tile[i][j]) < INFINITY;
+                    }
                 }
                 is_staged = true;
 
@@ -186,7 +211,12 @@ __kernel void attention_tiled(ATTENTION_PARAMS SUMMARY_PARAMS, TICKET_PARAMS) {
                     }
                 }
                 const ByQuery correction = weigh(TALLY scores, tile, count);
-                add_values(TALLY tile, &correction, scores, (const float*)value_tile, count);
+                if (first_key != 0) drop_outweighed_sums(tile, &correction);
+                if (all(is_finite)) {
+                    add_values(TALLY tile, &correction, scores, (const float*)value_tile, count);
+                } else {
+                    add_any_values(TALLY tile, &correction, scores, (const float*)value_tile, count);
+                }
             }
         }
 

@@ -95,13 +95,19 @@ INLINE long place(const Strides* strides, long batch, long head, long row) {
 
 #define ADD_PRODUCT(sum, a, b) sum = KEEL_ACCUMULATE(0, sum, (a) * (b))
 
+// The same for a value that may not be finite. A weight of 0 leaves it out, and any other gives the same bits.
+#define ADD_WEIGHTED(sum, weight, value) \
+    ADD_PRODUCT(sum, weight, (vfloat)(weight) == 0.0f ? (vfloat)0 : (vfloat)(value))
+
 INLINE vfloat capped_score(vfloat dot, float scale, float soft_cap) {
     return soft_cap == 0 ? dot * scale : soft_cap * safe_tanh(dot * (scale / soft_cap));
 }
 
-// A key that is masked out has no effect, even where its score is not finite.
+// A key that is masked out has no effect, even where its score is not finite. Exporters also mask with -10000 or the
+// lowest half. A finite score can outweigh those, so they take the place only of one that is not finite.
 INLINE vfloat masked_score(vfloat score, vfloat mask, float slope) {
-    return (mask < -1e30f ? (vfloat)0 : score) + mask * slope;
+    const vint is_absorbed = (mask < -1e30f) | ((mask * slope <= -1e4f) & !(magnitude(score) < INFINITY));
+    return (is_absorbed ? (vfloat)0 : score) + mask * slope;
 }
 
 #define WRITE_VALUE(sums, query, at)                                                                           \

@@ -16,7 +16,7 @@ INLINE void merge_splits(TALLY_PARAM __global const float* partials, int splits,
         for (int split = 0; split < splits; ++split) {
             __global const float* record = partials + split * (length + 2);
             const vfloat factor = weight_of(record[length], maximum);
-            sums = KEEL_ACCUMULATE(0, sums, load_f32(record + at, 1, count) * factor);
+            sums = KEEL_ACCUMULATE(0, sums, (factor == 0.0f ? (vfloat)0 : load_f32(record + at, 1, count)) * factor);
             weight += record[length + 1] * factor;
         }
         STORE(OUTPUT_TYPE)(KEEL_STORE(0, sums * inverse_of(weight)), output + at * stride, stride, count);

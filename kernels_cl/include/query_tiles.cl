@@ -9,6 +9,8 @@
     __local float maxima[TILE_QUERIES];                                                             \
     __local float corrections[TILE_QUERIES];                                                        \
     __local float weights[TILE_QUERIES];                                                            \
+    __local int special_tile;                                                                       \
+    if (item == 0) special_tile = -1;                                                               \
     __local int is_needed[TILE_QUERIES];                                                            \
     const long query_tile = GROUP_INDEX(0);                                                         \
     const long first_query = query_tile * TILE_QUERIES;                                             \
@@ -46,6 +48,16 @@
     const int place_in_stage = at % STAGE;           \
     const long index = SMALLER((first) + row, last); \
     const int element = (start) + place_in_stage
+
+// 0 times infinity is NaN, so a tile of V with a value that is not finite takes a path that tests each weight.
+// The work-item that stages such a value notes it, and after the next barrier the whole work-group knows.
+INLINE float noted_value(float value, __local int* special_tile, int tile) {
+    if (!(magnitude(value) < INFINITY)) atomic_max(special_tile, tile);
+    return value;
+}
+#define STAGED_VALUE(index, element) \
+    noted_value(READ_VALUE(VALUE_ROW(batch, kv_head, index), element), &special_tile, first_key / TILE_KEYS)
+#define HAS_SPECIAL_VALUE (special_tile == first_key / TILE_KEYS)
 
 #define SET_SCORE(row, column, dot)                                                          \
     {                                                                                        \

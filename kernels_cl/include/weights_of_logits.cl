@@ -13,6 +13,11 @@ INLINE vfloat weight_of(vfloat logit, vfloat maximum) {
     return exp_of_negative(logit - (maximum == -INFINITY ? (vfloat)0 : maximum));
 }
 
+// x * weight, and 0 for a weight of 0 even where x is not finite. So a masked key leaves no trace, whatever it holds.
+INLINE vfloat weighted(vfloat x, vfloat weight) {
+    return weight == 0.0f ? (vfloat)0 : x * weight;
+}
+
 INLINE vfloat inverse_of(vfloat sum) {
     return sum == 0.0f ? (vfloat)0 : 1.0f / sum;
 }

@@ -1,4 +1,6 @@
 // Attention over its masks and cache types, and the inputs that broke other runtimes.
+#include <fmt/core.h>
+
 #include <cmath>
 #include <limits>
 
@@ -129,6 +131,41 @@ void add_hard_cases(std::vector<Case>& cases, std::int64_t queries) {
     poisoned.any_non_finite_matches = true;
 }
 
+/// As in a cache that was never written. The keys that count all have the value 2.
+void add_unwritten_keys(std::vector<Case>& cases, std::int64_t queries) {
+    // The first 100 fill whole tiles and a whole split, and the others lie among those that count.
+    constexpr std::int64_t keys = 300;
+    const auto with_garbage = [&](const std::string& mask, const auto& is_masked, ElementType cache) -> Case& {
+        const Fill garbage = repeating({infinity, std::nan(""), 1, -infinity, 3});
+        const Fill k = [&](std::int64_t i) { return is_masked(i / usual_head) ? garbage(i / usual_head + 2) : 0.5; };
+        const Fill v = [&](std::int64_t key) { return is_masked(key) ? garbage(key) : 2; };
+        return cases.emplace_back(
+            known("unwritten keys under " + mask, queries, keys, uniform(-1, 1, 1), k, v, 2, cache));
+    };
+    const auto is_masked = [](std::int64_t key) { return key < 100 || key % 7 == 3 || key >= keys - 5; };
+    add_mask(with_garbage("a boolean mask", is_masked, f32), boolean, [&](auto, auto key) { return !is_masked(key); });
+    for (const double value : {-infinity, double{std::numeric_limits<float>::lowest()}, lowest_half}) {
+        for (const ElementType cache : {f32, f16}) {
+            add_mask(with_garbage(fmt::format("{:g} in {}", value, to_string(cache)), is_masked, cache), f32,
+                     [&](auto, auto key) { return is_masked(key) ? value : 0; });
+        }
+    }
+    for (const ElementType cache : {f32, f16}) {
+        const auto is_future = [&](std::int64_t key) { return key >= 5 + queries; };
+        AttentionParams& params =
+            with_garbage(fmt::format("a causal mask in {}", to_string(cache)), is_future, cache).op.attention;
+        params.is_causal = true;
+        params.past = 5;
+
+        // A value that is not masked must still show, and only in the queries that see it.
+        Case& seen = cases.emplace_back(known(fmt::format("an infinite value in {}", to_string(cache)), queries, keys,
+                                              constant(0), constant(0), only_at(150, infinity, 2), 0, cache));
+        add_mask(seen, f32, [](auto query, auto key) { return key == 150 && query % 2 == 1 ? -infinity : 0; });
+        seen.expected.assign(usual_head, infinity);
+        seen.expected.resize(std::min<std::int64_t>(queries, 2) * usual_head, 2);
+    }
+}
+
 /// Of 12 heads, only head 8, whose slope is 2^-0.5, balances its two scores.
 Case alibi_case(std::int64_t queries, const Promise& promise, double balance) {
     constexpr std::int64_t heads = 12;
@@ -188,7 +225,10 @@ std::vector<Case> attention_cases(const Shape& shape) {
         add_random_cases(cases, each);
     for (const std::int64_t size : {std::int64_t{43}, largest_head})
         cases.push_back(random_attention("another head size", {35, 50, size}, {.pairing = Pairing::neighbours}));
-    for (const std::int64_t queries : {1, 65}) add_hard_cases(cases, queries);
+    for (const std::int64_t queries : {1, 65}) {
+        add_hard_cases(cases, queries);
+        add_unwritten_keys(cases, queries);
+    }
     for (const std::int64_t queries : {2, 35})
         cases.push_back(random_attention("ggml's types", {queries, 77, usual_head},
                                          {.heads = 2, .key_type = q8_0, .value_type = q4_0}));

@@ -14,6 +14,9 @@ namespace {
 
 constexpr float minus_infinity = -std::numeric_limits<float>::infinity();
 
+/// Exporters also mask with -10000 or the lowest half, which a finite score can outweigh.
+constexpr float absorbs_non_finite_score = -1e4F;
+
 /// One head of the output. It holds its K and V as floats, and one row of scores.
 class Head {
 public:
@@ -119,7 +122,10 @@ private:
             for (std::int64_t i = 0; i < length; ++i) dot = accumulate(dot, q[i], keys_[key * length + i]);
             dot *= params.scale;
             if (params.soft_cap != 0) dot = params.soft_cap * std::tanh(dot / params.soft_cap);
-            scores[key] = (scores[key] < absorbs_any_score ? 0 : dot) + slope_ * scores[key];
+            const float added = slope_ * scores[key];
+            const bool is_absorbed =
+                scores[key] < absorbs_any_score || (added <= absorbs_non_finite_score && !std::isfinite(dot));
+            scores[key] = (is_absorbed ? 0 : dot) + added;
         }
         return scores;
     }

@@ -1,5 +1,6 @@
 // Attention as matmul, softmax, matmul. One head at a time, whose scores then stay in the caches.
 #include <algorithm>
+#include <cmath>
 #include <limits>
 
 #include "cpu/ops.hpp"
@@ -16,6 +17,15 @@ TensorView head_of(const TensorView& view, std::int64_t head) {
     TensorView matrix = view.without_axis(0).without_axis(0);
     matrix.offset = view.block_offset(head, 2);
     return matrix;
+}
+
+bool is_finite(const TensorView& matrix, const std::byte* data) {
+    bool holds = true;
+    for (std::int64_t row = 0; row < matrix.sizes[0]; ++row) {
+        const float* start = reinterpret_cast<const float*>(data) + matrix.block_offset(row, 1);
+        for (std::int64_t i = 0; i < matrix.sizes[1]; ++i) holds &= std::isfinite(start[i * matrix.strides[1]]);
+    }
+    return holds;
 }
 
 class Attention {
@@ -66,6 +76,8 @@ public:
                     {{DNNL_ARG_SRC, buffers.scores},
                      {DNNL_ARG_WEIGHTS, matrix(weighting_.weights_desc(), 2, head / group)},
                      {DNNL_ARG_DST, wrap(weighting_.dst_desc(), pointers.output, op_.output.block_offset(head, 2))}});
+            // A masked key's value may be infinite, and a matmul makes NaN of it.
+            if (!is_peer && !is_finite(head_of(op_.output, head), pointers.output)) return cpu::run(op_, {}, pointers);
         }
     }
 

@@ -72,14 +72,16 @@ Numbers attention_oracle(const check::Case& tested) {
                 score += params.scale * q[row * depth + i] * k[key_row(key) * depth + i];
             if (params.soft_cap != 0) score = params.soft_cap * std::tanh(score / params.soft_cap);
             const bool is_future = params.is_causal && key > params.past + row % queries;
-            scores[key] = is_future ? -HUGE_VAL : score + slope(params.max_bias, head, heads) * mask[row * keys + key];
+            const double added = slope(params.max_bias, head, heads) * mask[row * keys + key];
+            const bool is_masked_out = added < -1e30 || (added <= -1e4 && !std::isfinite(score));
+            scores[key] = is_future ? -HUGE_VAL : is_masked_out ? added : score + added;
         }
         const double largest = std::max(std::ranges::max(scores), sinks[row]);
         if (largest == -HUGE_VAL) continue;
         double total = std::exp(sinks[row] - largest);
         for (double& score : scores) total += score = std::exp(score - largest);
         for (std::int64_t key = 0; key < keys; ++key) {
-            for (std::int64_t i = 0; i < width; ++i)
+            for (std::int64_t i = 0; scores[key] != 0 && i < width; ++i)
                 results[row * width + i] += scores[key] / total * v[key_row(key) * width + i];
         }
     }
