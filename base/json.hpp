@@ -8,9 +8,9 @@ namespace keel {
 
 using Json = nlohmann::ordered_json;
 
-/// Names come from users' files, and need not be valid UTF-8.
+/// Names come from users' files, and need not be valid UTF-8. In ASCII, no control character is left raw.
 inline std::string json_text(const Json& object) {
-    return object.dump(2, ' ', false, Json::error_handler_t::replace);
+    return object.dump(2, ' ', true, Json::error_handler_t::replace);
 }
 
 inline void print_json(const Json& object) {

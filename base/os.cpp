@@ -57,6 +57,11 @@ File open_for_reading(const Path& path) {
     return file;
 }
 
+void MappedFile::check_unchanged() const {
+    if (current_version() != version_)
+        refuse("{}: the file has changed since the model was read: read the model again", path_.string());
+}
+
 std::shared_ptr<std::byte> allocate(std::size_t bytes) {
     constexpr std::size_t huge_page = std::size_t{2} << 20;
     constexpr std::size_t widest_vector = 128;

@@ -2,6 +2,8 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
+#include <cstdio>
 #include <filesystem>
 #include <memory>
 #include <optional>
@@ -27,9 +29,22 @@ public:
     /// Gives the resident pages back. They are read again from the file if they are touched.
     void release_pages() const;
 
+    /// Refuses a file that was written to since it was mapped: its pages would hold other bytes, or be gone.
+    void check_unchanged() const;
+
 private:
+    struct Version {
+        std::int64_t bytes = 0;
+        std::int64_t written = 0;
+        bool operator==(const Version&) const = default;
+    };
+    Version current_version() const;
+
     void* data_ = nullptr;
     std::size_t size_ = 0;
+    Path path_;
+    std::unique_ptr<std::FILE, int (*)(std::FILE*)> file_;
+    Version version_;
 };
 
 /// Aligned for any vector, and on huge pages where it is large. Throws where there is no memory.
@@ -52,7 +67,7 @@ Path install_prefix();
 Path module_path(const std::string& name);
 Path helper_path(const std::string& name);
 
-/// Runs a program with its output discarded. Nothing, if it could not start, ran out of time or was lost.
+/// Runs a program with its output discarded. Nothing, if it could not start or ran out of time.
 /// A program that a signal ended gives 128 plus the signal's number.
 std::optional<int> run_program(const Path& program, const std::vector<std::string>& arguments, int seconds);
 

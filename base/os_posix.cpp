@@ -1,37 +1,18 @@
 #include <dlfcn.h>
 #include <fcntl.h>
-#include <spawn.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include <cerrno>
-#include <chrono>
-#include <csignal>
 #include <cstdio>
 #include <fstream>
-#include <thread>
 
 #include "base/errors.hpp"
 #include "base/os_files.hpp"
 
 namespace keel::os {
 namespace {
-
-std::optional<int> wait_for(pid_t child, int seconds) {
-    const auto deadline = std::chrono::steady_clock::now() + std::chrono::seconds(seconds);
-    int status = 0;
-    while (std::chrono::steady_clock::now() < deadline) {
-        const pid_t ended = waitpid(child, &status, WNOHANG);
-        if (ended == child) return WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
-        if (ended < 0 && errno != EINTR) return std::nullopt;
-        std::this_thread::sleep_for(std::chrono::milliseconds(5));
-    }
-    kill(child, SIGKILL);
-    waitpid(child, &status, 0);
-    return std::nullopt;
-}
 
 File stream_of(int descriptor, const char* mode) {
     File file(descriptor >= 0 ? fdopen(descriptor, mode) : nullptr, std::fclose);
@@ -68,13 +49,17 @@ void ask_for_huge_pages([[maybe_unused]] void* memory, [[maybe_unused]] std::siz
 #endif
 }
 
-MappedFile::MappedFile(const Path& path) {
-    const File file = open_for_reading(path);
+MappedFile::Version MappedFile::current_version() const {
+    constexpr std::int64_t nanoseconds = 1'000'000'000;
     struct stat status{};
-    if (fstat(fileno(file.get()), &status) != 0) refuse("{}: cannot read the file: {}", path.string(), last_error());
-    size_ = static_cast<std::size_t>(status.st_size);
+    if (fstat(fileno(file_.get()), &status) != 0) refuse("{}: cannot read the file: {}", path_.string(), last_error());
+    return {status.st_size, status.st_mtim.tv_sec * nanoseconds + status.st_mtim.tv_nsec};
+}
+
+MappedFile::MappedFile(const Path& path) : path_(path), file_(open_for_reading(path)), version_(current_version()) {
+    size_ = static_cast<std::size_t>(version_.bytes);
     if (size_ == 0) return;
-    data_ = mmap(nullptr, size_, PROT_READ, MAP_PRIVATE, fileno(file.get()), 0);
+    data_ = mmap(nullptr, size_, PROT_READ, MAP_PRIVATE, fileno(file_.get()), 0);
     if (data_ == MAP_FAILED) refuse("{}: cannot map the file: {}", path.string(), last_error());
 }
 
@@ -122,25 +107,6 @@ Path module_path(const std::string& name) {
 
 Path helper_path(const std::string& name) {
     return install_prefix() / "libexec" / name;
-}
-
-std::optional<int> run_program(const Path& program, const std::vector<std::string>& arguments, int seconds) {
-    std::vector<std::string> words = {program.string()};
-    words.insert(words.end(), arguments.begin(), arguments.end());
-    std::vector<char*> argv;
-    argv.reserve(words.size() + 1);
-    for (std::string& word : words) argv.push_back(word.data());
-    argv.push_back(nullptr);
-
-    posix_spawn_file_actions_t actions;
-    posix_spawn_file_actions_init(&actions);
-    for (const int stream : {STDOUT_FILENO, STDERR_FILENO}) {
-        posix_spawn_file_actions_addopen(&actions, stream, "/dev/null", O_WRONLY, 0);
-    }
-    pid_t child = 0;
-    const int error = posix_spawn(&child, program.c_str(), &actions, nullptr, argv.data(), environ);
-    posix_spawn_file_actions_destroy(&actions);
-    return error == 0 ? wait_for(child, seconds) : std::nullopt;
 }
 
 void* load_symbol(const Path& library, const char* name) {

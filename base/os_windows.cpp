@@ -89,12 +89,18 @@ File open_private_file(const Path& path) {
 /// Windows gives them only to a process with a special privilege.
 void ask_for_huge_pages(void* /*memory*/, std::size_t /*bytes*/) {}
 
-MappedFile::MappedFile(const Path& path) {
-    const File file = open_for_reading(path);
-    const auto handle = reinterpret_cast<HANDLE>(_get_osfhandle(_fileno(file.get())));
+MappedFile::Version MappedFile::current_version() const {
+    const auto handle = reinterpret_cast<HANDLE>(_get_osfhandle(_fileno(file_.get())));
     LARGE_INTEGER size{};
-    if (GetFileSizeEx(handle, &size) == 0) refuse("{}: cannot read the file: {}", path.string(), system_error());
-    size_ = static_cast<std::size_t>(size.QuadPart);
+    FILETIME written{};
+    if (GetFileSizeEx(handle, &size) == 0 || GetFileTime(handle, nullptr, nullptr, &written) == 0)
+        refuse("{}: cannot read the file: {}", path_.string(), system_error());
+    return {size.QuadPart, std::int64_t{written.dwHighDateTime} << 32 | written.dwLowDateTime};
+}
+
+MappedFile::MappedFile(const Path& path) : path_(path), file_(open_for_reading(path)), version_(current_version()) {
+    const auto handle = reinterpret_cast<HANDLE>(_get_osfhandle(_fileno(file_.get())));
+    size_ = static_cast<std::size_t>(version_.bytes);
     if (size_ == 0) return;
     const Handle mapping(CreateFileMappingW(handle, nullptr, PAGE_READONLY, 0, 0, nullptr), CloseHandle);
     if (mapping) data_ = MapViewOfFile(mapping.get(), FILE_MAP_READ, 0, 0, 0);

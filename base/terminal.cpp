@@ -4,17 +4,38 @@
 #include <cstdio>
 
 #include "base/errors.hpp"
-#include "base/os.hpp"
+#include "base/os_process.hpp"
 #include "base/text.hpp"
 
 namespace keel {
 
+namespace {
+
+/// The bytes of the character at the start of `text`, or 0 where that is a control character or is not UTF-8.
+std::size_t printable_length(std::string_view text) {
+    const auto byte = [&](std::size_t at) { return at < text.size() ? static_cast<unsigned char>(text[at]) : 0; };
+    const int first = byte(0);
+    if (first < 0x80) return first >= 0x20 && first != 0x7F ? 1 : 0;
+    if (first < 0xC2 || first > 0xF4) return 0;
+    // These bounds leave out the C1 controls, a character spelled in more bytes than it needs, and surrogates.
+    const int least = first == 0xC2 || first == 0xE0 ? 0xA0 : first == 0xF0 ? 0x90 : 0x80;
+    const int most = first == 0xED ? 0x9F : first == 0xF4 ? 0x8F : 0xBF;
+    if (byte(1) < least || byte(1) > most) return 0;
+    const std::size_t length = first < 0xE0 ? 2 : first < 0xF0 ? 3 : 4;
+    for (std::size_t at = 2; at < length; ++at) {
+        if ((byte(at) & 0xC0) != 0x80) return 0;
+    }
+    return length;
+}
+
+}  // namespace
+
 std::string printable(std::string_view text, bool keep_lines) {
     std::string result;
-    for (const char letter : text) {
-        const auto code = static_cast<unsigned char>(letter);
-        const bool is_control = (code < 0x20 || code == 0x7F) && !(keep_lines && letter == '\n');
-        result += is_control ? fmt::format("\\x{:02x}", code) : std::string(1, letter);
+    while (!text.empty()) {
+        const std::size_t length = keep_lines && text[0] == '\n' ? 1 : printable_length(text);
+        result += length != 0 ? text.substr(0, length) : fmt::format("\\x{:02x}", static_cast<unsigned char>(text[0]));
+        text.remove_prefix(std::max<std::size_t>(length, 1));
     }
     return result;
 }
@@ -71,6 +92,7 @@ int run_main(const std::function<int()>& body) {
         std::fprintf(stderr, "keel: %s\n", printable(message, true).c_str());
         return status;
     };
+    os::reset_child_signal();
     try {
         const int status = body();
         return std::fflush(stdout) == 0 ? status : report("cannot write to standard output", exit_failed);

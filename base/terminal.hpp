@@ -10,7 +10,8 @@
 
 namespace keel {
 
-/// Control characters become escapes, so that a name from a file cannot drive the terminal.
+/// Control characters, C1 too, and bytes that are not UTF-8 become escapes, so that a name from a file cannot drive the
+/// terminal. Every Error and every warning goes through this.
 std::string printable(std::string_view text, bool keep_lines = false);
 
 using Table = std::vector<std::vector<std::string>>;

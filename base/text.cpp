@@ -5,6 +5,8 @@
 #include <mutex>
 #include <set>
 
+#include "base/terminal.hpp"
+
 namespace keel {
 namespace {
 
@@ -76,7 +78,7 @@ void warn_once(const std::string& key, const std::string& message) {
     static std::mutex mutex;
     static std::set<std::string> seen;
     const std::lock_guard lock(mutex);
-    if (seen.insert(key).second) std::fprintf(stderr, "keel: %s\n", message.c_str());
+    if (seen.insert(key).second) std::fprintf(stderr, "keel: %s\n", printable(message, true).c_str());
 }
 
 }  // namespace keel

@@ -39,7 +39,7 @@ DeviceInfo opencl_device(std::size_t index) {
             .driver = report.driver,
             .compute_units = report.compute_units,
             .memory = report.memory,
-            .why_unusable = why_unusable(report)};
+            .why_unusable = ocl::why_unavailable(index)};
 }
 
 std::vector<DeviceInfo> all_devices() {

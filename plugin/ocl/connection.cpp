@@ -1,5 +1,6 @@
 #include "ocl/connection.hpp"
 
+#include <algorithm>
 #include <chrono>
 #include <thread>
 
@@ -11,6 +12,7 @@ namespace keel::ocl {
 /// A driver's threads drop their references a moment after the last wait. Where PoCL frees a context on one of those,
 /// it can keep its compiler's memory for good, so this one is made the last.
 Connection::~Connection() {
+    if (drivers_were_forked()) return;
     constexpr double most_milliseconds = 100;
     const Stopwatch waited;
     cl_uint references = 0;
@@ -25,7 +27,12 @@ cl_int Connection::try_smallest_work() const {
     if (status != CL_SUCCESS) return status;
     static constexpr cl_int word = 0;
     const cl::Buffer buffer(context, CL_MEM_READ_WRITE, sizeof word, nullptr, &status);
-    return status != CL_SUCCESS ? status : queue.enqueueWriteBuffer(buffer, CL_TRUE, 0, sizeof word, &word);
+    cl::Event event;
+    if (status == CL_SUCCESS)
+        status = queue.enqueueWriteBuffer(buffer, CL_TRUE, 0, sizeof word, &word, nullptr, &event);
+    cl_int state = CL_COMPLETE;
+    if (status == CL_SUCCESS) status = event.getInfo(CL_EVENT_COMMAND_EXECUTION_STATUS, &state);
+    return status != CL_SUCCESS ? status : std::min(state, CL_SUCCESS);
 }
 
 /// OpenCL has no status for a lost device, and each driver borrows another. So the device is asked to do something.

@@ -26,7 +26,7 @@ public:
 
     const std::size_t index;
     const cl::Device handle;
-    const cl::Context context;
+    const Owned<cl::Context> context;
 
 private:
     cl_int try_smallest_work() const;

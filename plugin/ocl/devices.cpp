@@ -1,9 +1,20 @@
 #include <algorithm>
+#include <atomic>
+#include <climits>
 
+#include "base/errors.hpp"
+#include "ocl/driver_scope.hpp"
 #include "ocl/opencl.hpp"
 
 namespace keel::ocl {
 namespace {
+
+constexpr std::string_view fork_advice =
+    "this process is a fork of one that had already used OpenCL, and no driver survives that. Start workers by spawn, "
+    "or fork before Keel first looks for devices, or compile the model here for `auto`";
+
+/// Of the process that started the drivers.
+std::atomic<unsigned> forks_at_start = UINT_MAX;
 
 struct Found {
     cl::Device handle;
@@ -69,7 +80,21 @@ bool succeeds(const Ask& ask) {
     return ask() == CL_SUCCESS;
 }
 
+/// PoCL lists no device where it cannot make its cache folder, and with no home it shares one in /tmp with all users.
+std::optional<os::Path> folder_for_pocl() {
+    if (os::environment("POCL_CACHE_DIR")) return std::nullopt;
+    const std::optional<os::Path> usual = os::user_cache_directory();
+    if (usual && os::can_make_directory(*usual / "pocl" / "kcache")) return std::nullopt;
+    const std::optional<os::Path> spare = os::spare_cache_directory();
+    return spare ? std::optional(*spare / "pocl") : std::nullopt;
+}
+
 Inventory take_inventory() {
+    forks_at_start = os::fork_count();
+    const DriverScope scope;
+    std::optional<os::TemporaryVariable> pocl_folder;
+    if (const auto folder = folder_for_pocl()) pocl_folder.emplace("POCL_CACHE_DIR", *folder);
+
     std::vector<Found> found;
     std::vector<cl::Platform> platforms;
     if (!succeeds([&] { return cl::Platform::get(&platforms); })) return {};
@@ -107,9 +132,22 @@ const std::vector<DeviceReport>& find_devices() {
     return inventory().reports;
 }
 
+bool drivers_were_forked() {
+    return os::fork_count() > forks_at_start;
+}
+
+void check_not_forked() {
+    if (drivers_were_forked()) fail("{}", fork_advice);
+}
+
+std::string why_unavailable(std::size_t index) {
+    return drivers_were_forked() ? std::string(fork_advice) : why_unusable(find_devices().at(index));
+}
+
 std::optional<std::size_t> free_memory(std::size_t index) {
     const DeviceReport& report = find_devices().at(index);
     if (report.is_cpu || report.shares_host_memory) return os::available_memory();
+    if (drivers_were_forked()) return std::nullopt;
     // CL_DEVICE_GLOBAL_FREE_MEMORY_AMD. OpenCL has no such query of its own.
     constexpr cl_device_info free_kilobytes = 0x4039;
     std::array<std::size_t, 2> answer{};

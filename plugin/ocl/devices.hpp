@@ -11,6 +11,12 @@ namespace keel::ocl {
 /// Best first. `cl:N` is entry N.
 const std::vector<DeviceReport>& find_devices();
 
+/// Whether this process is a fork of one that had started the drivers. Their threads are gone, so a call could hang.
+bool drivers_were_forked();
+
+/// Empty where `cl:index` can be used, in this process.
+std::string why_unavailable(std::size_t index);
+
 /// In bytes, where the driver or the system can tell.
 std::optional<std::size_t> free_memory(std::size_t index);
 

@@ -52,7 +52,8 @@ Launcher::Launcher(const cl::CommandQueue& queue, std::shared_ptr<Programs> prog
       programs_(std::move(programs)),
       device_(programs_->device()),
       facts_(facts),
-      profiling_(profiling) {}
+      profiling_(profiling),
+      driver_runs_a_linker_(runs_a_linker(find_devices()[device_.index])) {}
 
 void Launcher::add(Call call) {
     if (call.launch->group_count() == 0) return;
@@ -72,33 +73,44 @@ void Launcher::flush() {
     for (const Call& call : calls) launch_alone(call);
 }
 
+void Launcher::check_so_far() {
+    std::vector<Command> commands = std::exchange(in_flight_.commands, {});
+    check_outcomes(device_, commands);
+    if (profiling_) std::ranges::move(commands, std::back_inserter(in_flight_.checked));
+}
+
 Launcher::Finished Launcher::retire() {
     unflushed_ = 0;
+    handlers_.reset();
+    children_.reset();
     return std::exchange(in_flight_, {});
 }
 
-cl::Kernel& Launcher::kernel_of(const std::shared_ptr<const Program>& program, const std::string& name) {
-    cl::Kernel& kernel = kernels_[program];
+Launcher::Kernel& Launcher::kernel_of(const std::shared_ptr<const Program>& program, const std::string& name) {
+    if (driver_runs_a_linker_ && !children_) children_.emplace();
+    Kernel& kernel = kernels_[program];
+    if (kernel.handle() != nullptr) return kernel;
+    if (!handlers_) handlers_.emplace();
     cl_int status = CL_SUCCESS;
-    if (kernel() == nullptr) kernel = cl::Kernel(program->handle, name.c_str(), &status);
+    kernel = {cl::Kernel(program->handle, name.c_str(), &status), fmt::format("launch {}.cl", name)};
     device_.check(status, "create a kernel");
     return kernel;
 }
 
 void Launcher::launch_alone(const Call& call) {
     const Launch& launch = *call.launch;
-    cl::Kernel& kernel = kernel_of(call.program, launch.kernel);
-    set_arguments(device_, kernel, call);
+    Kernel& kernel = kernel_of(call.program, launch.kernel);
+    set_arguments(device_, kernel.handle, call);
     ++in_flight_.lone_launches;
     const std::vector<LaunchPart> parts = split_launch(launch, facts_.launch_budget);
     ++in_flight_.cut_short;
     for (const LaunchPart& part : parts) {
-        cl::Event event;
-        const cl_int status = queue_.enqueueNDRangeKernel(
-            kernel, in_work_items(part.first, launch.group_size), in_work_items(part.groups, launch.group_size),
-            in_work_items({1, 1, 1}, launch.group_size), nullptr, profiling_ ? &event : nullptr);
-        if (status != CL_SUCCESS) device_.check(status, fmt::format("launch {}.cl", launch.kernel));
-        if (profiling_) in_flight_.events.emplace_back(call.step, std::move(event));
+        const auto launch_part = [&](cl::Event* event) {
+            return queue_.enqueueNDRangeKernel(kernel.handle, in_work_items(part.first, launch.group_size),
+                                               in_work_items(part.groups, launch.group_size),
+                                               in_work_items({1, 1, 1}, launch.group_size), nullptr, event);
+        };
+        enqueue(kernel.action.c_str(), launch_part, profiling_ ? call.step : -1);
         if (++unflushed_ == facts_.flush_interval || parts.size() > 1) {
             device_.check(queue_.flush(), "flush the queue");
             unflushed_ = 0;
@@ -135,19 +147,21 @@ std::shared_ptr<const Chain> Launcher::chain_of(const std::vector<Call>& calls) 
 void Launcher::launch(const std::shared_ptr<const Chain>& chain) {
     in_flight_.chains.push_back(chain);
     upload(chain->table);
-    cl::Kernel& kernel = kernel_of(chain->program, "chain");
+    cl::Kernel& kernel = kernel_of(chain->program, "chain").handle;
     for (const Chain::Stretch& stretch : chain->stretches) {
         cl_uint index = 0;
         const auto set = [&](const auto& value) {
             device_.check(kernel.setArg(index++, value), "set an argument of chain.cl");
         };
-        set(table_);
+        set(static_cast<const cl::Buffer&>(table_));
         set(stretch.first_word);
         set(stretch.links);
         for (const SharedBuffer& buffer : stretch.buffers) set(*buffer);
         for (std::size_t i = stretch.buffers.size(); i < chain_buffers; ++i) set(cl::Buffer());
-        device_.check(queue_.enqueueNDRangeKernel(kernel, {0}, {static_cast<std::size_t>(facts_.compute_units)}, {1}),
-                      "launch chain.cl");
+        enqueue("launch chain.cl", [&](cl::Event* event) {
+            const auto cores = static_cast<std::size_t>(facts_.compute_units);
+            return queue_.enqueueNDRangeKernel(kernel, {0}, {cores}, {1}, nullptr, event);
+        });
     }
 }
 
@@ -161,7 +175,9 @@ void Launcher::upload(const std::vector<std::int64_t>& table) {
         table_ = std::move(larger);
         table_bytes_ = 2 * bytes;
     }
-    device_.check(queue_.enqueueWriteBuffer(table_, CL_FALSE, 0, bytes, table.data()), "write to the device");
+    enqueue("write to the device", [&](cl::Event* event) {
+        return queue_.enqueueWriteBuffer(table_, CL_FALSE, 0, bytes, table.data(), nullptr, event);
+    });
 }
 
 }  // namespace keel::ocl

@@ -2,6 +2,8 @@
 #pragma once
 
 #include "kernel_selector/device_facts.hpp"
+#include "ocl/commands.hpp"
+#include "ocl/driver_scope.hpp"
 #include "ocl/programs.hpp"
 
 namespace keel::ocl {
@@ -43,8 +45,26 @@ public:
 
     void launch(const std::shared_ptr<const Chain>& chain);
 
+    /// Every command goes on the queue through this, so that its event is kept. `call` takes the place for the event.
+    template <typename Enqueue>
+    [[nodiscard]] cl_int try_enqueue(const char* action, const Enqueue& call, int step = -1) {
+        Command command{action, step};
+        const cl_int status = call(&command.event);
+        if (status == CL_SUCCESS) in_flight_.commands.push_back(std::move(command));
+        return status;
+    }
+
+    template <typename Enqueue>
+    void enqueue(const char* action, const Enqueue& call, int step = -1) {
+        device_.check(try_enqueue(action, call, step), action);
+    }
+
+    /// For after a blocking call: throws where a command since the last check has failed.
+    void check_so_far();
+
     struct Finished {
-        std::vector<std::pair<int, cl::Event>> events;  ///< by step, under profiling
+        std::vector<Command> commands;  ///< since the last check
+        std::vector<Command> checked;   ///< under profiling, which needs their times
         std::vector<std::shared_ptr<const Chain>> chains;
         int lone_launches = 0;
         int cut_short = 0;  ///< launches of which only some parts may have run
@@ -54,7 +74,12 @@ public:
     Finished retire();
 
 private:
-    cl::Kernel& kernel_of(const std::shared_ptr<const Program>& program, const std::string& name);
+    struct Kernel {
+        Owned<cl::Kernel> handle;
+        std::string action;
+    };
+
+    Kernel& kernel_of(const std::shared_ptr<const Program>& program, const std::string& name);
     void launch_alone(const Call& call);
     std::shared_ptr<const Chain> chain_of(const std::vector<Call>& calls);
     void upload(const std::vector<std::int64_t>& table);
@@ -66,12 +91,17 @@ private:
     bool profiling_;
     int unflushed_ = 0;
     // A kernel object holds its arguments, so queues cannot share one.
-    std::map<std::shared_ptr<const Program>, cl::Kernel> kernels_;
+    std::map<std::shared_ptr<const Program>, Kernel> kernels_;
     Finished in_flight_;
+
+    // A driver may compile a kernel as it first runs, and PoCL does so again for each new size of work-group.
+    bool driver_runs_a_linker_;
+    std::optional<os::KeptSignalHandlers> handlers_;
+    std::optional<os::WaitableChildren> children_;
 
     std::vector<Call> held_;
     std::map<std::vector<std::shared_ptr<const Program>>, std::shared_ptr<const Program>> chain_programs_;
-    cl::Buffer table_;
+    Owned<cl::Buffer> table_;
     std::size_t table_bytes_ = 0;
 };
 

@@ -2,6 +2,7 @@
 
 #include "base/errors.hpp"
 #include "base/text.hpp"
+#include "ocl/driver_scope.hpp"
 
 namespace keel::ocl {
 namespace {
@@ -20,6 +21,10 @@ std::string_view meaning(cl_int status) {
 
 }  // namespace
 
+bool runs_a_linker(const DeviceReport& report) {
+    return report.platform == "Portable Computing Language";
+}
+
 bool means_no_memory(cl_int status) {
     return status == CL_MEM_OBJECT_ALLOCATION_FAILURE || status == CL_OUT_OF_HOST_MEMORY ||
            status == CL_INVALID_BUFFER_SIZE;
@@ -33,6 +38,8 @@ void check(cl_int status, std::string_view action) {
 }
 
 cl::Context create_context(const cl::Device& device) {
+    check_not_forked();
+    const DriverScope scope;
     cl_int status = CL_SUCCESS;
     cl::Context context(device, nullptr, nullptr, nullptr, &status);
     check(status, "open the device");

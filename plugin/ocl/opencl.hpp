@@ -9,6 +9,24 @@
 
 namespace keel::ocl {
 
+/// An OpenCL object that a forked process drops with no call to the driver.
+template <typename Handle>
+struct Owned : Handle {
+    Owned() = default;
+    Owned(Handle handle) : Handle(std::move(handle)) {}  // NOLINT(google-explicit-constructor)
+    Owned(Owned&&) noexcept = default;
+    Owned& operator=(Owned&&) noexcept = default;
+    ~Owned() {
+        if (drivers_were_forked()) (*this)() = nullptr;
+    }
+};
+
+/// Throws an Error that names the fork, where `drivers_were_forked`.
+void check_not_forked();
+
+/// Whether the driver starts a linker as a child process, on a thread of its own, when a kernel first runs.
+bool runs_a_linker(const DeviceReport& report);
+
 bool means_no_memory(cl_int status);
 
 /// Throws an Error that names the action and the status.

@@ -34,9 +34,14 @@ bool passes(ProbeCase& probe, const cl::Device& device, const cl::Context& conte
     const cl::CommandQueue queue(context, device);
     const cl::NDRange group(static_cast<std::size_t>(probe.launch.group_size[0]),
                             static_cast<std::size_t>(probe.launch.group_size[1]));
-    return queue.enqueueNDRangeKernel(kernel, cl::NullRange, group, group) == CL_SUCCESS &&
-           queue.enqueueReadBuffer(output, CL_TRUE, 0, results.size() * word, results.data()) == CL_SUCCESS &&
-           results == probe.expected;
+    cl::Event run;
+    cl::Event read;
+    const std::size_t bytes = results.size() * word;
+    if (queue.enqueueNDRangeKernel(kernel, cl::NullRange, group, group, nullptr, &run) != CL_SUCCESS ||
+        queue.enqueueReadBuffer(output, CL_TRUE, 0, bytes, results.data(), nullptr, &read) != CL_SUCCESS)
+        return false;
+    return run.getInfo<CL_EVENT_COMMAND_EXECUTION_STATUS>() >= CL_COMPLETE &&
+           read.getInfo<CL_EVENT_COMMAND_EXECUTION_STATUS>() >= CL_COMPLETE && results == probe.expected;
 }
 
 bool works(std::size_t index, Route route, const DiskCache& cache) {

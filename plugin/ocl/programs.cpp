@@ -2,6 +2,7 @@
 
 #include "base/errors.hpp"
 #include "base/text.hpp"
+#include "ocl/driver_scope.hpp"
 
 namespace keel::ocl {
 namespace {
@@ -82,11 +83,13 @@ std::shared_ptr<Program> Device::from_sources(const std::string& kernel,
 
 std::shared_ptr<const Program> Device::program(const std::string& kernel, const std::vector<std::string>& sources,
                                                const DiskCache& disk, bool& built) {
+    check_not_forked();
     const std::string key = cache_key(find_devices()[index], build_options, join(sources, "\f"));
     const std::lock_guard lock(mutex_);
     std::shared_ptr<const Program>& known = programs_[{disk.directory(), key}];
     if (still_serves(known)) return known;
 
+    const DriverScope scope;
     const auto kept = disk.load(key);
     if (const auto loaded = kept ? from_binary(kernel, *kept) : nullptr) return known = loaded;
     const std::shared_ptr<Program> program = from_sources(kernel, sources);
@@ -98,6 +101,7 @@ std::shared_ptr<const Program> Device::program(const std::string& kernel, const 
 }
 
 std::shared_ptr<const Program> Programs::find(const Launch& launch) {
+    check_not_forked();
     const std::lock_guard lock(mutex_);
     std::shared_ptr<const Program>& program = by_constants_[launch.kernel + "\n" + launch.jit.text()];
     if (!still_serves(program)) program = link(launch.kernel, {templates_.source(launch.kernel, launch.jit)});

@@ -14,7 +14,7 @@
 namespace keel::ocl {
 
 struct Program {
-    cl::Program handle;
+    Owned<cl::Program> handle;
     std::optional<std::string> failure;  ///< the compiler's log
     std::int64_t largest_group = 0;
 

@@ -16,6 +16,7 @@ const SharedBuffer& handle_of(const Buffer& buffer) {
 }
 
 cl::CommandQueue create_queue(const Device& device, bool profiling) {
+    check_not_forked();
     cl_int status = CL_SUCCESS;
     cl::CommandQueue queue(device.context, device.handle, profiling ? CL_QUEUE_PROFILING_ENABLE : 0, &status);
     device.check(status, "create a queue");
@@ -25,6 +26,7 @@ cl::CommandQueue create_queue(const Device& device, bool profiling) {
 }  // namespace
 
 ClBuffer::ClBuffer(const Device& device, std::size_t bytes) : Buffer(bytes) {
+    check_not_forked();
     cl_int status = CL_SUCCESS;
     // OpenCL has no empty buffer.
     bytes = std::max<std::size_t>(bytes, 1);
@@ -42,7 +44,7 @@ ClBuffer::ClBuffer(const Device& device, std::size_t bytes) : Buffer(bytes) {
         if (status != CL_SUCCESS) memory.reset(owner);
         device.check(status, "hand memory to the device");
     }
-    handle = std::make_shared<const cl::Buffer>(std::move(made));
+    handle = std::make_shared<const Owned<cl::Buffer>>(std::move(made));
 }
 
 ClQueue::ClQueue(std::shared_ptr<Device> device, std::shared_ptr<Programs> programs, const DeviceFacts& facts,
@@ -57,10 +59,11 @@ ClQueue::ClQueue(std::shared_ptr<Device> device, std::shared_ptr<Programs> progr
 }
 
 ClQueue::~ClQueue() {
-    drain();
+    if (!drivers_were_forked()) drain();
 }
 
 cl::CommandQueue& ClQueue::commands() {
+    check_not_forked();
     launcher_.flush();
     has_transfers_ = true;
     return queue_;
@@ -74,12 +77,21 @@ std::byte* ClQueue::reach(const Buffer& buffer, std::size_t offset, std::size_t 
 
 void ClQueue::reset_words() {
     const auto set = [&](const ClBuffer& word, cl_int value) {
-        device_->check(queue_.enqueueWriteBuffer(*word.handle, CL_TRUE, 0, sizeof value, &value),
-                       "write to the device");
+        launcher_.enqueue("write to the device", [&](cl::Event* event) {
+            return queue_.enqueueWriteBuffer(*word.handle, CL_TRUE, 0, sizeof value, &value, nullptr, event);
+        });
     };
     set(counter_, 0);
     set(fault_, no_fault);
+    check_so_far();
     words_need_reset_ = false;
+}
+
+/// What follows a failed command works on garbage, so an index that it finds bad is not the caller's fault.
+void ClQueue::check_so_far() try { launcher_.check_so_far(); } catch (const Error&) {
+    words_need_reset_ = true;
+    may_have_fault_ = false;
+    throw;
 }
 
 void ClQueue::write(Buffer& buffer, std::size_t offset, const void* data, std::size_t bytes) {
@@ -87,14 +99,17 @@ void ClQueue::write(Buffer& buffer, std::size_t offset, const void* data, std::s
     if (std::byte* place = reach(buffer, offset, bytes)) {
         std::memcpy(place, data, bytes);
     } else {
-        device_->check(commands().enqueueWriteBuffer(*handle_of(buffer), CL_FALSE, offset, bytes, data),
-                       "write to the device");
+        launcher_.enqueue("write to the device", [&](cl::Event* event) {
+            return commands().enqueueWriteBuffer(*handle_of(buffer), CL_FALSE, offset, bytes, data, nullptr, event);
+        });
     }
 }
 
 void ClQueue::fill(Buffer& buffer, std::size_t offset, std::byte value, std::size_t bytes) {
-    if (bytes != 0)
-        device_->check(commands().enqueueFillBuffer(*handle_of(buffer), value, offset, bytes), "fill a buffer");
+    if (bytes == 0) return;
+    launcher_.enqueue("fill a buffer", [&](cl::Event* event) {
+        return commands().enqueueFillBuffer(*handle_of(buffer), value, offset, bytes, nullptr, event);
+    });
 }
 
 void ClQueue::read(Buffer& buffer, std::size_t offset, void* data, std::size_t bytes) {
@@ -102,31 +117,40 @@ void ClQueue::read(Buffer& buffer, std::size_t offset, void* data, std::size_t b
     if (const std::byte* place = reach(buffer, offset, bytes)) {
         std::memcpy(data, place, bytes);
     } else {
-        device_->check(commands().enqueueReadBuffer(*handle_of(buffer), CL_FALSE, offset, bytes, data),
-                       "read from the device");
+        launcher_.enqueue("read from the device", [&](cl::Event* event) {
+            return commands().enqueueReadBuffer(*handle_of(buffer), CL_FALSE, offset, bytes, data, nullptr, event);
+        });
     }
 }
 
 void ClQueue::copy(Buffer& from, Buffer& to, std::size_t bytes) {
-    if (bytes != 0)
-        device_->check(commands().enqueueCopyBuffer(*handle_of(from), *handle_of(to), 0, 0, bytes),
-                       "copy on the device");
+    if (bytes == 0) return;
+    launcher_.enqueue("copy on the device", [&](cl::Event* event) {
+        return commands().enqueueCopyBuffer(*handle_of(from), *handle_of(to), 0, 0, bytes, nullptr, event);
+    });
 }
 
 std::shared_ptr<std::byte> ClQueue::map(Buffer& buffer, Access access) {
     const cl_map_flags flags = access == Access::read     ? CL_MAP_READ
                                : access == Access::update ? CL_MAP_READ | CL_MAP_WRITE
                                                           : CL_MAP_WRITE_INVALIDATE_REGION;
-    cl_int status = CL_SUCCESS;
-    void* memory = commands().enqueueMapBuffer(*handle_of(buffer), CL_TRUE, flags, 0,
-                                               std::max<std::size_t>(buffer.size(), 1), nullptr, nullptr, &status);
-    device_->check(status, "map a buffer");
-    return {static_cast<std::byte*>(memory),
-            [this, handle = handle_of(buffer)](std::byte* mapped) { unmap(handle, mapped); }};
+    void* memory = nullptr;
+    launcher_.enqueue("map a buffer", [&](cl::Event* event) {
+        cl_int status = CL_SUCCESS;
+        memory = commands().enqueueMapBuffer(*handle_of(buffer), CL_TRUE, flags, 0,
+                                             std::max<std::size_t>(buffer.size(), 1), nullptr, event, &status);
+        return status;
+    });
+    std::shared_ptr<std::byte> mapped(static_cast<std::byte*>(memory),
+                                      [this, handle = handle_of(buffer)](std::byte* place) { unmap(handle, place); });
+    check_so_far();
+    return mapped;
 }
 
 void ClQueue::unmap(const SharedBuffer& buffer, std::byte* memory) {
-    const cl_int status = queue_.enqueueUnmapMemObject(*buffer, memory);
+    const cl_int status = launcher_.try_enqueue("give a buffer back to the device", [&](cl::Event* event) {
+        return queue_.enqueueUnmapMemObject(*buffer, memory, nullptr, event);
+    });
     if (status == CL_SUCCESS) return;
     unmap_status_ = status;
     still_mapped_.emplace_back(buffer, memory);
@@ -140,19 +164,21 @@ cl_int ClQueue::drain() {
     return status;
 }
 
-void ClQueue::add_times(const Launcher::Finished& finished) {
+void ClQueue::add_times(const std::vector<Command>& commands) {
     const auto time = [&](const cl::Event& event, cl_profiling_info moment) {
         cl_ulong nanoseconds = 0;
         device_->check(event.getProfilingInfo(moment, &nanoseconds), "read the time of a step");
         return nanoseconds;
     };
-    for (const auto& [step, event] : finished.events) {
+    for (const auto& [action, step, event] : commands) {
+        if (step < 0) continue;
         const cl_ulong start = time(event, CL_PROFILING_COMMAND_START);
         step_times[step] += static_cast<double>(time(event, CL_PROFILING_COMMAND_END) - start) / 1e6;
     }
 }
 
 std::optional<int> ClQueue::finish() {
+    check_not_forked();
     fault_read_ = no_fault;
     last_chain_ = nullptr;
     const bool had_transfers = has_transfers_;
@@ -167,11 +193,14 @@ std::optional<int> ClQueue::finish() {
     const cl_int status = drain();
     const cl_int unmap_status = std::exchange(unmap_status_, CL_SUCCESS);
     const Launcher::Finished finished = launcher_.retire();
-    words_need_reset_ |= error || status != CL_SUCCESS || finished.cut_short > 0 || fault_read_ != no_fault;
+    const bool needed_reset = std::exchange(words_need_reset_, true);
     if (error) std::rethrow_exception(error);
     device_->check(status, "finish the work on the device");
+    check_outcomes(*device_, finished.commands);
+    words_need_reset_ = needed_reset || finished.cut_short > 0 || fault_read_ != no_fault;
     device_->check(unmap_status, "give a buffer back to the device");
-    add_times(finished);
+    add_times(finished.checked);
+    add_times(finished.commands);
     if (!had_transfers && finished.lone_launches == 0 && finished.chains.size() == 1) last_chain_ = finished.chains[0];
     return fault_read_ == no_fault ? std::nullopt : std::optional(fault_read_);
 }
@@ -179,6 +208,7 @@ std::optional<int> ClQueue::finish() {
 std::function<void()> ClQueue::last_work() {
     if (!last_chain_) return nullptr;
     return [this, chain = std::move(last_chain_)] {
+        check_not_forked();
         if (words_need_reset_) reset_words();
         launcher_.flush();
         has_launches_ = may_have_fault_ = true;
@@ -207,6 +237,7 @@ const SharedBuffer& ClQueue::buffer_for(const BufferArgument& argument, const Bi
 }
 
 void ClQueue::launch(const Launch& launch, const std::shared_ptr<const Program>& program, const Bindings& bindings) {
+    check_not_forked();
     if (words_need_reset_) reset_words();
     Call call{.launch = &launch, .program = program, .step = bindings.step};
     call.buffers.reserve(launch.arguments.size());

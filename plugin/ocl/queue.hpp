@@ -43,12 +43,13 @@ private:
     std::byte* reach(const Buffer& buffer, std::size_t offset, std::size_t bytes) const;
     const SharedBuffer& buffer_for(const BufferArgument& argument, const Bindings& bindings) const;
     void reset_words();
+    void check_so_far();
     void unmap(const SharedBuffer& buffer, std::byte* memory);
     cl_int drain();
-    void add_times(const Launcher::Finished& finished);
+    void add_times(const std::vector<Command>& commands);
 
     std::shared_ptr<Device> device_;
-    cl::CommandQueue queue_;
+    Owned<cl::CommandQueue> queue_;
     Launcher launcher_;
     ClBuffer counter_;
     ClBuffer fault_;

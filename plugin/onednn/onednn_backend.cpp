@@ -1,7 +1,9 @@
 // The `onednn` device: the fallback, with oneDNN's primitives wherever they keep the contract.
 #include <algorithm>
+#include <future>
 
 #include "base/errors.hpp"
+#include "base/os_process.hpp"
 #include "onednn/loader.hpp"
 #include "onednn/primitives.hpp"
 
@@ -49,8 +51,12 @@ public:
 
 private:
     static cpu::HostTask::Body with_keel_errors(cpu::HostTask::Body body) {
+        static const unsigned forks_at_first = os::fork_count();
         return [body = std::move(body)](const cpu::Pointers& pointers) {
             try {
+                // After a fork, GNU OpenMP waits for ever for this thread's team. A new thread gets a new team.
+                if (os::fork_count() != forks_at_first)
+                    return std::async(std::launch::async, std::cref(body), std::cref(pointers)).get();
                 body(pointers);
             } catch (const dnnl::error& error) {
                 fail("oneDNN failed: {}", error.what());

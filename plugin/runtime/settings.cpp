@@ -5,6 +5,7 @@
 
 #include "base/elements.hpp"
 #include "base/errors.hpp"
+#include "base/os_process.hpp"
 #include "base/terminal.hpp"
 #include "base/text.hpp"
 #include "kernel_selector/variant.hpp"
@@ -84,8 +85,17 @@ void set_variants(Settings& settings, Text value) {
     }
 }
 
+/// A folder that is there stays in use even where it is read-only, for the programs and the tuning that it holds.
+std::optional<os::Path> default_cache_root() {
+    std::optional<os::Path> usual = os::user_cache_directory();
+    std::error_code ignored;
+    if (usual && (std::filesystem::is_directory(*usual / "keel", ignored) || os::can_make_directory(*usual)))
+        return usual;
+    return os::spare_cache_directory();
+}
+
 std::vector<Property> known_properties() {
-    const auto cache = os::user_cache_directory();
+    const auto cache = default_cache_root();
     return {
         {"INFERENCE_PRECISION_HINT", "dynamic", set_hint, true},
         {"EXECUTION_MODE_HINT", "PERFORMANCE",

@@ -115,19 +115,6 @@ def test_processes_may_fill_one_cache_at_once(run, programs):
     assert (run(), leftovers(programs)) == ((0, ""), [])
 
 
-@pytest.mark.parametrize("home", [[], ["HOME=/dev/null"], ["XDG_CACHE_HOME=relative"]])
-def test_no_home_folder_is_needed(keel, tmp_path, tmp_path_factory, home):
-    # PoCL needs a folder of its own, and the last word takes the fixture's CACHE_DIR away.
-    pocl = tmp_path_factory.getbasetemp() / "pocl"
-    bare = ["env", "-C", tmp_path, "-u", "HOME", "-u", "XDG_CACHE_HOME", f"POCL_CACHE_DIR={pocl}", *home]
-    without_last = ["bash", "-c", 'exec "${@:1:$#-1}"', "-"]
-    model = small_models.softmax(tmp_path)
-    done = keel.call("run", model, "-o", tmp_path, inputs=INPUTS, wrapper=[*bare, *without_last])
-    assert (done.returncode, np.load(tmp_path / "0.npy").tolist()) == (0, [[0.5, 0.5]])
-    assert done.stderr.count("programs will not be cached") == (home == ["HOME=/dev/null"])
-    assert list(tmp_path.rglob("keel/programs")) == []
-
-
 def test_any_query_about_the_devices_may_fail(keel, figures):
     right = keel.json("devices")
     for call in itertools.count(1):

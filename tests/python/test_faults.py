@@ -1,15 +1,17 @@
 """Each OpenCL call fails in turn: an error or a way round, the right results at the next try, and no leak."""
 
+import itertools
 import os
 import re
 import subprocess
+from collections import Counter
 
 import keel
 import numpy as np
 import pytest
 import small_models
 from apart import apart
-from faults import Trial, sweep
+from faults import Trial, assert_same, sweep
 from ir import random
 from small_models import WIDTH, ids, tokens
 from spied import AS_GPU, LIBRARY, current_spy
@@ -18,6 +20,7 @@ pytestmark = pytest.mark.usefixtures("opencl")
 SPIED = {"LD_PRELOAD": str(LIBRARY)}
 CLEAR = re.compile(r"cannot [a-z].*: the device is out of resources, or was lost \(OpenCL status -5\)$")
 LOST = re.compile(r"cannot [a-z].*: device cl:0 \(.*\) is lost|^cannot open the device: .*lost")
+FAILED = re.compile(r"cannot [a-z].*: the command failed on device cl:0 \(OpenCL status -59\)")
 # Another variant or the fallback may stand in for a program that failed. Each sums 8 terms, in its own order.
 OTHER_KERNEL = 2 * (8 + 16) * 2.0**-24
 
@@ -107,6 +110,36 @@ def test_the_device_may_be_lost_at_any_call(tmp_path, cache, figures, scenario, 
     assert errors
     assert [error for error in errors if not LOST.search(error) or "no room" in error] == []
     figures(f"the device was lost at {failed.total()} calls")
+
+
+def dropping_each_command(scenario, folder, cache):
+    """The driver accepts each command in turn, and then fails to run it. Only its event tells."""
+    core, spy = keel.Core(), current_spy()
+    core.set_property({"CACHE_DIR": cache})
+    work = scenario(folder, core)
+    work(Trial())
+    work(sound := Trial())
+    references, dropped = spy.references, Counter()
+    for command in itertools.count(1):
+        trial = Trial()
+        spy.commands, spy.dropped_command = 0, command
+        trial.run(work)
+        if trial.failed is None:
+            return dropped
+        assert len(trial.errors) == 1, (command, trial.failed, trial.errors)
+        assert FAILED.search(trial.errors[0]), trial.errors
+        assert_same(trial.results, sound.results, 0)
+        assert (spy.references, spy.mappings) == (references, 0)
+        dropped[trial.failed.decode()] += 1
+
+
+@pytest.mark.parametrize(
+    ("scenario", "kind"), [(encoding, {}), (decoding, {}), (decoding, AS_GPU), (many_steps, {}), (reading_back, AS_GPU)]
+)
+def test_a_command_that_fails_fails_its_request_and_the_next_try_is_right(tmp_path, cache, figures, scenario, kind):
+    dropped, _ = apart(dropping_each_command, scenario, tmp_path, cache, **SPIED, **kind)
+    assert dropped["clEnqueueNDRangeKernel"] > 0
+    figures(f"{dropped.total()} commands of {len(dropped)} kinds failed")
 
 
 def losing_and_loading_again(folder):

@@ -15,6 +15,7 @@
 #include <cstdlib>
 #include <cstring>
 #include <mutex>
+#include <set>
 #include <string>
 #include <string_view>
 #include <type_traits>
@@ -47,6 +48,8 @@ struct Spy {
     std::int64_t references;  ///< objects made or retained, less those released
     std::int64_t mappings;
     const char* failed;  ///< the name of the failing call, once it has come
+    std::uint64_t commands;
+    std::uint64_t dropped_command;  ///< counted from 1. It is accepted, and only its event tells that it failed
 } opencl_spy = {.largest_buffer = UINT64_MAX,
                 .failing_call = std::stoull("0" + std::string(setting("OPENCL_SPY_FAILING_CALL")))};
 
@@ -120,6 +123,36 @@ cl_int count_event(cl_int status, const cl_event* event) {
     return count_success(status, opencl_spy.references, event != nullptr ? 1 : 0);
 }
 
+std::set<cl_event> failed_events;
+
+bool must_drop(const char* name) {
+    if (is_in_driver || add(opencl_spy.commands, 1) != opencl_spy.dropped_command) return false;
+    opencl_spy.failed = name;
+    return true;
+}
+
+/// A driver uses an event's address again, so a sound command clears the mark.
+void mark_event(const cl_event* event, bool has_failed) {
+    if (event == nullptr || is_in_driver) return;
+    const std::lock_guard lock(counting);
+    if (has_failed) {
+        failed_events.insert(*event);
+    } else {
+        failed_events.erase(*event);
+    }
+}
+
+/// A marker takes the place of a command that is dropped.
+template <typename Function, typename... Arguments>
+cl_int enqueue(const char* name, cl_event* event, cl_command_queue queue, Arguments... arguments) {
+    const bool drops = must_drop(name);
+    const cl_int status =
+        drops ? pass_on<decltype(clEnqueueMarkerWithWaitList)>("clEnqueueMarkerWithWaitList", queue, 0, nullptr, event)
+              : act<Function>(name, queue, arguments..., event);
+    if (status == CL_SUCCESS) mark_event(event, drops);
+    return count_event(status, event);
+}
+
 /// Nobody can mend a release that fails, so the object goes all the same.
 template <typename Function, typename Object>
 cl_int release(const char* name, Object object) {
@@ -134,7 +167,7 @@ cl_int release(const char* name, Object object) {
 #define MAKE(function, ...) make<decltype(function)>(#function, status, __VA_ARGS__)
 #define ANSWER size_t size, void *value, size_t *needed
 #define EVENTS cl_uint count, const cl_event *after, cl_event *event
-#define ENQUEUE(function, ...) count_event(ACT(function, queue, __VA_ARGS__, count, after, event), event)
+#define ENQUEUE(function, ...) enqueue<decltype(function)>(#function, event, queue, __VA_ARGS__, count, after)
 
 // NOLINTBEGIN(readability-identifier-naming, readability-inconsistent-declaration-parameter-name)
 #define COUNTED(Kind, type)                                                          \
@@ -274,6 +307,14 @@ cl_int clSetKernelArg(cl_kernel kernel, cl_uint index, size_t size, const void* 
     return ACT(clSetKernelArg, kernel, index, size, value);
 }
 
+cl_int clGetEventInfo(cl_event event, cl_event_info name, ANSWER) {
+    const cl_int status = ACT(clGetEventInfo, event, name, size, value, needed);
+    if (status != CL_SUCCESS || name != CL_EVENT_COMMAND_EXECUTION_STATUS || value == nullptr) return status;
+    const std::lock_guard lock(counting);
+    if (failed_events.contains(event)) *static_cast<cl_int*>(value) = CL_INVALID_OPERATION;
+    return status;
+}
+
 cl_int clGetEventProfilingInfo(cl_event event, cl_profiling_info name, ANSWER) {
     return ACT(clGetEventProfilingInfo, event, name, size, value, needed);
 }
@@ -310,11 +351,17 @@ cl_int clEnqueueWriteBuffer(cl_command_queue queue, cl_mem buffer, cl_bool block
 void* clEnqueueMapBuffer(cl_command_queue queue, cl_mem buffer, cl_bool blocks, cl_map_flags flags, size_t offset,
                          size_t size, EVENTS, cl_int* status) {
     add(opencl_spy.waits, blocks);
-    return MAKE(clEnqueueMapBuffer, queue, buffer, blocks, flags, offset, size, count, after, event);
+    void* memory = MAKE(clEnqueueMapBuffer, queue, buffer, blocks, flags, offset, size, count, after, event);
+    if (memory == nullptr) return nullptr;
+    mark_event(event, must_drop("clEnqueueMapBuffer"));
+    count_event(CL_SUCCESS, event);
+    return memory;
 }
 
 cl_int clEnqueueUnmapMemObject(cl_command_queue queue, cl_mem buffer, void* memory, EVENTS) {
-    return count_success(ENQUEUE(clEnqueueUnmapMemObject, buffer, memory), opencl_spy.mappings, -1);
+    const cl_int status = ACT(clEnqueueUnmapMemObject, queue, buffer, memory, count, after, event);
+    if (status == CL_SUCCESS) mark_event(event, must_drop("clEnqueueUnmapMemObject"));
+    return count_success(count_event(status, event), opencl_spy.mappings, -1);
 }
 
 cl_int clFlush(cl_command_queue queue) {

@@ -38,7 +38,8 @@ int run_command(int argc, char** argv) {
 
     const auto command = [&](const char* name, const char* description, int (*body)(const Options&)) {
         CLI::App* added = app.add_subcommand(name, description);
-        added->add_option("-d,--device", options.device, "auto, cl:N, onednn or cpu")->capture_default_str();
+        added->add_option("-d,--device", options.device, "auto, GPU, CPU, cl:N, onednn, or cpu for the fallback")
+            ->capture_default_str();
         added->add_option("--set", options.properties, "A property")->type_name("KEY=VALUE");
         added->add_option("--plan", options.plan, "A file of contracts for the model's nodes")->type_name("FILE");
         added->add_flag("--json", options.json, "Print one JSON object");

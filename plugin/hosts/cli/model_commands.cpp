@@ -149,7 +149,8 @@ int explain_model(const Options& options) {
     Loaded loaded = load(core, options, true);
     if (!options.source_of.empty()) {
         const std::string source = loaded.request.get_source(options.source_of);
-        options.json ? print_json({{"node", options.source_of}, {"source", source}}) : fmt::print("{}", source);
+        options.json ? print_json({{"node", options.source_of}, {"source", source}})
+                     : fmt::print("{}", printable(source, true));
         return exit_success;
     }
 

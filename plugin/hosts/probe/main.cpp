@@ -2,10 +2,13 @@
 #include <exception>
 #include <string_view>
 
+#include "base/os_process.hpp"
 #include "ocl/devices.hpp"
 #include "ocl/probe.hpp"
 
-int main(int argc, char** argv) try {
+namespace {
+
+keel::ocl::ProbeStatus probe(int argc, char** argv) try {
     using namespace keel;
     const auto index = argc == 3 ? ocl::device_with_identity(argv[1]) : std::nullopt;
     for (int number = 0; index && number <= static_cast<int>(last_route); ++number) {
@@ -15,4 +18,10 @@ int main(int argc, char** argv) try {
     return ocl::probe_not_run;
 } catch (const std::exception&) {
     return keel::ocl::probe_not_run;
+}
+
+}  // namespace
+
+int main(int argc, char** argv) {
+    return keel::os::report_exit_status(probe(argc, argv));
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <stdexcept>
+#include <string>
 
 #include "keel/export.hpp"
 
@@ -9,7 +10,8 @@ namespace keel {
 /// Anything that Keel throws. Thrown as itself, it means that a valid request failed to run.
 class KEEL_API Error : public std::runtime_error {
 public:
-    using std::runtime_error::runtime_error;
+    /// A message may quote a model, so each control character but the end of a line becomes an escape such as \x1b.
+    explicit Error(const std::string& message);
 };
 
 /// The caller's file, tensor, property or argument is at fault.

@@ -1,0 +1,9 @@
+#include "base/errors.hpp"
+
+#include "base/terminal.hpp"
+
+namespace keel {
+
+Error::Error(const std::string& message) : std::runtime_error(printable(message, true)) {}
+
+}  // namespace keel

@@ -1,0 +1,217 @@
+#include "base/os_process.hpp"
+
+#include <dlfcn.h>
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <pthread.h>
+#include <spawn.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <atomic>
+#include <cerrno>
+#include <chrono>
+#include <csignal>
+#include <cstdlib>
+#include <mutex>
+#include <thread>
+
+#include "base/text.hpp"
+
+namespace keel::os {
+namespace {
+
+using SignalAction = struct sigaction;
+
+constexpr int standard_signals = 32;
+constexpr int ended_by_signal = 128;
+constexpr int status_descriptor = 3;
+constexpr const char* status_variable = "KEEL_STATUS_PIPE";
+
+SignalAction action_of(int signal) {
+    SignalAction action{};
+    sigaction(signal, nullptr, &action);
+    return action;
+}
+
+/// The host may install a handler of its own on another thread at any time, and that one must stay.
+bool is_from_a_driver(const SignalAction& action) {
+    Dl_info info{};
+    if (dladdr(reinterpret_cast<void*>(action.sa_handler), &info) == 0 || info.dli_fname == nullptr) return false;
+    const std::string library = lower_case(Path(info.dli_fname).filename().string());
+    constexpr std::array words = {"llvm", "clang", "opencl", "ocl", "comgr", "igc"};
+    return library.starts_with("lib") &&
+           std::ranges::any_of(words, [&](const char* word) { return library.find(word) != std::string::npos; });
+}
+
+bool discards_children(const SignalAction& action) {
+    return action.sa_handler == SIG_IGN || (action.sa_handler == SIG_DFL && (action.sa_flags & SA_NOCLDWAIT) != 0);
+}
+
+struct {
+    std::mutex mutex;
+    std::atomic<int> holders = 0;
+    SignalAction hosts_action{};
+} waitable;
+
+std::vector<char*> pointers_to(std::vector<std::string>& words) {
+    std::vector<char*> pointers;
+    pointers.reserve(words.size() + 1);
+    for (std::string& word : words) pointers.push_back(word.data());
+    pointers.push_back(nullptr);
+    return pointers;
+}
+
+std::optional<pid_t> spawn(std::vector<std::string> words, int status_pipe) {
+    std::vector<std::string> variables = {fmt::format("{}=1", status_variable)};
+    for (char** variable = environ; *variable != nullptr; ++variable) variables.emplace_back(*variable);
+
+    posix_spawn_file_actions_t actions;
+    posix_spawn_file_actions_init(&actions);
+    posix_spawn_file_actions_adddup2(&actions, status_pipe, status_descriptor);
+    for (const int stream : {STDOUT_FILENO, STDERR_FILENO})
+        posix_spawn_file_actions_addopen(&actions, stream, "/dev/null", O_WRONLY, 0);
+    posix_spawnattr_t attributes;
+    posix_spawnattr_init(&attributes);
+    sigset_t reset;
+    sigemptyset(&reset);
+    sigaddset(&reset, SIGCHLD);
+    posix_spawnattr_setsigdefault(&attributes, &reset);
+    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGDEF);
+
+    pid_t child = 0;
+    const int error = posix_spawn(&child, words[0].c_str(), &actions, &attributes, pointers_to(words).data(),
+                                  pointers_to(variables).data());
+    posix_spawnattr_destroy(&attributes);
+    posix_spawn_file_actions_destroy(&actions);
+    return error == 0 ? std::optional(child) : std::nullopt;
+}
+
+std::optional<int> wait_for(pid_t child, int status_pipe, int seconds) {
+    const auto deadline = std::chrono::steady_clock::now() + std::chrono::seconds(seconds);
+    int status = 0;
+    while (std::chrono::steady_clock::now() < deadline) {
+        const pid_t ended = waitpid(child, &status, WNOHANG);
+        if (ended == child) return WIFEXITED(status) ? WEXITSTATUS(status) : ended_by_signal + WTERMSIG(status);
+        if (ended < 0 && errno != EINTR) {
+            // The host has reaped it, or ignores its children. A helper that reported nothing has crashed.
+            unsigned char reported = 0;
+            return read(status_pipe, &reported, 1) == 1 ? reported : ended_by_signal;
+        }
+        std::this_thread::sleep_for(std::chrono::milliseconds(5));
+    }
+    kill(child, SIGKILL);
+    waitpid(child, &status, 0);
+    return std::nullopt;
+}
+
+/// Anyone can make a name among the temporary files, and a cache holds machine code.
+bool is_private_directory(const Path& path) {
+    struct stat status{};
+    return lstat(path.c_str(), &status) == 0 && S_ISDIR(status.st_mode) && status.st_uid == geteuid() &&
+           (status.st_mode & (S_IRWXG | S_IRWXO)) == 0 && can_make_directory(path);
+}
+
+std::optional<Path> make_spare_cache_directory() {
+    for (const Path parent : {environment("TMPDIR").value_or("/tmp"), std::string("/tmp")}) {
+        if (!parent.is_absolute()) continue;
+        const Path usual = parent / fmt::format("keel-cache-{}", geteuid());
+        mkdir(usual.c_str(), S_IRWXU);
+        if (is_private_directory(usual)) return usual;
+        std::string unique = usual.string() + "-XXXXXX";
+        if (mkdtemp(unique.data()) != nullptr) return unique;
+    }
+    return std::nullopt;
+}
+
+}  // namespace
+
+unsigned fork_count() {
+    static std::atomic<unsigned> count = 0;
+    [[maybe_unused]] static const int registered = pthread_atfork(nullptr, nullptr, [] { ++count; });
+    return count;
+}
+
+struct KeptSignalHandlers::Actions {
+    std::array<SignalAction, standard_signals> of{};
+};
+
+KeptSignalHandlers::KeptSignalHandlers() : before_(std::make_unique<Actions>()) {
+    for (int signal = 1; signal < standard_signals; ++signal) before_->of[signal] = action_of(signal);
+}
+
+KeptSignalHandlers::~KeptSignalHandlers() {
+    for (int signal = 1; signal < standard_signals; ++signal) {
+        const SignalAction now = action_of(signal);
+        if (now.sa_handler != before_->of[signal].sa_handler && is_from_a_driver(now))
+            sigaction(signal, &before_->of[signal], nullptr);
+    }
+}
+
+/// `holders` rises before the action changes and falls after, so that the test without the lock misses no holder.
+WaitableChildren::WaitableChildren() {
+    if (waitable.holders == 0 && !discards_children(action_of(SIGCHLD)) && waitable.holders == 0) return;
+    const std::lock_guard lock(waitable.mutex);
+    if (waitable.holders == 0 && !discards_children(action_of(SIGCHLD))) return;
+    is_counted_ = true;
+    if (waitable.holders++ != 0) return;
+    waitable.hosts_action = action_of(SIGCHLD);
+    reset_child_signal();
+}
+
+WaitableChildren::~WaitableChildren() {
+    if (!is_counted_) return;
+    const std::lock_guard lock(waitable.mutex);
+    if (waitable.holders == 1 && action_of(SIGCHLD).sa_handler == SIG_DFL) {
+        sigaction(SIGCHLD, &waitable.hosts_action, nullptr);
+        while (waitpid(-1, nullptr, WNOHANG) > 0) {
+        }
+    }
+    --waitable.holders;
+}
+
+TemporaryVariable::TemporaryVariable(const char* name, const Path& value) : name_(name) {
+    setenv(name, value.c_str(), 1);
+}
+
+TemporaryVariable::~TemporaryVariable() {
+    unsetenv(name_);
+}
+
+void reset_child_signal() {
+    std::signal(SIGCHLD, SIG_DFL);
+}
+
+int report_exit_status(int status) {
+    const auto reported = static_cast<unsigned char>(status);
+    [[maybe_unused]] const bool is_sent = environment(status_variable) && write(status_descriptor, &reported, 1) == 1;
+    return status;
+}
+
+std::optional<int> run_program(const Path& program, const std::vector<std::string>& arguments, int seconds) {
+    std::vector<std::string> words = {program.string()};
+    words.insert(words.end(), arguments.begin(), arguments.end());
+    std::array<int, 2> ends{};
+    if (pipe2(ends.data(), O_CLOEXEC | O_NONBLOCK) != 0) return std::nullopt;
+    const std::optional<pid_t> child = spawn(std::move(words), ends[1]);
+    close(ends[1]);
+    const std::optional<int> status = child ? wait_for(*child, ends[0], seconds) : std::nullopt;
+    close(ends[0]);
+    return status;
+}
+
+bool can_make_directory(const Path& path) {
+    struct stat status{};
+    if (stat(path.c_str(), &status) == 0) return S_ISDIR(status.st_mode) && access(path.c_str(), W_OK | X_OK) == 0;
+    return errno == ENOENT && can_make_directory(path.has_parent_path() ? path.parent_path() : ".");
+}
+
+std::optional<Path> spare_cache_directory() {
+    static const std::optional<Path> folder = make_spare_cache_directory();
+    return folder;
+}
+
+}  // namespace keel::os
