@@ -9,19 +9,67 @@
 namespace keel {
 namespace {
 
-std::string choose_automatically() {
+/// The OpenCL devices of a kind that are fit for real work, best first.
+std::vector<std::string> usable_devices(bool is_cpu) {
+    std::vector<std::string> ids;
     const std::vector<DeviceReport>& found = ocl::find_devices();
-    if (!found.empty() && why_unusable(found[0]).empty() && !is_simulated(found[0])) {
-        if (found[0].is_cpu)
-            warn_once("auto", fmt::format("no GPU was found, so this runs on the CPU through OpenCL, on cl:0 ({})",
-                                          found[0].name));
-        return "cl:0";
+    for (std::size_t index = 0; index < found.size(); ++index) {
+        if (found[index].is_cpu == is_cpu && ocl::why_unavailable(index).empty() && !is_simulated(found[index]))
+            ids.push_back(fmt::format("cl:{}", index));
     }
+    return ids;
+}
+
+std::string without_opencl() {
     std::string device = onednn::why_unavailable().empty() ? "onednn" : "cpu";
-    warn_once(
-        "auto",
-        fmt::format("no GPU or other OpenCL device was found, so this runs on `{}`. `keel devices` says why", device));
+    if (ocl::drivers_were_forked() && !ocl::find_devices().empty()) {
+        warn_once("fork", fmt::format("OpenCL does not survive a fork, so this process runs on `{}`", device));
+    } else {
+        warn_once("auto",
+                  fmt::format("no GPU or other OpenCL device was found, so this runs on `{}`. `keel devices` says why",
+                              device));
+    }
     return device;
+}
+
+std::string best_cpu() {
+    const std::vector<std::string> cpus = usable_devices(true);
+    if (!cpus.empty()) return cpus[0];
+    return usable_devices(false).empty() ? without_opencl() : onednn::why_unavailable().empty() ? "onednn" : "cpu";
+}
+
+std::string choose_automatically() {
+    if (const auto gpus = usable_devices(false); !gpus.empty()) return gpus[0];
+    std::string device = best_cpu();
+    if (const auto index = opencl_index(device)) {
+        warn_once("auto", fmt::format("no GPU was found, so this runs on the CPU through OpenCL, on {} ({})", device,
+                                      ocl::find_devices()[*index].name));
+    }
+    return device;
+}
+
+/// N of OpenVINO's "GPU.N", in lower case.
+std::optional<std::size_t> gpu_number(const std::string& device) {
+    if (device == "gpu") return 0;
+    const auto number = device.starts_with("gpu.") ? parse_integer(device.substr(4)) : std::nullopt;
+    return number && *number >= 0 ? std::optional(static_cast<std::size_t>(*number)) : std::nullopt;
+}
+
+std::string choose_gpu(const std::string& name, std::size_t number) {
+    const std::vector<std::string> gpus = usable_devices(false);
+    if (number < gpus.size()) return gpus[number];
+    if (ocl::drivers_were_forked() && !ocl::find_devices().empty())
+        refuse("device '{}' is unusable: {}", name, ocl::why_unavailable(0));
+    refuse("there is no device '{}': OpenCL lists {} usable GPUs. `keel devices` shows them", name, gpus.size());
+}
+
+/// OpenVINO's "AUTO:GPU,CPU" takes the first that is there.
+std::string choose_first_of(const std::string& name, const std::vector<std::string>& candidates) {
+    for (const std::string& candidate : candidates) {
+        const auto number = gpu_number(lower_case(candidate));
+        if (!number || *number < usable_devices(false).size()) return resolve_device(candidate);
+    }
+    refuse("there is no device '{}': none of those that it lists is usable. `keel devices` shows why", name);
 }
 
 /// Cores share a device. On PoCL each program that is loaded again costs memory for as long as any context lives.
@@ -44,13 +92,17 @@ std::optional<std::size_t> opencl_index(const std::string& device) {
 std::string resolve_device(const std::string& name) {
     std::string device = lower_case(trim(name));
     if (device == "auto") return choose_automatically();
+    if (device.starts_with("auto:")) return choose_first_of(name, split(trim(name).substr(5), ','));
+    if (trim(name) == "CPU") return best_cpu();
+    if (const auto number = gpu_number(device)) return choose_gpu(name, *number);
     if (device == "cpu") return device;
     const auto index = opencl_index(device);
-    if (device != "onednn" && !index) refuse("there is no device '{}': use auto, cl:N, onednn or cpu", name);
+    if (device != "onednn" && !index)
+        refuse("there is no device '{}': use auto, cl:N, onednn or cpu, or OpenVINO's CPU or GPU", name);
     if (index && *index >= ocl::find_devices().size()) {
         refuse("there is no device '{}': OpenCL lists {}. `keel devices` shows them", name, ocl::find_devices().size());
     }
-    const std::string obstacle = index ? why_unusable(ocl::find_devices()[*index]) : onednn::why_unavailable();
+    const std::string obstacle = index ? ocl::why_unavailable(*index) : onednn::why_unavailable();
     if (!obstacle.empty()) refuse("device '{}' is unusable: {}", name, obstacle);
     return device;
 }

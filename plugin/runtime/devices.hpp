@@ -10,6 +10,7 @@
 namespace keel {
 
 /// "cl:N", "onednn" or "cpu". For "auto" it is the best there is, with one line on standard error if that is no GPU.
+/// OpenVINO's "CPU" and "GPU" are the best of their kind. Only "cpu" is the fallback.
 std::string resolve_device(const std::string& name);
 
 /// N of a resolved "cl:N".

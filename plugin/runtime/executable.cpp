@@ -1,6 +1,7 @@
 #include "runtime/executable.hpp"
 
 #include <algorithm>
+#include <unordered_map>
 #include <utility>
 
 #include "base/errors.hpp"
@@ -15,6 +16,7 @@ namespace keel {
 namespace {
 
 constexpr std::size_t bytes_between_releases = std::size_t{16} << 20;
+constexpr std::size_t least_bytes_shared = std::size_t{64} << 10;
 
 void mark_fallback_nodes(Graph& graph, const std::vector<std::string>& names) {
     for (const std::string& name : names) {
@@ -27,6 +29,7 @@ void mark_fallback_nodes(Graph& graph, const std::vector<std::string>& names) {
 }
 
 Graph prepared(Graph graph, Settings settings, const Backend& backend) {
+    if (graph.weights_file) graph.weights_file->check_unchanged();
     settings.passes.joins_matmuls = backend.joins_matmuls();
     if (settings.plan_file) apply_plan_file(graph, *settings.plan_file);
     in_context([&] { return graph.path; },
@@ -84,18 +87,26 @@ std::vector<bool> find_host_nodes(const Graph& graph) {
 Executable::Executable(Graph model, Settings chosen, std::shared_ptr<Backend> device)
     : settings(std::move(chosen)),
       backend(std::move(device)),
-      graph(prepared(std::move(model), settings, *backend)),
+      graph_(prepared(std::move(model), settings, *backend)),
       on_host_(find_host_nodes(graph)),
       queue_(backend->create_queue(false)) {
-    for (const Value& value : graph.values) {
-        if (value.has_data()) constants_[value.tensor.storage.get()] = nullptr;
-    }
     pack_weights();
+    in_context([&] { return graph.path; }, [&] { copy_constants(); });
+    if (const auto file = std::exchange(graph_.weights_file, nullptr)) {
+        file->release_pages();
+        file->check_unchanged();
+    }
+}
+
+/// The file's pages are dropped along the way, so that the weights are never in memory twice.
+void Executable::note_bytes_read(std::size_t bytes) {
+    unreleased_bytes_ += bytes;
+    if (!graph.weights_file || unreleased_bytes_ < bytes_between_releases) return;
+    graph.weights_file->release_pages();
+    unreleased_bytes_ = 0;
 }
 
 void Executable::pack_weights() {
-    // The file's pages are dropped along the way, so that the weights are never in memory twice.
-    std::size_t unreleased = 0;
     for (const Node& node : graph.nodes) {
         const Weights* weights = weights_of(node);
         if (weights == nullptr || packed_.contains(weights)) continue;
@@ -106,14 +117,53 @@ void Executable::pack_weights() {
                            pack_pieces(*weights, matmul != nullptr ? matmul->params.results : 1,
                                        std::min(settings.largest_buffer, backend->largest_buffer()), *backend, *queue_);
                    });
-        unreleased += weights->layout.bytes();
-        if (graph.weights_file && unreleased > bytes_between_releases) {
-            graph.weights_file->release_pages();
-            unreleased = 0;
-        }
+        note_bytes_read(weights->layout.bytes());
     }
     in_context([&] { return graph.path; }, [&] { queue_->finish(); });
-    if (graph.weights_file) graph.weights_file->release_pages();
+}
+
+/// Where the device works in host memory, one copy of a large constant serves both.
+std::shared_ptr<const Storage> Executable::own_copy(const Storage& storage) {
+    std::unique_ptr<Buffer> buffer;
+    if (storage.bytes >= least_bytes_shared && storage.bytes <= backend->largest_buffer())
+        buffer = backend->allocate(storage.bytes);
+    if (buffer && !buffer->host_memory()) buffer.reset();
+    const std::shared_ptr<std::byte> memory = buffer ? buffer->host_memory() : os::allocate(storage.bytes);
+    std::shared_ptr<std::byte> target = buffer ? queue_->map(*buffer, Access::overwrite) : memory;
+    for (std::size_t start = 0; start < storage.bytes; start += bytes_between_releases) {
+        const std::size_t bytes = std::min(bytes_between_releases, storage.bytes - start);
+        std::copy_n(storage.host + start, bytes, target.get() + start);
+        note_bytes_read(bytes);
+    }
+    target.reset();
+    if (buffer) queue_->finish();
+    auto copy = std::make_shared<const Storage>(Storage{storage.bytes, memory.get(), memory});
+    constants_[copy.get()] = std::move(buffer);
+    return copy;
+}
+
+/// A constant may lie in a mapped file, Keel's own or a host's. Those that were packed or folded away are dropped.
+void Executable::copy_constants() {
+    std::vector<bool> is_read(graph.values.size());
+    for (const GraphPort& output : graph.outputs) is_read[output.value] = true;
+    for (const Node& node : graph.nodes) {
+        if (!node.operation) continue;
+        for (const ValueId input : node.inputs) is_read[input] = true;
+    }
+    std::unordered_map<const Storage*, std::vector<ValueId>> views;
+    std::vector<const Storage*> in_order;
+    for (ValueId id = 0; id < graph.values.size(); ++id) {
+        TensorRef& tensor = graph_.values[id].tensor;
+        if (!is_read[id]) tensor = {};
+        if (!tensor.is_on_host()) continue;
+        std::vector<ValueId>& sharing = views[tensor.storage.get()];
+        if (sharing.empty()) in_order.push_back(tensor.storage.get());
+        sharing.push_back(id);
+    }
+    for (const Storage* storage : in_order) {
+        const std::shared_ptr<const Storage> copy = own_copy(*storage);
+        for (const ValueId id : views[storage]) graph_.values[id].tensor.storage = copy;
+    }
 }
 
 Buffer* Executable::constant(const Storage& storage) {
@@ -124,7 +174,6 @@ Buffer* Executable::constant(const Storage& storage) {
     std::unique_ptr<Buffer> buffer = backend->allocate(storage.bytes);
     queue_->write(*buffer, 0, storage.host, storage.bytes);
     queue_->finish();
-    if (storage.bytes > bytes_between_releases && graph.weights_file) graph.weights_file->release_pages();
     return (known->second = std::move(buffer)).get();
 }
 

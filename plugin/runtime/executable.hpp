@@ -1,4 +1,5 @@
 // A model after its passes, with its weights on a device. Requests share it.
+// It holds its own copy of all that it reads, so the model's file may change or go.
 #pragma once
 
 #include <map>
@@ -24,11 +25,16 @@ public:
 
     const Settings settings;
     const std::shared_ptr<Backend> backend;
-    const Graph graph;
+    const Graph& graph = graph_;
 
 private:
     void pack_weights();
+    void copy_constants();
+    std::shared_ptr<const Storage> own_copy(const Storage& storage);
+    void note_bytes_read(std::size_t bytes);
 
+    Graph graph_;
+    std::size_t unreleased_bytes_ = 0;
     std::vector<bool> on_host_;
     std::map<const Weights*, std::vector<WeightPiece>> packed_;
     std::mutex mutex_;

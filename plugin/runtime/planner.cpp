@@ -8,6 +8,7 @@
 #include "base/limits.hpp"
 #include "graph/ops/shapes.hpp"
 #include "graph/ops/state.hpp"
+#include "runtime/room.hpp"
 
 namespace keel {
 namespace {
@@ -80,6 +81,10 @@ void Planner::start_over() {
     input_work_.assign(graph_.inputs.size(), {});
     output_work_.assign(graph_.outputs.size(), {});
     tensor_bytes_.clear();
+    last_use_of_tensor_.clear();
+    read_back_work_.clear();
+    kept_.release_all();
+    nodes_run_ = 0;
     schedule_ = {.outputs = std::vector<ScheduledOutput>(graph_.outputs.size())};
     schedule_.changes.variables.resize(graph_.variables.size());
     schedule_.changes.caches.resize(graph_.caches.size());
@@ -99,6 +104,15 @@ void Planner::start_over() {
     }
     std::ranges::reverse(needed_);
     node_work_.assign(needed_.size(), {});
+    find_last_uses();
+}
+
+void Planner::find_last_uses() {
+    last_use_of_value_.assign(values_.size(), 0);
+    for (std::size_t position = 0; position < needed_.size(); ++position) {
+        for (const ValueId input : graph_.nodes[needed_[position]].inputs) last_use_of_value_[input] = position;
+    }
+    for (const GraphPort& output : graph_.outputs) last_use_of_value_[output.value] = needed_.size();
 }
 
 const Schedule& Planner::update(const std::vector<Tensor>& inputs, const ReadBack& read_back) {
@@ -114,9 +128,17 @@ const Schedule& Planner::update(const std::vector<Tensor>& inputs, const ReadBac
     for (std::size_t position = 0; position < needed_.size(); ++position) {
         const Node& node = graph_.nodes[needed_[position]];
         // A cache's table of rows can change while its shape does not.
-        if (is_new || node.operation->writes_state() ||
-            std::ranges::any_of(node.inputs, [&](ValueId input) { return has_changed_[input]; }))
-            add_node(position, read_back);
+        if (!is_new && !node.operation->writes_state() &&
+            std::ranges::none_of(node.inputs, [&](ValueId input) { return has_changed_[input]; }))
+            continue;
+        for (std::size_t i = 0; i < node.inputs.size(); ++i) {
+            if (!needs_read_back(needed_[position], i)) continue;
+            is_stale_ = true;
+            // The later nodes still have their steps of the last inference.
+            if (!is_new) return update(inputs, read_back);
+            bring_to_host(node.inputs[i], position, read_back);
+        }
+        add_node(position);
     }
     for (std::size_t i = 0; i < graph_.outputs.size(); ++i) {
         if (!is_new && !has_changed_[graph_.outputs[i].value]) continue;
@@ -124,27 +146,39 @@ const Schedule& Planner::update(const std::vector<Tensor>& inputs, const ReadBac
         const Place& now = (schedule_.outputs[i] = make_output(graph_.outputs[i].value, output_work_[i])).place;
         needs_slots_ = needs_slots_ || now.kind != before.kind || now.index != before.index;
     }
-    assemble(schedule_, {node_work_, output_work_});
-    needs_slots_ = false;
+    schedule_.steps.resize(schedule_.first_pending);
+    append_steps(std::span(node_work_).subspan(nodes_run_));
+    append_steps(output_work_);
+    if (std::exchange(needs_slots_, false) || is_stale_) {
+        list_inputs();
+        plan_slots(schedule_, tensor_bytes_);
+    }
     return schedule_;
 }
 
-void Planner::assemble(Schedule& schedule, std::initializer_list<std::span<const Work>> lists) {
-    schedule.steps.clear();
-    for (const std::span<const Work> list : lists) {
-        for (const Work& work : list) {
-            for (const Step& step : work.steps) schedule.steps.push_back(&step);
-        }
+void Planner::append_steps(std::span<const Work> works) {
+    for (const Work& work : works) {
+        for (const Step& step : work.steps) schedule_.steps.push_back(&step);
     }
-    if (!needs_slots_) return;
-    schedule.inputs.clear();
-    for (const Work& work : input_work_)
-        schedule.inputs.push_back(work.storages.empty() ? std::nullopt : std::optional(place_of({work.storages[0]})));
-    plan_slots(schedule, tensor_bytes_);
+}
+
+/// An input that is kept was written before an earlier read-back.
+void Planner::list_inputs() {
+    schedule_.inputs.clear();
+    for (const Work& work : input_work_) {
+        std::optional<Place>& place = schedule_.inputs.emplace_back();
+        if (!work.storages.empty()) place = place_of({work.storages[0]});
+        if (place && kept_.find(place->index) != nullptr) place.reset();
+    }
 }
 
 void Planner::set_value(ValueId id, Value value) {
     if (are_equivalent(values_[id], value)) return;
+    if (value.tensor.storage && !value.has_data()) {
+        const Place& place = static_cast<const DeviceStorage&>(*value.tensor.storage).place;
+        if (place.kind == Place::Kind::planned)
+            last_use_of_tensor_[place.index] = std::max(last_use_of_tensor_[place.index], last_use_of_value_[id]);
+    }
     values_[id] = std::move(value);
     has_changed_[id] = true;
 }
@@ -165,15 +199,16 @@ void Planner::set_variable(std::size_t index) {
     set_value(id, {values_[id].type, view->sizes, {variable_storages_[index], std::move(*view)}});
 }
 
-void Planner::add_node(std::size_t position, const ReadBack& read_back) {
+bool Planner::needs_read_back(NodeId id, std::size_t input) const {
+    const Node& node = graph_.nodes[id];
+    return !values_[node.inputs[input]].has_data() &&
+           (executable_.runs_on_host(id) ? node.as<ShapeOf>() == nullptr : node.operation->reads_on_host(input));
+}
+
+void Planner::add_node(std::size_t position) {
     const NodeId id = needed_[position];
     const Node& node = graph_.nodes[id];
     const bool on_host = executable_.runs_on_host(id);
-    for (std::size_t i = 0; i < node.inputs.size(); ++i) {
-        if (!values_[node.inputs[i]].has_data() &&
-            (on_host ? node.as<ShapeOf>() == nullptr : node.operation->reads_on_host(i)))
-            bring_to_host(node.inputs[i], position, read_back);
-    }
     start_work(node_work_[position], node);
     if (!on_host) {
         origins_.push_back(id);
@@ -194,14 +229,36 @@ void Planner::add_node(std::size_t position, const ReadBack& read_back) {
     finish_work();
 }
 
-/// Runs the steps so far, since a shape depends on what they compute.
+/// Keeps each tensor of the pending steps that a node from `position` on will read.
+void Planner::keep_for_later(std::size_t position) {
+    const auto keep = [&](const Place& place) {
+        if (place.kind == Place::Kind::planned && last_use_of_tensor_[place.index] >= position &&
+            kept_.find(place.index) == nullptr)
+            kept_.keep(place.index, tensor_bytes_[place.index], *executable_.backend);
+    };
+    for (const Step* step : std::span(schedule_.steps).subspan(schedule_.first_pending)) {
+        std::ranges::for_each(step->inputs, keep);
+        keep(step->output);
+    }
+    schedule_.kept = &kept_;
+}
+
+/// Runs the steps since the last read-back, because a shape depends on what they compute.
 void Planner::bring_to_host(ValueId id, std::size_t position, const ReadBack& read_back) {
-    is_stale_ = true;
-    Work work;
-    Schedule start{.outputs = {make_output(id, work)}, .changes = schedule_.changes};
-    needs_slots_ = true;
-    assemble(start, {std::span(node_work_).first(position), {&work, 1}});
-    values_[id].tensor = copy_to_host(read_back(start));
+    Work& work = read_back_work_.emplace_back();
+    std::vector<ScheduledOutput> outputs = std::exchange(schedule_.outputs, {make_output(id, work)});
+    append_steps(std::span(node_work_).subspan(nodes_run_, position - nodes_run_));
+    append_steps({&work, 1});
+    list_inputs();
+    needing_room([] { return "there is no room for the activations of inputs this large"; },
+                 [&] { keep_for_later(position); });
+    plan_slots(schedule_, tensor_bytes_);
+    values_[id].tensor = copy_to_host(read_back(schedule_));
+
+    schedule_.outputs = std::move(outputs);
+    schedule_.first_pending = schedule_.steps.size();
+    nodes_run_ = position;
+    kept_.release_before(position, last_use_of_tensor_);
 }
 
 ScheduledOutput Planner::make_output(ValueId id, Work& work) {
@@ -237,6 +294,7 @@ TensorRef Planner::allocate(ElementType type, const Shape& shape) {
     if (allocations_ == work_->storages.size()) {
         work_->storages.push_back(storage_at(Place::Kind::planned, tensor_bytes_.size()));
         tensor_bytes_.push_back(0);
+        last_use_of_tensor_.push_back(0);
         needs_slots_ = true;
     }
     TensorRef tensor = {work_->storages[allocations_++], TensorView::dense(type, shape)};
@@ -293,8 +351,11 @@ void Planner::submit(OpDesc op, const std::vector<TensorRef>& inputs, const Tens
     if (node_->operation && node_->operation->rounds_output() && op.kind != OpKind::copy) op.promise = node_->promise;
     const auto add_step = [&](OpDesc work, Buffer* packed) {
         const std::size_t input_count = work.inputs.size();
+        // A Concat has a step for each input, and only the first lists all that lies behind them.
+        const auto listed = work_->steps.empty() ? origins_.size() : std::min(origins_.size(), limits::listed_origins);
+        const std::span origins = std::span(origins_).first(listed);
         Step& step = work_->steps.emplace_back(Step{.node = node_,
-                                                    .origins = origins_,
+                                                    .origins = {origins.begin(), origins.end()},
                                                     .prepared = prepare(std::move(work)),
                                                     .output = place_of(output),
                                                     .weights = packed});

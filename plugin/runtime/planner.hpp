@@ -8,7 +8,7 @@
 
 namespace keel {
 
-/// Runs the start of a schedule, and gives its one output.
+/// Runs the pending steps of a schedule that is not yet whole, and gives its one output.
 using ReadBack = std::function<Tensor(const Schedule&)>;
 
 /// It remembers what each node was lowered from, and lowers again only the nodes for which that has changed.
@@ -45,10 +45,14 @@ private:
     void set_value(ValueId id, Value value);
     void set_input(std::size_t index, const Tensor& given);
     void set_variable(std::size_t index);
-    void add_node(std::size_t position, const ReadBack& read_back);
+    bool needs_read_back(NodeId id, std::size_t input) const;
+    void add_node(std::size_t position);
     ScheduledOutput make_output(ValueId id, Work& work);
     void bring_to_host(ValueId id, std::size_t position, const ReadBack& read_back);
-    void assemble(Schedule& schedule, std::initializer_list<std::span<const Work>> lists);
+    void find_last_uses();
+    void keep_for_later(std::size_t position);
+    void append_steps(std::span<const Work> works);
+    void list_inputs();
 
     void start_work(Work& work, const Node& node);
     void finish_work();
@@ -72,6 +76,14 @@ private:
     std::vector<std::size_t> tensor_bytes_;
     std::deque<std::shared_ptr<const PreparedOp>> recent_ops_;
     KeyRowsMaker key_rows_;
+
+    // Each step runs once, however many read-backs follow it. Uses are positions in `needed_`.
+    std::size_t nodes_run_ = 0;
+    std::vector<std::size_t> last_use_of_value_;
+    std::vector<std::size_t> last_use_of_tensor_;
+    std::deque<Work> read_back_work_;
+    KeptTensors kept_;
+
     bool is_stale_ = true;  ///< also where a shape came from values that the device computed
     bool needs_slots_ = true;
 

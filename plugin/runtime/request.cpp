@@ -82,19 +82,20 @@ const Schedule& Request::schedule_for(const std::vector<Tensor>& inputs) {
 }
 
 Buffer* Request::upload(const Storage& host) {
-    const auto index = static_cast<std::size_t>(std::ranges::find(uploaded_, &host) - uploaded_.begin());
-    if (index < uploaded_.size()) return uploads_[index].get();
+    if (const auto known = uploaded_.find(&host); known != uploaded_.end()) return known->second;
+    const std::size_t index = uploaded_.size();
     if (index == uploads_.size()) uploads_.emplace_back();
     std::unique_ptr<Buffer>& buffer = uploads_[index];
     if (!buffer || buffer->size() < host.bytes) buffer = executable_->backend->allocate(with_headroom(host.bytes));
     queue_.write(*buffer, 0, host.host, host.bytes);
-    uploaded_.push_back(&host);
-    return buffer.get();
+    return uploaded_[&host] = buffer.get();
 }
 
 Buffer* Request::buffer_at(const Schedule& schedule, const Place& place) {
     switch (place.kind) {
-        case Place::Kind::planned: return workspace_->slots[schedule.memory.slot_of[place.index]].buffer.get();
+        case Place::Kind::planned:
+            if (Buffer* kept = schedule.kept_buffer(place.index)) return kept;
+            return workspace_->slots[schedule.memory.slot_of[place.index]].buffer.get();
         case Place::Kind::constant: return place.buffer;
         case Place::Kind::uploaded: return upload(*place.host);
         case Place::Kind::held: return states_.held(place.index);

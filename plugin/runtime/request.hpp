@@ -2,6 +2,7 @@
 #pragma once
 
 #include <list>
+#include <unordered_map>
 
 #include "runtime/planner.hpp"
 
@@ -38,7 +39,7 @@ private:
     States states_;
     std::list<Planner> planners_;
     std::vector<std::unique_ptr<Buffer>> uploads_;
-    std::vector<const Storage*> uploaded_;  ///< what the first of `uploads_` hold in this inference
+    std::unordered_map<const Storage*, Buffer*> uploaded_;  ///< what the first of `uploads_` hold in this inference
     Bindings bindings_;
     std::vector<StepInfo> profile_;
 };

@@ -1,10 +1,12 @@
 #include "runtime/schedule.hpp"
 
 #include <limits>
+#include <span>
 
 #include "base/errors.hpp"
 #include "base/text.hpp"
 #include "cpu/cpu_backend.hpp"
+#include "runtime/slow_paths.hpp"
 
 namespace keel {
 namespace {
@@ -35,10 +37,10 @@ Contract PreparedOp::used_types() const {
 void plan_slots(Schedule& schedule, const std::vector<std::size_t>& tensor_bytes) {
     std::map<std::size_t, Lifetime> lives;
     const auto use = [&](const Place& place, int when) {
-        if (place.kind == Place::Kind::planned)
+        if (place.kind == Place::Kind::planned && schedule.kept_buffer(place.index) == nullptr)
             lives.try_emplace(place.index, Lifetime{tensor_bytes[place.index], when}).first->second.last = when;
     };
-    for (int when = 0; when < std::ssize(schedule.steps); ++when) {
+    for (auto when = static_cast<int>(schedule.first_pending); when < std::ssize(schedule.steps); ++when) {
         for (const Place& input : schedule.steps[when]->inputs) use(input, when);
         use(schedule.steps[when]->output, when);
     }
@@ -46,6 +48,7 @@ void plan_slots(Schedule& schedule, const std::vector<std::size_t>& tensor_bytes
         if (is_planned(output)) use(output.place, after_all_steps);
     }
     for (std::optional<Place>& input : schedule.inputs) {
+        if (input && schedule.kept_buffer(input->index) != nullptr) continue;
         if (input && !lives.contains(input->index)) input.reset();
         if (input) lives[input->index].first = before_all_steps;
     }
@@ -78,13 +81,14 @@ std::shared_ptr<const PreparedOp> prepare_op(OpDesc op, const Node& node, Backen
         warn_once("forced " + rejection.kernel, fmt::format("KEEL_VARIANT: {} cannot run {}: {}", rejection.kernel,
                                                             describe(node), rejection.reason));
     }
+    if (!node.uses_fallback) warn_of_slow_path(op, task->choice, node, backend);
     return std::make_shared<const PreparedOp>(PreparedOp{std::move(op), node.uses_fallback, std::move(task)});
 }
 
 void enqueue_steps(const Schedule& schedule, Workspace& workspace, Bindings& bindings,
                    const std::function<Buffer*(const Place&)>& buffer_at) {
-    bindings.step = 0;
-    for (const Step* step : schedule.steps) {
+    bindings.step = static_cast<int>(schedule.first_pending);
+    for (const Step* step : std::span(schedule.steps).subspan(schedule.first_pending)) {
         bindings.inputs.clear();
         for (const Place& input : step->inputs) bindings.inputs.push_back(buffer_at(input));
         bindings.weights = step->weights;
@@ -99,7 +103,7 @@ void enqueue_steps(const Schedule& schedule, Workspace& workspace, Bindings& bin
 }
 
 void run_and_wait(const Schedule& schedule, Queue& queue, const std::function<void()>& enqueue) {
-    queue.step_times.clear();
+    if (schedule.first_pending == 0) queue.step_times.clear();
     std::exception_ptr error;
     try {
         enqueue();

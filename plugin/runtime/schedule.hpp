@@ -3,6 +3,7 @@
 
 #include <atomic>
 
+#include "runtime/kept_tensors.hpp"
 #include "runtime/memory_plan.hpp"
 #include "runtime/state.hpp"
 
@@ -60,9 +61,16 @@ struct Schedule {
 
     /// Slot i is for output i alone, where that is large enough to be handed over in place of a copy.
     MemoryPlan memory;
+
+    /// The steps before this one ran while it was planned, since a shape needed their results.
+    std::size_t first_pending = 0;
+    const KeptTensors* kept = nullptr;  ///< what those left for the others
+
+    Buffer* kept_buffer(std::size_t tensor) const { return kept != nullptr ? kept->find(tensor) : nullptr; }
 };
 
-/// Gives each planned tensor that the schedule uses a slot, and drops the inputs that it does not use.
+/// Gives a slot to each planned tensor that the pending steps use and that is not kept. Drops the inputs that they do
+/// not use.
 void plan_slots(Schedule& schedule, const std::vector<std::size_t>& tensor_bytes);
 
 std::shared_ptr<const PreparedOp> prepare_op(OpDesc op, const Node& node, Backend& backend, const Settings& settings);

@@ -82,7 +82,7 @@ def test_nodes_take_contracts_and_can_be_exposed(core, layer):
 def test_properties_take_and_give_python_values(layer, tmp_path):
     core = ov.Core()
     core.set_property({properties.cache_dir: tmp_path, hint.dynamic_quantization_group_size: 64})
-    core.set_property("CPU", hint.execution_mode(hint.ExecutionMode.ACCURACY))
+    core.set_property("cpu", hint.execution_mode(hint.ExecutionMode.ACCURACY))
     config = {properties.enable_profiling(): True, hint.inference_precision: ov.Type.f16, "PERFORMANCE_HINT": "latency"}
     compiled = core.compile_model(layer.path, "cpu", config)
     expected = {
