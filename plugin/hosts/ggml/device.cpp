@@ -52,7 +52,9 @@ std::vector<std::string> choose_devices() {
     for (const std::string& name : split(os::environment("KEEL_DEVICE").value_or(""), ',')) {
         if (lower_case(name) == "auto") continue;
         if (lower_case(name) == "onednn") refuse("KEEL_DEVICE: onednn does not read ggml's types. Use cl:N or cpu");
-        ids.push_back(in_context([] { return "KEEL_DEVICE"; }, [&] { return resolve_device(name); }));
+        const std::string id = in_context([] { return "KEEL_DEVICE"; }, [&] { return resolve_device(name); });
+        // "CPU" means oneDNN where there is no OpenCL runtime.
+        ids.push_back(id == "onednn" ? "cpu" : id);
     }
     if (!ids.empty()) return ids;
 
