@@ -1,12 +1,22 @@
-# Included by the stock llama.cpp that ./dev builds. It shortens that build, and changes no code that a benchmark times.
+# Included by the stock llama.cpp that ./dev builds. It shortens that build, and leaves the kernels and
+# the work of each token as optimised as they are.
 
 function(keel_shorten_llama_build)
-  # These read options and chat templates, and download.
-  foreach(target llama-common cpp-httplib)
+  # These read options and chat templates, download, or check a few small tensors.
+  foreach(target llama-common cpp-httplib test-backend-sched test-backend-tensor)
     target_compile_options(${target} PRIVATE -O0)
   endforeach()
-  # This one only sets up and compares the cases. With llama.cpp's own flags it takes a minute.
-  target_compile_options(test-backend-ops PRIVATE -Og)
+  # These only set up cases and add up results. With llama.cpp's own flags they take minutes.
+  foreach(target test-backend-ops test-llama-archs llama-imatrix)
+    target_compile_options(${target} PRIVATE -Og)
+  endforeach()
+  # Most of libllama loads models and describes their graphs. These files run for each token.
+  target_compile_options(llama PRIVATE -O1)
+  get_target_property(folder llama SOURCE_DIR)
+  file(GLOB timed ${folder}/llama-*.cpp)
+  list(FILTER timed INCLUDE REGEX "/llama-(batch|context|graph|kv-cache|kv-cache-iswa|sampler)\\.cpp$")
+  # GCC 12 crashes on a precompiled header of another level.
+  set_source_files_properties(${timed} TARGET_DIRECTORY llama PROPERTIES COMPILE_OPTIONS -O3 SKIP_PRECOMPILE_HEADERS ON)
   foreach(target llama llama-common)
     foreach(header algorithm functional map memory set sstream string unordered_map vector)
       target_precompile_headers(${target} PRIVATE "$<$<COMPILE_LANGUAGE:CXX>:<${header}$<ANGLE-R>>")
@@ -14,4 +24,15 @@ function(keel_shorten_llama_build)
   endforeach()
 endfunction()
 
+# Where the CPU backend is linked in, this test never looks at GGML_BACKEND_PATH.
+function(keel_load_backends_in_test)
+  set(source ${CMAKE_BINARY_DIR}/load_backends.cpp)
+  file(CONFIGURE OUTPUT ${source} CONTENT [[
+#include "ggml-backend.h"
+static const bool loaded = (ggml_backend_load_all(), true);
+]])
+  target_sources(test-llama-archs PRIVATE ${source})
+endfunction()
+
 cmake_language(DEFER CALL keel_shorten_llama_build)
+cmake_language(DEFER CALL keel_load_backends_in_test)

@@ -26,6 +26,6 @@ build_llama() {
     quietly cmake -S "$(realpath "$llama_tree")" -B "$folder" -G Ninja -DCMAKE_BUILD_TYPE=Release -DBUILD_SHARED_LIBS=ON \
         -DLLAMA_BUILD_SERVER=OFF -DLLAMA_BUILD_APP=OFF -DLLAMA_OPENSSL=OFF -DGGML_RPC=ON -DGGML_CCACHE=OFF \
         -DCMAKE_PROJECT_llama.cpp_INCLUDE="$PWD/cmake/llama_build_time.cmake"
-    quietly cmake --build "$folder" --parallel "$(nproc)" --target test-backend-ops llama-bench llama-perplexity \
-        llama-quantize llama-completion llama-embedding ggml-rpc-server
+    quietly cmake --build "$folder" --parallel "$(nproc)" --target test-backend-{ops,sched,tensor} test-llama-archs \
+        llama-{bench,completion,embedding,imatrix,perplexity,quantize} ggml-rpc-server
 }

@@ -1,11 +1,9 @@
 """Runs llama.cpp's test-backend-ops on the ops and types that Keel means to have, and counts the cases that it took."""
 
-import argparse
 import csv
 import io
 import os
 import re
-import sys
 from collections import Counter
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
@@ -15,7 +13,7 @@ from tools import llama
 
 OPS = (
     "MUL_MAT,MUL_MAT_ID,FLASH_ATTN_EXT,SOFT_MAX,ADD,SUB,MUL,DIV,ADD_ID,SCALE,CLAMP,GET_ROWS,SET_ROWS,CPY,CONT,CONCAT,PAD,"
-    "RMS_NORM,NORM,ROPE,SUM_ROWS,ARGSORT,TOP_K,ARGMAX,"
+    "RMS_NORM,NORM,ROPE,SUM_ROWS,ARGSORT,TOP_K,ARGMAX,FILL,SET,ACC,OPT_STEP_SGD,OPT_STEP_ADAMW,"
     "ABS,SGN,NEG,STEP,TANH,ELU,RELU,SIGMOID,GELU,GELU_QUICK,GELU_ERF,SILU,HARDSWISH,HARDSIGMOID,EXP,EXPM1,SOFTPLUS,"
     "XIELU,FLOOR,CEIL,ROUND,TRUNC,REGLU,GEGLU,GEGLU_ERF,GEGLU_QUICK,SWIGLU,SWIGLU_OAI,SWIGLU_CLAMP"
 )
@@ -62,28 +60,18 @@ def failures(found: Iterable[Case]) -> list[Case]:
     return [case for case in found if case.accepted and case.error]
 
 
-def main() -> int:
-    parser = argparse.ArgumentParser(prog="./dev test ggml", description=__doc__)
-    parser.add_argument("ops", nargs="?", default=OPS, help="names with commas between them; all by default")
-    ops = parser.parse_args().ops.split(",")
+def run(ops: list[str]) -> bool:
+    """All of them, where none is named."""
+    ops = ops or OPS.split(",")
     found: list[Case] = []
-    try:
-        with ThreadPoolExecutor(os.cpu_count()) as pool:
-            for op, ran in zip(ops, pool.map(lambda op: cases("test", op), ops), strict=True):
-                found += ran
-                counts = Counter(case.accepted for case in ran if case.is_in_scope())
-                print(
-                    f"{op:16} {counts[True]:5} of {counts.total():5} accepted, {len(failures(ran))} failed", flush=True
-                )
-    except llama.LlamaError as error:
-        sys.exit(f"dev: {error}")
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        for op, ran in zip(ops, pool.map(lambda op: cases("test", op), ops), strict=True):
+            found += ran
+            counts = Counter(case.accepted for case in ran if case.is_in_scope())
+            print(f"{op:16} {counts[True]:5} of {counts.total():5} accepted, {len(failures(ran))} failed", flush=True)
     for case in failures(found):
         print(f"failed: {case}: {case.error}")
     counts = Counter(case.accepted for case in found if case.is_in_scope())
     share = counts[True] / counts.total()
     print(f"{counts[True]} of {counts.total()} accepted ({share:.1%}), {len(failures(found))} failed")
-    return int(bool(failures(found)) or share < LEAST_SHARE_ACCEPTED)
-
-
-if __name__ == "__main__":
-    sys.exit(main())
+    return not failures(found) and share >= LEAST_SHARE_ACCEPTED
