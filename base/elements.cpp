@@ -43,6 +43,8 @@ constexpr auto type_facts = std::to_array<TypeFacts>({
     {"f8e4m3", 8, Family::real},
     {"f8e5m2", 8, Family::real},
     {"f8e8m0", 8, Family::real},
+    {"u2", 2, Family::unsigned_integer},
+    {"u3", 3, Family::unsigned_integer},
     // Views of blocks count bytes.
     {"q4_0", 8, Family::real},
     {"q4_1", 8, Family::real},
@@ -71,6 +73,16 @@ T read(const std::byte* data, std::int64_t index) {
 template <typename T>
 void write(std::byte* data, std::int64_t index, T value) {
     std::memcpy(data + index * static_cast<std::int64_t>(sizeof(T)), &value, sizeof(T));
+}
+
+/// Eight codes share three bytes: their low two bits fill the first two, and their high bits the third. Each byte
+/// starts at its top.
+std::uint64_t read_u3(const std::byte* data, std::int64_t index) {
+    const std::int64_t first = index / 8 * 3;
+    const std::int64_t place = index % 8;
+    const std::uint64_t low = read<std::uint8_t>(data, first + place / 4) >> (6 - place % 4 * 2);
+    const std::uint64_t high = read<std::uint8_t>(data, first + 2) >> (7 - place);
+    return (low & 3U) | (high & 1U) << 2;
 }
 
 }  // namespace
@@ -102,11 +114,14 @@ std::optional<ElementType> parse_element_type(std::string_view name) {
 }
 
 std::size_t bytes_for(ElementType type, std::int64_t count) {
+    if (type == ElementType::u3) return (static_cast<std::size_t>(count) + 7) / 8 * 3;
     return (static_cast<std::size_t>(count) * static_cast<std::size_t>(bit_width(type)) + 7) / 8;
 }
 
 std::uint64_t load_bits(ElementType type, const std::byte* data, std::int64_t index) {
     switch (bit_width(type)) {
+        case 2: return (read<std::uint8_t>(data, index / 4) >> (index % 4 * 2)) & 3U;
+        case 3: return read_u3(data, index);
         case 4: return (read<std::uint8_t>(data, index / 2) >> (index % 2 * 4)) & 0xFU;
         case 8: return read<std::uint8_t>(data, index);
         case 16: return read<std::uint16_t>(data, index);

@@ -34,15 +34,18 @@ struct WeightLayout {
     std::int64_t group = 0;    ///< 0 means one group for each column
     ElementType scales = ElementType::f32;
     bool has_zero_points = false;
+    bool has_real_zeros = false;    ///< the zero points are f32, since some are no codes
     int shared_zero = 0;            ///< the zero point of all groups, where none are stored
+    std::vector<float> codebook;    ///< where there is one, it has the value of each code
     std::vector<WeightPart> parts;  ///< with none, the tiles start the buffer
 
     /// Whether there are scales: all but f32, f16 and bf16.
     bool is_quantised() const { return bit_width(codes) <= 8; }
 
-    /// FP4 counts, since twice its values are whole.
+    /// Whether a code less its zero point is a whole number. FP4 counts, since twice its values are whole.
     bool has_integer_codes() const;
     int code_bits() const { return is_block(codes) ? block_format(codes).code_bits : bit_width(codes); }
+    int zero_bits() const;
 
     std::int64_t tiles() const { return ceil_div(columns, packed_columns); }
     std::int64_t padded_depth() const { return round_up(depth, packed_depth_step); }

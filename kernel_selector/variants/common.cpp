@@ -18,9 +18,12 @@ constexpr double operations_per_element = 8;
 
 void define_decoder(Jit& jit, const WeightLayout& weights) {
     const ElementType codes = weights.codes;
-    std::string name = weights.has_integer_codes() ? "integer" : std::string(to_string(codes));
-    if (codes == ElementType::nf4) {
-        jit.reals("CODE_TABLE", nf4_values);
+    std::string name = weights.has_integer_codes() || is_integer(codes) ? "integer" : std::string(to_string(codes));
+    if (codes == ElementType::nf4 || !weights.codebook.empty()) {
+        std::vector<float> table = weights.codebook;
+        if (table.empty()) table.assign(nf4_values.begin(), nf4_values.end());
+        table.resize(weights.code_bits() <= 4 ? 16 : 256);
+        jit.reals("CODE_TABLE", table);
         name = "table";
     }
     jit.file("DECODER", "decoders/" + name + ".cl");
@@ -48,6 +51,7 @@ void add_packed_weights(Launch& launch, const WeightLayout& weights, int prefetc
         .integer("WEIGHT_GROUP", weights.group)
         .integer("SCALE_BYTES", bit_width(weights.scales) / 8)
         .flag("ZERO_POINTS", weights.has_zero_points)
+        .integer("ZERO_BITS", weights.zero_bits())
         .integer("SHARED_ZERO", is_fp4 ? block_format(ElementType::mxfp4).zero : weights.shared_zero)
         .flag("WEIGHT_OFFSETS", blocks.has_offsets())
         .integer("FACTOR_BITS", blocks.factor_bits)

@@ -1,14 +1,25 @@
-// 4-bit codes that index a table: nf4.
+// Codes that index a table: nf4, or a model's own codebook.
 //
-// CODE_TABLE  the 16 values
+// CODE_TABLE  the 16 values, or 256 for codes of 8 bits
 #include "include/byte_tables.cl"
 #include "include/packed.cl"
 
 #if VEC == 1
-static __constant float code_table[16] = {CODE_TABLE};
+static __constant float code_table[] = {CODE_TABLE};
 #define look_up(columns, k, i) code_table[code_at(columns, k, i)]
 
-#elif defined(HAS_BYTE_TABLES)
+#elif CODE_BITS == 8
+static __constant float code_table[] = {CODE_TABLE};
+
+INLINE vfloat look_up(Columns columns, uint k, uint i) {
+    uint codes[VEC];
+    float values[VEC];
+    VECTOR(vstore)(code_at(columns, k, i), 0, codes);
+    UNROLL for (int lane = 0; lane < VEC; ++lane) values[lane] = code_table[codes[lane]];
+    return VECTOR(vload)(0, values);
+}
+
+#elif defined(HAS_BYTE_TABLES) && CODE_BITS == 4
 // Two neighbouring bytes of the values, for two depths.
 INLINE ushort16 look_up_words(uint8 codes, uint shift, bool later_depths) {
     const uint16 values = as_uint16((float16)(CODE_TABLE)) >> shift;

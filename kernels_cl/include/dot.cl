@@ -57,7 +57,7 @@ int8 multiply_add_words(short16, short16) __asm("llvm.x86.avx2.pmadd.wd");
 
 // Each 16-bit half of a lane takes 16 products of at most 15 * 127, which stays below 32768. Each further bit halves
 // that.
-#define DOT_DEPTH(bits) (32 >> ((bits) - 4))
+#define DOT_DEPTH(bits) (32 >> LARGER((bits) - 4, 0))
 INLINE vint dot_add(vint partial, vuint quad, Activations activations) {
     const short16 pairs =
         multiply_add_bytes(__builtin_astype(quad, char32), __builtin_astype((uint8)activations, char32));

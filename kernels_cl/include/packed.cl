@@ -1,9 +1,10 @@
 // The packed layout that all decoders of constant weights share. docs/kernels.md draws it.
 //
-// CODE_BITS       4, 5, 6, 8, 16 or 32
+// CODE_BITS       2, 3, 4, 5, 6, 8, 16 or 32
 // WEIGHT_GROUP    weights along K that share a scale and a zero point, or 0 for a whole column
 // SCALE_BYTES     4 for f32, 2 for f16, and 1 for E8M0
-// ZERO_POINTS     each group has a zero point as wide as a code. Otherwise all have SHARED_ZERO
+// ZERO_POINTS     each group has a zero point. Otherwise all have SHARED_ZERO
+// ZERO_BITS       4 or 8 where a zero point is a code, and 32 where it is a float
 // WEIGHT_OFFSETS  each group has a number to add to its weights
 // FACTOR_BITS     6 or 8 where a scale and an offset serve 256 weights, and each group has factors for them. Else 0
 // FP4_CODES       codes are E2M1, which include/fp4.cl doubles to whole numbers
@@ -54,7 +55,7 @@ INLINE Columns open_columns(__global const uchar* weights, const RightLayout* la
 #define CODES_AT(type, columns, k) ((__global const type*)((columns).codes + (size_t)(k) * BYTES_PER_DEPTH))
 
 // Codes of 5 and 6 bits are nibbles, with the high bits of each 32 in the words after them.
-#define HIGH_BITS (CODE_BITS < 8 ? CODE_BITS - 4 : 0)
+#define HIGH_BITS (CODE_BITS == 5 || CODE_BITS == 6 ? CODE_BITS - 4 : 0)
 
 // Word number `word` of each column, counted from depth `k`, which is a multiple of 8.
 INLINE vuint code_word(Columns columns, uint k, uint word) {
@@ -126,10 +127,12 @@ INLINE vfloat offset_at(Columns columns, uint k) {
 }
 
 INLINE vfloat zero_at(Columns columns, uint k) {
-    __global const uchar* zeros = columns.zeros + group_at(k) * BYTES_PER_DEPTH;
+    __global const uchar* zeros = columns.zeros + group_at(k) * (PACKED_COLUMNS * ZERO_BITS / 8);
 #if !ZERO_POINTS
     return (vfloat)SHARED_ZERO;
-#elif CODE_BITS == 8
+#elif ZERO_BITS == 32
+    return VLOAD((__global const float*)zeros + columns.lane);
+#elif ZERO_BITS == 8
     return to_vfloat(to_vint(VLOAD(zeros + columns.lane)));
 #elif VEC == 16
     const int8 pairs = convert_int8(vload8(0, zeros));
@@ -139,9 +142,17 @@ INLINE vfloat zero_at(Columns columns, uint k) {
 #endif
 }
 
+// Of 32 codes of 2 or 3 bits, two words hold the low two bits, and a third the high bit.
+INLINE vuint narrow_quad(Columns columns, uint k) {
+    const uint quad = k % 32 / 4;
+    const vuint low = code_word(columns, k / 32 * 32, quad / 4) >> (quad % 4 * 2) & 0x03030303u;
+    return CODE_BITS == 2 ? low : low | (code_word(columns, k / 32 * 32, 2) >> quad & 0x01010101u) << 2;
+}
+
 // The codes at depths k + 4q to k + 4q + 3, one in each byte.
 INLINE vuint decode_quad(Columns columns, uint k, uint q) {
     if (CODE_BITS == 8) return code_word(columns, k, q);
+    if (CODE_BITS < 4) return narrow_quad(columns, k + 4 * q);
     const vuint low = (code_word(columns, k, q / 2) >> (q % 2 * 4)) & 0x0F0F0F0Fu;
     if (HIGH_BITS == 0) return FP4_CODES ? fp4_numbers(low) : low;
     const uint bit = (k % 32 / 4 + q) * HIGH_BITS;

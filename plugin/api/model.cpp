@@ -32,32 +32,9 @@ void set_bounds(GraphPort& input, const PartialShape& dimensions) {
     input.port.bounds = dimensions;
 }
 
-/// Whether what the graph has worked out from an input's shape holds for all that its port now takes.
-bool still_holds(const Graph& graph, const GraphPort& input) {
-    const auto& known = graph.values[input.value].known_shape;
-    return !known || std::ranges::equal(*known, *input.port.shape, [](std::int64_t was, std::int64_t is) {
-        return was == dynamic_dim || was == is;
-    });
-}
-
-/// Each value as it would be known had the model been read with the shapes of these ports.
-Values infer_again(const Graph& graph, const std::vector<GraphPort>& inputs) {
-    Values known = graph.values;
-    for (const GraphPort& input : inputs) known[input.value].known_shape = input.port.shape;
-    Graph again;
-    for (const Node& node : graph.nodes) {
-        Node copy = node;
-        copy.outputs.clear();
-        if (node.operation && !node.is_constant) {
-            in_context([&] { return describe(node); },
-                       [&] { again.add_inferred(std::move(copy), node.outputs.size()); });
-        } else {
-            Values results;
-            for (const ValueId output : node.outputs) results.push_back(known[output]);
-            again.add(std::move(copy), results);
-        }
-    }
-    return std::move(again.values);
+/// What a variable holds has a node in the graph, and none in the model.
+bool is_variable(const Node& node) {
+    return node.type == "Variable";
 }
 
 }  // namespace
@@ -103,52 +80,49 @@ std::vector<Port> Model::outputs() const {
 
 std::vector<ModelNode> Model::get_ops() const {
     std::vector<ModelNode> nodes;
-    for (std::size_t index = 0; index < graph_->nodes.size(); ++index) nodes.push_back({graph_, index});
+    for (std::size_t index = 0; index < graph_->nodes.size(); ++index) {
+        if (!is_variable(graph_->nodes[index])) nodes.push_back({graph_, index});
+    }
     return nodes;
 }
 
 ModelNode Model::get_node(const std::string& name) const {
-    const auto node = std::ranges::find(graph_->nodes, name, &Node::name);
-    if (node == graph_->nodes.end()) refuse("{}: the model has no node '{}'", graph_->path, name);
-    return {graph_, static_cast<std::size_t>(node - graph_->nodes.begin())};
+    const auto node =
+        std::ranges::find_if(graph_->nodes, [&](const Node& each) { return each.name == name && !is_variable(each); });
+    if (node != graph_->nodes.end()) return {graph_, static_cast<std::size_t>(node - graph_->nodes.begin())};
+    if (std::ranges::count(graph_->variables, name, &Variable::name) != 0)
+        refuse("{}: '{}' is a variable and no node: name its ReadValue, or query the state", graph_->path, name);
+    refuse("{}: the model has no node '{}'", graph_->path, name);
 }
 
-void Model::add_output(const std::string& node, std::size_t port) {
+std::size_t Model::add_output(const std::string& node, std::size_t port) {
     const Node& producer = graph_->nodes[get_node(node).index_];
     if (port >= producer.outputs.size()) refuse("{}: {} has no output {}", graph_->path, describe(producer), port);
-    const Value& value = graph_->values[producer.outputs[port]];
+    const ValueId id = producer.outputs[port];
+    const Value& value = graph_->values[id];
     if (is_weight_only(value.type))
         refuse("{}: {}: an output cannot have type {}", graph_->path, describe(producer), to_string(value.type));
-    graph_->outputs.push_back({{node, {node}, value.type, value.known_shape}, producer.outputs[port]});
+
+    std::vector<GraphPort>& outputs = graph_->outputs;
+    const bool is_taken = std::ranges::any_of(outputs, [&](const GraphPort& other) {
+        return other.value != id && std::ranges::count(other.port.names, node) != 0;
+    });
+    const std::string name = is_taken ? fmt::format("{}.{}", node, port) : node;
+    const auto index = static_cast<std::size_t>(std::ranges::find(outputs, id, &GraphPort::value) - outputs.begin());
+    if (index == outputs.size()) outputs.push_back({{name, {}, value.type, value.known_shape}, id});
+    append_unique(outputs[index].port.names, {name});
+    return index;
 }
 
 void Model::reshape(const std::map<std::string, PartialShape>& shapes) {
     Graph& graph = *graph_;
-    const auto folded =
-        std::ranges::find_if(graph.nodes, [](const Node& node) { return node.type == "ShapeOf" && !node.operation; });
     std::vector<GraphPort> inputs = graph.inputs;
-    bool only_narrows = true;
     for (const auto& entry : shapes) {
         GraphPort& input = inputs[input_named(graph, entry.first)];
-        in_context(
-            [&] { return fmt::format("{}: input '{}'", graph.path, entry.first); },
-            [&] {
-                set_bounds(input, entry.second);
-                if (still_holds(graph, input)) return;
-                only_narrows = false;
-                if (folded == graph.nodes.end()) return;
-                refuse(
-                    "its shape {} cannot become {}, since {} was made a constant: save the model with dynamic shapes",
-                    shape_text(*graph.values[input.value].known_shape), shape_text(*input.port.shape),
-                    describe(*folded));
-            });
+        in_context([&] { return fmt::format("{}: input '{}'", graph.path, entry.first); },
+                   [&] { set_bounds(input, entry.second); });
     }
-    const Values values = in_context([&] { return graph.path; }, [&] { return infer_again(graph, inputs); });
-    graph.inputs = std::move(inputs);
-    for (GraphPort& output : graph.outputs) output.port.shape = values[output.value].known_shape;
-    // Narrower ports leave the graph as general as it was, so that a later call can widen them again.
-    if (only_narrows) return;
-    for (ValueId id = 0; id < values.size(); ++id) graph.values[id].known_shape = values[id].known_shape;
+    graph = in_context([&] { return graph.path; }, [&] { return graph.with_inputs(std::move(inputs)); });
 }
 
 }  // namespace keel

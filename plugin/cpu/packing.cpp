@@ -18,6 +18,34 @@ constexpr std::int64_t code_index(int bits, std::int64_t lane, std::int64_t k) {
     return k * packed_columns + lane;
 }
 
+/// Of 32 codes of 2 or 3 bits, two words hold the low two bits, and a third the high bit. Each byte of a word is one
+/// depth of four, so that one shift and one mask give four codes. These count bits from the start of the tile.
+struct NarrowPlace {
+    NarrowPlace(int bits, std::int64_t lane, std::int64_t k) {
+        const std::int64_t quad = k % 32 / 4;
+        const auto byte_in = [&](std::int64_t word) {
+            return ((k / 32 * bits + word) * packed_columns + lane) * 32 + k % 4 * 8;
+        };
+        low = byte_in(quad / 4) + quad % 4 * 2;
+        high = byte_in(2) + quad;
+    }
+
+    std::int64_t low;
+    std::int64_t high;
+};
+
+void put_narrow(int bits, std::byte* tile, std::int64_t lane, std::int64_t k, std::uint64_t code) {
+    const NarrowPlace place(bits, lane, k);
+    tile[place.low / 8] |= static_cast<std::byte>((code & 3U) << place.low % 8);
+    if (bits == 3) tile[place.high / 8] |= static_cast<std::byte>(code >> 2 << place.high % 8);
+}
+
+std::uint32_t get_narrow(int bits, const std::byte* tile, std::int64_t lane, std::int64_t k) {
+    const NarrowPlace place(bits, lane, k);
+    const auto from = [&](std::int64_t bit) { return std::to_integer<std::uint32_t>(tile[bit / 8]) >> bit % 8; };
+    return (from(place.low) & 3U) | (bits == 3 ? (from(place.high) & 1U) << 2 : 0);
+}
+
 /// 4-bit zero points keep columns 0 to 7 in the low nibbles, so that a vector unpacks with one shift.
 std::int64_t zero_index(int bits, std::int64_t lane, std::int64_t group) {
     return group * packed_columns + (bits == 4 ? lane % 8 * 2 + lane / 8 : lane);
@@ -84,21 +112,46 @@ void pack_codes(const WeightSource& source, std::int64_t start, std::int64_t lan
     }
 }
 
+void pack_narrow_codes(const WeightSource& source, std::int64_t start, std::int64_t lanes, std::int64_t k,
+                       std::byte* tile) {
+    const TensorView& codes = source.codes;
+    const int bits = bit_width(codes.type);
+    for (std::int64_t lane = 0; lane < lanes; ++lane) {
+        for (std::int64_t i = 0; i < codes.sizes[2]; ++i) {
+            put_narrow(bits, tile, lane, k + i,
+                       load_bits(codes.type, source.data, start + lane * codes.strides[0] + i * codes.strides[2]));
+        }
+    }
+}
+
+/// `Bits` is the width of a code, and 0 for those that are narrower than their zero points' nibbles.
 template <int Bits>
 void pack_tile(const WeightSource& source, const WeightLayout& layout, std::int64_t first_column, std::byte* tile) {
     const std::int64_t lanes = std::min(packed_columns, layout.columns - first_column);
     const std::int64_t groups = source.codes.sizes[1];
     const int flip = sign_flip(layout.codes);
-    const std::int64_t start = source.codes.offset + first_column * source.codes.strides[0];
+    const std::int64_t width = source.codes.sizes[0];
+    const std::int64_t start = source.codes.offset + first_column / width * source.matrix_stride +
+                               first_column % width * source.codes.strides[0];
 
     for (std::int64_t group = 0; group < groups; ++group) {
-        pack_codes<Bits>(source, start + group * source.codes.strides[1], lanes, group * source.codes.sizes[2], tile);
+        const std::int64_t from = start + group * source.codes.strides[1];
+        if constexpr (Bits == 0) {
+            pack_narrow_codes(source, from, lanes, group * source.codes.sizes[2], tile);
+        } else {
+            pack_codes<Bits>(source, from, lanes, group * source.codes.sizes[2], tile);
+        }
         for (std::int64_t lane = 0; layout.is_quantised() && lane < lanes; ++lane) {
             const auto at = static_cast<std::size_t>((first_column + lane) * groups + group);
             store_float(layout.scales, tile + layout.scales_offset(), group * packed_columns + lane, source.scales[at]);
             if (!layout.has_zero_points) continue;
-            put_bits<Bits>(tile + layout.zeros_offset(), zero_index(Bits, lane, group),
-                           static_cast<std::uint32_t>(source.zeros[at] + flip));
+            std::byte* zeros = tile + layout.zeros_offset();
+            const std::int64_t index = zero_index(layout.zero_bits(), lane, group);
+            if (layout.has_real_zeros) {
+                store_float(ElementType::f32, zeros, index, source.real_zeros[at] + static_cast<float>(flip));
+            } else {
+                put_bits<std::max(Bits, 4)>(zeros, index, static_cast<std::uint32_t>(source.zeros[at] + flip));
+            }
         }
     }
 }
@@ -137,7 +190,7 @@ WeightSource rows_as_source(ElementType type, std::int64_t columns, std::int64_t
 bool has_decoder(ElementType codes) {
     using enum ElementType;
     return std::ranges::count(
-               std::initializer_list<ElementType>{f32, f16, bf16, u8, i8, u4, i4, nf4, f4e2m1, f8e4m3, f8e5m2},
+               std::initializer_list<ElementType>{f32, f16, bf16, u8, i8, u4, i4, u3, u2, nf4, f4e2m1, f8e4m3, f8e5m2},
                codes) != 0;
 }
 
@@ -162,7 +215,9 @@ WeightLayout layout_for(const WeightSource& source) {
         .scales = source.has_exponent_scales ? ElementType::f8e8m0
                   : scales_fit_half          ? ElementType::f16
                                              : ElementType::f32,
-        .has_zero_points = source.zeros.size() > 1,
+        .has_zero_points = source.zeros.size() > 1 || !source.real_zeros.empty(),
+        .has_real_zeros = !source.real_zeros.empty(),
+        .codebook = source.codebook,
     };
     if (!layout.has_zero_points)
         layout.shared_zero = (source.zeros.empty() ? 0 : source.zeros[0]) + sign_flip(layout.codes);
@@ -174,6 +229,7 @@ void pack(const WeightSource& source, const WeightLayout& layout, std::byte* pac
     up_to_last.columns += first_column;
     const int bits = bit_width(layout.codes);
     const auto pack_one = is_block(layout.codes) ? pack_blocks
+                          : bits < 4             ? pack_tile<0>
                           : bits == 4            ? pack_tile<4>
                           : bits == 8            ? pack_tile<8>
                           : bits == 16           ? pack_tile<16>
@@ -197,14 +253,23 @@ void unpack(const WeightLayout& layout, const std::byte* packed, std::byte* rows
 }
 
 std::uint32_t PackedWeights::code(std::int64_t column, std::int64_t k) const {
-    const std::int64_t index = code_index(bit_width(layout_.codes), column % packed_columns, k);
-    return static_cast<std::uint32_t>(load_bits(layout_.codes, tile(column), index));
+    const int bits = bit_width(layout_.codes);
+    if (bits < 4) return get_narrow(bits, tile(column), column % packed_columns, k);
+    return static_cast<std::uint32_t>(
+        load_bits(layout_.codes, tile(column), code_index(bits, column % packed_columns, k)));
 }
 
 int PackedWeights::zero(std::int64_t column, std::int64_t k) const {
     if (!layout_.has_zero_points) return layout_.shared_zero;
-    const std::int64_t index = zero_index(bit_width(layout_.codes), column % packed_columns, group_of(layout_, k));
-    return static_cast<int>(load_bits(layout_.codes, tile(column) + layout_.zeros_offset(), index));
+    const std::int64_t index = zero_index(layout_.zero_bits(), column % packed_columns, group_of(layout_, k));
+    const ElementType stored = layout_.zero_bits() == 4 ? ElementType::u4 : ElementType::u8;
+    return static_cast<int>(load_bits(stored, tile(column) + layout_.zeros_offset(), index));
+}
+
+float PackedWeights::real_zero(std::int64_t column, std::int64_t k) const {
+    if (!layout_.has_real_zeros) return static_cast<float>(zero(column, k));
+    return load_float(ElementType::f32, tile(column) + layout_.zeros_offset(),
+                      zero_index(layout_.zero_bits(), column % packed_columns, group_of(layout_, k)));
 }
 
 float PackedWeights::scale(std::int64_t column, std::int64_t k) const {
@@ -236,11 +301,16 @@ ColumnTerms PackedWeights::terms(std::int64_t column) const {
                                                           : ElementType::u8;
     const std::int64_t length = layout_.group == 0 ? layout_.depth : layout_.group;
     for (std::int64_t first = 0; first < layout_.depth; first += length) {
-        const auto group_zero = static_cast<float>(zero(column, first));
+        const auto group_zero = real_zero(column, first);
         std::fill_n(terms.scales.begin() + first, length, scale(column, first));
-        for (std::int64_t k = first; k < first + length; ++k)
-            terms.codes[k] = load_float(stored, codes, code_index(bits, lane, k)) - group_zero;
+        for (std::int64_t k = first; k < first + length; ++k) {
+            const float value = bits < 4 ? static_cast<float>(get_narrow(bits, codes, lane, k))
+                                         : load_float(stored, codes, code_index(bits, lane, k));
+            terms.codes[k] = value - group_zero;
+        }
     }
+    if (layout_.codebook.empty()) return terms;
+    for (float& value : terms.codes) value = layout_.codebook[static_cast<std::size_t>(value)];
     return terms;
 }
 

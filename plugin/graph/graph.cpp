@@ -160,11 +160,41 @@ NodeId Graph::add_inferred(Node node, std::size_t output_count) {
         find_known_sizes(*this, node, results[0]);
     }
     if (results.size() == 1 && results[0].has_data()) {
+        node.unfolded = std::make_shared<Node>(Node{.operation = node.operation, .inputs = node.inputs});
         node.is_constant = true;
         node.operation = nullptr;
         node.inputs.clear();
     }
     return add(std::move(node), results);
+}
+
+Graph Graph::with_inputs(std::vector<GraphPort> ports) const {
+    Values given = values;
+    for (const GraphPort& input : ports) given[input.value].known_shape = input.port.shape;
+    Graph again = *this;
+    again.nodes.clear();
+    again.values.clear();
+    again.producers.clear();
+    again.folding = FoldingBudget();
+    again.inputs = std::move(ports);
+    for (const Node& node : nodes) {
+        Node copy = node;
+        copy.outputs.clear();
+        if (const auto unfolded = std::exchange(copy.unfolded, nullptr)) {
+            copy.operation = unfolded->operation;
+            copy.inputs = unfolded->inputs;
+        }
+        if (copy.operation) {
+            in_context([&] { return describe(node); },
+                       [&] { again.add_inferred(std::move(copy), node.outputs.size()); });
+            continue;
+        }
+        Values results;
+        for (const ValueId output : node.outputs) results.push_back(given[output]);
+        again.add(std::move(copy), results);
+    }
+    for (GraphPort& output : again.outputs) output.port.shape = again.values[output.value].known_shape;
+    return again;
 }
 
 std::vector<NodeId> Graph::ancestors(ValueId value, const std::function<bool(NodeId)>& stops) const {

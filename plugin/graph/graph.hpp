@@ -29,6 +29,9 @@ struct Node {
     bool uses_fallback = false;
     bool removed = false;
 
+    /// Where the known shapes made it a constant, what it was before. Other shapes give another constant, or none.
+    std::shared_ptr<const Node> unfolded;
+
     template <typename Kind>
     const Kind* as() const {
         return dynamic_cast<const Kind*>(operation.get());
@@ -53,7 +56,7 @@ struct KvCache {
     std::size_t keys = 0;
     std::size_t values = 0;
     ElementType type = ElementType::f32;
-    std::optional<std::size_t> mask;  ///< the input that has one column for each key
+    std::optional<std::size_t> mask;  ///< the input that has a column for each key, and maybe more
 };
 
 struct Graph {
@@ -75,6 +78,9 @@ struct Graph {
 
     /// Appends a node that has an operation, and works out what can be known of its outputs.
     NodeId add_inferred(Node node, std::size_t output_count);
+
+    /// The graph as it would have been read with these inputs. No pass may have run.
+    Graph with_inputs(std::vector<GraphPort> ports) const;
 
     /// Appends an input of the model.
     NodeId add_input(Node node, Port port);

@@ -43,7 +43,8 @@ std::vector<float> TensorRef::floats() const {
 
 ElementType storage_type(ElementType declared) {
     if (is_float(declared) && declared != ElementType::f64) return ElementType::f32;
-    return declared == ElementType::u4 ? ElementType::u8 : declared == ElementType::i4 ? ElementType::i8 : declared;
+    if (bit_width(declared) >= 8) return declared;
+    return is_signed_integer(declared) ? ElementType::i8 : ElementType::u8;
 }
 
 }  // namespace keel

@@ -189,6 +189,8 @@ WhyNot why_not_mode(const OpDesc& op, Mode mode) {
     if (!quantised) return "the weights are not quantised";
     if (mode == Mode::expanded) return std::nullopt;
     if (!is_integer(op.weights.codes)) return fmt::format("oneDNN does not decode {}", to_string(op.weights.codes));
+    if (!op.weights.has_integer_codes() || op.weights.code_bits() < 4)
+        return "oneDNN decodes only codes of 4 or 8 bits, with no codebook and with whole zero points";
     if (bit_width(op.weights.codes) == 4 && op.weights.columns % 2 != 0)
         return "oneDNN needs an even N for 4-bit codes";
     if (mode == Mode::decompressed_bf16 && op.promise.contract.src == Precision::f32)

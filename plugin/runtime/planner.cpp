@@ -318,7 +318,7 @@ CacheSpace Planner::extend(const CacheAddition& addition) {
     if (pair.mask) {
         const GraphPort& mask = graph_.inputs[*pair.mask];
         const std::int64_t columns = values_[mask.value].shape()[1];
-        if (columns != next.length) {
+        if (columns < next.length) {
             refuse(
                 "input '{}' has {} columns, and must have {}: {} for the tokens in the KV cache, and {} for the new "
                 "ones",

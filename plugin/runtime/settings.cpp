@@ -94,6 +94,11 @@ std::optional<os::Path> default_cache_root() {
     return os::spare_cache_directory();
 }
 
+void set_skipped_passes(Settings& settings, Text value) {
+    settings.passes.skipped.clear();
+    for (Text name : split(value, ',')) settings.passes.skipped.push_back(one_of(name, optional_passes()));
+}
+
 std::vector<Property> known_properties() {
     const auto cache = default_cache_root();
     return {
@@ -117,6 +122,7 @@ std::vector<Property> known_properties() {
          [](Settings& s, Text v) { s.passes.precision.shared_exponents = one_of(v, {"scaled", "bfp"}) == "bfp"; }},
         {"KEEL_AUDIT", "NO", [](Settings& s, Text v) { s.logs_first_fault = yes_or_no(v); }},
         {"KEEL_FUSION", "YES", [](Settings& s, Text v) { s.passes.fusion = yes_or_no(v); }},
+        {"KEEL_SKIP_PASSES", "", set_skipped_passes},
         {"KEEL_CHAIN", "YES", [](Settings& s, Text v) { s.chains_launches = yes_or_no(v); }},
         {"KEEL_TUNING", "YES", [](Settings& s, Text v) { s.uses_tuning = yes_or_no(v); }},
         {"KEEL_BUFFER_LIMIT", "0", set_buffer_limit},

@@ -28,8 +28,10 @@ std::vector<WeightPiece> pack_pieces(const Weights& weights, int matrices, std::
                                      Queue& queue) {
     const WeightLayout& layout = weights.layout;
     const std::int64_t width = layout.columns / matrices;
+    const std::size_t all_bytes = layout.bytes() * static_cast<std::size_t>(weights.source.matrices);
+    matrices *= static_cast<int>(weights.source.matrices);
     const auto tile_bytes = static_cast<std::size_t>(layout.tile_bytes() * matrices);
-    const auto most_tiles = static_cast<std::int64_t>(std::min(largest_buffer, layout.bytes()) / tile_bytes);
+    const auto most_tiles = static_cast<std::int64_t>(std::min(largest_buffer, all_bytes) / tile_bytes);
     if (most_tiles == 0)
         throw NoMemory(fmt::format("16 columns of its weights take {} bytes, and one buffer may have {}", tile_bytes,
                                    largest_buffer));
@@ -57,6 +59,7 @@ OpDesc op_for_piece(OpDesc op, const WeightPiece& piece) {
     }
     if (op.kind == OpKind::convolution && op.window.groups != 1)
         throw NoMemory("the filters of a grouped convolution are larger than one buffer may be");
+    if (op.matmul.experts != 0) op.matmul.expert_bytes = static_cast<std::int64_t>(op.weights.bytes());
     const auto narrow = [&](TensorView& view) {
         view = view.sliced(view.rank() - 1, piece.first_column, piece.columns);
     };

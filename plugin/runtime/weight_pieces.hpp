@@ -6,7 +6,8 @@
 
 namespace keel {
 
-/// Columns are those of the output. Of a gated op's two matrices, a piece holds the same columns of both.
+/// Columns are those of the output. Of a gated op's two matrices, or of experts, a piece holds the same columns of
+/// each.
 struct WeightPiece {
     std::unique_ptr<Buffer> buffer;
     std::int64_t first_column = 0;

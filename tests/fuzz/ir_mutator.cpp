@@ -16,8 +16,8 @@ namespace {
 using Words = std::vector<std::string>;
 using Nodes = std::vector<pugi::xml_node>;
 
-const Words types =
-    split("f32,f32,i64,i64,f16,bf16,f64,boolean,i8,i16,i32,u8,u16,u32,u64,u4,i4,nf4,f4e2m1,f8e4m3,f8e5m2,f8e8m0", ',');
+const Words types = split(
+    "f32,f32,i64,i64,f16,bf16,f64,boolean,i8,i16,i32,u8,u16,u32,u64,u4,i4,nf4,f4e2m1,f8e4m3,f8e5m2,f8e8m0,u2,u3", ',');
 const Words choices = split(
     "true,false,nan,inf,1e39,...,,none,valid,same_upper,same_lower,floor,ceil,ceil_torch,min,max,sum,sub,prod,mean,"
     "edge,"

@@ -126,6 +126,13 @@ def test_causal_attention_sees_all_of_its_cache(core, device, tmp_path, monkeypa
     assert worst_step_cosine(Decoder(core.compile_model(path, device)), Decoder(oracle_model(path)), steps) >= 0.9999
 
 
+def test_a_mask_may_have_more_columns_than_there_are_keys(ours, oracle):
+    inputs = ours.inputs(tokens(3, 9), LEFT_PADDING)
+    inputs["attention_mask"] = np.pad(inputs["attention_mask"], [(0, 0), (0, 3)])
+    got, right = (decoder.request.infer(inputs)[0][LEFT_PADDING] for decoder in (ours, oracle))
+    assert error_of(got, right) <= F32_ERROR
+
+
 def test_a_reset_gives_the_same_bits_again(ours):
     first = run_steps(ours, SCENARIOS["prompt and steps"])
     run_steps(ours, SCENARIOS["beams over padding"])
@@ -203,7 +210,6 @@ BAD_INPUTS = {
     "a token past the table": ("input_ids", [[1], [VOCABULARY]], "outside"),
     "a token before the table": ("input_ids", [[-VOCABULARY - 1], [1]], "outside"),
     "a short mask": ("attention_mask", np.ones((2, 7), np.int64), "attention_mask"),
-    "a long mask": ("attention_mask", np.ones((2, 9), np.int64), "attention_mask"),
     "a beam past the batch": ("beam_idx", [0, 2], "outside|beam"),
 }
 

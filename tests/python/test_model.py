@@ -50,16 +50,15 @@ def shaped_like_its_input(folder, shape):
     return ir.save(ir.op("Broadcast", 1.0, ir.op("ShapeOf", ir.parameter("x", shape), name="sizes")))
 
 
-def test_reshape_follows_shape_arithmetic(core, tmp_path):
-    model = core.read_model(shaped_like_its_input(tmp_path, "?,8"))
+@pytest.mark.parametrize("shape", ["?,8", "1,8"])
+def test_reshape_follows_shape_arithmetic(core, tmp_path, shape):
+    model = core.read_model(shaped_like_its_input(tmp_path, shape))
     for rows in (2, 3):
         model.reshape([rows, 8])
         assert model.output().shape == core.compile_model(model, "cpu")(random(rows, 8))[0].shape == (rows, 8)
 
 
-def test_a_reshape_that_cannot_be_right_is_refused_and_changes_nothing(core, layer, tmp_path):
-    with pytest.raises(ov.InputError, match=r"'sizes' .* was made a constant"):
-        core.read_model(shaped_like_its_input(tmp_path, "1,8")).reshape([2, 8])
+def test_a_reshape_that_cannot_be_right_is_refused_and_changes_nothing(core, layer):
     model = core.read_model(layer.path)
     with pytest.raises(ov.InputError, match="'fc'"):
         model.reshape({"x": [3, 9]})
@@ -75,7 +74,7 @@ def test_nodes_take_contracts_and_can_be_exposed(core, layer):
         node.set_store("f17")
     added = model.add_outputs(["add", node.output(0), "sum"])
     results = core.compile_model(model, "cpu")(layer.inputs)
-    assert added == [model.output(2), model.output(3), model.output(0)]
+    assert added == [model.output(2), model.output(1), model.output(0)]
     assert results[added[0]] == pytest.approx(results["fc"] + layer.bias)
 
 

@@ -33,6 +33,8 @@ SINGLE_OPS = [
     ("FakeConvert", [ROWS, 2.0, 0.5], {"destination_type": "f8e5m2"}),
     ("FakeQuantize", [ROWS, -1.0, 1.0, -2.0, 2.0], {"levels": 256}),
     ("MatMul", [ROWS, "?,5,4"], {"transpose_a": "false", "transpose_b": "true"}),
+    ("GroupedMatMul", ["2,3,4", "2,5,4"], {"opset": 17}),
+    ("GroupedMatMul", ["5,4", np.float32(random(2, 3, 4)), [2, 4]], {"opset": 17}),
     ("MatMul", ["i64 3,2", "i64 2"], {}),
     ("MatMul", [ROWS, np.float32(random(4, 16))], {}),
     ("Einsum", [ROWS, "4,2", "2,2"], {"equation": "...ij,jk,kk->...ki"}),

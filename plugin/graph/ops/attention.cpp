@@ -54,25 +54,67 @@ const Value* Attention::find(Role role, const Values& inputs) const {
     return value == nullptr || value->is_absent ? nullptr : value;
 }
 
+Shape Attention::spread_shape(std::size_t part, const Values& inputs) const {
+    const Shape& shape = inputs[1 + part].shape();
+    const Value* repeat = find(part == 0 ? Role::key_repeat : Role::value_repeat, inputs);
+    if (repeat == nullptr) return shape;
+    const Shape all = broadcast_shapes({shape[0], shape[1], 1, shape[2], shape[3]}, repeat->integers());
+    return {all[0], all[1], all[3], all[4]};
+}
+
+Shape Attention::repeated_shape(std::size_t part, const Values& inputs) const {
+    Shape shape = spread_shape(part, inputs);
+    if (const Value* pattern = find(part == 0 ? Role::key_merge : Role::value_merge, inputs)) {
+        shape.insert(shape.begin() + 2, group);
+        return merges.at(part)->output_shapes({{inputs[1 + part].type, shape}, *pattern})[0];
+    }
+    if (group != 1) shape[shape.size() - 3] *= group;
+    return shape;
+}
+
+std::array<TensorRef, 2> Attention::keys_and_values(Lowering& lowering, const Values& inputs) const {
+    std::array<TensorRef, 2> parts = {inputs[1].tensor, inputs[2].tensor};
+    if (keys_are_transposed) parts[0].view = parts[0].view.with_last_axes_swapped();
+    if (find(Role::key_repeat, inputs) == nullptr) return parts;
+
+    bool merges_only_heads = true;
+    for (std::size_t part = 0; part < parts.size(); ++part) {
+        TensorView& view = parts.at(part).view;
+        if (const Shape shape = spread_shape(part, inputs); shape != view.sizes) view = view.broadcast_to(shape);
+        if (merges.at(part) && repeated_shape(part, inputs)[0] != view.sizes[0]) merges_only_heads = false;
+    }
+    if (merges_only_heads) return parts;
+    if (std::ranges::count(roles, Role::key_rows) != 0)
+        refuse("the Reshape that repeats the heads of its KV cache also changes the batch");
+    for (std::size_t part = 0; part < parts.size(); ++part) {
+        TensorView repeats = parts.at(part).view.with_new_axis(2);
+        repeats.sizes[2] = group;
+        repeats.strides[2] = 0;
+        parts.at(part) = lowering.reshape(parts.at(part).viewed(repeats), repeated_shape(part, inputs));
+    }
+    return parts;
+}
+
 Shape Attention::score_shape(const Values& inputs) const {
     const auto misfit = [&] {
         refuse("Q {}, K {} and V {} do not fit together", shape_text(inputs[0].shape()), shape_text(inputs[1].shape()),
                shape_text(inputs[2].shape()));
     };
     Shape queries = inputs[0].shape();
-    Shape keys = inputs[1].shape();
-    Shape values = inputs[2].shape();
+    Shape keys = repeated_shape(0, inputs);
+    Shape values = repeated_shape(1, inputs);
     if (std::min({queries.size(), keys.size(), values.size()}) < 2) misfit();
     if (keys_are_transposed) std::swap(keys.back(), keys[keys.size() - 2]);
-    const auto length = common_size(keys[keys.size() - 2], values[values.size() - 2]);
+    // A mask may broadcast the scores of a single key.
+    const bool has_one_key = keys[keys.size() - 2] == 1;
+    const auto length = common_size(has_one_key ? dynamic_dim : keys[keys.size() - 2], values[values.size() - 2]);
     if (!length || !common_size(queries.back(), keys.back())) misfit();
     for (const Role role : {Role::cos, Role::sin}) {
         if (const Value* table = find(role, inputs)) queries = broadcast_shapes(queries, table->shape());
     }
 
-    Shape scores = with_inner(queries, 0, *length);
+    Shape scores = with_inner(queries, 0, has_one_key ? 1 : *length);
     for (Shape* rows : {&keys, &values}) {
-        if (group != 1) (*rows)[rows->size() - 3] *= group;
         (*rows)[rows->size() - 2] = rows->back() = 1;
         scores = broadcast_shapes(scores, *rows);
     }
@@ -83,6 +125,7 @@ Shape Attention::score_shape(const Values& inputs) const {
             refuse("a mask of shape {} does not fit {} keys", shape_text(operand), *length);
         scores = broadcast_shapes(scores, operand);
     }
+    if (!common_size(scores.back(), *length)) misfit();
     return scores;
 }
 
@@ -93,17 +136,14 @@ std::vector<Shape> Attention::output_shapes(const Values& inputs) const {
 
 void Attention::lower(Lowering& lowering, const Values& inputs, Values& outputs) const {
     const TensorRef& queries = inputs[0].tensor;
-    const TensorRef keys = keys_are_transposed ? inputs[1].tensor.viewed(inputs[1].tensor.view.with_last_axes_swapped())
-                                               : inputs[1].tensor;
-    const TensorRef& values = inputs[2].tensor;
-    const std::int64_t length = keys.view.inner_size(1);
+    const auto [keys, values] = keys_and_values(lowering, inputs);
+    const std::int64_t length = values.view.inner_size(1);
     const Shape& shape = outputs[0].shape();
     const Shape query_shape = with_inner(shape, 0, queries.view.inner_size());
 
     OpDesc op{.kind = OpKind::attention, .expression = mask, .attention = params, .pairing = pairing};
     // As in OpenVINO, the first query is at the first key, unless a KV cache holds keys before it.
-    const bool reads_cache = std::ranges::count(roles, Role::key_rows) != 0;
-    op.attention.past = params.is_causal && reads_cache ? length - shape[shape.size() - 2] : 0;
+    op.attention.past = follows_past ? length - shape[shape.size() - 2] : 0;
     if (scales_by_head_size)
         op.attention.scale = static_cast<float>(1 / std::sqrt(static_cast<double>(queries.view.inner_size())));
     if (const Value* scale = find(Role::scale, inputs)) {

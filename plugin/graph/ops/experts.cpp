@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <bit>
 
-#include "base/elements.hpp"
 #include "graph/ops/steps.hpp"
 
 namespace keel {
@@ -58,7 +57,7 @@ void ExpertMatMul::lower(Lowering& lowering, const Values& inputs, Values& outpu
         op.matmul.expert_bytes = static_cast<std::int64_t>(weights->layout.bytes());
     } else {
         const TensorView& all = inputs[2].tensor.view;
-        op.matmul.expert_bytes = static_cast<std::int64_t>(bytes_for(all.type, all.strides[0]));
+        op.matmul.expert_bytes = all.strides[0] * bit_width(all.type) / 8;
         tensors.push_back(broadcast(inputs[2].tensor.viewed(all.without_axis(0).with_last_axes_swapped()),
                                     joined({batch, {depth, output.view.inner_size()}})));
     }

@@ -1,6 +1,8 @@
 #include "graph/ops/matmul.hpp"
 
 #include "base/errors.hpp"
+#include "graph/ops/grouped_matmul.hpp"
+#include "graph/ops/steps.hpp"
 
 namespace keel {
 namespace {
@@ -25,6 +27,15 @@ Shape with_matrix(Shape batch, std::int64_t rows, std::int64_t columns) {
     return batch;
 }
 
+/// With no offsets, each matrix has as many rows.
+OperationPtr make_grouped(const Layer& layer) {
+    if (layer.input_types.size() == 3) return std::make_shared<GroupedMatMul>(layer);
+    layer.require_same_types();
+    auto matmul = std::make_shared<MatMul>();
+    matmul->transpose_right = matmul->is_grouped = true;
+    return matmul;
+}
+
 }  // namespace
 
 MatMul::MatMul(const Layer& layer)
@@ -33,15 +44,14 @@ MatMul::MatMul(const Layer& layer)
 }
 
 Shape MatMul::right_shape(const Values& inputs) const {
-    return weights ? with_matrix(Shape(weights_rank - 2, 1), weights->layout.depth,
-                                 weights->layout.columns / params.results)
+    return weights ? with_matrix(weights_batch, weights->layout.depth, weights->layout.columns / params.results)
                    : inputs[1].shape();
 }
 
 bool MatMul::takes_epilogue(const Values& inputs) const {
     const auto is_matrices = [](const Value& value) { return value.known_shape && value.rank() >= 2; };
     // An operand could broadcast a single packed column, which a kernel cannot.
-    return is_float(inputs[0].type) && is_matrices(inputs[0]) &&
+    return is_float(inputs[0].type) && is_matrices(inputs[0]) && !transpose_output &&
            (weights ? weights->layout.columns > 1 : is_matrices(inputs[1]));
 }
 
@@ -52,9 +62,13 @@ Shape MatMul::product_shape(const Values& inputs) const {
     if (!common_size(left.back(), right[right.size() - 2])) {
         refuse("shapes {} and {} do not multiply", shape_text(left), shape_text(right));
     }
+    if (is_grouped && (left.size() != 3 || right.size() != 3 || !common_size(left[0], right[0])))
+        refuse("with no offsets, shapes {} and {} must be stacks of as many matrices", shape_text(left),
+               shape_text(right));
     Shape shape = broadcast_shapes(batch_of(left), batch_of(right));
     if (inputs[0].rank() > 1) shape.push_back(left[left.size() - 2]);
     if (given_right.size() > 1) shape.push_back(right.back());
+    if (transpose_output && inputs[0].rank() > 1) std::swap(shape.back(), shape[shape.size() - 2]);
     return reshaping ? reshaping->output_shapes({{inputs[0].type, shape}, inputs[1]})[0] : shape;
 }
 
@@ -85,6 +99,7 @@ void MatMul::lower(Lowering& lowering, const Values& inputs, Values& outputs) co
     }
 
     TensorView output = result.view;
+    if (transpose_output && inputs[0].rank() > 1) output = output.with_last_axes_swapped();
     if (right_shape(inputs).size() == 1) output = output.with_new_axis(output.rank());
     if (inputs[0].rank() == 1) output = output.with_new_axis(output.rank() - 1);
     const Shape batch = batch_of(output.sizes);
@@ -101,29 +116,36 @@ void MatMul::lower(Lowering& lowering, const Values& inputs, Values& outputs) co
         const TensorRef row = lowering.reshape(inputs[i].tensor, {weights->layout.depth});
         tensors.push_back(row.viewed(row.view.broadcast_to(tensors[0].view.sizes)));
     }
+    MatmulParams all_params = params;
+    if (weights && weights->source.matrices > 1) {
+        all_params.experts = weights->source.matrices;
+        all_params.expert_bytes = static_cast<std::int64_t>(weights->layout.bytes());
+        const TensorRef ids = TensorRef::from_integers(ElementType::i32, with_matrix(weights_batch, 1, 1),
+                                                       counting(all_params.experts).integers());
+        tensors.push_back(broadcast(ids, with_matrix(batch, 1, 1)));
+    }
     append_operands(tensors, inputs, output.sizes);
     lowering.emit({.kind = weights ? OpKind::fully_connected : OpKind::gemm,
                    .expression = expression,
-                   .matmul = params,
+                   .matmul = all_params,
                    .norm = norm},
                   tensors, result.viewed(output), weights);
 }
 
 std::vector<Shape> Embedding::output_shapes(const Values& inputs) const {
-    Shape shape = inputs[0].shape();
-    shape.push_back(weights->layout.depth);
-    return {shape};
+    return {joined({inputs[0].shape(), row_})};
 }
 
 void Embedding::lower(Lowering& lowering, const Values& inputs, Values& outputs) const {
     const TensorRef& indices = inputs[0].tensor;
-    outputs[0].tensor = lowering.allocate_for(outputs[0]);
+    const TensorRef& output = outputs[0].tensor = lowering.allocate_for(outputs[0]);
     lowering.emit({.kind = OpKind::embedding}, {indices.viewed(indices.view.with_new_axis(indices.view.rank()))},
-                  outputs[0].tensor, weights);
+                  lowering.reshape(output, joined({indices.view.sizes, {weights->layout.depth}})), weights);
 }
 
 void add_matmul_rules(LayerRules& rules) {
     rules["MatMul"] = rule_for<MatMul>(2, 2);
+    rules["GroupedMatMul"] = {2, 3, make_grouped};
 }
 
 }  // namespace keel

@@ -20,10 +20,15 @@ public:
     std::vector<Shape> output_shapes(const Values& inputs) const override;
     void lower(Lowering& lowering, const Values& inputs, Values& outputs) const override;
 
+    /// Whether it is the rows of its first input times one matrix of weights, which other nodes can join.
+    bool is_layer() const { return weights && !transpose_left && !transpose_output && weights->source.matrices == 1; }
+
     bool transpose_left = false;
     bool transpose_right = false;
+    bool transpose_output = false;  ///< the weights were the model's left operand
+    bool is_grouped = false;        ///< a GroupedMatMul with no offsets, whose operands do not broadcast
     std::shared_ptr<const Weights> weights;
-    std::size_t weights_rank = 2;  ///< with their leading axes of size 1
+    Shape weights_batch;  ///< the axes before their matrices
     MatmulParams params;
 
     NormParams norm;
@@ -45,7 +50,9 @@ private:
 /// Rows of a packed table. The node's one input is the indices.
 class Embedding : public Operation {
 public:
-    Embedding(std::shared_ptr<const Weights> table, ElementType type) : weights(std::move(table)), type_(type) {}
+    /// `row` is the shape of a row, where that is no vector.
+    Embedding(std::shared_ptr<const Weights> table, ElementType type, Shape row = {})
+        : weights(std::move(table)), type_(type), row_(row.empty() ? Shape{weights->layout.depth} : std::move(row)) {}
 
     ElementType output_type(const Values& /*inputs*/) const override { return type_; }
     const Weights* packed_weights() const override { return weights.get(); }
@@ -56,6 +63,7 @@ public:
 
 private:
     ElementType type_;
+    Shape row_;
 };
 
 }  // namespace keel

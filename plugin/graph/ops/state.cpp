@@ -60,11 +60,17 @@ void Assign::lower(Lowering& lowering, const Values& inputs, Values& outputs) co
     lowering.assign(variable, outputs[0].tensor = inputs[0].tensor);
 }
 
+Shape CacheAppend::new_keys_shape(const Values& inputs) const {
+    if (pairing_ == Pairing::none) return inputs[2].shape();
+    return broadcast_shapes(inputs[2].shape(),
+                            broadcast_shapes(inputs[inputs.size() - 2].shape(), inputs.back().shape()));
+}
+
 std::vector<Shape> CacheAppend::output_shapes(const Values& inputs) const {
     std::vector<Shape> shapes;
     for (std::size_t part = 0; part < 2; ++part) {
         const Shape& past = inputs[part].shape();
-        Shape& shape = shapes.emplace_back(inputs[2 + part].shape());
+        Shape& shape = shapes.emplace_back(part == 0 ? new_keys_shape(inputs) : inputs[3].shape());
         const std::int64_t batch = has_beams_ ? element_count(inputs[beams_input].shape()) : past[0];
         const bool is_empty = past[length_axis] == 0;
         if (shape[0] != batch && (has_beams_ || !is_empty))
@@ -81,15 +87,16 @@ std::vector<Shape> CacheAppend::output_shapes(const Values& inputs) const {
 }
 
 void CacheAppend::lower(Lowering& lowering, const Values& inputs, Values& outputs) const {
+    const TensorRef keys = broadcast(inputs[2].tensor, new_keys_shape(inputs));
     const CacheSpace space =
-        lowering.extend({cache_, inputs[0].shape(), inputs[2].shape(), inputs[3].shape(),
+        lowering.extend({cache_, inputs[0].shape(), keys.view.sizes, inputs[3].shape(),
                          has_beams_ ? std::optional(inputs[beams_input].integers()) : std::nullopt});
     const std::int64_t past = inputs[0].shape()[length_axis];
     if (!space.holds_past && past > 0)
         write_cache(lowering, space, 0, inputs[0].tensor, inputs[1].tensor, Pairing::none, {});
     std::vector<TensorRef> tables;
     if (pairing_ != Pairing::none) tables = {inputs[inputs.size() - 2].tensor, inputs.back().tensor};
-    write_cache(lowering, space, past, inputs[2].tensor, inputs[3].tensor, pairing_, tables);
+    write_cache(lowering, space, past, keys, inputs[3].tensor, pairing_, tables);
     outputs[0].tensor = space.keys;
     outputs[1].tensor = space.values;
     outputs[2].tensor = space.key_rows;

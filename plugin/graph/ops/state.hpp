@@ -53,6 +53,9 @@ public:
 private:
     static constexpr std::size_t beams_input = 4;
 
+    /// The tables of the rotation may broadcast them.
+    Shape new_keys_shape(const Values& inputs) const;
+
     std::size_t cache_;
     bool has_beams_;
     Pairing pairing_;

@@ -1,6 +1,7 @@
 // Attention from its decomposed form, and the parts around it that it can do itself.
 #include "graph/ops/attention.hpp"
 
+#include <array>
 #include <utility>
 
 #include "graph/ops/matmul.hpp"
@@ -9,6 +10,7 @@
 #include "graph/passes/passes.hpp"
 #include "graph/passes/patterns.hpp"
 #include "graph/passes/splice.hpp"
+#include "keel/error.hpp"
 
 namespace keel {
 namespace {
@@ -135,7 +137,6 @@ void recognise(Graph& graph, const Readers& readers, Node& node) {
     for (const std::int64_t size : {head_size, known_size(graph, inputs[2], 0)}) {
         if (size <= 0 || size > largest_head) return;
     }
-    if (known_size(graph, scores->product->outputs[0], 0) == 1 && known_size(graph, inputs[2], 1) != 1) return;
     for (const Node* part : scores->parts) absorb_stage(graph, node, *part);
     attention->params = scores->params;
     attention->mask = scores->mask.expression;
@@ -161,6 +162,29 @@ std::vector<ValueId> mask_operands(const Node& node) {
     return operands;
 }
 
+/// Whether a Reshaping from [batch, ..., length, D] to the like, whose other sizes are known, keeps those two apart.
+bool keeps_batch(const Graph& graph, const Node& node) {
+    const ValueId source = node.inputs[0];
+    const std::int64_t batch = graph.values[source].shape()[0];
+    const std::int64_t length = known_size(graph, source, 1);
+    if (batch > 0 && batch == graph.values[node.outputs[0]].shape()[0]) return true;
+    if (length > 0 && length == known_size(graph, node.outputs[0], 1)) return true;
+    Values inputs = gather_inputs(node, graph.values);
+    if (!std::all_of(inputs.begin() + 1, inputs.end(), [](const Value& input) { return input.has_data(); }))
+        return false;
+    // A constant pattern states a size, copies it or infers it, so one that fits two unlike shapes fits all.
+    return std::ranges::all_of(std::array{2, 3}, [&](std::int64_t size) {
+        Shape& shape = inputs[0].known_shape.emplace(graph.values[source].shape());
+        if (batch == dynamic_dim) shape[0] = size;
+        if (length == dynamic_dim) shape[shape.size() - 2] = size + 3;
+        try {
+            return node.operation->output_shapes(inputs)[0][0] == shape[0];
+        } catch (const InputError&) {
+            return false;
+        }
+    });
+}
+
 /// [B, H, L, D] -> [B, H, 1, L, D] -> [B, H, G, L, D] -> [B, H * G, L, D]. Gives the three nodes, the last first.
 std::vector<const Node*> match_repeat(const Graph& graph, ValueId value) {
     const Node& merging = graph.producer(value);
@@ -168,7 +192,7 @@ std::vector<const Node*> match_repeat(const Graph& graph, ValueId value) {
     const Node& repeating = graph.producer(merging.inputs[0]);
     if (repeating.as<Broadcast>() == nullptr || !repeating.as<Broadcast>()->aligns_last_axes()) return {};
     const Node& widening = graph.producer(repeating.inputs[0]);
-    if (widening.as<Reshaping>() == nullptr) return {};
+    if (widening.as<Reshaping>() == nullptr || merging.inputs.size() != 2) return {};
 
     const ValueId source = widening.inputs[0];
     const std::int64_t heads = known_size(graph, source, 2);
@@ -184,7 +208,7 @@ std::vector<const Node*> match_repeat(const Graph& graph, ValueId value) {
     };
     const bool matches = heads > 0 && size > 0 && group > 0 && has_heads(source, {heads}) &&
                          has_heads(repeating.inputs[0], {heads, 1}) && has_heads(merging.inputs[0], {heads, group}) &&
-                         has_heads(value, {heads * group});
+                         has_heads(value, {heads * group}) && keeps_batch(graph, widening);
     return matches ? std::vector{&merging, &repeating, &widening} : std::vector<const Node*>{};
 }
 
@@ -210,11 +234,17 @@ void take_in_repeats(Graph& graph, Node& node, Attention& attention) {
         known_size(graph, node.inputs[1], 2) != known_size(graph, node.inputs[2], 2))
         return;
     attention.group = group_of(keys);
-    for (const auto* repeat : {&keys, &values}) {
-        for (const Node* part : *repeat) node.absorb_origins(*part);
+    for (std::size_t part = 0; part < 2; ++part) {
+        const std::vector<const Node*>& repeat = part == 0 ? keys : values;
+        for (const Node* step : repeat) node.absorb_origins(*step);
+        node.inputs[1 + part] = repeat[2]->inputs[0];
+        node.inputs.push_back(repeat[1]->inputs[1]);
+        attention.roles.push_back(part == 0 ? Role::key_repeat : Role::value_repeat);
+        if (keeps_batch(graph, *repeat[0])) continue;
+        attention.merges.at(part) = repeat[0]->operation;
+        node.inputs.push_back(repeat[0]->inputs[1]);
+        attention.roles.push_back(part == 0 ? Role::key_merge : Role::value_merge);
     }
-    node.inputs[1] = keys.back()->inputs[0];
-    node.inputs[2] = values.back()->inputs[0];
 }
 
 void take_in_rotation(Graph& graph, const Readers& readers, Node& node, Attention& attention) {

@@ -1,9 +1,10 @@
 #include "graph/passes/filters.hpp"
 
 #include <algorithm>
+#include <ranges>
 
 #include "base/elements.hpp"
-#include "graph/ops/views.hpp"
+#include "graph/passes/chains.hpp"
 
 namespace keel {
 namespace {
@@ -23,12 +24,10 @@ std::optional<TensorRef> reshaped(const TensorRef& tensor, const Shape& shape) {
 }  // namespace
 
 std::optional<TensorRef> as_filter_matrix(const Graph& graph, const Convolution& convolution,
-                                          const std::vector<const Node*>& steps, TensorRef tensor) {
-    for (std::size_t i = steps.size(); i-- > 0;) {
-        const Node& step = *steps[i];
-        const auto next = step.as<Transpose>() != nullptr
-                              ? tensor.viewed(tensor.view.permuted(Transpose::order(gather_inputs(step, graph.values))))
-                              : reshaped(tensor, graph.values[step.outputs[0]].shape());
+                                          const std::vector<ValueId>& views, TensorRef tensor) {
+    for (const ValueId result : std::views::reverse(views)) {
+        const auto view = follow_view(graph, result, tensor.view);
+        const auto next = view ? tensor.viewed(*view) : reshaped(tensor, graph.values[result].shape());
         if (!next) return std::nullopt;
         tensor = *next;
     }

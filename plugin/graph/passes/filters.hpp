@@ -6,9 +6,9 @@
 
 namespace keel {
 
-/// `tensor` holds codes, scales or zero points, and has the shape from which `steps` make the filters, last step first.
+/// `tensor` holds codes, scales or zero points, and has the shape from which `views` make the filters, the last first.
 /// It becomes [N, taps, channels], or [N, K] where either is 1. Nothing, where strides cannot express that.
 std::optional<TensorRef> as_filter_matrix(const Graph& graph, const Convolution& convolution,
-                                          const std::vector<const Node*>& steps, TensorRef tensor);
+                                          const std::vector<ValueId>& views, TensorRef tensor);
 
 }  // namespace keel

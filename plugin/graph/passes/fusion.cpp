@@ -89,7 +89,7 @@ public:
         const ValueId product = node.inputs[0];
         Node& producer = graph_.producer(product);
         const auto* matmul = producer.as<MatMul>();
-        if (matmul == nullptr || !matmul->weights || matmul->reshaping || matmul->transpose_left ||
+        if (matmul == nullptr || !matmul->is_layer() || matmul->is_grouped || matmul->reshaping ||
             node.inputs.size() != 2 || !is_only_reader(id, product) || node.uses_fallback != producer.uses_fallback)
             return;
         const std::int64_t columns = matmul->weights->layout.columns;

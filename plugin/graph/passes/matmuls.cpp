@@ -46,7 +46,7 @@ std::optional<Affine> match_affine(const Graph& graph, const Node& node, std::in
 
 const MatMul* as_layer(const Node& node) {
     const auto* matmul = node.as<MatMul>();
-    return matmul != nullptr && matmul->weights && !matmul->transpose_left ? matmul : nullptr;
+    return matmul != nullptr && matmul->is_layer() ? matmul : nullptr;
 }
 
 std::int64_t columns_of(const Node& node) {
@@ -153,7 +153,7 @@ private:
         const MatMul* matmul = as_layer(node);
         return matmul != nullptr && !matmul->reshaping && matmul->weights->parts.empty() &&
                uses_[matmul->weights.get()] == 1 && columns_of(node) % packed_columns == 0 &&
-               known_rank(graph_, node.inputs[0]) >= matmul->weights_rank;
+               known_rank(graph_, node.inputs[0]) >= matmul->weights_batch.size() + 2;
     }
 
     bool is_plain(const Node& node) {

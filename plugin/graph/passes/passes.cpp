@@ -1,6 +1,7 @@
 #include "graph/passes/passes.hpp"
 
 #include <algorithm>
+#include <span>
 
 #include "graph/ops/attention.hpp"
 #include "graph/ops/matmul.hpp"
@@ -11,36 +12,83 @@ namespace keel {
 
 namespace {
 
-// A rotation is several nodes, each of which must round under KEEL_NARROWEST, as a norm before a matmul must.
-bool fuses_across_stores(const PassSettings& settings) {
-    return settings.fusion && !settings.precision.narrowest && !settings.precision.audited;
+/// What a pass needs of the settings.
+enum class Needs { nothing, fusion, fused_stores, joined_matmuls };
+
+struct Pass {
+    std::string_view name;  ///< empty where it cannot be skipped
+    void (*run)(Graph&, const PassSettings&);
+    Needs needs = Needs::nothing;
+};
+
+template <void (*Run)(Graph&)>
+void plain(Graph& graph, const PassSettings& /*settings*/) {
+    Run(graph);
 }
 
-void recognise_forms(Graph& graph, const PassSettings& settings) {
-    spread_constant_contracts(graph);
-    find_weights(graph);
-    fold_constants(graph);
-    drop_unused_indices(graph);
-    recognise_norms(graph);
-    recognise_softmaxes(graph);
-    if (fuses_across_stores(settings)) recognise_ropes(graph);
-    if (settings.fusion) recognise_attention(graph);
-    simplify_attention(graph);
-    find_caches(graph, settings.cache_type);
+constexpr Pass recognising[] = {
+    {"", plain<spread_constant_contracts>},
+    {"", plain<find_past_keys>},
+    {"weights", plain<find_weights>},
+    {"", plain<fold_constants>},
+    {"indices", plain<drop_unused_indices>},
+    {"norms", plain<recognise_norms>},
+    {"softmaxes", plain<recognise_softmaxes>},
+    {"ropes", plain<recognise_ropes>, Needs::fused_stores},
+    {"attention", plain<recognise_attention>, Needs::fusion},
+    {"heads", plain<simplify_attention>},
+    {"caches", [](Graph& graph, const PassSettings& settings) { find_caches(graph, settings.cache_type); }},
+};
+
+// A mask is computed again by each of its readers, which a Store cannot be ordered against.
+void fuse_masks_of_model(Graph& graph, const PassSettings& settings) {
+    if (!settings.writes_in_place) fuse_masks(graph);
+}
+
+constexpr Pass simplifying[] = {{"literals", plain<simplify_expressions>}};
+
+constexpr Pass fusing[] = {
+    {"masks", fuse_masks_of_model},
+    {"expressions", plain<fuse_expressions>},
+    {"joining", plain<join_matmuls>, Needs::joined_matmuls},
+    {"layouts", plain<choose_layouts>},
+};
+
+// A rotation is several nodes, each of which must round under KEEL_NARROWEST, as a norm before a matmul must.
+bool allows(const PassSettings& settings, Needs needs) {
+    const bool fuses_stores = settings.fusion && !settings.precision.narrowest && !settings.precision.audited;
+    switch (needs) {
+        case Needs::fusion: return settings.fusion;
+        case Needs::fused_stores: return fuses_stores;
+        case Needs::joined_matmuls: return fuses_stores && settings.joins_matmuls;
+        default: return true;
+    }
+}
+
+void run_each(std::span<const Pass> passes, Graph& graph, const PassSettings& settings) {
+    for (const Pass& pass : passes) {
+        if (allows(settings, pass.needs) && std::ranges::count(settings.skipped, pass.name) == 0)
+            pass.run(graph, settings);
+    }
 }
 
 }  // namespace
 
+std::vector<std::string> optional_passes() {
+    std::vector<std::string> names;
+    for (const auto passes : std::initializer_list<std::span<const Pass>>{recognising, simplifying, fusing}) {
+        for (const Pass& pass : passes) {
+            if (!pass.name.empty()) names.emplace_back(pass.name);
+        }
+    }
+    return names;
+}
+
 void run_passes(Graph& graph, const PassSettings& settings) {
-    if (!settings.writes_in_place) recognise_forms(graph, settings);
+    if (!settings.writes_in_place) run_each(recognising, graph, settings);
     assign_precision(graph, settings.precision);
-    simplify_expressions(graph);
-    if (!settings.fusion || settings.precision.audited) return;
-    // A mask is computed again by each of its readers, which a Store cannot be ordered against.
-    if (!settings.writes_in_place) fuse_masks(graph);
-    fuse_expressions(graph);
-    if (fuses_across_stores(settings) && settings.joins_matmuls) join_matmuls(graph);
-    choose_layouts(graph);
+    run_each(simplifying, graph, settings);
+    if (settings.fusion && !settings.precision.audited) run_each(fusing, graph, settings);
 }
 
 void fold_constants(Graph& graph) {

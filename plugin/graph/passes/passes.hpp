@@ -11,7 +11,11 @@ struct PassSettings {
     bool joins_matmuls = true;     ///< whether the device gains from norms, gates and siblings inside a matmul
     bool writes_in_place = false;  ///< the graph has Stores, and its norms, RoPE and attention are single nodes already
     ElementType cache_type = ElementType::f32;
+    std::vector<std::string> skipped;  ///< of `optional_passes`
 };
+
+/// The names of the passes that change only how a model runs, and not what it means.
+std::vector<std::string> optional_passes();
 
 void run_passes(Graph& graph, const PassSettings& settings);
 
@@ -35,6 +39,10 @@ void recognise_ropes(Graph& graph);
 
 /// MatMul -> softmax -> MatMul.
 void recognise_attention(Graph& graph);
+
+/// Notes which causal attentions read keys from earlier inferences. That is part of what they mean, so it must not
+/// depend on whether `find_caches` takes their variables.
+void find_past_keys(Graph& graph);
 
 /// Attention takes over the repeating of grouped heads, and the rotation of Q.
 void simplify_attention(Graph& graph);

@@ -76,6 +76,13 @@ private:
         return shape && shapes_agree(*shape, joined({sizes_between(own, 0, own.size() - 1), row}));
     }
 
+    /// A size that is fixed where that of x is open need not be the same, and the sum would broadcast the two.
+    bool fixes_a_size(ValueId value) const {
+        return !std::ranges::equal(
+            graph_.values[x_].shape(), graph_.values[value].shape(),
+            [](std::int64_t own, std::int64_t size) { return own == size || size == dynamic_dim; });
+    }
+
     /// What an Unsqueeze gave a last axis of 1.
     std::optional<ValueId> unstacked(ValueId value) {
         const Node& node = through(value);
@@ -85,7 +92,9 @@ private:
 
     /// stack(-x[1::2], x[::2]), flattened.
     bool stacks_neighbours(const Node& flattening) {
-        if (flattening.as<Reshaping>() == nullptr || !has_rows_of_x(flattening.outputs[0], {length_})) return false;
+        if (flattening.as<Reshaping>() == nullptr || !has_rows_of_x(flattening.outputs[0], {length_}) ||
+            fixes_a_size(flattening.outputs[0]))
+            return false;
         const Node& stack = through(flattening.inputs[0]);
         if (!joins_two(stack)) return false;
         const auto odd = unstacked(stack.inputs[0]);

@@ -30,6 +30,8 @@ enum class ElementType {
     f8e4m3,
     f8e5m2,
     f8e8m0,
+    u2,
+    u3,
     q4_0,
     q4_1,
     q5_0,

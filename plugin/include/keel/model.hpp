@@ -51,11 +51,11 @@ public:
     std::vector<ModelNode> get_ops() const;
     ModelNode get_node(const std::string& name) const;
 
-    /// Makes an output of a node one more output of the model, under the node's name.
-    void add_output(const std::string& node, std::size_t port = 0);
+    /// Makes an output of a node one more output of the model, under the node's name, and gives its index.
+    /// One that is an output already only gains the name. Where another output has that name, it is "name.port".
+    std::size_t add_output(const std::string& node, std::size_t port = 0);
 
     /// Sets the shapes that the named inputs take, and works out those of the outputs. A refusal changes nothing.
-    /// A fixed size cannot change in a model that has a ShapeOf of a fixed shape, which became a constant when read.
     void reshape(const std::map<std::string, PartialShape>& shapes);
 
 private:
