@@ -57,6 +57,13 @@ def test_an_onnx_op_that_keel_lacks_stays_with_openvino(offload, tmp_path):
         np.testing.assert_allclose(got[name], right[name], atol=1e-5)
 
 
+def test_an_unknown_op_is_left_as_unknown_whatever_its_attributes(offload):
+    x, state = ops.parameter([1, 4], np.float32), np.zeros((1, 1), np.float32)
+    cell = ops.lstm_cell(ops.tanh(x), state, state, FIRST, SECOND[:, :1].copy(), FIRST[0], 1)
+    report = offload(ov.Model([cell.output(0)], [x]))
+    assert [(left.type, left.reason) for left in report.left] == [("LSTMCell", "unknown op: Keel has no LSTMCell")]
+
+
 def test_outputs_of_types_that_the_host_changes_and_shapes_that_depend_on_data(offload):
     x = ops.parameter([-1, 4], np.float32)
     positive = ops.greater(x, np.float32(0))
@@ -105,7 +112,11 @@ def test_weights_in_a_form_that_keel_lacks_keep_their_matmul_with_openvino(offlo
 def test_a_refusal_leaves_the_model_as_it_was(opencl, core):
     x = ops.parameter([4], np.float32)
     model = ov.Model([ops.relu(x)], [x])
-    for device, properties, cause in [("cl:99", {}, "cl:99"), (opencl, {"NO_SUCH": 1}, "NO_SUCH")]:
+    for device, properties, cause in [
+        ("cl:99", {}, "cl:99"),
+        (opencl, {"NO_SUCH": 1}, "NO_SUCH"),
+        (opencl, {"KEEL_FALLBACK": "relu,absent"}, "KEEL_FALLBACK names 'absent'"),
+    ]:
         with pytest.raises(keel.InputError, match=cause):
             keel.openvino.offload(model, device, properties)
     assert "Relu" in {node.get_type_name() for node in model.get_ops()}

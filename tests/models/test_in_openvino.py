@@ -1,5 +1,6 @@
 """Real models in stock OpenVINO with Keel's ops, by both routes, and under OpenVINO GenAI."""
 
+import json
 import os
 import subprocess
 import sys
@@ -8,6 +9,7 @@ import numpy as np
 import openvino as ov
 import pytest
 from oracle import IN_F32, openvino_outputs, oracle_model, worst_cosine, worst_step_cosine
+from real_inputs import encoder_inputs, least_cosine
 
 from tools import demo, minilm, routes
 from tools.decoding import Decoder, random_tokens
@@ -53,6 +55,32 @@ def test_smollm2(route, count, exported, opencl, cache, figures):
     figures(f"cosine {cosine:.4f}")
     assert cosine >= 0.98
     assert len(ours & ran(decoder.request)) == count
+
+
+def generate(decoder, start, count=8):
+    """The greedy tokens, and their logits."""
+    tokens, logits = [start], []
+    for _ in range(count):
+        logits.append(decoder.feed([tokens[-1:]])[0, -1].copy())
+        tokens.append(int(logits[-1].argmax()))
+    return tokens, np.array(logits)
+
+
+@pytest.mark.parametrize("name", ["whisper-fp32", "t5-fp32"])
+def test_a_decoder_with_cross_attention_generates_the_same_text(name, exported, opencl, cache, figures):
+    folder = exported(name)
+    inputs, path = encoder_inputs(name, folder, 1), folder / "openvino_decoder_model.xml"
+    fixed = {"encoder_hidden_states": openvino_outputs(folder / "openvino_encoder_model.xml", inputs)[0]}
+    if "attention_mask" in inputs:
+        fixed["encoder_attention_mask"] = inputs["attention_mask"]
+    start = json.loads((folder / "config.json").read_text())["decoder_start_token_id"]
+    compiled, ours = with_keel("regions", path, opencl, cache)
+    tokens, logits = generate(Decoder(compiled, **fixed), start)
+    right_tokens, right_logits = generate(Decoder(oracle_model(path), **fixed), start)
+    figures(f"{len(ours)} regions")
+    assert ours
+    assert tokens == right_tokens
+    assert worst_cosine(logits, right_logits) >= least_cosine(name)
 
 
 def test_genai_answers_with_keels_ops(exported, opencl, cache):

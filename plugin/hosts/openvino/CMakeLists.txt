@@ -10,7 +10,9 @@ keel_export(keel_openvino "create_extensions; keel_openvino_offload;")
 keel_keep_loaded(keel_openvino)
 install(TARGETS keel_openvino EXPORT keel LIBRARY DESTINATION lib)
 
-add_library(keel_openvino_ops MODULE engine.cpp layers.cpp offload.cpp op.cpp partition.cpp translator.cpp)
+add_library(keel_openvino_ops MODULE
+  body.cpp constants.cpp definition.cpp engine.cpp layers.cpp loading.cpp offload.cpp op.cpp partition.cpp record.cpp
+  translator.cpp)
 target_link_libraries(keel_openvino_ops PRIVATE keel_runtime openvino::runtime)
 keel_configure(keel_openvino_ops)
 keel_export(keel_openvino_ops "keel_add_extensions; keel_offload_regions;")

@@ -1,6 +1,9 @@
 #include "hosts/openvino/engine.hpp"
 
+#include <fmt/ranges.h>
+
 #include "runtime/devices.hpp"
+#include "runtime/plan_file.hpp"
 
 namespace keel::openvino {
 namespace {
@@ -16,10 +19,52 @@ Graph with_plan(Graph graph, const HostSettings& host) {
     return graph;
 }
 
+std::string key_of(const std::string& device, const HostSettings& host) {
+    std::string text = fmt::format("{} {}", device, host.settings.values);
+    for (const auto& [name, contract] : host.plan) text += fmt::format(" {} {}", name, fields_of(contract));
+    return fmt::format("{:016x}", std::hash<std::string>()(text));
+}
+
+struct Living {
+    std::mutex mutex;
+    std::multimap<std::string, std::weak_ptr<Engine>> engines;
+};
+
+Living& living() {
+    static Living shared;
+    return shared;
+}
+
 }  // namespace
 
+std::shared_ptr<Engine> Engine::create(const std::string& device, Settings settings) {
+    std::shared_ptr<Engine> engine(new Engine(device, std::move(settings)));
+    const std::lock_guard lock(living().mutex);
+    std::erase_if(living().engines, [](const auto& entry) { return entry.second.expired(); });
+    living().engines.emplace(engine->key, engine);
+    return engine;
+}
+
+std::shared_ptr<Engine> Engine::find(const std::string& key) {
+    const std::lock_guard lock(living().mutex);
+    for (auto [entry, end] = living().engines.equal_range(key); entry != end; ++entry) {
+        if (auto engine = entry->second.lock()) return engine;
+    }
+    return nullptr;
+}
+
+Properties Engine::model_properties() const {
+    static const Settings defaults = read_settings({});
+    Properties properties;
+    for (const char* name :
+         {"INFERENCE_PRECISION_HINT", "EXECUTION_MODE_HINT", "DYNAMIC_QUANTIZATION_GROUP_SIZE", "KV_CACHE_PRECISION"}) {
+        if (host.settings.value(name) != defaults.value(name)) properties[name] = host.settings.value(name);
+    }
+    return properties;
+}
+
 Engine::Engine(const std::string& device, Settings settings)
-    : host(std::move(settings)), backend(devices().create_backend(device, host.settings)) {}
+    : host(std::move(settings)), backend(devices().create_backend(device, host.settings)), key(key_of(device, host)) {}
 
 Engine::~Engine() {
     if (checks_names) host.report_unused_names();

@@ -8,10 +8,16 @@
 
 namespace keel::openvino {
 
+using Properties = std::map<std::string, std::string>;
+
 /// One device under one set of properties.
 class Engine {
 public:
-    Engine(const std::string& device, Settings settings);
+    static std::shared_ptr<Engine> create(const std::string& device, Settings settings);
+
+    /// The one with this key, if it is alive.
+    static std::shared_ptr<Engine> find(const std::string& key);
+
     ~Engine();
     Engine(const Engine&) = delete;
     Engine& operator=(const Engine&) = delete;
@@ -19,14 +25,23 @@ public:
     /// Lends one that no other thread has. So memory grows with the threads, and not with the ops.
     void with_workspace(const std::function<void(const std::shared_ptr<Workspace>&)>& body);
 
+    /// The properties that a model may set for itself, where they are not the defaults.
+    Properties model_properties() const;
+
     const HostSettings host;
     const std::shared_ptr<Backend> backend;
+    const std::string key;  ///< a digest of the device, the properties and the plan
     StepTimes times;
+
+    /// Counted here, and not for the process, since OpenVINO's cache knows a model by its ops' numbers too.
+    std::atomic<std::int64_t> ops_made = 0;
 
     /// Whether the names of the plan are still to be checked against what ran.
     std::atomic<bool> checks_names = false;
 
 private:
+    Engine(const std::string& device, Settings settings);
+
     std::mutex mutex_;
     std::vector<std::shared_ptr<Workspace>> idle_;
 };

@@ -13,6 +13,7 @@
 #include "base/errors.hpp"
 #include "base/terminal.hpp"
 #include "base/text.hpp"
+#include "hosts/openvino/loading.hpp"
 #include "hosts/openvino/op.hpp"
 
 namespace keel::openvino {
@@ -55,61 +56,49 @@ bool reads_state(const ov::Node& layer) {
     return false;
 }
 
+/// A compiled model keeps the attention that the CPU plugin fused as a body, in which no other op can run. The inputs
+/// of that body have no names, unlike those of a model.
+bool is_in_fused_attention(const ov::Node& layer) {
+    bool has_product = false;
+    std::set<const ov::Node*> seen;
+    for (std::vector<const ov::Node*> open = {&layer}; !open.empty();) {
+        const ov::Node* node = open.back();
+        open.pop_back();
+        const bool is_named_input = ov::is_type<ov::op::v0::Parameter>(node) && !node->output(0).get_names().empty();
+        if (is_named_input || dynamic_cast<const Op*>(node) != nullptr) return false;
+        if (!seen.insert(node).second) continue;
+        has_product |= ov::is_type<ov::op::v0::MatMul>(node);
+        for (const Output& input : node->input_values()) open.push_back(input.get_node());
+    }
+    return has_product;
+}
+
 bool is_wanted(const ov::Node& layer) {
+    if (is_reading_body()) return false;
     if (ov::is_type<ov::op::v8::Softmax>(&layer) && layer.get_output_partial_shape(0).rank() == 0) return false;
     if (!layer.get_output_element_type(0).is_real() || layer.get_output_element_type(0) == ov::element::f64 ||
         is_constant(layer.input_value(0)))
         return false;
-    return ov::is_type<ov::op::v0::MatMul>(&layer) ? is_constant(layer.input_value(1)) : !reads_state(layer);
+    if (ov::is_type<ov::op::v0::MatMul>(&layer)) return is_constant(layer.input_value(1));
+    return !reads_state(layer) && !is_in_fused_attention(layer);
 }
 
-/// The layer's own rule, on a copy that holds no weights.
-Definition::ShapeRule shapes_as(const ov::Node& layer, const std::vector<std::size_t>& fed_by) {
-    ov::OutputVector as_read;
-    for (const Output& input : layer.input_values())
-        as_read.push_back(std::make_shared<ov::op::v0::Parameter>(input.get_element_type(), input.get_partial_shape()));
-    return [twin = layer.clone_with_new_inputs(as_read), fed_by](const ov::Node& op) {
-        ov::OutputVector inputs;
-        for (std::size_t i = 0; i < twin->get_input_size(); ++i) {
-            const ov::Node& source = std::ranges::count(fed_by, i) != 0 ? op : *twin;
-            inputs.push_back(std::make_shared<ov::op::v0::Parameter>(twin->get_input_element_type(i),
-                                                                     source.get_input_partial_shape(i)));
-        }
-        return std::vector{twin->clone_with_new_inputs(inputs)->get_output_partial_shape(0)};
-    };
-}
-
-/// Constants move into Keel's graph, and witnesses take their places, so the host never sees the weights again.
+/// Constants move into the op's body, and witnesses take their places, so the host never expands the weights.
 ov::OutputVector take(const NodePointer& layer, const ov::DiscreteTypeInfo& type,
                       const std::shared_ptr<Engine>& engine) {
-    Translator translator(type.name);
+    BodyBuilder body;
     ov::OutputVector inputs = layer->input_values();
-    std::vector<std::size_t> computed;
-    std::vector<std::size_t> fed_by;
-    for (std::size_t i = 0; i < inputs.size(); ++i) {
-        if (ov::NodeVector nodes; find_constant(inputs[i].get_node_shared_ptr(), nodes)) {
-            for (const NodePointer& node : nodes) {
-                if (!translator.has(node->output(0))) translator.add_node(node);
-            }
-            inputs[i] = witness(inputs[i].get_element_type());
-            continue;
+    for (Output& input : inputs) {
+        ov::NodeVector nodes;
+        if (!find_constant(input.get_node_shared_ptr(), nodes)) continue;
+        for (const NodePointer& node : nodes) {
+            if (!body.has(node->output(0))) body.add(node, marks_of(*node));
         }
-        computed.push_back(i);
-        if (translator.has(inputs[i])) continue;
-        // The model may yet be reshaped.
-        translator.add_input(inputs[i], ov::PartialShape::dynamic());
-        fed_by.push_back(i);
+        input = witness(input.get_element_type());
     }
-    translator.add_node(layer);
-    translator.add_output(layer->output(0));
-
-    const auto definition = std::make_shared<Definition>(engine, std::move(translator.graph));
-    definition->type = &type;
-    definition->is_one_layer = true;
-    definition->fed_by = fed_by;
-    definition->typed_by = {0};
-    definition->output_shapes = shapes_as(*layer, computed);
-    return std::make_shared<Op>(inputs, definition)->outputs();
+    body.add(layer, {});
+    return std::make_shared<Op>(inputs, std::make_shared<Definition>(engine, type, body.finish(layer->outputs())))
+        ->outputs();
 }
 
 template <typename Layer>
@@ -137,17 +126,16 @@ private:
 }  // namespace
 
 extern "C" KEEL_API void keel_add_extensions(void* list) {
-    static const ov::DiscreteTypeInfo matmul = op_type("KeelMatMul");
-    static const ov::DiscreteTypeInfo softmax = op_type("KeelSoftmax");
-    static const ov::DiscreteTypeInfo attention = op_type("KeelAttention");
-    const auto engine = std::make_shared<Engine>(os::environment("KEEL_DEVICE").value_or("auto"),
-                                                 read_settings(properties_from_environment()));
-    *static_cast<std::vector<ov::Extension::Ptr>*>(list) = {
-        std::make_shared<Hook<ov::op::v0::MatMul>>(matmul, engine),
-        std::make_shared<Hook<ov::op::v1::Softmax>>(softmax, engine),
-        std::make_shared<Hook<ov::op::v8::Softmax>>(softmax, engine),
-        std::make_shared<Hook<ov::op::v13::ScaledDotProductAttention>>(attention, engine),
-    };
+    const std::string device = os::environment("KEEL_DEVICE").value_or("auto");
+    const Properties properties = properties_from_environment();
+    const auto engine = Engine::create(device, read_settings(properties));
+    auto& extensions = *static_cast<std::vector<ov::Extension::Ptr>*>(list);
+    extensions = loading_extensions(engine, device, properties);
+    const OpTypes& types = op_types();
+    extensions.push_back(std::make_shared<Hook<ov::op::v0::MatMul>>(types.matmul, engine));
+    extensions.push_back(std::make_shared<Hook<ov::op::v1::Softmax>>(types.softmax, engine));
+    extensions.push_back(std::make_shared<Hook<ov::op::v8::Softmax>>(types.softmax, engine));
+    extensions.push_back(std::make_shared<Hook<ov::op::v13::ScaledDotProductAttention>>(types.attention, engine));
 }
 
 }  // namespace keel::openvino

@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "base/errors.hpp"
+#include "hosts/openvino/constants.hpp"
 #include "hosts/openvino/op.hpp"
 #include "hosts/openvino/partition.hpp"
 #include "keel/openvino.hpp"
@@ -12,11 +13,10 @@ namespace keel::openvino {
 namespace {
 
 using Side = Placement::Side;
-using Properties = std::map<std::string, std::string>;
 
 struct Region {
     ov::NodeVector members;
-    std::set<Output> outputs;
+    std::vector<Output> outputs;  ///< in the model's order, so that a saved region is the same in every process
     std::vector<Output> inputs;
     std::shared_ptr<Definition> definition;
 };
@@ -29,23 +29,15 @@ Properties own_properties(const ov::Model& model) {
     return properties;
 }
 
-/// The shapes that the region's nodes had. They hold for any inputs that fit the shapes that it was compiled for.
-Definition::ShapeRule shapes_as_found(const Region& region) {
-    std::vector<ov::PartialShape> inputs;
-    std::vector<ov::PartialShape> outputs;
-    for (const Output& input : region.inputs) inputs.push_back(input.get_partial_shape());
-    for (const Output& output : region.outputs) outputs.push_back(output.get_partial_shape());
-    return [inputs, outputs](const ov::Node& op) {
-        for (std::size_t i = 0; i < inputs.size(); ++i) {
-            if (!op.get_input_partial_shape(i).compatible(inputs[i])) {
-                refuse(
-                    "a region of Keel's was compiled for shape {}, and is given {}: reshape the model before the "
-                    "offload",
-                    inputs[i].to_string(), op.get_input_partial_shape(i).to_string());
-            }
-        }
-        return outputs;
-    };
+void check_fallback_names(const ov::Model& model, const Settings& settings) {
+    const ov::NodeVector nodes = model.get_ops();
+    for (const std::string& name : settings.fallback_nodes) {
+        const auto is_named = [&](const auto& node) {
+            return is_named_by({.name = node->get_friendly_name(), .type = node->get_type_name()}, name);
+        };
+        if (std::ranges::none_of(nodes, is_named))
+            refuse("KEEL_FALLBACK names '{}', and the model has no such node or type", name);
+    }
 }
 
 class Offload {
@@ -56,7 +48,7 @@ public:
         for (std::size_t i = 0; i < ordered_.size(); ++i) {
             order_[ordered_[i].get()] = i;
             const Placement& placement = placements_.at(ordered_[i].get());
-            if (placement.side == Side::keel) regions_[placement.last_region].members.push_back(ordered_[i]);
+            if (placement.side == Side::keel) regions_[placement.region].members.push_back(ordered_[i]);
         }
         find_outputs();
         for (auto& [number, region] : regions_) compile(number, region);
@@ -107,8 +99,8 @@ private:
             for (const auto& node : with_shared(nodes)) {
                 for (const Output& input : node->input_values()) {
                     const Placement& source = placements_.at(input.get_node());
-                    if (source.side == Side::keel && source.last_region != own)
-                        regions_.at(source.last_region).outputs.insert(input);
+                    if (source.side == Side::keel && source.region != own)
+                        regions_.at(source.region).outputs.push_back(input);
                 }
             }
         };
@@ -117,6 +109,18 @@ private:
                              [&](const auto& node) { return placements_.at(node.get()).side == Side::host; });
         ask_of_others(hosts, -1);
         for (const auto& [number, region] : regions_) ask_of_others(region.members, number);
+        for (auto& [number, region] : regions_) {
+            std::ranges::sort(region.outputs, {}, [&](const Output& output) {
+                return std::pair(order_.at(output.get_node()), output.get_index());
+            });
+            region.outputs.erase(std::ranges::unique(region.outputs).begin(), region.outputs.end());
+        }
+    }
+
+    /// With the plan's entry, which a saved region must keep.
+    Contract contract_of(const ov::Node& node) const {
+        const auto planned = engine_->host.plan.find(node.get_friendly_name());
+        return combine(marks_of(node), planned != engine_->host.plan.end() ? planned->second : Contract());
     }
 
     /// A region that goes back to the host needs the same of the others as before.
@@ -129,17 +133,19 @@ private:
         if (std::ranges::none_of(region.members, uses_floats))
             refuse("its region has no floats, and is not worth the trip to the device");
 
-        Translator translator(name_of(number));
-        for (const auto& node : with_shared(region.members)) translator.add_node(node);
-        for (const Output& output : region.outputs) translator.add_output(output);
-        region.inputs = translator.sources;
+        if (placements_.at(region.members[0].get()).starts_variable && region.outputs.size() != 1)
+            refuse("OpenVINO computes the first value of a variable only from ops with one output");
 
-        static const ov::DiscreteTypeInfo type = op_type("KeelRegion");
-        const auto definition = std::make_shared<Definition>(engine_, std::move(translator.graph));
-        definition->type = &type;
-        for (std::size_t i = 0; i < region.inputs.size() + region.outputs.size(); ++i)
-            (i < region.inputs.size() ? definition->fed_by : definition->typed_by).push_back(i);
-        definition->output_shapes = shapes_as_found(region);
+        BodyBuilder body;
+        for (const auto& node : with_shared(region.members)) {
+            const auto constant = ov::as_type_ptr<ov::op::v0::Constant>(node);
+            body.add(node, contract_of(*node), constant ? owned_copy(*constant) : nullptr);
+        }
+        region.inputs = body.sources;
+        std::vector<ov::PartialShape> shapes;
+        for (const Output& output : region.outputs) shapes.push_back(output.get_partial_shape());
+        const auto definition =
+            std::make_shared<Definition>(engine_, name_of(number), body.finish(region.outputs), std::move(shapes));
         definition->program({}, {});
         region.definition = definition;
     } catch (const InputError& error) {
@@ -173,8 +179,10 @@ private:
 
 extern "C" KEEL_API void keel_offload_regions(ov::Model* model, const std::string& device, const Properties& properties,
                                               Report& report) {
-    report =
-        Offload(*model, std::make_shared<Engine>(device, read_settings(properties, own_properties(*model)))).apply();
+    Settings settings = read_settings(properties, own_properties(*model));
+    check_fallback_names(*model, settings);
+    report = Offload(*model, Engine::create(device, std::move(settings))).apply();
+    if (!report.regions.empty()) own_constants(*model);
 }
 
 }  // namespace keel::openvino

@@ -11,14 +11,6 @@
 namespace keel::openvino {
 namespace {
 
-std::atomic<std::int64_t> definitions_made = 0;
-
-std::vector<ElementType> types_of_inputs(const Graph& graph) {
-    std::vector<ElementType> types;
-    for (const GraphPort& input : graph.inputs) types.push_back(input.port.type);
-    return types;
-}
-
 /// The ends of i64 stand for "no limit", and become the ends of a narrower type.
 std::int64_t narrowed(std::int64_t value, ElementType type) {
     using Limits = std::numeric_limits<std::int64_t>;
@@ -61,36 +53,6 @@ Tensor as_type(const Tensor& tensor, ElementType type) {
 
 }  // namespace
 
-Definition::Definition(std::shared_ptr<Engine> engine, Graph graph)
-    : id(++definitions_made),
-      input_types(types_of_inputs(graph)),
-      engine_(std::move(engine)),
-      graph_(std::move(graph)) {}
-
-Program& Definition::program(const std::string& name, const Contract& marks) {
-    const std::lock_guard lock(mutex_);
-    for (const Compiled& known : compiled_) {
-        if (!is_one_layer || (known.name == name && known.marks == marks)) return *known.program;
-    }
-    Graph graph = graph_;
-    if (is_one_layer) {
-        Node& layer = graph.nodes.back();
-        layer.origins = {layer.name = name};
-        layer.stated = marks;
-        engine_->checks_names = true;
-    }
-    compiled_.push_back({name, marks, std::make_unique<Program>(engine_, std::move(graph))});
-    if (!is_one_layer) graph_ = Graph();
-    return *compiled_.back().program;
-}
-
-ov::DiscreteTypeInfo op_type(const char* name) {
-    ov::DiscreteTypeInfo type(name, "keel", &ov::op::Op::get_type_info_static());
-    // The first call stores the hash, which threads would race to do.
-    type.hash();
-    return type;
-}
-
 Output witness(const ov::element::Type& type) {
     return ov::op::v0::Constant::create(type, ov::Shape{}, {0});
 }
@@ -110,6 +72,12 @@ void Op::validate_and_infer_types() {
 bool Op::visit_attributes(ov::AttributeVisitor& visitor) {
     std::int64_t id = definition_->id;
     visitor.on_attribute("id", id);
+    Record record = definition_->record;
+    if (definition_->is_one_layer()) {
+        record.layer = layer_name();
+        record.marks = layer_marks();
+    }
+    record.visit(visitor);
     return true;
 }
 

@@ -1,6 +1,7 @@
 #include "hosts/openvino/partition.hpp"
 
 #include <algorithm>
+#include <unordered_set>
 
 #include "base/errors.hpp"
 #include "graph/ops/shapes.hpp"
@@ -38,8 +39,44 @@ bool only_starts_variables(ov::Node& node) {
            std::ranges::all_of(users, [](const auto& user) { return is_one_of(*user, {"ReadValue"}); });
 }
 
+/// The CPU plugin moves the nodes that serve only the first value of one variable into a body, which it runs only after
+/// a reset. It fails where one of them, or a node that they read, has several outputs, as most regions have.
+struct Starts {
+    std::unordered_map<const ov::Node*, const ov::Node*> served;  ///< the ReadValue of each such node
+    std::unordered_set<const ov::Node*> read;                     ///< the other nodes that they read
+};
+
+/// `placements` tell which nodes are shared. Those lose their other readers to the regions, so they shield nothing.
+Starts find_starts(const ov::NodeVector& ordered, const Placements& placements) {
+    Starts starts;
+    const auto served_by = [&](const std::shared_ptr<ov::Node>& user) -> const ov::Node* {
+        if (is_one_of(*user, {"ReadValue"})) return user.get();
+        const auto found = starts.served.find(user.get());
+        return found != starts.served.end() ? found->second : nullptr;
+    };
+    const auto leads_to_start = [&](const std::shared_ptr<ov::Node>& user) {
+        return served_by(user) != nullptr ||
+               (starts.read.contains(user.get()) && placements.at(user.get()).side == Side::shared);
+    };
+    for (auto node = ordered.rbegin(); node != ordered.rend(); ++node) {
+        ov::NodeVector users = (*node)->get_users();
+        std::erase_if(users, [&](const auto& user) { return !placements.contains(user.get()); });
+        if (std::ranges::none_of(users, leads_to_start)) continue;
+        const ov::Node* variable = served_by(users[0]);
+        if (variable != nullptr &&
+            std::ranges::all_of(users, [&](const auto& user) { return served_by(user) == variable; })) {
+            starts.served[node->get()] = variable;
+        } else {
+            starts.read.insert(node->get());
+        }
+    }
+    return starts;
+}
+
 class Partitioner {
 public:
+    explicit Partitioner(Starts starts) : starts_(std::move(starts)) {}
+
     void place(const std::shared_ptr<ov::Node>& node) {
         Placement placement;
         placement.is_constant = !is_one_of(*node, {"Parameter", "ReadValue"});
@@ -55,9 +92,31 @@ public:
             if (placement.reason.empty())
                 placement.side = placement.is_constant || computes_shapes(*node) ? Side::shared : Side::keel;
         }
-        if (placement.side == Side::keel) placement.last_region = placement.first_reader;
-        if (placement.side == Side::host) placement.first_reader = placement.last_region + 1;
+        if (placement.side == Side::keel && starts_.read.contains(node.get())) {
+            placement.side = Side::host;
+            placement.reason = state_reason;
+        }
+        placement.starts_variable = placement.side == Side::keel && starts_.served.contains(node.get());
+        if (placement.side == Side::host || placement.starts_variable) {
+            placement.first_reader = placement.last_region + 1;
+        } else if (placement.side == Side::keel) {
+            placement.region = placement.last_region = placement.first_reader;
+        }
         placements[node.get()] = std::move(placement);
+    }
+
+    /// Each variable's start has a region to itself, after the others.
+    void number_starts(const ov::NodeVector& ordered) {
+        int last = -1;
+        for (const auto& entry : placements) last = std::max(last, entry.second.region);
+        std::unordered_map<const ov::Node*, int> regions;
+        for (const auto& node : ordered) {
+            Placement& placement = placements.at(node.get());
+            if (!placement.starts_variable) continue;
+            const auto [entry, is_new] = regions.try_emplace(starts_.served.at(node.get()), last + 1);
+            if (is_new) ++last;
+            placement.region = entry->second;
+        }
     }
 
     Placements placements;
@@ -110,15 +169,24 @@ private:
         }
     }
 
+    Starts starts_;
     Translator survey_{""};
 };
+
+Placements place_all(const ov::NodeVector& ordered, Starts starts) {
+    Partitioner partitioner(std::move(starts));
+    for (const auto& node : ordered) partitioner.place(node);
+    partitioner.number_starts(ordered);
+    return std::move(partitioner.placements);
+}
 
 }  // namespace
 
 Placements partition(const ov::NodeVector& ordered) {
-    Partitioner partitioner;
-    for (const auto& node : ordered) partitioner.place(node);
-    return std::move(partitioner.placements);
+    Placements placements = place_all(ordered, {});
+    Starts starts = find_starts(ordered, placements);
+    if (starts.served.empty() && starts.read.empty()) return placements;
+    return place_all(ordered, std::move(starts));
 }
 
 }  // namespace keel::openvino

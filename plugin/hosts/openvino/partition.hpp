@@ -13,11 +13,13 @@ struct Placement {
     Side side = Side::host;
     std::string reason;  ///< why it is the host's. Empty for the model's inputs and results
 
+    int region = -1;       ///< its own, where it is Keel's
     int last_region = -1;  ///< its own, or the last that it depends on
     int first_reader = 0;  ///< the first region that can read it
 
     bool is_constant = false;
-    bool holds_state = false;  ///< it is a variable, or a rearrangement of one
+    bool starts_variable = false;  ///< it serves only the first value of one variable, and its region too
+    bool holds_state = false;      ///< it is a variable, or a rearrangement of one
 };
 using Placements = std::unordered_map<const ov::Node*, Placement>;
 

@@ -3,12 +3,10 @@
 #include <fmt/format.h>
 #include <openvino/op/constant.hpp>
 
-#include <cstring>
-
 #include "base/elements.hpp"
 #include "base/errors.hpp"
-#include "base/text.hpp"
 #include "graph/layer.hpp"
+#include "runtime/plan_file.hpp"
 
 namespace keel::openvino {
 namespace {
@@ -55,10 +53,9 @@ private:
 
 Layer layer_of(ov::Node& node) {
     const std::string_view version = node.get_type_info().version_id != nullptr ? node.get_type_info().version_id : "";
-    if (!version.starts_with("opset")) refuse("unknown op: Keel has no {} of '{}'", node.get_type_name(), version);
-    Layer layer{.type = node.get_type_name(),
-                .opset = static_cast<int>(parse_integer(version.substr(std::strlen("opset"))).value_or(1)),
-                .output_count = node.get_output_size()};
+    // First, since an unknown op often has attributes and types that Keel cannot read either.
+    if (const auto unknown = unknown_op(node.get_type_name(), version)) refuse("unknown op: Keel has no {}", *unknown);
+    Layer layer{.type = node.get_type_name(), .opset = opset_of(version), .output_count = node.get_output_size()};
     for (const Output& input : node.input_values()) layer.input_types.push_back(type_of(input.get_element_type()));
     AttributeReader reader(layer.attributes);
     node.visit_attributes(reader);
@@ -89,6 +86,10 @@ Contract marks_of(const ov::Node& node) {
     return contract;
 }
 
+void set_marks(ov::Node& node, const Contract& contract) {
+    for (const auto& [field, value] : fields_of(contract)) node.get_rt_info()["keel." + field] = value;
+}
+
 void Translator::add_input(const Output& output, const ov::PartialShape& shape) {
     const std::string& name = output.get_node()->get_friendly_name();
     Port port = {name, {name}, type_of(output.get_element_type())};
@@ -101,7 +102,6 @@ void Translator::add_input(const Output& output, const ov::PartialShape& shape) 
     }
     // It has no name of its own, which a plan's entry for its producer would find.
     graph.add_input({.type = "Parameter"}, std::move(port));
-    sources.push_back(output);
     values_[output] = graph.inputs.back().value;
 }
 

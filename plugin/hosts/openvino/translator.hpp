@@ -14,6 +14,7 @@ ElementType type_of(const ov::element::Type& type);
 
 /// What the node's rt_info states.
 Contract marks_of(const ov::Node& node);
+void set_marks(ov::Node& node, const Contract& contract);
 
 /// Each method refuses what Keel does not take.
 class Translator {
@@ -28,7 +29,6 @@ public:
     void add_output(const Output& output);
 
     Graph graph;
-    std::vector<Output> sources;  ///< of the graph's inputs
 
 private:
     std::map<Output, ValueId> values_;
