@@ -77,7 +77,7 @@ def test_scalars_and_empty_arrays(echo):
     assert echo("f32", "...")(np.zeros((1, 2, 3)))[0].shape == (1, 2, 3)
 
 
-def test_numpy_allocates_nothing_for_an_input_or_an_output(echo):
+def test_numpy_allocates_nothing_for_a_shared_input_or_an_output(echo):
     request, x = echo("f32").create_infer_request(), np.ones(1 << 20, np.float32)
 
     def allocated(*arguments):
@@ -87,7 +87,7 @@ def test_numpy_allocates_nothing_for_an_input_or_an_output(echo):
         tracemalloc.stop()
         return round(peak / x.nbytes)
 
-    assert [allocated(x), allocated(x, True), allocated(x, False), allocated(x[::-1])] == [0, 0, 1, 1]
+    assert [allocated(x), allocated(x, True), allocated(x, False), allocated(x[::-1], True)] == [1, 0, 1, 1]
     assert np.shares_memory(request.results[0], request.get_output_tensor().data)
 
 
@@ -98,6 +98,15 @@ def test_only_a_shared_array_is_written_through_the_request(echo):
         request.infer(x, share_inputs=share)
         request.get_input_tensor().data[:] = 5
         assert (x[0], request.infer()[0][0]) == (after, 5)
+
+
+def test_an_input_that_is_left_out_keeps_the_values_that_it_was_given(inference, layer):
+    x = layer.x.copy()
+    for give in (inference.infer, inference.explain, lambda both: inference.set_input_tensors(dict(enumerate(both)))):
+        x[:] = layer.x
+        give([x, layer.bias])
+        x[:] = 100
+        assert inference.infer({"bias": layer.bias})[0] == layer.right()
 
 
 def test_a_request_keeps_its_input_alive_until_it_is_replaced(echo):
@@ -204,3 +213,15 @@ def test_a_shared_output_is_still_filled_after_a_smaller_result(echo):
     for values in ([1, 2], [3, 4, 5, 6]):
         request.infer(np.float32(values))
     assert memory.tolist() == [3, 4, 5, 6]
+    with pytest.raises(ov.InputError, match=r"output '.*': shape \[5\] does not fit the 4 elements"):
+        request.infer(np.zeros(5, np.float32))
+
+
+def test_a_tensor_of_a_port_shares_the_array_that_it_is_given(echo):
+    port, array = echo("f32", "2,2").input(), np.float32([1, 2, 3, 4])
+    tensor = ov.Tensor(port, array)
+    array[3] = 9
+    assert tensor.data.tolist() == [[1, 2], [3, 9]]
+    for other in (array[:3], np.float32([1] * 5), np.int32([1] * 4)):
+        with pytest.raises(ov.InputError, match="cannot share"):
+            ov.Tensor(port, other)

@@ -115,6 +115,15 @@ def test_a_queue_runs_every_job(core, layer, device):
     assert results == {job: layer.right(random(3, 8, seed=job)) for job in range(20)}
 
 
+@pytest.mark.usefixtures("no_forced_switch")
+def test_a_wait_on_a_request_of_a_queue_ends_with_its_result(core, slow):
+    queue = ov.AsyncInferQueue(core.compile_model(slow, "cpu"), 1)
+    queue.start_async(random(64, 2048))
+    assert not queue[0].wait_for(0)
+    queue[0].wait()
+    assert (queue.is_ready(), queue[0].get_output_tensor().shape) == (True, [64, 2048])
+
+
 def test_a_queue_outlives_jobs_that_fail(lookup):
     queue = ov.AsyncInferQueue(lookup, 1)
     with pytest.raises(ov.InputError, match="shape"):
@@ -132,6 +141,38 @@ def test_threads_share_a_compiled_model(core, layer, device):
     with ThreadPoolExecutor(4) as pool:
         results = list(pool.map(lambda x: compiled.infer_new_request([x, layer.bias])[0], xs))
     assert results == [layer.right(x) for x in xs]
+
+
+FORKING = """
+import keel, os, sys, threading
+compiled, go = keel.compile_model(sys.argv[1], "cpu"), threading.Event()
+request = compiled.create_infer_request()
+queue, idle = keel.AsyncInferQueue(compiled, 1), keel.AsyncInferQueue(compiled, 1)
+inputs, started = [[[1] * 8], [1] * 4], threading.Barrier(3)
+for each in request, queue:
+    each.set_callback(lambda *_: (started.wait(), go.wait()))
+    each.start_async(inputs)
+started.wait()
+idle.start_async(inputs)
+idle.wait_all()
+if os.fork() == 0:
+    for call in request.wait, queue.wait_all, queue.get_idle_request_id, lambda: queue.start_async(inputs):
+        try:
+            call()
+        except keel.Error as error:
+            print(error)
+    idle.start_async(inputs)
+    idle.wait_all()
+    print(idle[0].results[0].shape, flush=True)
+    os._exit(0)
+os.wait()
+go.set()
+"""
+
+
+def test_a_forked_process_never_waits_for_its_parents_threads(layer):
+    output = subprocess.check_output([sys.executable, "-c", FORKING, layer.path], text=True, timeout=PATIENCE)
+    assert (output.count("when this process was forked"), output.splitlines()[-1]) == (4, "(1, 4)")
 
 
 def test_a_script_may_end_while_a_request_runs(slow):

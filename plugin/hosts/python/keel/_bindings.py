@@ -35,7 +35,7 @@ def to_tensor(port: Output, value: Tensor | ArrayLike, copy: bool) -> Tensor:
         return value
     try:
         tensor = Tensor._converted(value, port.element_type, copy)
-    except (TypeError, ValueError) as error:
+    except (TypeError, ValueError, OverflowError) as error:
         raise InputError(f"input '{port.any_name}': {error}") from None
     if tensor.data.ndim == 0 and port._bounds:
         tensor.set_shape([1] * len(port._bounds))
@@ -47,33 +47,25 @@ class InputTensors:
         self._native = native
         self._ports = ports
         self._tensors: dict[int, Tensor] = {}
-        self._borrowed: set[int] = set()
         self._handed_out: set[int] = set()
 
     def get(self, position: int) -> Tensor:
         if position not in self._tensors:
             self._tensors[position] = Tensor(self._ports.all[position])
-        elif position in self._borrowed:
-            # A write to the request's tensor must not reach an array that the caller never offered to share.
+        elif not self._tensors[position].data.flags.writeable:
             self._tensors[position] = Tensor(self._tensors[position])
-            self._borrowed.remove(position)
         self._handed_out.add(position)
         return self._tensors[position]
 
-    def bind(self, inputs: Inputs, share: bool | None) -> None:
-        """With `share` of None an array is read in place, but is copied before it is handed out."""
-        given = {}
-        borrowed, refilled = set(self._borrowed), set()
+    def bind(self, inputs: Inputs, share: bool) -> None:
+        """Unless they are shared, arrays are copied: a later inference that leaves an input out reads it again."""
+        given, refilled = {}, set()
         for key, value in by_key(inputs, len(self._ports.all)).items():
             position = self._ports.position(key)
-            given[position] = to_tensor(self._ports.all[position], value, copy=share is False)
-            borrowed.discard(position)
-            if share or isinstance(value, Tensor):
-                continue
-            if position in self._handed_out:
+            given[position] = to_tensor(self._ports.all[position], value, copy=not share)
+            if position in self._handed_out and not share and not isinstance(value, Tensor):
+                self._tensors[position]._memory_for(given[position].shape)
                 refilled.add(position)
-            elif share is None:
-                borrowed.add(position)
         # All of them, since a tensor may have been given a new shape.
         tensors = self._tensors | given
         self._hand_over(tensors)
@@ -82,13 +74,12 @@ class InputTensors:
             tensors[position] = self._tensors[position]
         self._hand_over({position: tensors[position] for position in refilled})
         self._handed_out -= given.keys() - refilled
-        self._tensors, self._borrowed = tensors, borrowed
+        self._tensors = tensors
 
     def set(self, position: int, value: Tensor | ArrayLike) -> None:
-        tensor = to_tensor(self._ports.all[position], value, copy=False)
+        tensor = to_tensor(self._ports.all[position], value, copy=True)
         self._hand_over({position: tensor})
         self._tensors[position] = tensor
-        self._borrowed.discard(position)
         self._handed_out.discard(position)
 
     def require_all(self) -> None:
@@ -124,7 +115,8 @@ class OutputTensors:
 
     def set(self, position: int, tensor: Tensor) -> None:
         port = self._ports.all[position]
-        fits = port.partial_shape.is_dynamic or port.shape == tensor.shape
+        # Under an open shape an empty tensor has no shape to speak of yet.
+        fits = port.partial_shape.compatible(tensor.shape) or (port.partial_shape.is_dynamic and not tensor.size)
         if tensor.element_type != port.element_type or not fits or not tensor.data.flags.writeable:
             raise InputError(f"{port!r} cannot be written to {tensor!r}: it needs a writable tensor like itself")
         self._tensors[position] = tensor
@@ -137,7 +129,10 @@ class OutputTensors:
         fresh = [Tensor._from_native(self._native.get_output_tensor(i)) for i in range(len(self._ports.all))]
         for position, tensor in self._tensors.items():
             if position in self._filled_in_place:
-                fresh[position].copy_to(tensor)
+                try:
+                    fresh[position].copy_to(tensor)
+                except InputError as error:
+                    raise InputError(f"output '{self._ports.all[position].any_name}': {error}") from None
             else:
                 tensor._data = fresh[position].data
         self._results = Results(self._ports, [tensor.data for tensor in fresh])

@@ -43,7 +43,7 @@ class CompiledModel(HasPorts):
         return self._own_request().infer(inputs, share_inputs)
 
     def infer_new_request(self, inputs: Inputs = None) -> Results:
-        return self.create_infer_request().infer(inputs)
+        return self.create_infer_request().infer(inputs, share_inputs=True)
 
     def reset_state(self) -> None:
         self._own_request().reset_state()
@@ -60,7 +60,7 @@ class CompiledModel(HasPorts):
 
 
 class Core:
-    """Reads and compiles models. Devices are `cl:N`, `onednn`, `cpu` (the slow fallback) and `auto`."""
+    """Reads and compiles models. Devices are `cl:N`, `onednn`, `cpu` (the slow fallback), `auto`, `CPU` and `GPU`."""
 
     def __init__(self) -> None:
         self._native = _native.Core()

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple, TypeVar
 
 from keel import _native
-from keel._errors import InputError
+from keel._errors import InputError, printable
 from keel._native import Contract, Precision, ScaleOrder
 from keel._ports import HasPorts, Output
 from keel._shapes import PartialShape, ShapeLike
@@ -79,7 +79,7 @@ class Node:
         return self._native.set_scale_order(_choice(ScaleOrder, order))
 
     def __repr__(self) -> str:
-        return f"<{self.get_type_name()}: '{self.name}'>"
+        return printable(f"<{self.get_type_name()}: '{self.name}'>")
 
 
 class Model(HasPorts):
@@ -107,7 +107,7 @@ class Model(HasPorts):
         return self.is_dynamic()
 
     def add_outputs(self, outputs: str | tuple[str, int] | Iterable[str | tuple[str, int]]) -> list[Output]:
-        """Exposes outputs of nodes, each given as a node's name or as a name and a port."""
+        """Exposes outputs of nodes, each given as a node's name or as a name and a port. None is exposed twice."""
         is_one = isinstance(outputs, str) or (isinstance(outputs, tuple) and any(isinstance(x, int) for x in outputs))
         wanted: Any = [outputs] if is_one else outputs
         added = []
@@ -116,9 +116,9 @@ class Model(HasPorts):
                 node, port = (each, 0) if isinstance(each, str) else each
                 if port < 0:
                     raise InputError(f"node '{node}' has no output {port}")
-                self._native.add_output(node, port)
+                position = self._native.add_output(node, port)
                 self._outputs.update(self._native.outputs())
-                added.append(self.outputs[-1])
+                added.append(self.outputs[position])
             else:
                 added.append(self.output(each))
         return added

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import SupportsIndex
 
 from keel import _native
-from keel._errors import InputError
+from keel._errors import InputError, printable
 from keel._shapes import PartialShape, Shape
 from keel._types import Array, Type
 
@@ -14,7 +14,7 @@ class Output:
     """An input or an output of a model. A model's port also finds its twin in what is compiled from that model."""
 
     def __init__(self, kind: str, position: int, native: _native.Port) -> None:
-        self._identity = (kind, position, *native.names)
+        self._identity = (kind, position, native.names[0])
         self._names = native.names
         self._type = Type(native.type)
         self._bounds = native.bounds
@@ -61,7 +61,8 @@ class Output:
         return hash(self._identity)
 
     def __repr__(self) -> str:
-        return f"<Output: names[{', '.join(self._names)}] shape{self.partial_shape} type: {self._type.type_name}>"
+        names = printable(", ".join(self._names))
+        return f"<Output: names[{names}] shape{self.partial_shape} type: {self._type.type_name}>"
 
 
 ConstOutput = Output
@@ -80,10 +81,10 @@ class Ports:
     def update(self, natives: Sequence[_native.Port]) -> None:
         """Ports that were handed out follow the change."""
         for port, native in zip(self.all, natives, strict=False):
-            port._bounds = native.bounds
-        for position in range(len(self.all), len(natives)):
-            self.all.append(Output(self.kind, position, natives[position]))
-            for key in (position, self.all[-1], *self.all[-1].names):
+            port._bounds, port._names = native.bounds, native.names
+        self.all += [Output(self.kind, position, natives[position]) for position in range(len(self.all), len(natives))]
+        for position, port in enumerate(self.all):
+            for key in (position, port, *port.names):
                 self._positions.setdefault(key, position)
 
     def find(self, key: object) -> int | None:

@@ -1,6 +1,7 @@
 import enum
 from datetime import timedelta
 
+from keel._errors import printable
 from keel._native import StepInfo
 
 
@@ -25,4 +26,4 @@ class ProfilingInfo:
         self.real_time = self.cpu_time = timedelta(milliseconds=step.milliseconds)
 
     def __repr__(self) -> str:
-        return f"<ProfilingInfo: '{self.node_name}' {self.exec_type} {self.step.milliseconds:.3f} ms>"
+        return f"<ProfilingInfo: '{printable(self.node_name)}' {self.exec_type} {self.step.milliseconds:.3f} ms>"

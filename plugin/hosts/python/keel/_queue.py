@@ -9,7 +9,6 @@ from keel._bindings import Inputs
 from keel._core import CompiledModel
 from keel._errors import InputError
 from keel._request import InferRequest
-from keel._worker import Background
 
 
 class AsyncInferQueue:
@@ -22,7 +21,6 @@ class AsyncInferQueue:
         self._requests = [model.create_infer_request() for _ in range(count)]
         self._idle = deque(range(count))
         self._freed = threading.Condition()
-        self._background = Background()
         self._callback: Callable[[InferRequest, Any], object] | None = None
 
     def set_callback(self, callback: Callable[[InferRequest, Any], object]) -> None:
@@ -30,9 +28,10 @@ class AsyncInferQueue:
         self._callback = callback
 
     def start_async(self, inputs: Inputs = None, userdata: Any = None, share_inputs: bool = False) -> None:
+        self._refuse_lost_jobs()
         with self._freed:
-            index = self.get_idle_request_id()
-            self._idle.popleft()
+            self._freed.wait_for(self.is_ready)
+            index = self._idle.popleft()
         request = self._requests[index]
         request.userdata = userdata
 
@@ -46,20 +45,37 @@ class AsyncInferQueue:
                     self._freed.notify_all()
 
         try:
-            request._start(inputs, userdata, share_inputs, self._background, finish)
+            request._start(inputs, userdata, share_inputs, finish)
         except BaseException:
             finish(False)
             raise
 
     def wait_all(self) -> None:
-        """Raises the first error of an inference or a callback since the last call."""
-        self._background.wait()
+        """Raises one error of an inference or a callback that no wait has raised yet, and drops the others."""
+        self._refuse_lost_jobs()
+        errors = []
+        while True:
+            for request in self._requests:
+                try:
+                    request.wait()
+                except Exception as error:
+                    errors.append(error)
+            # A callback may have started a request that was waited for already.
+            if not any(request._background.has_others() for request in self._requests):
+                break
+        if errors:
+            raise errors[0]
+
+    def _refuse_lost_jobs(self) -> None:
+        for request in self._requests:
+            request._background.refuse_lost_jobs()
 
     def is_ready(self) -> bool:
         return bool(self._idle)
 
     def get_idle_request_id(self) -> int:
         """Waits for the request that the next `start_async` takes."""
+        self._refuse_lost_jobs()
         with self._freed:
             self._freed.wait_for(self.is_ready)
             return self._idle[0]

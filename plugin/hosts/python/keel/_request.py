@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, overload
 
 from keel import _native
 from keel._bindings import Inputs, InputTensors, OutputTensors
-from keel._errors import InputError
+from keel._errors import InputError, printable
 from keel._ports import Output, Results
 from keel._profiling import ProfilingInfo
 from keel._tensor import Tensor
@@ -44,7 +44,7 @@ class VariableState:
             self._native.reset()
 
     def __repr__(self) -> str:
-        return f"<VariableState: '{self.name}'>"
+        return f"<VariableState: '{printable(self.name)}'>"
 
 
 class InferRequest:
@@ -65,15 +65,15 @@ class InferRequest:
     def infer(
         self,
         inputs: Inputs = None,
-        share_inputs: bool | None = None,
+        share_inputs: bool = False,
         share_outputs: bool = False,
         *,
         decode_strings: bool = True,
     ) -> Results:
         """Inputs that are left out stay as they were.
 
-        A C-contiguous array of the input's type is read in place, unless `share_inputs` is False. Outputs are never
-        copied and never overwritten, so `share_outputs` has no effect.
+        Arrays are copied. With `share_inputs`, one that is C-contiguous and of the input's type is read in place, now
+        and later. Outputs are never copied and never overwritten, so `share_outputs` has no effect.
         """
         with self._guard:
             self._bind(inputs, share_inputs)
@@ -81,7 +81,7 @@ class InferRequest:
 
     def start_async(self, inputs: Inputs = None, userdata: Any = None, share_inputs: bool = False) -> None:
         """Arrays are copied unless `share_inputs` is True, since the caller may change them meanwhile."""
-        self._start(inputs, userdata, share_inputs, self._background, self._call_back)
+        self._start(inputs, userdata, share_inputs, self._call_back)
 
     def wait(self) -> None:
         """Waits for the inference and its callback, and raises what they raised."""
@@ -99,7 +99,7 @@ class InferRequest:
         if succeeded and self._callback:
             self._callback(self.userdata)
 
-    def _bind(self, inputs: Inputs, share: bool | None) -> None:
+    def _bind(self, inputs: Inputs, share: bool) -> None:
         self._inputs.bind(inputs, share)
         self._inputs.require_all()
 
@@ -109,9 +109,7 @@ class InferRequest:
         self.latency = 1000 * (time.perf_counter() - start)
         return results
 
-    def _start(
-        self, inputs: Inputs, userdata: Any, share: bool, background: Background, then: Callable[[bool], None]
-    ) -> None:
+    def _start(self, inputs: Inputs, userdata: Any, share: bool, then: Callable[[bool], None]) -> None:
         def job() -> None:
             succeeded = False
             try:
@@ -127,7 +125,7 @@ class InferRequest:
             self._bind(inputs, share)
             if userdata is not None:
                 self.userdata = userdata
-            background.start(job)
+            self._background.start(job)
         except BaseException:
             self._guard.__exit__()
             raise
@@ -233,11 +231,11 @@ class InferRequest:
     def explain(self, inputs: Inputs = None) -> list[_native.StepInfo]:
         """What would run where, and at which types. This builds the programs, and leaves the state as it is."""
         with self._guard:
-            self._bind(inputs, None)
+            self._bind(inputs, False)
             return self._native.explain()
 
     def get_source(self, node: str, inputs: Inputs = None) -> str:
         """The OpenCL C of the steps that a node is part of."""
         with self._guard:
-            self._bind(inputs, None)
+            self._bind(inputs, False)
             return self._native.get_source(node)

@@ -6,7 +6,7 @@ import warnings
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from keel._errors import InputError
+from keel._errors import InputError, printable
 from keel._types import Type
 from keel.properties.hint import ExecutionMode, PerformanceMode
 
@@ -76,7 +76,7 @@ def to_text(config: Config | tuple[str, Any] | None) -> dict[str, str]:
     texts = {}
     for name, value in dict([config] if isinstance(config, tuple) else config or {}).items():
         if str(name).upper() in _WITHOUT_EFFECT:
-            warnings.warn(f"property {name} has no effect in Keel", stacklevel=3)
+            warnings.warn(printable(f"property {name} has no effect in Keel"), stacklevel=3)
         else:
             texts[str(name)] = _text(name, value)
     return texts

@@ -3,7 +3,7 @@ from __future__ import annotations
 import operator
 import re
 from collections.abc import Iterable, Iterator
-from typing import SupportsIndex, overload
+from typing import Any, SupportsIndex, overload
 
 from keel._errors import InputError
 
@@ -78,6 +78,17 @@ class Dimension:
         both = (self, Dimension(other))
         return all(each._most == _ANY or each._most >= max(both[0]._least, both[1]._least) for each in both)
 
+    def relaxes(self, other: DimensionLike) -> bool:
+        """Whether it allows every size that the other does."""
+        inner = Dimension(other)
+        return self._least <= inner._least and (self._most == _ANY or _ANY != inner._most <= self._most)
+
+    def refines(self, other: DimensionLike) -> bool:
+        return Dimension(other).relaxes(self)
+
+    def same_scheme(self, other: DimensionLike) -> bool:
+        return self == Dimension(other) or (self.is_dynamic and Dimension(other).is_dynamic)
+
     def to_string(self) -> str:
         if self.is_static:
             return str(self._least)
@@ -110,6 +121,18 @@ class Shape(list[int]):
         super().__init__(map(int, _words(sizes)) if isinstance(sizes, str) else map(operator.index, sizes))
         if any(size < 0 for size in self):
             raise InputError(f"the shape {self} has a negative size")
+
+    @overload
+    def __getitem__(self, index: SupportsIndex) -> int: ...
+    @overload
+    def __getitem__(self, index: slice) -> Shape: ...
+    def __getitem__(self, index: SupportsIndex | slice) -> int | Shape:
+        return Shape(super().__getitem__(index)) if isinstance(index, slice) else super().__getitem__(index)
+
+    def __setitem__(self, index: Any, size: Any) -> None:
+        sizes = list(self)
+        sizes[index] = size.get_length() if isinstance(size, Dimension) else size
+        super().__setitem__(slice(None), Shape(sizes))
 
     def to_string(self) -> str:
         return f"[{','.join(map(str, self))}]"
@@ -184,8 +207,27 @@ class PartialShape:
             return True
         return len(ours) == len(theirs) and all(map(Dimension.compatible, ours, theirs))
 
+    def relaxes(self, other: ShapeLike) -> bool:
+        """Whether it allows every shape that the other does."""
+        ours, theirs = self._known, PartialShape(other)._known
+        if ours is None or theirs is None:
+            return ours is None
+        return len(ours) == len(theirs) and all(map(Dimension.relaxes, ours, theirs))
+
+    def refines(self, other: ShapeLike) -> bool:
+        return PartialShape(other).relaxes(self)
+
+    def same_scheme(self, other: ShapeLike) -> bool:
+        ours, theirs = self._known, PartialShape(other)._known
+        if ours is None or theirs is None:
+            return ours is theirs
+        return len(ours) == len(theirs) and all(map(Dimension.same_scheme, ours, theirs))
+
     def to_string(self) -> str:
         return "[...]" if self._known is None else f"[{','.join(map(str, self._known))}]"
+
+    def __copy__(self) -> PartialShape:
+        return PartialShape(self)
 
     def __len__(self) -> int:
         return len(self._dimensions)

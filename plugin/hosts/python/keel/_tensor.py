@@ -6,17 +6,14 @@ from typing import Any, SupportsIndex, overload
 
 import numpy as np
 from keel import _native
+from keel._conversion import converted, is_dense
 from keel._errors import InputError
 from keel._ports import Output
 from keel._shapes import Shape
-from keel._types import Array, Type, bf16_bits
+from keel._types import Array, Type
 from numpy.typing import ArrayLike, DTypeLike
 
 Sizes = Iterable[SupportsIndex]
-
-
-def _is_dense(array: Array) -> bool:
-    return array.flags.c_contiguous and array.flags.aligned and array.dtype.isnative
 
 
 class Tensor:
@@ -27,6 +24,9 @@ class Tensor:
 
     # All of the memory, once `set_shape` may have made the tensor smaller than that.
     _room: Array | None = None
+
+    # The caller reads the memory through an array of its own, so the tensor must never move to other memory.
+    _is_shared = False
 
     @overload
     def __init__(self, array: ArrayLike, shared_memory: bool = False) -> None:
@@ -41,13 +41,15 @@ class Tensor:
         """Allocates zeros."""
 
     @overload
-    def __init__(self, port: Output, /) -> None:
-        """Allocates zeros of the least shape that the port allows."""
+    def __init__(self, port: Output, array: Array | None = None) -> None:
+        """Has the port's type and shape. It uses the array's memory, or allocates zeros of the least shape."""
 
     def __init__(self, *arguments: Any, **named: Any) -> None:
-        first = arguments[0] if arguments else named.get("array")
+        first = arguments[0] if arguments else named.get("port", named.get("array"))
         if isinstance(first, Output):
-            self._allocate(first.element_type, first.partial_shape.get_min_shape())
+            self._for_port(*arguments, **named)
+        elif isinstance(first, Tensor) and len(arguments) + len(named) > 2:
+            raise InputError("a tensor is dense, and cannot be a region of another: slice its data")
         elif first is None or isinstance(first, Type | type | np.dtype | str):
             self._allocate(*arguments, **named)
         elif "shape" in named or (len(arguments) > 1 and isinstance(arguments[1], Iterable)):
@@ -59,12 +61,24 @@ class Tensor:
         self._type = Type(type)
         self._data = np.zeros(Shape(shape), self._type.to_dtype())
 
+    def _for_port(self, port: Output, array: Array | None = None) -> None:
+        if array is None:
+            self._allocate(port.element_type, port.partial_shape.get_min_shape())
+            return
+        self._take(array, shared_memory=True)
+        shape = port.shape if port.partial_shape.is_static else self.shape
+        fits = math.prod(shape) == array.size and port.partial_shape.compatible(shape)
+        if array.dtype != port.element_type.to_dtype() or not fits:
+            raise InputError(f"{port!r} cannot share an array of {array.dtype} and shape {self.shape}")
+        self._type, self._data = port.element_type, self._data.reshape(shape)
+
     def _take(self, array: ArrayLike, shared_memory: bool = False) -> None:
-        if shared_memory and not (isinstance(array, np.ndarray) and _is_dense(array)):
+        if shared_memory and not (isinstance(array, np.ndarray) and is_dense(array)):
             raise InputError("only a C-contiguous, aligned NumPy array can share its memory")
         data = np.asarray(array)
         self._type = array._type if isinstance(array, Tensor) else Type(data.dtype)
         self._data = data.view() if shared_memory else np.array(data, self._type.to_dtype(), order="C")
+        self._is_shared = shared_memory
 
     def _reinterpret(self, array: Array, shape: Sizes, type: Type = Type.dynamic) -> None:
         self._take(array, shared_memory=True)
@@ -84,15 +98,7 @@ class Tensor:
 
     @staticmethod
     def _converted(value: ArrayLike, type: Type, copy: bool) -> Tensor:
-        """Converts as `astype` does. An array that needs no conversion is copied only where `copy` says so."""
-        data = np.asarray(value)
-        if data.dtype.kind not in "biuf":
-            raise TypeError(f"{data.dtype} values are not real numbers")
-        if type == Type.bf16 and data.dtype != np.float16:
-            data = bf16_bits(data)
-        elif copy or data.dtype != type.to_dtype() or not _is_dense(data):
-            data = np.array(data, type.to_dtype(), order="C")
-        return Tensor._over(data, type)
+        return Tensor._over(converted(value, type, copy), type)
 
     @staticmethod
     def _from_native(native: _native.Tensor) -> Tensor:
@@ -132,7 +138,9 @@ class Tensor:
 
     @property
     def strides(self) -> Shape:
-        return Shape(self._data.strides)
+        # NumPy's own are arbitrary on an axis of size 1.
+        sizes = self._data.shape
+        return Shape(self._data.itemsize * math.prod(sizes[axis + 1 :]) for axis in range(len(sizes)))
 
     def get_element_type(self) -> Type:
         return self._type
@@ -149,12 +157,20 @@ class Tensor:
     def get_strides(self) -> Shape:
         return self.strides
 
-    def set_shape(self, shape: Sizes) -> None:
-        """Keeps the memory where that is large enough, and otherwise allocates zeros."""
-        sizes = Shape(shape)
-        count = math.prod(sizes)
+    def is_continuous(self) -> bool:
+        return True
+
+    def _memory_for(self, sizes: Shape) -> Array:
         if self._room is None or self._room.ctypes.data != self._data.ctypes.data:
             self._room = self._data.reshape(-1)
+        if self._is_shared and math.prod(sizes) > self._room.size:
+            raise InputError(f"shape {sizes} does not fit the {self._room.size} elements that the tensor shares")
+        return self._room
+
+    def set_shape(self, shape: Sizes) -> None:
+        """Keeps the memory where that is large enough, and otherwise allocates zeros. Shared memory cannot grow."""
+        sizes = Shape(shape)
+        count, self._room = math.prod(sizes), self._memory_for(sizes)
         if count > self._room.size:
             self._room = np.zeros(count, self._data.dtype)
         self._data = self._room[:count].reshape(sizes)
@@ -162,11 +178,20 @@ class Tensor:
     def copy_to(self, target: Tensor) -> None:
         if target._type != self._type:
             raise InputError(f"a tensor of {self._type.type_name} cannot be copied to one of {target._type.type_name}")
+        if not target._data.flags.writeable:
+            raise InputError(f"{target!r} shares a read-only array")
         target.set_shape(self._data.shape)
         target._data[...] = self._data
 
     def copy_from(self, source: Tensor | Array) -> None:
-        (source if isinstance(source, Tensor) else Tensor._converted(source, self._type, copy=False)).copy_to(self)
+        try:
+            tensor = source if isinstance(source, Tensor) else Tensor._converted(source, self._type, copy=False)
+        except (TypeError, ValueError, OverflowError) as error:
+            raise InputError(f"cannot copy to {self!r}: {error}") from None
+        tensor.copy_to(self)
+
+    def __deepcopy__(self, memo: object) -> Tensor:
+        return Tensor(self)
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> Array:
         return np.array(self._data, dtype) if copy else np.asarray(self._data, dtype)

@@ -89,6 +89,21 @@ class Type:
     def is_static(self) -> bool:
         return not self.is_dynamic()
 
+    def compatible(self, other: Type) -> bool:
+        return self == other or self.is_dynamic() or other.is_dynamic()
+
+    @property
+    def real(self) -> bool:
+        return self.is_real()
+
+    @property
+    def integral(self) -> bool:
+        return self.is_integral()
+
+    @property
+    def signed(self) -> bool:
+        return self.is_signed()
+
     @property
     def type_name(self) -> str:
         return self._name
@@ -115,11 +130,3 @@ class Type:
 
 for _each in (*_DTYPES, *_WITHOUT_ARRAYS):
     setattr(Type, _each, Type(_each))
-
-
-def bf16_bits(values: Array) -> Array:
-    """Rounds to nearest even. The result is typed as float16, like every array of bf16."""
-    floats = np.array(values, np.float32, order="C")
-    bits = floats.view(np.uint32).astype(np.uint64)
-    rounded = np.where(np.isnan(floats), 0x7FC0, (bits + 0x7FFF + ((bits >> 16) & 1)) >> 16)
-    return rounded.astype(np.uint16).view(np.float16)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from keel import _native
-from keel._errors import InputError
+from keel._errors import InputError, printable
 from keel._locations import installed
 from keel._settings import Config, to_text
 
@@ -39,7 +39,7 @@ class Report:
         for reason, count in Counter(left.reason for left in self.left).items():
             types = dict.fromkeys(left.type for left in self.left if left.reason == reason)
             lines.append(f"{count:6} ({', '.join(types)}): {reason}")
-        return "\n".join(lines)
+        return printable("\n".join(lines))
 
 
 def extension_path() -> str:
