@@ -150,8 +150,9 @@ def arithmetic(d):
     a, b = map(exact, operands)
     on_integers = {"Minimum": min, "Maximum": max}.get(d.kind, ARITHMETIC[d.kind])
     result = each(on_integers, a, b) if a.dtype == object else ARITHMETIC[d.kind](a, b)
-    is_unsigned_square = d.kind == "SquaredDifference" and operands[0].dtype.kind == "u"
-    return Case(operands, [], attributes, [result], [], "CPU saturates a difference" if is_unsigned_square else None)
+    is_narrow_square = d.kind == "SquaredDifference" and operands[0].dtype.name in ("int8", "uint8")
+    fault = "CPU mistakes a SquaredDifference in 8 bits" if is_narrow_square else None
+    return Case(operands, [], attributes, [result], stock_fault=fault)
 
 
 @generates(" ".join(COMPARISONS))
