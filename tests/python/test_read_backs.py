@@ -31,6 +31,18 @@ def test_launches_grow_with_the_read_backs_and_no_faster(tmp_path, cache):
     assert many <= 2 * few
 
 
+def test_nodes_that_differ_in_one_number_come_to_share_a_program(core, opencl, tmp_path):
+    ir = Ir(tmp_path)
+    x = ir.parameter("x", "2")
+    # Only the last two sums have elements, so no other program is built.
+    nothing = ir.parameter("nothing", "0")
+    sums = [ir.op("Add", nothing if number < 40 else x, float(number), name=f"sum{number}") for number in range(42)]
+    request = core.compile_model(ir.save(*sums), opencl).create_infer_request()
+    results = request.infer([np.float32([1, 2]), np.float32([])])
+    assert [results[40].tolist(), results[41].tolist()] == [[41, 42], [42, 43]]
+    assert request.get_source("sum40") == request.get_source("sum41")
+
+
 def random_model(folder, seed):
     """Sums and views of earlier tensors, with counts of nonzeros that are read back. Gives it with its NumPy twin."""
     random, ir = np.random.default_rng(seed), Ir(folder)

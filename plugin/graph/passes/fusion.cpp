@@ -1,5 +1,6 @@
 // Fusion of element-wise nodes with each other, and into the matmul or norm before them.
 #include <algorithm>
+#include <bit>
 #include <set>
 #include <utility>
 
@@ -30,7 +31,26 @@ void multiply_out_powers(Expression& expression) {
     expression.add(cube);
 }
 
-void simplify(Graph& graph, Node& node) {
+/// Each literal makes a program of its own, which takes a second to build, and PoCL keeps only 128 loaded. So in a
+/// model with a new number in each node, the later ones stay operands, and those nodes share a program.
+class LiteralBudget {
+public:
+    bool allows(const Node& node, ElementType type, float value) {
+        // An exponent, an integer divisor and the several limits of a FakeQuantize gain the most from being known.
+        if (!is_float(type) || node.inputs.size() != 2 ||
+            node.as<Elementwise>()->expression.terms.back().op == ScalarOp::power)
+            return true;
+        const auto bits = std::bit_cast<std::uint32_t>(value);
+        if (known_.size() < most_literals) known_.insert(bits);
+        return known_.contains(bits);
+    }
+
+private:
+    static constexpr std::size_t most_literals = 32;
+    std::set<std::uint32_t> known_;
+};
+
+void simplify(Graph& graph, Node& node, LiteralBudget& budget) {
     std::size_t rank = 0;
     for (const ValueId input : node.inputs) {
         if (!graph.producer(input).is_constant) rank = std::max(rank, known_rank(graph, input));
@@ -39,8 +59,8 @@ void simplify(Graph& graph, Node& node) {
     std::map<ValueId, int> literals;
     for (const ValueId input : node.inputs) {
         const auto scalar = graph.scalar(input, rank);
-        if (!scalar) continue;
         const Value& value = graph.values[input];
+        if (!scalar || !budget.allows(node, value.type, *scalar)) continue;
         literals[input] = splice.expression.add({.op = ScalarOp::literal,
                                                  .type = value.type,
                                                  .integer = is_integer(value.type) ? value.integer() : 0,
@@ -152,8 +172,9 @@ private:
 }  // namespace
 
 void simplify_expressions(Graph& graph) {
+    LiteralBudget budget;
     for (Node& node : graph.nodes) {
-        if (node.as<Elementwise>() != nullptr) simplify(graph, node);
+        if (node.as<Elementwise>() != nullptr) simplify(graph, node, budget);
     }
     graph.remove_unused_nodes();
 }
