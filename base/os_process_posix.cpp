@@ -205,8 +205,16 @@ std::optional<int> run_program(const Path& program, const std::vector<std::strin
 
 bool can_make_directory(const Path& path) {
     struct stat status{};
-    if (stat(path.c_str(), &status) == 0) return S_ISDIR(status.st_mode) && access(path.c_str(), W_OK | X_OK) == 0;
-    return errno == ENOENT && can_make_directory(path.has_parent_path() ? path.parent_path() : ".");
+    Path existing = path.is_absolute() ? path : "." / path;
+    while (stat(existing.c_str(), &status) != 0) {
+        if (errno != ENOENT || !existing.has_relative_path()) return false;
+        existing = existing.parent_path();
+    }
+    if (!S_ISDIR(status.st_mode) || access(existing.c_str(), W_OK | X_OK) != 0) return false;
+    if (existing == path) return true;
+    // Root has the right to write anywhere, even where the file system takes no folder.
+    std::string trial = (existing / ".keel-XXXXXX").string();
+    return mkdtemp(trial.data()) != nullptr && rmdir(trial.c_str()) == 0;
 }
 
 std::optional<Path> spare_cache_directory() {

@@ -229,6 +229,8 @@ private:
                 word_bytes;
             count_operations(launch, tile_.queries, keys());
         }
+        if (tile_.kernel != AttentionKernel::tiled)
+            launch.local_memory += word_bytes;  // special_tile in query_tiles.cl
         plan_.launches.push_back(std::move(launch));
     }
 

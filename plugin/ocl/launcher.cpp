@@ -147,6 +147,8 @@ std::shared_ptr<const Chain> Launcher::chain_of(const std::vector<Call>& calls) 
 void Launcher::launch(const std::shared_ptr<const Chain>& chain) {
     in_flight_.chains.push_back(chain);
     upload(chain->table);
+    // The table holds offsets, so a chain must not start where its upload has failed.
+    cl_event uploaded = in_flight_.commands.back().event();
     cl::Kernel& kernel = kernel_of(chain->program, "chain").handle;
     for (const Chain::Stretch& stretch : chain->stretches) {
         cl_uint index = 0;
@@ -160,7 +162,8 @@ void Launcher::launch(const std::shared_ptr<const Chain>& chain) {
         for (std::size_t i = stretch.buffers.size(); i < chain_buffers; ++i) set(cl::Buffer());
         enqueue("launch chain.cl", [&](cl::Event* event) {
             const auto cores = static_cast<std::size_t>(facts_.compute_units);
-            return queue_.enqueueNDRangeKernel(kernel, {0}, {cores}, {1}, nullptr, event);
+            const std::size_t one = 1;
+            return clEnqueueNDRangeKernel(queue_(), kernel(), 1, nullptr, &cores, &one, 1, &uploaded, &(*event)());
         });
     }
 }

@@ -44,6 +44,14 @@ const Weights* weights_of(const Node& node) {
     return node.operation ? node.operation->packed_weights() : nullptr;
 }
 
+/// Lets go of what was packed, so that its file is closed. The passes made these weights for this graph alone.
+void drop_source(const Weights& weights) {
+    for (const auto& part : weights.parts) drop_source(*part);
+    auto& own = const_cast<Weights&>(weights);
+    own.source.data = nullptr;
+    own.storage = nullptr;
+}
+
 bool needs_device(const Node& node) {
     return weights_of(node) != nullptr || node.as<ReadValue>() != nullptr ||
            (node.operation && node.operation->writes_state());
@@ -120,6 +128,7 @@ void Executable::pack_weights() {
         note_bytes_read(weights->layout.bytes());
     }
     in_context([&] { return graph.path; }, [&] { queue_->finish(); });
+    for (const auto& entry : packed_) drop_source(*entry.first);
 }
 
 /// Where the device works in host memory, one copy of a large constant serves both.

@@ -6,7 +6,6 @@ import stat
 import numpy as np
 import pytest
 import small_models
-from ir import Ir
 
 INPUTS = {"x": np.zeros((1, 2), np.float32)}
 RIGHT = [[0.5, 0.5]]
@@ -19,7 +18,7 @@ def on_pocl(keel):
 
 
 @pytest.mark.usefixtures("on_pocl")
-def test_a_kernel_that_cannot_be_linked_fails_the_run_and_spoils_no_cache(keel, tmp_path):
+def test_a_kernel_that_cannot_be_linked_fails_the_run_and_an_ignored_sigchld_does_not(keel, tmp_path):
     keel.cache = tmp_path / "programs"
     model, out = small_models.softmax(tmp_path), tmp_path / "out"
     cold = {"POCL_CACHE_DIR": str(tmp_path / "pocl")}
@@ -27,9 +26,11 @@ def test_a_kernel_that_cannot_be_linked_fails_the_run_and_spoils_no_cache(keel, 
     # Some builds of PoCL bring their own linker, or know where it is.
     if done.returncode == 0:
         assert np.load(out / "0.npy").tolist() == RIGHT
-        return
-    assert (done.returncode, "needs `ld` on PATH" in done.stderr, (out / "0.npy").exists()) == (1, True, False)
-    assert keel.run(model, INPUTS, env=cold)[0].tolist() == RIGHT
+    else:
+        assert (done.returncode, "needs `ld` on PATH" in done.stderr, (out / "0.npy").exists()) == (1, True, False)
+    # With the same caches, which that run must not have spoiled.
+    ignoring = ["bash", "-c", 'trap "" CHLD; exec "$@"', "-"]
+    assert keel.run(model, INPUTS, env=cold, wrapper=ignoring)[0].tolist() == RIGHT
 
 
 def without_home(tmp_path, *variables):
@@ -53,13 +54,7 @@ def test_a_temporary_folder_that_others_can_write_is_not_used(keel, tmp_path):
     spare = tmp_path / f"keel-cache-{os.geteuid()}"
     spare.mkdir()
     spare.chmod(0o777)
-    ir = Ir(tmp_path)
-    assert keel.steps(ir.save(ir.op("Sqrt", ir.parameter("x", "4"))), wrapper=without_home(tmp_path))
-    assert list(spare.iterdir()) == []
-
-
-def test_an_ignored_sigchld_costs_no_result(keel, tmp_path):
-    wrapper = ["bash", "-c", 'trap "" CHLD; exec "$@"', "-"]
-    cold = {"POCL_CACHE_DIR": str(tmp_path / "pocl")}
-    keel.cache = tmp_path / "programs"
-    assert keel.run(small_models.softmax(tmp_path), INPUTS, env=cold, wrapper=wrapper)[0].tolist() == RIGHT
+    keel.device = "cpu"
+    assert keel.steps(small_models.softmax(tmp_path), inputs=INPUTS, wrapper=without_home(tmp_path))
+    (instead,) = set(tmp_path.glob("keel-cache-*")) - {spare}
+    assert stat.S_IMODE(instead.stat().st_mode) == 0o700

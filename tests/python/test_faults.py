@@ -126,8 +126,10 @@ def dropping_each_command(scenario, folder, cache):
         trial.run(work)
         if trial.failed is None:
             return dropped
-        assert len(trial.errors) == 1, (command, trial.failed, trial.errors)
-        assert FAILED.search(trial.errors[0]), trial.errors
+        # Where the first write to a new KV cache fails, a smaller one is tried.
+        may_recover = scenario is decoding and trial.failed == b"clEnqueueWriteBuffer"
+        assert len(trial.errors) == 1 or (may_recover and not trial.errors), (command, trial.failed, trial.errors)
+        assert all(FAILED.search(error) for error in trial.errors), trial.errors
         assert_same(trial.results, sound.results, 0)
         assert (spy.references, spy.mappings) == (references, 0)
         dropped[trial.failed.decode()] += 1

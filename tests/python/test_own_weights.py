@@ -33,6 +33,7 @@ def empty(path):
 def test_the_file_may_change_after_compiling(core, device, tmp_path, spoil):
     path = every_use_of_a_constant(tmp_path)
     compiled = core.compile_model(path, device)
+    assert str(path.with_suffix(".bin")) not in Path("/proc/self/maps").read_text()
     spoil(path.with_suffix(".bin"))
     total = X @ WEIGHTS + BIAS
     for got, right in zip(compiled(X).to_tuple(), [total.reshape(2, 2), total + LARGE, BIAS], strict=True):

@@ -9,6 +9,7 @@
 #include <CL/cl.h>
 #include <dlfcn.h>
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
 #include <cstdio>
@@ -142,13 +143,19 @@ void mark_event(const cl_event* event, bool has_failed) {
     }
 }
 
-/// A marker takes the place of a command that is dropped.
+bool any_failed(cl_uint count, const cl_event* events) {
+    const std::lock_guard lock(counting);
+    return std::any_of(events, events + count, [](cl_event event) { return failed_events.contains(event); });
+}
+
+/// A marker takes the place of a command that is dropped, and of one that waits for such a command.
 template <typename Function, typename... Arguments>
-cl_int enqueue(const char* name, cl_event* event, cl_command_queue queue, Arguments... arguments) {
-    const bool drops = must_drop(name);
+cl_int enqueue(const char* name, cl_uint count, const cl_event* after, cl_event* event, cl_command_queue queue,
+               Arguments... arguments) {
+    const bool drops = must_drop(name) || any_failed(count, after);
     const cl_int status =
         drops ? pass_on<decltype(clEnqueueMarkerWithWaitList)>("clEnqueueMarkerWithWaitList", queue, 0, nullptr, event)
-              : act<Function>(name, queue, arguments..., event);
+              : act<Function>(name, queue, arguments..., count, after, event);
     if (status == CL_SUCCESS) mark_event(event, drops);
     return count_event(status, event);
 }
@@ -167,7 +174,7 @@ cl_int release(const char* name, Object object) {
 #define MAKE(function, ...) make<decltype(function)>(#function, status, __VA_ARGS__)
 #define ANSWER size_t size, void *value, size_t *needed
 #define EVENTS cl_uint count, const cl_event *after, cl_event *event
-#define ENQUEUE(function, ...) enqueue<decltype(function)>(#function, event, queue, __VA_ARGS__, count, after)
+#define ENQUEUE(function, ...) enqueue<decltype(function)>(#function, count, after, event, queue, __VA_ARGS__)
 
 // NOLINTBEGIN(readability-identifier-naming, readability-inconsistent-declaration-parameter-name)
 #define COUNTED(Kind, type)                                                          \
