@@ -79,3 +79,15 @@ def test_a_repeat_of_heads_that_also_repeats_the_batch(core, tmp_path, device):
     model = core.compile_model(ir.save(ir.op("ScaledDotProductAttention", q, *parts, opset=13)), device)
     ones = np.ones((1, 1, 1, 8), F)
     assert model([np.ones((1, 2, 1, 8), F), ones, 3 * ones])[0] == pytest.approx(np.full((2, 2, 1, 8), 3))
+
+
+def test_a_rotation_whose_reshape_moves_the_rows_is_not_rope(core, tmp_path):
+    ir = Ir(tmp_path)
+    x = ir.parameter("x", "?,?,2")
+    even, odd = (ir.op("Slice", x, [start], [2], [2], [-1]) for start in (0, 1))
+    pairs = ir.op("Concat", *(ir.op("Unsqueeze", part, [-1]) for part in (ir.op("Negative", odd), even)), axis=-1)
+    turned = ir.op("Reshape", pairs, [-1, 1, 2], special_zero="false")
+    path = ir.save(ir.op("Add", ir.op("Multiply", x, F([2, 3])), ir.op("Multiply", turned, F([5, 7]))))
+    rows = F([[[1, 2], [3, 4]]])
+    right = rows * [2, 3] + F([[[-2, 1]], [[-4, 3]]]) * [5, 7]
+    assert core.compile_model(path, "cpu")(rows)[0].tolist() == right.tolist()
