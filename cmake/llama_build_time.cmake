@@ -17,6 +17,11 @@ function(keel_shorten_llama_build)
   list(FILTER timed INCLUDE REGEX "/llama-(batch|context|graph|kv-cache|kv-cache-iswa|sampler)\\.cpp$")
   # GCC 12 crashes on a precompiled header of another level.
   set_source_files_properties(${timed} TARGET_DIRECTORY llama PROPERTIES COMPILE_OPTIONS -O3 SKIP_PRECOMPILE_HEADERS ON)
+  # Each of these small files would spend its time on the same JSON header.
+  get_target_property(folder llama-common SOURCE_DIR)
+  file(GLOB parsers ${folder}/parsers/*.cpp)
+  set_source_files_properties(${parsers} TARGET_DIRECTORY llama-common PROPERTIES UNITY_GROUP parsers)
+  set_target_properties(llama-common PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
   foreach(target llama llama-common)
     foreach(header algorithm functional map memory set sstream string unordered_map vector)
       target_precompile_headers(${target} PRIVATE "$<$<COMPILE_LANGUAGE:CXX>:<${header}$<ANGLE-R>>")
