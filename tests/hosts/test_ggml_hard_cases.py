@@ -86,6 +86,7 @@ ATTENTIONS = {
     "a score of 131072": {"keys": 9, "q": 1024, "k": 1024, "v": (1, 3), "right": 3},
     "all keys masked": {"keys": 9, "q": 1, "k": 1, "v": (1, 1), "mask": -inf, "right": 0},
     "all of many keys masked": {"keys": 4096, "q": 1, "k": 1, "v": (1, 1), "mask": -inf, "right": 0},
+    "a masked key that is not finite": {"keys": 2, "q": 1, "k": nan, "v": (1.0, inf), "mask": [0, -inf], "right": 1},
     "100 times the cap": {"keys": 2, "q": 200, "k": 200, "v": (1, 3), "cap": 50.0, "right": 3},
     "-100 times the cap": {"keys": 2, "q": 200, "k": -200, "v": (1, 3), "cap": 50.0, "right": 1},
 }
