@@ -118,7 +118,7 @@ bool is_private_directory(const Path& path) {
 std::optional<Path> make_spare_cache_directory() {
     for (const Path parent : {environment("TMPDIR").value_or("/tmp"), std::string("/tmp")}) {
         if (!parent.is_absolute()) continue;
-        const Path usual = parent / fmt::format("keel-cache-{}", geteuid());
+        Path usual = parent / fmt::format("keel-cache-{}", geteuid());
         mkdir(usual.c_str(), S_IRWXU);
         if (is_private_directory(usual)) return usual;
         std::string unique = usual.string() + "-XXXXXX";

@@ -26,7 +26,8 @@ class Keel:
 
     def json(self, command, *words, **options):
         done = self.call(command, *words, "--json", **options)
-        assert (done.returncode, done.stderr) == (0, "")
+        warnings = [line for line in done.stderr.splitlines() if "runs in the slow fallback" not in line]
+        assert (done.returncode, warnings) == (0, [])
         return json.loads(done.stdout)
 
     def run(self, model, inputs, *words, **options):

@@ -25,8 +25,9 @@ void warn_of_slow_path(const OpDesc& op, const Choice& choice, const Node& node,
     const std::string device = backend.name();
     // oneDNN is meant to leave all but products to the fallback.
     if (device == "cpu" || (device == "onednn" && !op.sums_products())) return;
-    // The last variant asks the least of an op, so its reason holds for all.
-    const std::string reason = choice.rejected.empty() ? "it has no kernel" : choice.rejected.back().reason;
+    // The last OpenCL variant asks the least of an op, so its reason holds for all.
+    const std::string reason =
+        choice.rejected.empty() || device == "onednn" ? "no kernel takes it" : choice.rejected.back().reason;
     warn_once(fmt::format("slow {} on {}", to_string(op.kind), device),
               fmt::format("{} runs in the slow fallback, and not on {}: {}. `keel explain` lists every such step",
                           describe(node), device, reason.substr(0, reason.find('\n'))));
