@@ -116,6 +116,7 @@ std::size_t Model::add_output(const std::string& node, std::size_t port) {
 
 void Model::reshape(const std::map<std::string, PartialShape>& shapes) {
     Graph& graph = *graph_;
+    if (graph.weights_file) graph.weights_file->check_unchanged();
     std::vector<GraphPort> inputs = graph.inputs;
     for (const auto& entry : shapes) {
         GraphPort& input = inputs[input_named(graph, entry.first)];

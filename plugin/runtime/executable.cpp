@@ -125,7 +125,7 @@ void Executable::pack_weights() {
                            pack_pieces(*weights, matmul != nullptr ? matmul->params.results : 1,
                                        std::min(settings.largest_buffer, backend->largest_buffer()), *backend, *queue_);
                    });
-        note_bytes_read(weights->layout.bytes());
+        note_bytes_read(weights->layout.bytes() * static_cast<std::size_t>(weights->source.matrices));
     }
     in_context([&] { return graph.path; }, [&] { queue_->finish(); });
     for (const auto& entry : packed_) drop_source(*entry.first);

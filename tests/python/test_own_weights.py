@@ -50,6 +50,8 @@ def test_a_file_that_changed_since_it_was_read_is_refused(core, tmp_path, spoil)
     spoil(path.with_suffix(".bin"))
     with pytest.raises(keel.InputError, match=r"model\.bin: the file has changed"):
         core.compile_model(model, "cpu")
+    with pytest.raises(keel.InputError, match="the file has changed"):
+        model.reshape([1, 8])
 
 
 def test_a_file_that_was_replaced_since_it_was_read_keeps_its_weights(core, tmp_path):
