@@ -45,7 +45,7 @@ def models(pattern: str = ".*") -> Iterator[Model]:
             env = {"TMPDIR": folder, "OMP_THREAD_LIMIT": "1"}
             done = llama.run("test-llama-archs", "-b", "KEEL0", "-s", 1, "-a", remaining, env=env, check=False)
         rows = [[" ".join(cell.split()) for cell in row] for row in ROW.findall(COLOUR.sub("", done.stdout))]
-        if "Summary:" in done.stdout:
+        if "Summary:" in done.stdout and done.returncode in (0, 1):
             yield from (Model(*row) for row in rows)
             return
         cause = f"ended with status {done.returncode}\n{done.stderr[-2000:]}"
