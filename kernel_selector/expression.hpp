@@ -87,13 +87,13 @@ enum class ScalarOp {
 /// The name that an op has here and, after `op_`, in the kernels.
 std::string_view to_string(ScalarOp op);
 
-/// Floats of every type are computed in f32, and integers in 64 bits and then wrapped to their type.
+/// Floats of every type but f64 are computed in f32, and integers in 64 bits and then wrapped to their type.
 struct Term {
     ScalarOp op = ScalarOp::operand;
     ElementType type = ElementType::f32;
-    std::vector<int> arguments;        ///< earlier terms
-    std::int64_t integer = 0;          ///< the index of an operand or of a result, or an integer literal
-    float real = 0;                    ///< a float or boolean literal
+    std::vector<int> arguments;  ///< earlier terms
+    std::int64_t integer = 0;    ///< the index of an operand or of a result, or a literal: an integer or an f64's bits
+    float real = 0;              ///< a float or boolean literal
     Precision store = Precision::f32;  ///< from the contract of the node that this term stands for
 
     bool operator==(const Term&) const = default;

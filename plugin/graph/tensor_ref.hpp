@@ -34,7 +34,7 @@ struct TensorRef {
     std::vector<float> floats() const;
 };
 
-/// The type in which a computed value of a declared type is kept: f32 for every float.
+/// The type in which a computed value of a declared type is kept: f32 for every float but f64.
 ElementType storage_type(ElementType declared);
 
 }  // namespace keel

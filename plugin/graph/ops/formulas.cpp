@@ -13,7 +13,7 @@ namespace {
 
 using enum ScalarOp;
 constexpr ElementType boolean = ElementType::boolean;
-constexpr float infinity = std::numeric_limits<float>::infinity();
+constexpr double infinity = std::numeric_limits<double>::infinity();
 
 /// Input i is term i. Terms have the type of the inputs unless they are tests.
 class Formula {
@@ -81,9 +81,9 @@ void fake_convert(Formula& f, const Layer& layer) {
 
 void is_inf(Formula& f, const Layer& layer) {
     // Nothing equals NaN.
-    const auto equals = [&](const std::string& attribute, float value) {
+    const auto equals = [&](const std::string& attribute, double value) {
         return f.test(equal,
-                      {0, f.real(layer.flag(attribute, true) ? value : std::numeric_limits<float>::quiet_NaN())});
+                      {0, f.real(layer.flag(attribute, true) ? value : std::numeric_limits<double>::quiet_NaN())});
     };
     f.test(logical_or, {equals("detect_positive", infinity), equals("detect_negative", -infinity)});
 }
