@@ -48,7 +48,7 @@ public:
         const std::string variable =
             fmt::format("variable_id='{}' variable_type='f32' variable_shape='1,2,?,{}'", name, model_width);
         const int all = op("Concat", {op("ReadValue", {}, variable), added}, "axis='2'");
-        op("Assign", {all}, variable);
+        op("Assign", {all}, fmt::format("variable_id='{}'", name));
         return all;
     }
 
