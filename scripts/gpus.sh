@@ -17,7 +17,7 @@ find_ptxas() {
 
 # With `all`, the whole of `keel check` runs on each runtime. Otherwise only the paths that no other test reaches do.
 test_gpu_paths() {
-    local intel rusticl variant
+    local intel rusticl variant results
     system_packages clang-15 libclc-15 rocm-device-libs intel-opencl-icd mesa-opencl-icd
     conda_package intel-cpu intel-opencl-rt
     build keel_cli keel-offline-tests
@@ -34,7 +34,9 @@ test_gpu_paths() {
     fi
     for variant in subgroups q8_1x16_blocks f16_64x64; do
         # A variant that is skipped has lost its probe.
-        on_intel check --variant "$variant" | tee /dev/stderr | grep ' 0 failed, 0 variants skipped' >/dev/null
+        results=$(on_intel check --variant "$variant") || true
+        echo "$results"
+        grep --quiet ' 0 failed, 0 variants skipped' <<<"$results"
     done
     for variant in q8_64x64_local softmax_team64; do on_rusticl check --variant "$variant"; done
 }
