@@ -54,7 +54,7 @@ def test_add_subdirectory_builds_only_what_is_asked_for(outside, sources, tmp_pa
 PUBLIC_CLASSES = "AuditReport|Core|Model|ModelNode|CompiledModel|InferRequest|VariableState|Tensor|Error|InputError"
 EXPORTS = {
     "libkeel.so": rf"keel::(({PUBLIC_CLASSES})::|to_string|bit_width|is_float).*",
-    "libkeel_openvino.so": "create_extensions|keel_openvino_offload",
+    "libkeel_openvino.so": "create_extensions|keel_openvino_offload|keel::Error::Error.*",
     "libggml-keel.so": "ggml_backend_(init|score)",
 }
 

@@ -6,7 +6,8 @@ target_compile_definitions(keel_openvino PRIVATE KEEL_OPENVINO_VERSION="${OpenVI
 target_link_libraries(keel_openvino PRIVATE keel_base)
 set_target_properties(keel_openvino PROPERTIES EXPORT_NAME openvino)
 keel_configure(keel_openvino)
-keel_export(keel_openvino "create_extensions; keel_openvino_offload;")
+# A program that links only this library can still throw Keel's errors.
+keel_export(keel_openvino "create_extensions; keel_openvino_offload; _ZN4keel5ErrorC*;")
 keel_keep_loaded(keel_openvino)
 install(TARGETS keel_openvino EXPORT keel LIBRARY DESTINATION lib)
 
