@@ -19,13 +19,13 @@ INLINE void write_codes(vint codes, RECORD_SPACE uint* record, int at) {
 #endif
 }
 
-// Whether most values that are not zero lie under 1/32 of the largest, where a code has two bits left for them.
+// Whether half or more of the values that are not zero lie under 1/32 of the largest, where a code has two bits left.
 INLINE bool has_outliers(const vfloat x[ACTIVATION_GROUP / VEC], vint largest) {
     const float bound = as_float(FOLD_LANES(LARGER, largest)) * 0x1p-5f;
     vint votes = 0;
     for (int i = 0; i < ACTIVATION_GROUP / VEC; ++i)
         votes += x[i] == 0.0f ? (vint)0 : magnitude(x[i]) < bound ? (vint)1 : (vint)-1;
-    return FOLD_LANES(PLUS, votes) > 0;
+    return FOLD_LANES(PLUS, votes) >= 0;
 }
 
 #ifdef REFINES_ALL

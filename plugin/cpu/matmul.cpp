@@ -41,7 +41,7 @@ float scale_sum(ScaleOrder order, float sum, float weight_scale, float activatio
 bool has_outliers(std::span<const float> values, float largest) {
     const auto zeros = std::ranges::count(values, 0.0F);
     const auto small = std::ranges::count_if(values, [&](float x) { return std::fabs(x) < largest / outlier_ratio; });
-    return 2 * (small - zeros) > std::ssize(values) - zeros;
+    return 2 * (small - zeros) >= std::ssize(values) - zeros;
 }
 
 class Matmul {

@@ -25,7 +25,7 @@ void quantise_row(std::span<double> row, const Arithmetic& arithmetic) {
         for (const double x : group) largest = std::max(largest, std::fabs(x));
         int votes = 0;
         for (const double x : group) votes += x == 0 ? 0 : 32 * std::fabs(x) < largest ? 1 : -1;
-        if (arithmetic.refinement == Refinement::all || (arithmetic.refinement == Refinement::outliers && votes > 0))
+        if (arithmetic.refinement == Refinement::all || (arithmetic.refinement == Refinement::outliers && votes >= 0))
             bound *= 128;
         const double scale =
             arithmetic.shared_exponents ? std::exp2(std::floor(std::log2(largest))) * 2 / (bound + 1) : largest / bound;
