@@ -30,7 +30,7 @@ source_for() {
     elif [[ -e ${1%.hpp}.cpp ]]; then
         echo "${1%.hpp}.cpp"
     else
-        includer=$(ninja -C build -t deps | awk -v header="/$1" '
+        includer=$(cmake --build build -- -t deps | awk -v header="/$1" '
             /^[^ ]/ { source = "" }
             /^ / && source == "" { source = $1 }
             /^ / && !found && index($1, header) { print source; found = 1 }')
