@@ -6,10 +6,10 @@ import time
 import keel
 import numpy as np
 import openvino as ov
-import pytest
-from oracle import openvino_outputs, worst_cosine
+from oracle import kl_divergence, openvino_outputs, oracle_model, worst_cosine
 from real_inputs import TEXTS, encoder_inputs, tokenize
 
+from tools.decoding import Decoder
 from tools.demo_audit import HALF_GPU
 
 
@@ -48,21 +48,26 @@ def test_t5_is_repaired(core, opencl, exported, tmp_path, figures):
     figures(f"first fault after {statistics.median(ratio(HALF_GPU) for _ in range(5)):.1f} ordinary runs")
 
 
-@pytest.mark.parametrize("name", ["minilm-fp32", "gpt2-fp16"])
-def test_no_false_alarm(core, opencl, exported, name, figures):
-    folder = exported(name)
+def test_minilm_raises_no_alarm(core, opencl, exported, figures):
+    folder = exported("minilm-fp32")
     ids, mask = tokenize(folder, TEXTS)
-    steps = 2 if name.startswith("gpt2") else 0
-    report = keel.audit(
-        folder / "openvino_model.xml",
-        {"input_ids": ids, "attention_mask": mask},
-        opencl,
-        HALF_GPU,
-        steps=steps,
-        core=core,
-    )
+    inputs = {"input_ids": ids, "attention_mask": mask}
+    report = keel.audit(folder / "openvino_model.xml", inputs, opencl, HALF_GPU, core=core)
     assert report.first_fault is None, report
     figures(f"worst own error {max(node['error'] or 0 for node in report.nodes):.4f}\n{report}")
+
+
+def test_half_sums_in_the_head_of_gpt2_change_its_answer(core, opencl, exported, figures):
+    folder = exported("gpt2-fp16")
+    path, (ids, mask) = folder / "openvino_model.xml", tokenize(folder, TEXTS)
+    got = Decoder(core.compile_model(path, opencl, HALF_GPU)).feed(ids, mask)
+    lost = kl_divergence(got, Decoder(oracle_model(path)).feed(ids, mask)).mean()
+    assert lost > 0.003
+
+    report = keel.audit(path, {"input_ids": ids, "attention_mask": mask}, opencl, HALF_GPU, steps=2, core=core)
+    assert [node["name"] for node in report.nodes if node["fault"]] == ["__module.lm_head/aten::linear/MatMul"]
+    assert (report.first_fault.stage, report.repaired) == ("accumulator", True)
+    figures(f"KL {lost:.4f} from OpenVINO\n{report}")
 
 
 def test_smollm2_over_eight_steps(core, opencl, exported, figures):
