@@ -60,7 +60,7 @@ def test_a_plan_widens_a_request_and_an_unknown_name_is_reported(tmp_path):
 
 
 def small_beside_large(src, through_experts):
-    """Quantising rounds the 1 to 0 beside the 1000."""
+    """A stated q8 rounds the 1 to 0 beside the 1000. The default refines it, to 16 steps of 1000 / 16256."""
     with ggml.Graph() as graph:
         node = product(graph, [0, 127] + [0] * 30, "Q8_0", [1000, 1] + [0] * 30, through_experts)
         assert src is None or ggml.call("prec_set_src", node, src, 1, gives=c_bool)
@@ -68,7 +68,7 @@ def small_beside_large(src, through_experts):
 
 
 @pytest.mark.parametrize("through_experts", [False, True])
-@pytest.mark.parametrize(("src", "result"), [(None, 0), (Q4, 0), (Q8, 0), (F16, 127), (BF16, 127), (F32, 127)])
+@pytest.mark.parametrize(("src", "result"), [(None, 125), (Q4, 0), (Q8, 0), (F16, 127), (BF16, 127), (F32, 127)])
 def test_a_wide_source_stops_quantising(src, result, through_experts):
     assert small_beside_large(src, through_experts) == {result}
 
