@@ -14,7 +14,7 @@ using WhyNot = std::optional<std::string>;
 /// Which groups of activations get 7 more bits, as a second integer pass over the remainders of their codes.
 enum class Refinement {
     none,
-    outliers,  ///< those in which most values that are not zero lie under 1/32 of the largest
+    outliers,  ///< those in which half or more of the values that are not zero lie under 1/32 of the largest
     all,
 };
 inline constexpr int remainder_steps = 128;
