@@ -40,7 +40,8 @@ endfunction()
 
 # keel_library(NAME FOLDER LINKS...) makes a static library of the sources in a folder and below it.
 function(keel_library name folder)
-  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folder}/*.cpp)
+  list(TRANSFORM folder APPEND /*.cpp)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folder})
   add_library(${name} STATIC ${sources})
   target_link_libraries(${name} PUBLIC ${ARGN})
   keel_configure(${name})

@@ -21,27 +21,27 @@ int usable_group(const Promise& promise) {
     return static_cast<int>(std::bit_floor(static_cast<unsigned>(std::min(promise.activation_group, largest_group))));
 }
 
-int block_length(const OpDesc& op) {
+int block_length(const KernelDesc& op) {
     return static_cast<int>(std::gcd<std::int64_t>(usable_group(op.promise), op.weights.group));
 }
 
 /// Told by its shape, since a host may hand over one node at a time. Feed-forward layers this wide are gated, or widen
 /// their input by 4.
-bool is_output_head(const OpDesc& op) {
+bool is_output_head(const KernelDesc& op) {
     const std::int64_t columns = op.output.inner_size();
     return columns >= least_vocabulary && columns > 4 * op.weights.depth && op.matmul.results == 1;
 }
 
 /// A format that was asked for is used as it is. An error in a logit counts at its absolute size, however large the
 /// part that all logits share, so a head refines every group.
-Refinement refinement_of(const OpDesc& op, const Contract& used) {
+Refinement refinement_of(const KernelDesc& op, const Contract& used) {
     if (op.promise.src_is_explicit || op.promise.shared_exponents || used.scale_order != ScaleOrder::f32)
         return Refinement::none;
     return is_output_head(op) ? Refinement::all : Refinement::outliers;
 }
 
 /// K and V keep their kind of half. Quantised ones have fewer digits than f16, and become that under a scale.
-WhyNot why_not_attention_in_halves(const OpDesc& op) {
+WhyNot why_not_attention_in_halves(const KernelDesc& op) {
     const ElementType k = op.inputs[1].type;
     const ElementType v = op.inputs[2].type;
     if (k == ElementType::f32 || v == ElementType::f32) return "K or V is f32, which it may not narrow";
@@ -53,7 +53,7 @@ WhyNot why_not_attention_in_halves(const OpDesc& op) {
 }
 
 /// Constants are never narrowed, and a cast of the right operand carries no scale, so it must have been asked for.
-WhyNot why_not_halves(const OpDesc& op) {
+WhyNot why_not_halves(const KernelDesc& op) {
     const Precision src = op.promise.contract.src;
     if (src < Precision::f16) return fmt::format("the contract's src is {}, which forbids halves", to_string(src));
     if (op.matmul.left_is_constant) return "its left operand is constant";
@@ -64,7 +64,7 @@ WhyNot why_not_halves(const OpDesc& op) {
 }
 
 /// A right operand in bf16 meets activations in bf16, unless the contract names f16, which has more digits.
-bool multiplies_bf16(const OpDesc& op) {
+bool multiplies_bf16(const KernelDesc& op) {
     if (op.kind == OpKind::attention || op.matmul.left_is_constant) return false;
     const ElementType right = op.has_weights() ? op.weights.codes : op.inputs[1].type;
     const Precision src = op.promise.contract.src;
@@ -72,7 +72,7 @@ bool multiplies_bf16(const OpDesc& op) {
 }
 
 /// A code less its zero point is exact in f16, and the scale comes after the sum. A matmul has integer sums for this.
-bool has_whole_filters(const OpDesc& op) {
+bool has_whole_filters(const KernelDesc& op) {
     const WeightLayout& weights = op.weights;
     return op.kind == OpKind::convolution && op.has_weights() && weights.has_integer_codes() &&
            !is_block(weights.codes) && weights.code_bits() % 4 == 0 && weights.group % default_activation_group == 0 &&
@@ -81,7 +81,7 @@ bool has_whole_filters(const OpDesc& op) {
 
 }  // namespace
 
-WhyNot why_not_integer_sums(const OpDesc& op) {
+WhyNot why_not_integer_sums(const KernelDesc& op) {
     if (op.kind != OpKind::fully_connected) return "integer sums need constant weights";
     if (!op.weights.has_integer_codes()) return fmt::format("{} weights are not integers", to_string(op.weights.codes));
     if (usable_group(op.promise) == 0) {
@@ -97,12 +97,12 @@ WhyNot why_not_integer_sums(const OpDesc& op) {
     return std::nullopt;
 }
 
-WhyNot why_not_float_sums(const OpDesc& op) {
+WhyNot why_not_float_sums(const KernelDesc& op) {
     if (op.promise.narrowest && !why_not_integer_sums(op)) return "KEEL_NARROWEST asks for quantised activations";
     return std::nullopt;
 }
 
-Arithmetic integer_arithmetic(const OpDesc& op) {
+Arithmetic integer_arithmetic(const KernelDesc& op) {
     Arithmetic arithmetic{.integer_sums = true,
                           .activation_group = usable_group(op.promise),
                           .block = block_length(op),
@@ -113,7 +113,7 @@ Arithmetic integer_arithmetic(const OpDesc& op) {
     return arithmetic;
 }
 
-Arithmetic float_arithmetic(const OpDesc& op) {
+Arithmetic float_arithmetic(const KernelDesc& op) {
     Arithmetic arithmetic;
     if (!op.promise.narrowest) return arithmetic;
     if (is_float(op.output.type)) arithmetic.types.store = op.promise.contract.store;
@@ -131,7 +131,7 @@ Arithmetic float_arithmetic(const OpDesc& op) {
     return arithmetic;
 }
 
-WhyNot why_not_path(Path path, const OpDesc& op) {
+WhyNot why_not_path(Path path, const KernelDesc& op) {
     if (path == Path::integers) return why_not_integer_sums(op);
     if (path == Path::floats) return why_not_float_sums(op);
     if (path == Path::half_products && !op.promise.narrowest && (multiplies_bf16(op) || has_whole_filters(op)))
@@ -146,7 +146,7 @@ WhyNot why_not_path(Path path, const OpDesc& op) {
                                                                         : WhyNot("src is no plain cast to f16");
 }
 
-Arithmetic arithmetic_of(Path path, const OpDesc& op) {
+Arithmetic arithmetic_of(Path path, const KernelDesc& op) {
     if (path == Path::integers) return integer_arithmetic(op);
     Arithmetic arithmetic = float_arithmetic(op);
     if (path == Path::floats) return arithmetic;
@@ -162,11 +162,11 @@ Arithmetic arithmetic_of(Path path, const OpDesc& op) {
     return arithmetic;
 }
 
-Precision term_store(const OpDesc& op, const Term& term) {
+Precision term_store(const KernelDesc& op, const Term& term) {
     return op.promise.narrowest && is_float(term.type) ? term.store : Precision::f32;
 }
 
-Precision final_store(const OpDesc& op) {
+Precision final_store(const KernelDesc& op) {
     if (op.expression.terms.empty() || op.kind == OpKind::attention) return float_arithmetic(op).types.store;
     return term_store(op, op.expression.terms.back());
 }

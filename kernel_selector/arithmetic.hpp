@@ -45,18 +45,18 @@ enum class Path {
     half_products,  ///< halves, of which the activations carry a scale, into f32 sums
     half_sums,
 };
-WhyNot why_not_path(Path path, const OpDesc& op);
-Arithmetic arithmetic_of(Path path, const OpDesc& op);
+WhyNot why_not_path(Path path, const KernelDesc& op);
+Arithmetic arithmetic_of(Path path, const KernelDesc& op);
 
-WhyNot why_not_integer_sums(const OpDesc& op);
-WhyNot why_not_float_sums(const OpDesc& op);
+WhyNot why_not_integer_sums(const KernelDesc& op);
+WhyNot why_not_float_sums(const KernelDesc& op);
 
 /// The widest types that the path has, or the narrowest that the contract allows under KEEL_NARROWEST.
-Arithmetic integer_arithmetic(const OpDesc& op);
-Arithmetic float_arithmetic(const OpDesc& op);
+Arithmetic integer_arithmetic(const KernelDesc& op);
+Arithmetic float_arithmetic(const KernelDesc& op);
 
 /// The rounding that a term of an expression gets, and the one that the op's output gets in the end.
-Precision term_store(const OpDesc& op, const Term& term);
-Precision final_store(const OpDesc& op);
+Precision term_store(const KernelDesc& op, const Term& term);
+Precision final_store(const KernelDesc& op);
 
 }  // namespace keel

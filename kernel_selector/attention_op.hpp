@@ -6,7 +6,7 @@
 //            A boolean mask keeps the keys where it is true, and any other is added.
 // rope       one or two parts [..., D], then cos and sin [..., R] that rotate the first -> [parts, ..., D]
 //            With the parts K and V and a view of the cache as its output, it is the cache write.
-//            A last input [..., 1] may give the row that is read or written, along the axis of OpDesc::gather.
+//            A last input [..., 1] may give the row that is read or written, along the axis of KernelDesc::gather.
 #pragma once
 
 #include <cstdint>

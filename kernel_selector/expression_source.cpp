@@ -36,7 +36,7 @@ std::string conversion(ElementType from, ElementType to, const std::string& valu
     return real;
 }
 
-std::string term_source(const OpDesc& op, const Term& term) {
+std::string term_source(const KernelDesc& op, const Term& term) {
     if (term.op == ScalarOp::result) return term.integer == 0 ? "result" : "result1";
     if (term.op == ScalarOp::literal)
         return is_integer(term.type) ? integer_literal(term.integer) : float_literal(term.real);
@@ -75,7 +75,7 @@ std::string rounding_function(Precision precision, bool scaled) {
     return fmt::format("round_{}{}", scaled ? "scaled_" : "", to_string(precision));
 }
 
-void define_expression(Jit& jit, const OpDesc& op) {
+void define_expression(Jit& jit, const KernelDesc& op) {
     std::string operands;
     for (std::size_t i = op.first_operand(); i < op.inputs.size(); ++i) {
         operands += fmt::format(" X({}, {})", i - op.first_operand(), to_string(op.inputs[i].type));

@@ -11,6 +11,6 @@ WhyNot why_not_in_kernel(const Expression& expression);
 /// The name of the function in common/rounding.cl.
 std::string rounding_function(Precision precision, bool scaled = false);
 
-void define_expression(Jit& jit, const OpDesc& op);
+void define_expression(Jit& jit, const KernelDesc& op);
 
 }  // namespace keel

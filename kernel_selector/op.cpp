@@ -33,7 +33,7 @@ std::optional<OpKind> parse_op_kind(std::string_view name) {
     return std::nullopt;
 }
 
-std::int64_t OpDesc::selection_size() const {
+std::int64_t KernelDesc::selection_size() const {
     switch (kind) {
         case OpKind::fully_connected: return matmul.experts != 0 ? output.inner_size(1) : output.block_count(1);
         case OpKind::gemm:
@@ -45,7 +45,7 @@ std::int64_t OpDesc::selection_size() const {
     }
 }
 
-OpDesc with_merged_axes(OpDesc op) {
+KernelDesc with_merged_axes(KernelDesc op) {
     std::vector<TensorView*> views = {&op.output};
     for (TensorView& input : op.inputs) views.push_back(&input);
     switch (op.kind) {
@@ -62,11 +62,11 @@ OpDesc with_merged_axes(OpDesc op) {
     return op;
 }
 
-OpDesc norm_prologue(const OpDesc& op) {
-    OpDesc norm{.kind = OpKind::norm,
-                .inputs = {op.inputs.begin(), op.inputs.begin() + static_cast<std::ptrdiff_t>(op.first_operand())},
-                .output = TensorView::dense(ElementType::f32, op.inputs[0].sizes),
-                .norm = op.norm};
+KernelDesc norm_prologue(const KernelDesc& op) {
+    KernelDesc norm{.kind = OpKind::norm,
+                    .inputs = {op.inputs.begin(), op.inputs.begin() + static_cast<std::ptrdiff_t>(op.first_operand())},
+                    .output = TensorView::dense(ElementType::f32, op.inputs[0].sizes),
+                    .norm = op.norm};
     Expression& affine = norm.expression;
     int value = affine.add({.op = ScalarOp::result});
     if (op.matmul.has_gain) value = affine.apply(ScalarOp::multiply, {value, affine.operand(0)});
@@ -74,7 +74,7 @@ OpDesc norm_prologue(const OpDesc& op) {
     return norm;
 }
 
-std::pair<TensorView, TensorView> split_reduced_axes(const OpDesc& op) {
+std::pair<TensorView, TensorView> split_reduced_axes(const KernelDesc& op) {
     const TensorView& input = op.inputs[0];
     const auto kept_rank = static_cast<std::ptrdiff_t>(op.output.rank());
     const auto head = [&](const Shape& axes) { return Shape(axes.begin(), axes.begin() + kept_rank); };
@@ -94,7 +94,7 @@ float neutral_value(Reduction reduction, ElementType type) {
     }
 }
 
-std::string index_error(const OpDesc& op) {
+std::string index_error(const KernelDesc& op) {
     const std::int64_t size = op.kind == OpKind::embedding ? op.table_rows()
                               : op.is_matmul()             ? op.matmul.experts
                                                            : op.gather.axis_size;

@@ -47,7 +47,7 @@ struct MatmulParams {
     bool left_is_constant = false;
     bool right_is_constant = false;
 
-    /// A fully connected op can first norm its rows, by OpDesc::norm. A gain and a bias [..., K] follow input 0.
+    /// A fully connected op can first norm its rows, by KernelDesc::norm. A gain and a bias [..., K] follow input 0.
     bool normalises = false;
     bool has_gain = false;
     bool has_bias = false;
@@ -93,7 +93,7 @@ struct GatherParams {
     bool operator==(const GatherParams&) const = default;
 };
 
-struct OpDesc {
+struct KernelDesc {
     OpKind kind = OpKind::elementwise;
     std::vector<TensorView> inputs;  ///< the op's own, then the operands of `expression`
     TensorView output;
@@ -123,32 +123,32 @@ struct OpDesc {
     /// The size by which variants divide the work: the rows of a matmul, or the length of a row that is summed.
     std::int64_t selection_size() const;
 
-    bool operator==(const OpDesc&) const = default;
+    bool operator==(const KernelDesc&) const = default;
 };
 
 /// The same work in as few axes as its views allow.
-OpDesc with_merged_axes(OpDesc op);
+KernelDesc with_merged_axes(KernelDesc op);
 
 /// The norm that a fully connected op starts with, as an op of its own with a dense f32 output.
-OpDesc norm_prologue(const OpDesc& op);
+KernelDesc norm_prologue(const KernelDesc& op);
 
 /// Where the optional inputs of attention lie.
 inline constexpr std::size_t cos_input = 3;
 inline constexpr std::size_t sin_input = 4;
-inline std::size_t sinks_input(const OpDesc& op) {
+inline std::size_t sinks_input(const KernelDesc& op) {
     return op.pairing == Pairing::none ? cos_input : sin_input + 1;
 }
-inline std::size_t key_rows_input(const OpDesc& op) {
+inline std::size_t key_rows_input(const KernelDesc& op) {
     return op.first_operand() - 1;
 }
 
 /// The input of a reduction as two views: the axes that stay, and those that are reduced, with offset 0.
-std::pair<TensorView, TensorView> split_reduced_axes(const OpDesc& op);
+std::pair<TensorView, TensorView> split_reduced_axes(const KernelDesc& op);
 
 /// The result of a reduction over nothing. For integers, an infinity stands for the end of the type's range.
 float neutral_value(Reduction reduction, ElementType type);
 
 /// The cause that every device gives for an index outside its axis.
-std::string index_error(const OpDesc& op);
+std::string index_error(const KernelDesc& op);
 
 }  // namespace keel

@@ -22,7 +22,7 @@ WhyNot why_not_view(const TensorView& view) {
     return std::nullopt;
 }
 
-WhyNot why_not_any_kernel(const OpDesc& op) {
+WhyNot why_not_any_kernel(const KernelDesc& op) {
     for (const TensorView& input : op.inputs) {
         if (auto reason = why_not_view(input)) return reason;
     }
@@ -47,7 +47,7 @@ WhyNot why_not_launch(const Launch& launch, const DeviceFacts& device) {
     return std::nullopt;
 }
 
-WhyNot why_not_op(const Variant& variant, const OpDesc& op, const DeviceFacts& device) {
+WhyNot why_not_op(const Variant& variant, const KernelDesc& op, const DeviceFacts& device) {
     if (auto reason = why_not_any_kernel(op)) return reason;
     if (auto reason = why_not_path(variant.path, op)) return reason;
     return variant.why_not ? variant.why_not(op, device) : std::nullopt;
@@ -60,7 +60,7 @@ WhyNot why_not_plan(const KernelPlan& plan, const DeviceFacts& device) {
     return std::nullopt;
 }
 
-WhyNot why_slower(const Niche& niche, const OpDesc& op, const DeviceFacts& device) {
+WhyNot why_slower(const Niche& niche, const KernelDesc& op, const DeviceFacts& device) {
     if (niche.device && niche.device != device.kind) {
         return niche.device == DeviceClass::gpu ? "shaped for GPUs" : "shaped for CPUs";
     }
@@ -85,7 +85,7 @@ void instrument(KernelPlan& plan) {
 }
 
 /// Takes the variant into `selection`, or says why not.
-WhyNot consider(const Variant& variant, bool forced, const OpDesc& op, const DeviceFacts& device,
+WhyNot consider(const Variant& variant, bool forced, const KernelDesc& op, const DeviceFacts& device,
                 Selection& selection) {
     if (auto reason = why_not_op(variant, op, device)) return reason;
     if (auto reason = forced ? std::nullopt : why_slower(variant.niche, op, device)) return reason;
@@ -114,7 +114,7 @@ const Rejection* exclusion_of(const Variant& variant, const SelectionRules& rule
 }
 
 /// A tuned variant takes the place of the default only where its arithmetic is the same.
-void apply_tuning(const OpDesc& op, const DeviceFacts& device, const SelectionRules& rules, Selection& selection) {
+void apply_tuning(const KernelDesc& op, const DeviceFacts& device, const SelectionRules& rules, Selection& selection) {
     const Arithmetic arithmetic = selection.variant->arithmetic(op);
     const auto key = tuning_key(op, arithmetic);
     if (!key) return;
@@ -135,14 +135,14 @@ void apply_tuning(const OpDesc& op, const DeviceFacts& device, const SelectionRu
 
 }  // namespace
 
-WhyNot why_not(const Variant& variant, const OpDesc& op, const DeviceFacts& device) {
+WhyNot why_not(const Variant& variant, const KernelDesc& op, const DeviceFacts& device) {
     if (variant.op != op.kind) return fmt::format("it is a variant of {}", to_string(variant.op));
     Selection selection;
     return consider(variant, true, with_merged_axes(op), device, selection);
 }
 
-Selection select(const OpDesc& op, const DeviceFacts& device, const SelectionRules& rules) {
-    const OpDesc merged = with_merged_axes(op);
+Selection select(const KernelDesc& op, const DeviceFacts& device, const SelectionRules& rules) {
+    const KernelDesc merged = with_merged_axes(op);
     Selection selection;
     const auto is_forced = [&](const Variant& variant) { return std::ranges::count(rules.forced, variant.name) != 0; };
     const auto walk = [&](const std::vector<Variant>& variants, bool forced) {

@@ -23,8 +23,8 @@ struct SelectionRules {
 };
 
 /// Why a variant would not give a right result. Speed plays no part.
-WhyNot why_not(const Variant& variant, const OpDesc& op, const DeviceFacts& device);
+WhyNot why_not(const Variant& variant, const KernelDesc& op, const DeviceFacts& device);
 
-Selection select(const OpDesc& op, const DeviceFacts& device, const SelectionRules& rules = {});
+Selection select(const KernelDesc& op, const DeviceFacts& device, const SelectionRules& rules = {});
 
 }  // namespace keel

@@ -4,7 +4,7 @@
 // top_k    [..., L] -> [..., K]: the indices of the K that rank first, in order. K is at most L, and a sort has K = L
 // scan     [..., L] -> [..., L]: running sums. Reversed views give sums from the end
 // scatter  data [..., L], indices [..., U], updates [..., U] -> [..., L]: the data, with the updates made in order.
-//          OpDesc::gather.axis_size is L, and indices follow the rule of a gather
+//          KernelDesc::gather.axis_size is L, and indices follow the rule of a gather
 //
 // In a ranking, NaN is the largest value, -0 equals +0, and the lower index comes first among equals.
 #pragma once

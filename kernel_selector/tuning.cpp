@@ -28,7 +28,7 @@ double distance(const Shape& first, const Shape& second) {
 
 }  // namespace
 
-std::optional<TuningKey> tuning_key(const OpDesc& op, const Arithmetic& arithmetic) {
+std::optional<TuningKey> tuning_key(const KernelDesc& op, const Arithmetic& arithmetic) {
     const Contract& types = arithmetic.types;
     const std::string operand = op.has_weights()
                                     ? fmt::format("{}/{}", to_string(op.weights.codes), op.weights.group)

@@ -16,7 +16,7 @@ struct TuningKey {
 };
 
 /// Nothing, for an op that is not tuned.
-std::optional<TuningKey> tuning_key(const OpDesc& op, const Arithmetic& arithmetic);
+std::optional<TuningKey> tuning_key(const KernelDesc& op, const Arithmetic& arithmetic);
 
 struct TunedVariant {
     std::string variant;

@@ -17,7 +17,7 @@ namespace keel {
 /// Where a variant is the fast choice. Elsewhere it is still right, so tests and KEEL_VARIANT may run it there.
 struct Niche {
     std::optional<DeviceClass> device;
-    std::int64_t most_size = std::numeric_limits<std::int64_t>::max();  ///< of OpDesc::selection_size
+    std::int64_t most_size = std::numeric_limits<std::int64_t>::max();  ///< of KernelDesc::selection_size
     std::int64_t least_size = 0;
     int vector_width = 0;  ///< the device's own, or 0 for any
 
@@ -32,13 +32,13 @@ struct Variant {
     Path path = Path::floats;
 
     /// The objections that only this variant has. The selector adds those of the contract and of the device's limits.
-    std::function<WhyNot(const OpDesc&, const DeviceFacts&)> why_not;
-    std::function<KernelPlan(const OpDesc&, const DeviceFacts&)> plan;
+    std::function<WhyNot(const KernelDesc&, const DeviceFacts&)> why_not;
+    std::function<KernelPlan(const KernelDesc&, const DeviceFacts&)> plan;
 
     /// The sizes that `keel tune` varies, by name.
     std::map<std::string, int> parameters;
 
-    Arithmetic arithmetic(const OpDesc& desc) const { return arithmetic_of(path, desc); }
+    Arithmetic arithmetic(const KernelDesc& desc) const { return arithmetic_of(path, desc); }
 };
 
 /// In order of preference. The last variant of each op is the portable one.

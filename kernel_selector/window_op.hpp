@@ -2,9 +2,10 @@
 //
 // convolution  an image, then packed weights or filters [K, N] -> an image of N channels, with an epilogue
 //              K counts the taps in order, and within each tap the channels of one group.
-//              OpDesc::matmul says which of the two is constant. Quantised activations are grouped within a pixel.
+//              KernelDesc::matmul says which of the two is constant. Quantised activations are grouped within a pixel.
 // pooling      an image -> an image of the same channels
-// resample     data [...] at index 0 of the axis in OpDesc::gather, i32 indices [..., T], f32 weights [..., T] -> [...]
+// resample     data [...] at index 0 of the axis in KernelDesc::gather, i32 indices [..., T], f32 weights [..., T] ->
+// [...]
 //              Each output is the weighted sum of T elements. An index outside the axis stands for padding.
 #pragma once
 

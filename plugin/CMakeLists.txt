@@ -1,16 +1,15 @@
 # Links run one way: hosts -> {api, report} -> {audit, tune} -> {runtime, check} -> {ir, ocl, onednn} -> graph -> cpu -> kernel_selector -> base.
-keel_library(keel_cpu cpu keel_selector)
-keel_library(keel_graph graph keel_cpu)
-keel_library(keel_ir ir keel_graph pugixml::pugixml)
+keel_library(keel_cpu backends/cpu keel_selector)
+keel_library(keel_graph "graph;ops;passes;frontends/openvino" keel_cpu pugixml::pugixml)
 
-keel_library(keel_ocl ocl keel_cpu OpenCL::OpenCL)
+keel_library(keel_ocl backends/ocl keel_cpu OpenCL::OpenCL)
 target_include_directories(keel_ocl SYSTEM PUBLIC ${OPENCL_HPP_INCLUDE_DIR} PRIVATE ${XXHASH_INCLUDE_DIR})
 
-add_library(keel_onednn_loader STATIC onednn/loader.cpp)
+add_library(keel_onednn_loader STATIC backends/onednn/loader.cpp)
 target_link_libraries(keel_onednn_loader PUBLIC keel_cpu)
 keel_configure(keel_onednn_loader)
 
-keel_library(keel_runtime runtime keel_ir keel_ocl keel_onednn_loader nlohmann_json::nlohmann_json)
+keel_library(keel_runtime runtime keel_graph keel_ocl keel_onednn_loader nlohmann_json::nlohmann_json)
 keel_library(keel_check check keel_ocl nlohmann_json::nlohmann_json)
 keel_library(keel_audit audit keel_runtime)
 keel_library(keel_tune tune keel_check)
@@ -36,8 +35,8 @@ keel_helper(probe keel_ocl keel)
 keel_helper(checker keel_check keel)
 
 if(KEEL_HAS_ONEDNN)
-  add_library(keel_onednn MODULE onednn/onednn_backend.cpp onednn/primitives.cpp onednn/matmul.cpp onednn/softmax.cpp
-    onednn/convolution.cpp onednn/attention.cpp)
+  add_library(keel_onednn MODULE backends/onednn/onednn_backend.cpp backends/onednn/primitives.cpp backends/onednn/matmul.cpp backends/onednn/softmax.cpp
+    backends/onednn/convolution.cpp backends/onednn/attention.cpp)
   target_include_directories(keel_onednn SYSTEM PRIVATE ${DNNL_INCLUDE_DIR})
   target_link_libraries(keel_onednn PRIVATE keel_cpu ${DNNL_LIBRARY})
   keel_configure(keel_onednn)

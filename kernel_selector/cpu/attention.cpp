@@ -75,12 +75,12 @@ Variant variant_of(const Tile& tile) {
                       .most_size = streams ? few_queries : Niche{}.most_size,
                       .vector_width = tile.vector_width == 16 ? 16 : 0},
             .why_not =
-                [](const OpDesc& op, const DeviceFacts& device) {
+                [](const KernelDesc& op, const DeviceFacts& device) {
                     const WhyNot reason = why_not_attention(op);
                     return reason ? reason : why_not_tickets(device);
                 },
             .plan =
-                [tile, streams](const OpDesc& op, const DeviceFacts& device) {
+                [tile, streams](const KernelDesc& op, const DeviceFacts& device) {
                     AttentionPlanner planner(op, device, {.vector_width = tile.vector_width});
                     Launch launch = streams ? stream_launch(planner, device) : tiled_launch(planner, tile, device);
                     planner.plan.launches.push_back(std::move(launch));

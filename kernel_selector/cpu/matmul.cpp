@@ -49,7 +49,7 @@ const Tuned tiles[] = {
 };
 // clang-format on
 
-KernelPlan plan_stream(const RegisterTile& tile, const OpDesc& op, const DeviceFacts& device) {
+KernelPlan plan_stream(const RegisterTile& tile, const KernelDesc& op, const DeviceFacts& device) {
     const std::int64_t depth = op.inputs[0].inner_size();
     LeftForm form = tile.left_form(op);
     form.staging = {"__private", depth <= short_stream_depth ? short_stream_depth : long_stream_depth};
@@ -64,7 +64,7 @@ KernelPlan plan_stream(const RegisterTile& tile, const OpDesc& op, const DeviceF
     return planner.finish(std::move(launch));
 }
 
-KernelPlan plan_panel(const RegisterTile& tile, const OpDesc& op, const DeviceFacts& device) {
+KernelPlan plan_panel(const RegisterTile& tile, const KernelDesc& op, const DeviceFacts& device) {
     MatmulPlanner planner(tile.path, op, device, tile.left_form(op));
     Launch launch = planner.begin("fc_bf_tiled_panel", planner.prepare_left(), tile.prefetch_bytes);
     define_tile(launch.jit, tile, op, device);
@@ -81,11 +81,15 @@ void add(std::vector<Variant>& variants, OpKind op, const Tuned& tuned) {
     if (op == OpKind::gemm && tile.path == q8) return;
     Variant& variant = variants.emplace_back(register_tile_variant(op, tuned.suffix, tuned.niche, tile));
     if (tuned.kernel == panel)
-        variant.plan = [tile](const OpDesc& desc, const DeviceFacts& device) { return plan_panel(tile, desc, device); };
+        variant.plan = [tile](const KernelDesc& desc, const DeviceFacts& device) {
+            return plan_panel(tile, desc, device);
+        };
     // Only packed weights stream.
     if (tuned.kernel != stream || op == OpKind::gemm) return;
-    variant.plan = [tile](const OpDesc& desc, const DeviceFacts& device) { return plan_stream(tile, desc, device); };
-    variant.why_not = [why_not_tile = variant.why_not](const OpDesc& desc, const DeviceFacts& device) {
+    variant.plan = [tile](const KernelDesc& desc, const DeviceFacts& device) {
+        return plan_stream(tile, desc, device);
+    };
+    variant.why_not = [why_not_tile = variant.why_not](const KernelDesc& desc, const DeviceFacts& device) {
         if (auto reason = why_not_matmul(desc, long_stream_depth)) return reason;
         if (auto reason = why_not_tickets(device)) return reason;
         return why_not_tile(desc, device);

@@ -34,7 +34,7 @@ std::string form_of(const TensorView& view) {
     return fmt::format("form_{}", has_form ? to_string(view.type) : "any");
 }
 
-void define_forms(Jit& jit, const OpDesc& op, const DeviceFacts& device) {
+void define_forms(Jit& jit, const KernelDesc& op, const DeviceFacts& device) {
     if (device.dot == Route::dot_ptx) define_route(jit, device.dot);
     if (device.half == Route::half_native && !op.promise.audited) define_route(jit, device.half);
     jit.symbol("KEY_FORM", form_of(op.inputs[1])).symbol("VALUE_FORM", form_of(op.inputs[2]));
@@ -54,17 +54,17 @@ std::int64_t splits_to_fill(const HeadUnits& units, std::int64_t per_unit, const
     return per_unit * device.compute_units / std::max<std::int64_t>(units.count, 1);
 }
 
-WhyNot why_not_head_units(const OpDesc& op) {
+WhyNot why_not_head_units(const KernelDesc& op) {
     if (auto reason = why_not_attention(op)) return reason;
     if (op.output.block_count(1) > std::numeric_limits<std::int32_t>::max()) return "it counts rows in 32 bits";
     return std::nullopt;
 }
 
-std::int64_t decode_lanes(const OpDesc& op) {
+std::int64_t decode_lanes(const KernelDesc& op) {
     return round_up(ceil_div(std::max(op.inputs[1].inner_size(), op.output.inner_size()), piece), 4);
 }
 
-KernelPlan plan_decode(int items, const OpDesc& op, const DeviceFacts& device) {
+KernelPlan plan_decode(int items, const KernelDesc& op, const DeviceFacts& device) {
     AttentionPlanner planner(op, device, {});
     // Each head takes 16 registers, and each row 8 or more.
     const std::int64_t lanes = decode_lanes(op);
@@ -97,17 +97,17 @@ Variant decode_variant(int items) {
     return {.name = fmt::format("attention_split_team{}", items),
             .op = OpKind::attention,
             .niche = for_few,
-            .why_not = [items](const OpDesc& op, const DeviceFacts&) -> WhyNot {
+            .why_not = [items](const KernelDesc& op, const DeviceFacts&) -> WhyNot {
                 if (auto reason = why_not_head_units(op)) return reason;
                 if (decode_lanes(op) > items) return fmt::format("a head is longer than {}", items * piece);
                 return std::nullopt;
             },
-            .plan = [items](const OpDesc& op, const DeviceFacts& device) { return plan_decode(items, op, device); },
+            .plan = [items](const KernelDesc& op, const DeviceFacts& device) { return plan_decode(items, op, device); },
             .parameters = parameters_of({.keys = items})};
 }
 
 /// A work-item for each key, which suits heads that are too short to share.
-KernelPlan plan_key_for_each_item(const OpDesc& op, const DeviceFacts& device) {
+KernelPlan plan_key_for_each_item(const KernelDesc& op, const DeviceFacts& device) {
     AttentionPlanner planner(op, device, {});
     const HeadUnits units = planner.head_units(4);
     const KeySplits splits = planner.split_keys(splits_to_fill(units, groups_per_unit, device), keys_in_team);
@@ -117,7 +117,7 @@ KernelPlan plan_key_for_each_item(const OpDesc& op, const DeviceFacts& device) {
     return std::move(planner.plan);
 }
 
-KernelPlan plan_direct(const OpDesc& op, const DeviceFacts& device) {
+KernelPlan plan_direct(const KernelDesc& op, const DeviceFacts& device) {
     constexpr std::int64_t items_per_unit = 512;
     constexpr std::int64_t least_split = 16;
     AttentionPlanner planner(op, device, {.rotates_first = true});
@@ -144,7 +144,7 @@ struct LocalTile {
 };
 
 /// It reads each query again for every tile of keys, so it does not rotate them itself.
-KernelPlan plan_local(const LocalTile& tile, const OpDesc& op, const DeviceFacts& device) {
+KernelPlan plan_local(const LocalTile& tile, const KernelDesc& op, const DeviceFacts& device) {
     constexpr std::int64_t stage_length = 32;  // STAGE
     AttentionPlanner planner(op, device, {.rotates_first = true});
     Launch launch = planner.start("attention_local");
@@ -164,7 +164,7 @@ Variant local_variant(const LocalTile& tile) {
     return {.name = fmt::format("attention_tiled_{}x{}_local", tile.queries, tile.keys),
             .op = OpKind::attention,
             .niche = {.device = DeviceClass::gpu},
-            .why_not = [tile](const OpDesc& op, const DeviceFacts& device) -> WhyNot {
+            .why_not = [tile](const KernelDesc& op, const DeviceFacts& device) -> WhyNot {
                 if (auto reason = why_not_attention(op)) return reason;
                 // The smallest tile takes every head.
                 const std::int64_t most_own_sums = has_many_registers(device) || tile.queries == 16 ? 144 : 64;
@@ -172,7 +172,7 @@ Variant local_variant(const LocalTile& tile) {
                     return "its sums would not fit in registers";
                 return std::nullopt;
             },
-            .plan = [tile](const OpDesc& op, const DeviceFacts& device) { return plan_local(tile, op, device); },
+            .plan = [tile](const KernelDesc& op, const DeviceFacts& device) { return plan_local(tile, op, device); },
             .parameters = parameters_of(
                 {.queries = tile.queries, .keys = tile.keys, .lanes = tile.lanes, .slices = tile.slices})};
 }
@@ -184,7 +184,7 @@ void add_gpu_attentions(std::vector<Variant>& variants) {
     variants.push_back({.name = "attention_split_direct",
                         .op = OpKind::attention,
                         .niche = {.device = DeviceClass::gpu, .without_dedicated_local_memory = true},
-                        .why_not = [](const OpDesc& op, const DeviceFacts&) { return why_not_head_units(op); },
+                        .why_not = [](const KernelDesc& op, const DeviceFacts&) { return why_not_head_units(op); },
                         .plan = plan_direct});
     variants.push_back(decode_variant(128));
     variants.push_back(decode_variant(64));
@@ -199,7 +199,7 @@ void add_gpu_attention_alternatives(std::vector<Variant>& variants) {
                         .op = OpKind::attention,
                         .niche = for_few,
                         .why_not =
-                            [](const OpDesc& op, const DeviceFacts& device) {
+                            [](const KernelDesc& op, const DeviceFacts& device) {
                                 const WhyNot reason = why_not_attention(op);
                                 return reason ? reason : why_not_route(device.sub_groups, "sub-groups");
                             },

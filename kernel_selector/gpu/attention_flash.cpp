@@ -32,7 +32,7 @@ struct Shaping {
     bool prefetches = false;        ///< PREFETCHES
 };
 
-ElementType half_type(const OpDesc& op) {
+ElementType half_type(const KernelDesc& op) {
     return op.inputs[1].type == ElementType::bf16 ? ElementType::bf16 : ElementType::f16;
 }
 
@@ -53,7 +53,7 @@ std::int64_t local_bytes(const HalfLayout& layout, int queries, std::int64_t dep
 }
 
 /// Each choice is the largest that the vendor's compiler keeps in registers.
-Shaping shaping_of(const HalfLayout& layout, const OpDesc& op, const DeviceFacts& device) {
+Shaping shaping_of(const HalfLayout& layout, const KernelDesc& op, const DeviceFacts& device) {
     const std::int64_t depth = round_up(op.inputs[1].inner_size(), fragment);
     const std::int64_t width = op.output.inner_size();
     const bool is_long = std::max(depth, width) > 128;
@@ -75,7 +75,7 @@ struct Halves {
 };
 
 /// K or V as the kernel reads it: where it lies, or after attention_halves.cl.
-Halves halves_of(AttentionPlanner& planner, const OpDesc& op, std::size_t input, std::int64_t width) {
+Halves halves_of(AttentionPlanner& planner, const KernelDesc& op, std::size_t input, std::int64_t width) {
     const TensorView& source = op.inputs[input];
     const ElementType type = half_type(op);
     const bool has_key_rows = op.attention.has_key_rows;
@@ -109,7 +109,7 @@ Halves halves_of(AttentionPlanner& planner, const OpDesc& op, std::size_t input,
     return copy;
 }
 
-WhyNot why_not_flash(const HalfLayout& layout, const OpDesc& op, const DeviceFacts& device) {
+WhyNot why_not_flash(const HalfLayout& layout, const KernelDesc& op, const DeviceFacts& device) {
     if (auto reason = why_not_attention(op)) return reason;
     if (auto reason = why_not_half_matrix(layout, half_type(op), device)) return reason;
     const Shape& k = op.inputs[1].sizes;
@@ -124,7 +124,7 @@ WhyNot why_not_flash(const HalfLayout& layout, const OpDesc& op, const DeviceFac
     return std::nullopt;
 }
 
-KernelPlan plan_flash(const HalfLayout& layout, int queries, const OpDesc& op, const DeviceFacts& device) {
+KernelPlan plan_flash(const HalfLayout& layout, int queries, const KernelDesc& op, const DeviceFacts& device) {
     AttentionPlanner planner(op, device, {.rotates_first = true});
     const Shaping shaping = shaping_of(layout, op, device);
     const std::int64_t depth = round_up(planner.head_size(), fragment);
@@ -167,15 +167,15 @@ KernelPlan plan_flash(const HalfLayout& layout, int queries, const OpDesc& op, c
 }  // namespace
 
 Variant flash_attention_variant(const HalfLayout& layout, int queries) {
-    return {
-        .name = fmt::format("attention_tiled_{}x{}_{}", queries, most_tile_keys, layout.suffix),
-        .op = OpKind::attention,
-        .niche = {.device = DeviceClass::gpu, .least_size = few_queries + 1},
-        .path = Path::half_products,
-        .why_not = [layout](const OpDesc& op, const DeviceFacts& device) { return why_not_flash(layout, op, device); },
-        .plan = [layout, queries](const OpDesc& op,
-                                  const DeviceFacts& device) { return plan_flash(layout, queries, op, device); },
-        .parameters = parameters_of({.queries = queries, .keys = most_tile_keys})};
+    return {.name = fmt::format("attention_tiled_{}x{}_{}", queries, most_tile_keys, layout.suffix),
+            .op = OpKind::attention,
+            .niche = {.device = DeviceClass::gpu, .least_size = few_queries + 1},
+            .path = Path::half_products,
+            .why_not = [layout](const KernelDesc& op,
+                                const DeviceFacts& device) { return why_not_flash(layout, op, device); },
+            .plan = [layout, queries](const KernelDesc& op,
+                                      const DeviceFacts& device) { return plan_flash(layout, queries, op, device); },
+            .parameters = parameters_of({.queries = queries, .keys = most_tile_keys})};
 }
 
 }  // namespace keel

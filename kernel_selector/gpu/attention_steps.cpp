@@ -41,7 +41,7 @@ void plan_bounds(AttentionPlanner& planner, Launch& main, int tile_queries, int 
     planner.plan.launches.push_back(std::move(launch));
 }
 
-void plan_merge(AttentionPlanner& planner, const KeySplits& splits, const OpDesc& op, const DeviceFacts& device) {
+void plan_merge(AttentionPlanner& planner, const KeySplits& splits, const KernelDesc& op, const DeviceFacts& device) {
     const std::int64_t parts = device.has_dedicated_local_memory ? wide_group(device) / merged_columns : 1;
     Launch& launch = planner.plan.launches.emplace_back(Launch{.kernel = "attention_merge"});
     launch.jit.integer("VEC", 1)

@@ -16,6 +16,6 @@ bool has_aligned_rows(const TensorView& view);
 void plan_bounds(AttentionPlanner& planner, Launch& main, int tile_queries, int tile_keys, const DeviceFacts& device);
 
 /// attention_merge.cl. With no records it has no work, and is there so that a longer context builds no program.
-void plan_merge(AttentionPlanner& planner, const KeySplits& splits, const OpDesc& op, const DeviceFacts& device);
+void plan_merge(AttentionPlanner& planner, const KeySplits& splits, const KernelDesc& op, const DeviceFacts& device);
 
 }  // namespace keel

@@ -51,7 +51,7 @@ std::int64_t wanted_warps(const HalfLayout& layout, const DeviceFacts& device) {
 
 class MatrixPlanner {
 public:
-    MatrixPlanner(const Tuned& tuned, Path path, const OpDesc& op, const DeviceFacts& device)
+    MatrixPlanner(const Tuned& tuned, Path path, const KernelDesc& op, const DeviceFacts& device)
         : tuned_(tuned),
           tile_(tuned.tile),
           op_(op),
@@ -129,7 +129,7 @@ private:
 
     const Tuned& tuned_;
     const MatrixTile& tile_;
-    const OpDesc& op_;
+    const KernelDesc& op_;
     const DeviceFacts& device_;
     MatmulPlanner planner_;
     Slices slices_;
@@ -145,11 +145,11 @@ void add(std::vector<Variant>& variants, OpKind op, Path path, const Tuned& tune
         .niche = {.device = DeviceClass::gpu, .most_size = tuned.most_rows, .least_size = least_rows},
         .path = path,
         .why_not =
-            [=](const OpDesc& desc, const DeviceFacts& device) {
+            [=](const KernelDesc& desc, const DeviceFacts& device) {
                 if (auto reason = why_not_matmul(desc)) return reason;
                 return why_not_half_matrix(tile.layout, half_type_of(arithmetic_of(path, desc)), device);
             },
-        .plan = [=](const OpDesc& desc,
+        .plan = [=](const KernelDesc& desc,
                     const DeviceFacts& device) { return MatrixPlanner(tuned, path, desc, device).plan(); },
         .parameters = tile.parameters(),
     });

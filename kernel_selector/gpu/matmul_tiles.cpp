@@ -26,13 +26,13 @@ constexpr Tile local_tiles[] = {
     {.path = Path::floats},   {.path = Path::floats, .lanes = 8, .slices = 8},
 };
 
-WhyNot why_not_tile(const Tile& tile, const OpDesc& op, const DeviceFacts& device) {
+WhyNot why_not_tile(const Tile& tile, const KernelDesc& op, const DeviceFacts& device) {
     if (auto reason = why_not_matmul(op)) return reason;
     if (tile.path == Path::half_sums) return why_not_route(device.half, "half arithmetic");
     return std::nullopt;
 }
 
-KernelPlan plan_tile(const Tile& tile, const OpDesc& op, const DeviceFacts& device) {
+KernelPlan plan_tile(const Tile& tile, const KernelDesc& op, const DeviceFacts& device) {
     const int rows = tile.rows * tile.slices;
     const int columns = tile.vectors * tile.lanes;
     const bool is_integer = tile.path == Path::integers;
@@ -56,8 +56,9 @@ void add(std::vector<Variant>& variants, OpKind op, std::string_view suffix, con
         .op = op,
         .niche = {.device = DeviceClass::gpu},
         .path = tile.path,
-        .why_not = [tile](const OpDesc& desc, const DeviceFacts& device) { return why_not_tile(tile, desc, device); },
-        .plan = [tile](const OpDesc& desc, const DeviceFacts& device) { return plan_tile(tile, desc, device); },
+        .why_not = [tile](const KernelDesc& desc,
+                          const DeviceFacts& device) { return why_not_tile(tile, desc, device); },
+        .plan = [tile](const KernelDesc& desc, const DeviceFacts& device) { return plan_tile(tile, desc, device); },
         .parameters = {{"rows", tile.rows},
                        {"vectors", tile.vectors},
                        {"item_rows", 0},

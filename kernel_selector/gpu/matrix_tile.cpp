@@ -26,7 +26,7 @@ ElementType half_type_of(const Arithmetic& arithmetic) {
     return arithmetic.types.src == Precision::bf16 ? ElementType::bf16 : ElementType::f16;
 }
 
-Slices::Slices(const MatrixTile& tile, const OpDesc& op, const Arithmetic& arithmetic)
+Slices::Slices(const MatrixTile& tile, const KernelDesc& op, const Arithmetic& arithmetic)
     : tile_(tile), op_(op), arithmetic_(arithmetic) {}
 
 std::int64_t Slices::parts() const {

@@ -21,7 +21,7 @@ struct MatrixTile {
 /// The sizes that gpu/slices.cl and gpu/staged_weights.cl give one op's slices.
 class Slices {
 public:
-    Slices(const MatrixTile& tile, const OpDesc& op, const Arithmetic& arithmetic);
+    Slices(const MatrixTile& tile, const KernelDesc& op, const Arithmetic& arithmetic);
 
     std::int64_t depth() const { return std::int64_t{tile_.line_words} * (arithmetic_.integer_sums ? 4 : 2); }
 
@@ -46,7 +46,7 @@ private:
     bool has_weight_scales() const;
 
     MatrixTile tile_;
-    const OpDesc& op_;
+    const KernelDesc& op_;
     Arithmetic arithmetic_;
 };
 

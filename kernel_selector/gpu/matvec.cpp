@@ -54,8 +54,9 @@ void add(std::vector<Variant>& variants, OpKind op, const Tuned& tuned) {
         .op = op,
         .niche = tuned.niche,
         .path = tile.path,
-        .why_not = [tile](const OpDesc& desc, const DeviceFacts& device) { return why_not_matvec(tile, desc, device); },
-        .plan = [tile](const OpDesc& desc, const DeviceFacts& device) { return plan_matvec(tile, desc, device); },
+        .why_not = [tile](const KernelDesc& desc,
+                          const DeviceFacts& device) { return why_not_matvec(tile, desc, device); },
+        .plan = [tile](const KernelDesc& desc, const DeviceFacts& device) { return plan_matvec(tile, desc, device); },
         // Tuning files hold all these names.
         .parameters = {{"rows", tile.rows},
                        {"vectors", 1},

@@ -33,13 +33,13 @@ constexpr std::int64_t least_steps_of_split = 4;
 /// With fewer than this, a compute unit has too few loads in flight to hide the memory's latency.
 constexpr std::int64_t items_per_compute_unit = 256;
 
-bool has_codes(const OpDesc& op) {
+bool has_codes(const KernelDesc& op) {
     return op.has_weights() && op.weights.is_quantised();
 }
 
 class MatvecPlanner {
 public:
-    MatvecPlanner(const MatvecTile& tile, const OpDesc& op, const DeviceFacts& device)
+    MatvecPlanner(const MatvecTile& tile, const KernelDesc& op, const DeviceFacts& device)
         : tile_(tile), op_(op), device_(device), planner_(tile.path, op, device, left_form()) {}
 
     KernelPlan plan() && {
@@ -195,12 +195,12 @@ private:
     }
 
     MatvecTile tile_;
-    const OpDesc& op_;
+    const KernelDesc& op_;
     const DeviceFacts& device_;
     MatmulPlanner planner_;
 };
 
-WhyNot why_not_image(const OpDesc& op, const DeviceFacts& device) {
+WhyNot why_not_image(const KernelDesc& op, const DeviceFacts& device) {
     if (auto reason = why_not_route(device.images, "weights through images")) return reason;
     const WeightLayout& weights = op.weights;
     std::int64_t end = 0;
@@ -216,7 +216,7 @@ WhyNot why_not_image(const OpDesc& op, const DeviceFacts& device) {
 
 }  // namespace
 
-WhyNot why_not_matvec(const MatvecTile& tile, const OpDesc& op, const DeviceFacts& device) {
+WhyNot why_not_matvec(const MatvecTile& tile, const KernelDesc& op, const DeviceFacts& device) {
     if (auto reason = why_not_matmul(op)) return reason;
     const auto is_aligned = [](const WeightPart& part) { return part.offset % load_bytes == 0; };
     if (op.has_weights() &&
@@ -233,7 +233,7 @@ WhyNot why_not_matvec(const MatvecTile& tile, const OpDesc& op, const DeviceFact
     return std::nullopt;
 }
 
-KernelPlan plan_matvec(const MatvecTile& tile, const OpDesc& op, const DeviceFacts& device) {
+KernelPlan plan_matvec(const MatvecTile& tile, const KernelDesc& op, const DeviceFacts& device) {
     return MatvecPlanner(tile, op, device).plan();
 }
 

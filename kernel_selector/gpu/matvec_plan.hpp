@@ -19,7 +19,7 @@ struct MatvecTile {
     WeightReads reads = WeightReads::vectors;
 };
 
-WhyNot why_not_matvec(const MatvecTile& tile, const OpDesc& op, const DeviceFacts& device);
-KernelPlan plan_matvec(const MatvecTile& tile, const OpDesc& op, const DeviceFacts& device);
+WhyNot why_not_matvec(const MatvecTile& tile, const KernelDesc& op, const DeviceFacts& device);
+KernelPlan plan_matvec(const MatvecTile& tile, const KernelDesc& op, const DeviceFacts& device);
 
 }  // namespace keel

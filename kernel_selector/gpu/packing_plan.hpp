@@ -1,4 +1,4 @@
-// The launches that pack weights on a GPU, into the same bytes as plugin/cpu/packing.cpp gives.
+// The launches that pack weights on a GPU, into the same bytes as plugin/backends/cpu/packing.cpp gives.
 #pragma once
 
 #include "kernel_selector/launch.hpp"

@@ -5,7 +5,7 @@
 namespace keel {
 namespace {
 
-KernelPlan plan_portable(const OpDesc& op, const DeviceFacts& device) {
+KernelPlan plan_portable(const KernelDesc& op, const DeviceFacts& device) {
     AttentionPlanner planner(op, device, {.takes_any_length = true});
     const KeySplits whole = planner.split_keys(1, 1);
     planner.plan.launches.push_back(split_launch_of(planner, 1, planner.head_units(1), whole, device));
@@ -19,7 +19,7 @@ void add_attention_variants(std::vector<Variant>& variants) {
     add_gpu_attentions(variants);
     variants.push_back({.name = "attention_portable",
                         .op = OpKind::attention,
-                        .why_not = [](const OpDesc& op, const DeviceFacts&) { return why_not_attention(op); },
+                        .why_not = [](const KernelDesc& op, const DeviceFacts&) { return why_not_attention(op); },
                         .plan = plan_portable,
                         .parameters = parameters_of({})});
 }

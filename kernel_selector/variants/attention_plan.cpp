@@ -15,7 +15,7 @@ constexpr std::int64_t beyond_all_keys = std::int64_t{1} << 50;
 
 }  // namespace
 
-WhyNot why_not_attention(const OpDesc& op) {
+WhyNot why_not_attention(const KernelDesc& op) {
     if (std::max(op.inputs[0].inner_size(), op.output.inner_size()) > largest_head)
         return fmt::format("a head is longer than {}", largest_head);
     if (op.inputs[0].inner_size() == 0) return "a head is empty";
@@ -33,7 +33,7 @@ std::map<std::string, int> parameters_of(const TunedSizes& sizes) {
             {"slices", sizes.slices}};
 }
 
-AttentionPlanner::AttentionPlanner(const OpDesc& op, const DeviceFacts& device, const Options& options)
+AttentionPlanner::AttentionPlanner(const KernelDesc& op, const DeviceFacts& device, const Options& options)
     : op_(op),
       options_(options),
       arithmetic_(float_arithmetic(op)),

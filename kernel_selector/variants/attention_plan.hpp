@@ -16,7 +16,7 @@ void add_cpu_attention_alternatives(std::vector<Variant>& variants);
 void add_gpu_attention_alternatives(std::vector<Variant>& variants);
 
 /// The objections that all kernels have.
-WhyNot why_not_attention(const OpDesc& op);
+WhyNot why_not_attention(const KernelDesc& op);
 
 /// A variant's sizes as tuning files name them. An entry counts only where all five match.
 struct TunedSizes {
@@ -54,7 +54,7 @@ public:
         bool takes_any_length = false;  ///< whether the lengths of rows are arguments
     };
 
-    AttentionPlanner(const OpDesc& op, const DeviceFacts& device, const Options& options);
+    AttentionPlanner(const KernelDesc& op, const DeviceFacts& device, const Options& options);
 
     std::int64_t batches() const { return op_.output.sizes[0]; }
     std::int64_t heads() const { return op_.output.sizes[1]; }
@@ -93,7 +93,7 @@ private:
     void define_constants(Jit& jit) const;
     std::int64_t mask_span(std::size_t axis) const;
 
-    const OpDesc& op_;
+    const KernelDesc& op_;
     Options options_;
     Arithmetic arithmetic_;
     Operand queries_;

@@ -35,7 +35,7 @@ std::int64_t plain_group_size(const DeviceFacts& device) {
     return device.kind == DeviceClass::cpu ? 1 : std::min<std::int64_t>(64, device.largest_group);
 }
 
-void add_output(Launch& launch, const OpDesc& op) {
+void add_output(Launch& launch, const KernelDesc& op) {
     define_expression(launch.jit, op);
     launch.add({output_buffer, view_argument(op.output), extent_argument(op.output)});
     for (std::size_t i = op.first_operand(); i < op.inputs.size(); ++i) {
@@ -136,12 +136,12 @@ void add_team_variants(std::vector<Variant>& variants, OpKind op, TeamPlanner pl
             .op = op,
             .niche = niche,
             .why_not =
-                [=](const OpDesc& desc, const DeviceFacts& device) {
+                [=](const KernelDesc& desc, const DeviceFacts& device) {
                     if (team.sub_groups && device.sub_groups == Route::none)
                         return why_not_route(device.sub_groups, "sub-groups");
                     return check != nullptr ? check(team, desc) : std::nullopt;
                 },
-            .plan = [=](const OpDesc& desc, const DeviceFacts& device) { return plan(team, desc, device); },
+            .plan = [=](const KernelDesc& desc, const DeviceFacts& device) { return plan(team, desc, device); },
         });
     };
     add("vector16", {.vector_width = 16}, {.device = DeviceClass::cpu, .vector_width = 16});

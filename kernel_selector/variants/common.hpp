@@ -17,7 +17,7 @@ constexpr BufferArgument input_buffer(std::size_t index) {
 std::int64_t plain_group_size(const DeviceFacts& device);
 
 /// output.cl: OUTPUT_PARAMS and the fused expression.
-void add_output(Launch& launch, const OpDesc& op);
+void add_output(Launch& launch, const KernelDesc& op);
 
 /// packed.cl and the decoder: the constants, and the two parameters.
 void add_packed_weights(Launch& launch, const WeightLayout& weights, int prefetch_bytes);
@@ -53,8 +53,8 @@ struct Team {
 void add_teams(Launch& launch, const Team& team, std::int64_t rows, std::int64_t length, const DeviceFacts& device);
 
 /// Adds the CPU, GPU and portable variants of such an op.
-using TeamPlanner = KernelPlan (*)(const Team&, const OpDesc&, const DeviceFacts&);
-using TeamCheck = WhyNot (*)(const Team&, const OpDesc&);
+using TeamPlanner = KernelPlan (*)(const Team&, const KernelDesc&, const DeviceFacts&);
+using TeamCheck = WhyNot (*)(const Team&, const KernelDesc&);
 void add_team_variants(std::vector<Variant>& variants, OpKind op, TeamPlanner plan, TeamCheck check = nullptr);
 
 }  // namespace keel

@@ -43,12 +43,12 @@ Variant matrix_variant(const HalfLayout& layout) {
         .niche = gpu,
         .path = Path::half_products,
         .why_not =
-            [tile](const OpDesc& op, const DeviceFacts& device) {
+            [tile](const KernelDesc& op, const DeviceFacts& device) {
                 const ElementType type = half_type_of(arithmetic_of(Path::half_products, op));
                 if (auto reason = why_not_half_matrix(tile.matrix.layout, type, device)) return reason;
                 return why_not_convolution(tile, op);
             },
-        .plan = [tile](const OpDesc& op, const DeviceFacts& device) { return plan_convolution(tile, op, device); },
+        .plan = [tile](const KernelDesc& op, const DeviceFacts& device) { return plan_convolution(tile, op, device); },
         .parameters = matrix_tile.parameters(),
     };
 }
@@ -64,8 +64,9 @@ void add_convolution_variants(std::vector<Variant>& variants) {
                                 tile.vector_width * tile.vectors * tile.side, tuned.suffix),
             .op = OpKind::convolution,
             .niche = tuned.niche,
-            .why_not = [tile](const OpDesc& op, const DeviceFacts&) { return why_not_convolution(tile, op); },
-            .plan = [tile](const OpDesc& op, const DeviceFacts& device) { return plan_convolution(tile, op, device); },
+            .why_not = [tile](const KernelDesc& op, const DeviceFacts&) { return why_not_convolution(tile, op); },
+            .plan = [tile](const KernelDesc& op,
+                           const DeviceFacts& device) { return plan_convolution(tile, op, device); },
         });
     }
 }

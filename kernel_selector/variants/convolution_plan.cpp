@@ -46,7 +46,7 @@ struct Placing {
 using Placings = std::array<Placing, image_axes>;
 
 /// A transposed convolution is a plain one, with its taps in reverse, over an image with zeros between its pixels.
-Placings placings_of(const OpDesc& op) {
+Placings placings_of(const KernelDesc& op) {
     Placings placings;
     for (std::size_t i = 0; i < image_axes; ++i) {
         const WindowAxis& axis = op.window.axes[i];
@@ -58,18 +58,18 @@ Placings placings_of(const OpDesc& op) {
     return placings;
 }
 
-std::int64_t group_channels(const OpDesc& op) {
+std::int64_t group_channels(const KernelDesc& op) {
     return op.inputs[0].inner_size() / op.window.groups;
 }
-std::int64_t group_columns(const OpDesc& op) {
+std::int64_t group_columns(const KernelDesc& op) {
     return op.output.inner_size() / op.window.groups;
 }
-std::int64_t depth_of(const OpDesc& op) {
+std::int64_t depth_of(const KernelDesc& op) {
     return op.window.taps() * group_channels(op);
 }
 
 /// The output and the operands as [batches..., rows, N], with as many pixels in a run of rows as they all allow.
-OpDesc with_merged_pixels(OpDesc op, bool splits_groups) {
+KernelDesc with_merged_pixels(KernelDesc op, bool splits_groups) {
     std::vector<TensorView*> views = {&op.output};
     for (std::size_t i = op.first_operand(); i < op.inputs.size(); ++i) views.push_back(&op.inputs[i]);
     merge_axes(views, 1);
@@ -86,7 +86,7 @@ OpDesc with_merged_pixels(OpDesc op, bool splits_groups) {
 
 class ConvolutionPlanner {
 public:
-    ConvolutionPlanner(const ConvolutionTile& tile, const OpDesc& op, const DeviceFacts& device)
+    ConvolutionPlanner(const ConvolutionTile& tile, const KernelDesc& op, const DeviceFacts& device)
         : tile_(tile),
           op_(op),
           device_(device),
@@ -290,20 +290,20 @@ private:
     }
 
     const ConvolutionTile& tile_;
-    const OpDesc& op_;
+    const KernelDesc& op_;
     const DeviceFacts& device_;
     Arithmetic arithmetic_;
-    OpDesc matrices_;
+    KernelDesc matrices_;
     KernelPlan plan_;
 };
 
-double padded_elements(const OpDesc& op) {
+double padded_elements(const KernelDesc& op) {
     auto elements = static_cast<double>(op.inputs[0].sizes[0] * op.inputs[0].inner_size());
     for (const Placing& axis : placings_of(op)) elements *= static_cast<double>(axis.size);
     return elements;
 }
 
-bool is_mostly_padding(const OpDesc& op) {
+bool is_mostly_padding(const KernelDesc& op) {
     double padded = 1;
     auto read = static_cast<double>(op.window.taps());
     double given = 1;
@@ -319,7 +319,7 @@ bool is_mostly_padding(const OpDesc& op) {
 
 }  // namespace
 
-WhyNot why_not_convolution(const ConvolutionTile& tile, const OpDesc& op) {
+WhyNot why_not_convolution(const ConvolutionTile& tile, const KernelDesc& op) {
     if (std::max({depth_of(op), op.inputs[0].inner_size(), op.output.inner_size()}) > largest_side)
         return fmt::format("K or a count of channels is above {}", largest_side);
     if (is_mostly_padding(op)) return "its padded image would be almost all zeros that no tap reads";
@@ -338,7 +338,7 @@ WhyNot why_not_convolution(const ConvolutionTile& tile, const OpDesc& op) {
     return std::nullopt;
 }
 
-KernelPlan plan_convolution(const ConvolutionTile& tile, const OpDesc& op, const DeviceFacts& device) {
+KernelPlan plan_convolution(const ConvolutionTile& tile, const KernelDesc& op, const DeviceFacts& device) {
     return ConvolutionPlanner(tile, op, device).plan();
 }
 

@@ -19,7 +19,7 @@ struct ConvolutionTile {
     MatrixTile matrix;   ///< for the kernel of that name, in the place of the sizes above
 };
 
-WhyNot why_not_convolution(const ConvolutionTile& tile, const OpDesc& op);
-KernelPlan plan_convolution(const ConvolutionTile& tile, const OpDesc& op, const DeviceFacts& device);
+WhyNot why_not_convolution(const ConvolutionTile& tile, const KernelDesc& op);
+KernelPlan plan_convolution(const ConvolutionTile& tile, const KernelDesc& op, const DeviceFacts& device);
 
 }  // namespace keel

@@ -7,7 +7,7 @@ namespace keel {
 namespace {
 
 Variant elementwise_variant(OpKind kind, int width, Niche niche) {
-    const auto plan = [width](const OpDesc& op, const DeviceFacts& device) {
+    const auto plan = [width](const KernelDesc& op, const DeviceFacts& device) {
         Launch launch{.kernel = "elementwise"};
         launch.jit.integer("VEC", width);
         add_spans(launch, op.output, device, width);

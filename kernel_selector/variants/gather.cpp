@@ -4,7 +4,7 @@
 namespace keel {
 namespace {
 
-KernelPlan plan_gather(const OpDesc& op, const DeviceFacts& device) {
+KernelPlan plan_gather(const KernelDesc& op, const DeviceFacts& device) {
     Launch launch{.kernel = "gather"};
     launch.jit.integer("VEC", 1)
         .type("INPUT_TYPE", op.inputs[0].type)
@@ -17,7 +17,7 @@ KernelPlan plan_gather(const OpDesc& op, const DeviceFacts& device) {
     return {{std::move(launch)}};
 }
 
-KernelPlan plan_embedding(const OpDesc& op, const DeviceFacts& device) {
+KernelPlan plan_embedding(const KernelDesc& op, const DeviceFacts& device) {
     constexpr std::int64_t weights_in_one_decode = 8;
     Launch launch{.kernel = "embedding"};
     launch.jit.integer("VEC", 1).type("INDEX_TYPE", op.inputs[0].type);

@@ -17,7 +17,7 @@ constexpr double operations_per_activation = 8;
 
 }  // namespace
 
-MatmulPlanner::MatmulPlanner(Path path, const OpDesc& op, const DeviceFacts& device, const LeftForm& form)
+MatmulPlanner::MatmulPlanner(Path path, const KernelDesc& op, const DeviceFacts& device, const LeftForm& form)
     : path_(path), form_(form), op_(op), device_(device), arithmetic_(arithmetic_of(path, op)) {}
 
 std::int64_t MatmulPlanner::record_bytes() const {
@@ -149,7 +149,7 @@ KernelPlan MatmulPlanner::finish(Launch last) {
     return std::move(plan_);
 }
 
-WhyNot why_not_matmul(const OpDesc& op, std::int64_t most_depth) {
+WhyNot why_not_matmul(const KernelDesc& op, std::int64_t most_depth) {
     if (!is_float(op.inputs[0].type)) return fmt::format("it multiplies floats, not {}", to_string(op.inputs[0].type));
     if (op.inputs[0].inner_size() > most_depth) return fmt::format("K is above {}", most_depth);
     return std::nullopt;

@@ -24,7 +24,7 @@ struct LeftForm {
 /// A planner calls `prepare_left`, then `begin`, adds its own constants and arguments, and ends with `finish`.
 class MatmulPlanner {
 public:
-    MatmulPlanner(Path path, const OpDesc& op, const DeviceFacts& device, const LeftForm& form = {});
+    MatmulPlanner(Path path, const KernelDesc& op, const DeviceFacts& device, const LeftForm& form = {});
 
     std::int64_t depth() const { return op_.inputs[0].inner_size(); }
     std::int64_t padded_depth() const { return round_up(depth(), packed_depth_step); }
@@ -74,14 +74,14 @@ private:
 
     Path path_;
     LeftForm form_;
-    const OpDesc& op_;
+    const KernelDesc& op_;
     const DeviceFacts& device_;
     Arithmetic arithmetic_;
     KernelPlan plan_;
 };
 
 /// The objections of every matmul kernel.
-WhyNot why_not_matmul(const OpDesc& op, std::int64_t most_depth = std::int64_t{1} << 30);
+WhyNot why_not_matmul(const KernelDesc& op, std::int64_t most_depth = std::int64_t{1} << 30);
 
 /// Such as fc_bf_tiled_q8_4x16_avx2.
 std::string matmul_name(OpKind op, Path path, int rows, int columns, std::string_view suffix);

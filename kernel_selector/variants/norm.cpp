@@ -4,7 +4,7 @@
 namespace keel {
 namespace {
 
-KernelPlan plan_norm(const Team& team, const OpDesc& op, const DeviceFacts& device) {
+KernelPlan plan_norm(const Team& team, const KernelDesc& op, const DeviceFacts& device) {
     Launch launch{.kernel = "norm"};
     define_moments(launch.jit.type("INPUT_TYPE", op.inputs[0].type), op.norm);
     launch.add({input_buffer(0), view_argument(op.inputs[0]), op.norm.epsilon});

@@ -7,13 +7,13 @@
 namespace keel {
 namespace {
 
-WhyNot why_not_pooling(int width, const OpDesc& op) {
+WhyNot why_not_pooling(int width, const KernelDesc& op) {
     if (!is_float(op.inputs[0].type)) return fmt::format("it pools floats, not {}", to_string(op.inputs[0].type));
     if (width > 1 && op.window.pooling == Pooling::index_of_maximum) return "its vectors hold floats, not indices";
     return std::nullopt;
 }
 
-StructArgument window_argument(const OpDesc& op) {
+StructArgument window_argument(const KernelDesc& op) {
     const bool counts_pads = op.window.pooling == Pooling::mean_with_pads;
     StructArgument window = {"Window"};
     for (std::size_t i = 0; i < image_axes; ++i) {
@@ -24,7 +24,7 @@ StructArgument window_argument(const OpDesc& op) {
     return window;
 }
 
-KernelPlan plan_pooling(int width, const OpDesc& op, const DeviceFacts& device) {
+KernelPlan plan_pooling(int width, const KernelDesc& op, const DeviceFacts& device) {
     const Pooling pooling = op.window.pooling;
     const Shape& index_strides = op.window.index_strides;
     Launch launch{.kernel = "pooling"};
@@ -42,11 +42,12 @@ KernelPlan plan_pooling(int width, const OpDesc& op, const DeviceFacts& device) 
 }
 
 Variant pooling_variant(int width, Niche niche) {
-    return {.name = width == 1 ? "pooling_portable" : fmt::format("pooling_vector{}", width),
-            .op = OpKind::pooling,
-            .niche = niche,
-            .why_not = [width](const OpDesc& op, const DeviceFacts&) { return why_not_pooling(width, op); },
-            .plan = [width](const OpDesc& op, const DeviceFacts& device) { return plan_pooling(width, op, device); }};
+    return {
+        .name = width == 1 ? "pooling_portable" : fmt::format("pooling_vector{}", width),
+        .op = OpKind::pooling,
+        .niche = niche,
+        .why_not = [width](const KernelDesc& op, const DeviceFacts&) { return why_not_pooling(width, op); },
+        .plan = [width](const KernelDesc& op, const DeviceFacts& device) { return plan_pooling(width, op, device); }};
 }
 
 }  // namespace

@@ -15,7 +15,8 @@ int group_of(const Arithmetic& arithmetic) {
 }
 
 /// Runs an op of one launch into scratch. Its input i is input `inputs[i]` of the plan's own op.
-Operand run_first(KernelPlan& plan, OpDesc first, const std::vector<std::size_t>& inputs, const DeviceFacts& device) {
+Operand run_first(KernelPlan& plan, KernelDesc first, const std::vector<std::size_t>& inputs,
+                  const DeviceFacts& device) {
     Operand result = add_scratch_operand(plan, first.output.sizes);
     first.output = result.view;
     Selection selection = select(first, device);
@@ -58,15 +59,15 @@ Operand converted(KernelPlan& plan, const Operand& source, const Arithmetic& ari
     return result;
 }
 
-Operand normalised(KernelPlan& plan, const OpDesc& op, const DeviceFacts& device) {
+Operand normalised(KernelPlan& plan, const KernelDesc& op, const DeviceFacts& device) {
     return run_first(plan, norm_prologue(op), {0, 1, 2}, device);
 }
 
-Operand rotated(KernelPlan& plan, const OpDesc& op, const DeviceFacts& device) {
-    const OpDesc rope{.kind = OpKind::rope,
-                      .inputs = {op.inputs[0], op.inputs[cos_input], op.inputs[sin_input]},
-                      .output = op.inputs[0].with_new_axis(0),
-                      .pairing = op.pairing};
+Operand rotated(KernelPlan& plan, const KernelDesc& op, const DeviceFacts& device) {
+    const KernelDesc rope{.kind = OpKind::rope,
+                          .inputs = {op.inputs[0], op.inputs[cos_input], op.inputs[sin_input]},
+                          .output = op.inputs[0].with_new_axis(0),
+                          .pairing = op.pairing};
     Operand result = run_first(plan, rope, {0, cos_input, sin_input}, device);
     result.view = result.view.without_axis(0);
     return result;

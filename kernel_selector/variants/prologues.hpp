@@ -17,10 +17,10 @@ Operand add_scratch_operand(KernelPlan& plan, const Shape& sizes);
 Operand converted(KernelPlan& plan, const Operand& source, const Arithmetic& arithmetic, const DeviceFacts& device);
 
 /// The activations of a fully connected op after its norm.
-Operand normalised(KernelPlan& plan, const OpDesc& op, const DeviceFacts& device);
+Operand normalised(KernelPlan& plan, const KernelDesc& op, const DeviceFacts& device);
 
 /// The queries of attention after their rotation.
-Operand rotated(KernelPlan& plan, const OpDesc& op, const DeviceFacts& device);
+Operand rotated(KernelPlan& plan, const KernelDesc& op, const DeviceFacts& device);
 
 /// quantise.cl and the macro of the source stage.
 void define_source(Jit& jit, ElementType type, const Arithmetic& arithmetic);

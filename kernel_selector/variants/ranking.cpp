@@ -25,7 +25,7 @@ constexpr std::int64_t capacity_per_kept = 4;
 
 /// Runs in common/ranking.cl.
 struct Runs {
-    Runs(const OpDesc& op, std::int64_t elements)
+    Runs(const KernelDesc& op, std::int64_t elements)
         : length(op.inputs[0].inner_size()),
           span(elements),
           count(ceil_div(length, span)),
@@ -42,11 +42,11 @@ struct Runs {
     std::int64_t in_all_rows;
 };
 
-bool has_wide_keys(const OpDesc& op) {
+bool has_wide_keys(const KernelDesc& op) {
     return bit_width(op.inputs[0].type) == 64;
 }
 
-std::int64_t entry_bytes(const OpDesc& op) {
+std::int64_t entry_bytes(const KernelDesc& op) {
     return has_wide_keys(op) ? 16 : 8;
 }
 
@@ -57,7 +57,7 @@ double search_steps(std::int64_t count) {
 /// Builds the launches of a ranking. Runs go back and forth between two scratch buffers.
 class Ranking {
 public:
-    Ranking(const OpDesc& op, const DeviceFacts& device, std::int64_t span)
+    Ranking(const KernelDesc& op, const DeviceFacts& device, std::int64_t span)
         : op_(op), device_(device), runs_(op, span), buffers_{plan_.add_scratch(0), plan_.add_scratch(0)} {}
 
     const Runs& runs() const { return runs_; }
@@ -107,7 +107,7 @@ private:
         return launch;
     }
 
-    const OpDesc& op_;
+    const KernelDesc& op_;
     const DeviceFacts& device_;
     Runs runs_;
     KernelPlan plan_;
@@ -115,18 +115,18 @@ private:
 };
 
 /// A core is fast enough to take a whole row, which saves the launches that would merge its runs.
-std::int64_t lone_span(const Team& team, const OpDesc& op) {
+std::int64_t lone_span(const Team& team, const KernelDesc& op) {
     return team.vector_width > 1 ? op.inputs[0].inner_size() : portable_span;
 }
 
-KernelPlan plan_argmax(const Team& team, const OpDesc& op, const DeviceFacts& device) {
+KernelPlan plan_argmax(const Team& team, const KernelDesc& op, const DeviceFacts& device) {
     Ranking ranking(op, device, team.members > 1 ? team.members * argmax_share : lone_span(team, op));
     Launch launch = ranking.first_launch("argmax", team);
     if (team.members > 1) launch.local_memory = team.members * entry_bytes(op);
     return std::move(ranking).finish(std::move(launch));
 }
 
-KernelPlan plan_bitonic(const Team& team, const OpDesc& op, const DeviceFacts& device) {
+KernelPlan plan_bitonic(const Team& team, const KernelDesc& op, const DeviceFacts& device) {
     const std::int64_t tile = team.members * bitonic_share;
     Ranking ranking(op, device, tile);
     const auto width = std::bit_ceil(static_cast<unsigned>(std::max<std::int64_t>(ranking.runs().longest(), 2)));
@@ -138,7 +138,7 @@ KernelPlan plan_bitonic(const Team& team, const OpDesc& op, const DeviceFacts& d
     return std::move(ranking).finish(std::move(launch));
 }
 
-KernelPlan plan_sieve(const Team& team, const OpDesc& op, const DeviceFacts& device) {
+KernelPlan plan_sieve(const Team& team, const KernelDesc& op, const DeviceFacts& device) {
     Ranking ranking(op, device, lone_span(team, op));
     const Runs& runs = ranking.runs();
     const std::int64_t capacity = std::min(runs.longest(), std::max(least_capacity, capacity_per_kept * runs.kept));
@@ -150,11 +150,11 @@ KernelPlan plan_sieve(const Team& team, const OpDesc& op, const DeviceFacts& dev
     return std::move(ranking).finish(std::move(launch));
 }
 
-KernelPlan plan_top_k(const Team& team, const OpDesc& op, const DeviceFacts& device) {
+KernelPlan plan_top_k(const Team& team, const KernelDesc& op, const DeviceFacts& device) {
     return team.members > 1 ? plan_bitonic(team, op, device) : plan_sieve(team, op, device);
 }
 
-WhyNot why_not_ranking(const Team& /*team*/, const OpDesc& op) {
+WhyNot why_not_ranking(const Team& /*team*/, const KernelDesc& op) {
     if (op.inputs[0].inner_size() <= std::numeric_limits<std::int32_t>::max()) return std::nullopt;
     return "its entries hold indices of 32 bits";
 }

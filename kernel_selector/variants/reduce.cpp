@@ -12,14 +12,14 @@ namespace {
 constexpr std::array<std::string_view, 7> reduction_names = {"sum",     "mean", "product", "minimum",
                                                              "maximum", "l1",   "l2"};
 
-WhyNot why_not_reduce(const Team& team, const OpDesc& op) {
+WhyNot why_not_reduce(const Team& team, const KernelDesc& op) {
     if (!is_integer(op.output.type)) return std::nullopt;
     if (op.reduce.reduction == Reduction::l2) return "the L2 norm of integers has no kernel";
     if (team.vector_width > 1) return "its vectors hold floats, not integers";
     return std::nullopt;
 }
 
-KernelPlan plan_reduce(const Team& team, const OpDesc& op, const DeviceFacts& device) {
+KernelPlan plan_reduce(const Team& team, const KernelDesc& op, const DeviceFacts& device) {
     const ElementType type = op.output.type;
     const float neutral = neutral_value(op.reduce.reduction, type);
     auto [kept, reduced] = split_reduced_axes(op);

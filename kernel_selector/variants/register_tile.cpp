@@ -7,14 +7,14 @@ namespace {
 
 constexpr std::int64_t least_items_per_core = 2;
 
-WhyNot why_not_tile(const RegisterTile& tile, const OpDesc& op, const DeviceFacts& device) {
+WhyNot why_not_tile(const RegisterTile& tile, const KernelDesc& op, const DeviceFacts& device) {
     if (auto reason = why_not_matmul(op)) return reason;
     if (tile.dot == &DeviceFacts::avx2) return why_not_route(device.avx2, "AVX2");
     if (tile.dot == &DeviceFacts::vnni) return why_not_route(device.vnni, "AVX-512 VNNI");
     return std::nullopt;
 }
 
-KernelPlan plan_tile(const RegisterTile& tile, const OpDesc& op, const DeviceFacts& device) {
+KernelPlan plan_tile(const RegisterTile& tile, const KernelDesc& op, const DeviceFacts& device) {
     MatmulPlanner planner(tile.path, op, device, tile.left_form(op));
     Launch launch = planner.begin("fc_bf_tiled", planner.prepare_left(), tile.prefetch_bytes);
     define_tile(launch.jit, tile, op, device);
@@ -25,11 +25,11 @@ KernelPlan plan_tile(const RegisterTile& tile, const OpDesc& op, const DeviceFac
 
 }  // namespace
 
-LeftForm RegisterTile::left_form(const OpDesc& op) const {
+LeftForm RegisterTile::left_form(const KernelDesc& op) const {
     return {.record_rows = rows, .wide_codes = dot == &DeviceFacts::avx2 && op.weights.code_bits() == 8};
 }
 
-void define_tile(Jit& jit, const RegisterTile& tile, const OpDesc& op, const DeviceFacts& device) {
+void define_tile(Jit& jit, const RegisterTile& tile, const KernelDesc& op, const DeviceFacts& device) {
     jit.integer("VEC", tile.vector_width).integer("TILE_M", tile.rows).integer("TILE_V", tile.vectors_for(op));
     if (tile.path == Path::floats) return define_float_instructions(jit, tile.vector_width, device);
     if (tile.dot != nullptr) define_route(jit, device.*tile.dot);
@@ -53,8 +53,9 @@ Variant register_tile_variant(OpKind op, std::string_view suffix, const Niche& n
         .op = op,
         .niche = niche,
         .path = tile.path,
-        .why_not = [tile](const OpDesc& desc, const DeviceFacts& device) { return why_not_tile(tile, desc, device); },
-        .plan = [tile](const OpDesc& desc, const DeviceFacts& device) { return plan_tile(tile, desc, device); },
+        .why_not = [tile](const KernelDesc& desc,
+                          const DeviceFacts& device) { return why_not_tile(tile, desc, device); },
+        .plan = [tile](const KernelDesc& desc, const DeviceFacts& device) { return plan_tile(tile, desc, device); },
         // Tuning files hold these names, `lanes` and `slices` among them.
         .parameters = {{"rows", tile.rows},
                        {"vectors", tile.vectors},

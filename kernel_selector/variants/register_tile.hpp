@@ -19,15 +19,15 @@ struct RegisterTile {
     int panel_depth = 256;
 
     /// A gated op gives each of its matrices half of a tile's vectors.
-    int vectors_for(const OpDesc& op) const { return std::max(vectors, op.matmul.results); }
-    std::int64_t item_columns(const OpDesc& op) const {
+    int vectors_for(const KernelDesc& op) const { return std::max(vectors, op.matmul.results); }
+    std::int64_t item_columns(const KernelDesc& op) const {
         return vector_width * vectors_for(op) * item_tiles / op.matmul.results;
     }
-    LeftForm left_form(const OpDesc& op) const;
+    LeftForm left_form(const KernelDesc& op) const;
 };
 
 /// The tile's constants and its instructions.
-void define_tile(Jit& jit, const RegisterTile& tile, const OpDesc& op, const DeviceFacts& device);
+void define_tile(Jit& jit, const RegisterTile& tile, const KernelDesc& op, const DeviceFacts& device);
 
 /// Adds `item_rows` and the launch's size, for work-groups of `group_columns`.
 void share_rows(Launch& launch, const MatmulPlanner& planner, const RegisterTile& tile, std::int64_t group_columns,

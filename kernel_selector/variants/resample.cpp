@@ -7,7 +7,7 @@ namespace keel {
 namespace {
 
 /// The op with its tables at their first tap, so that all views have one shape and can merge.
-OpDesc at_first_tap(OpDesc op) {
+KernelDesc at_first_tap(KernelDesc op) {
     for (const std::size_t table : {1, 2}) op.inputs[table] = op.inputs[table].without_axis(op.output.rank());
     std::vector<TensorView*> views = {&op.output};
     for (TensorView& input : op.inputs) views.push_back(&input);
@@ -15,16 +15,16 @@ OpDesc at_first_tap(OpDesc op) {
     return op;
 }
 
-WhyNot why_not_resample(int width, const OpDesc& op) {
+WhyNot why_not_resample(int width, const KernelDesc& op) {
     if (!is_float(op.inputs[0].type)) return fmt::format("it sums floats, not {}", to_string(op.inputs[0].type));
-    const OpDesc merged = at_first_tap(op);
+    const KernelDesc merged = at_first_tap(op);
     if (width > 1 && (merged.inputs[1].inner_stride() != 0 || merged.inputs[2].inner_stride() != 0))
         return "its lanes share their taps, and the innermost axis is the one resampled";
     return std::nullopt;
 }
 
-KernelPlan plan_resample(int width, const OpDesc& op, const DeviceFacts& device) {
-    const OpDesc merged = at_first_tap(op);
+KernelPlan plan_resample(int width, const KernelDesc& op, const DeviceFacts& device) {
+    const KernelDesc merged = at_first_tap(op);
     const std::int64_t taps = op.inputs[1].inner_size();
     Launch launch{.kernel = "resample"};
     launch.jit.integer("VEC", width).type("INPUT_TYPE", op.inputs[0].type);
@@ -39,11 +39,12 @@ KernelPlan plan_resample(int width, const OpDesc& op, const DeviceFacts& device)
 }
 
 Variant resample_variant(int width, Niche niche) {
-    return {.name = width == 1 ? "resample_portable" : fmt::format("resample_vector{}", width),
-            .op = OpKind::resample,
-            .niche = niche,
-            .why_not = [width](const OpDesc& op, const DeviceFacts&) { return why_not_resample(width, op); },
-            .plan = [width](const OpDesc& op, const DeviceFacts& device) { return plan_resample(width, op, device); }};
+    return {
+        .name = width == 1 ? "resample_portable" : fmt::format("resample_vector{}", width),
+        .op = OpKind::resample,
+        .niche = niche,
+        .why_not = [width](const KernelDesc& op, const DeviceFacts&) { return why_not_resample(width, op); },
+        .plan = [width](const KernelDesc& op, const DeviceFacts& device) { return plan_resample(width, op, device); }};
 }
 
 }  // namespace

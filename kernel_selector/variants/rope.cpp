@@ -7,7 +7,7 @@
 namespace keel {
 namespace {
 
-WhyNot why_not_rope(const OpDesc& op, const DeviceFacts& /*device*/) {
+WhyNot why_not_rope(const KernelDesc& op, const DeviceFacts& /*device*/) {
     const auto parts = static_cast<std::size_t>(op.output.sizes[0]);
     if (op.inputs[0].type != op.inputs[parts - 1].type) return "its parts differ in type";
     if (is_block(op.inputs[0].type) && op.pairing != Pairing::none) return "it does not rotate blocks";
@@ -17,7 +17,7 @@ WhyNot why_not_rope(const OpDesc& op, const DeviceFacts& /*device*/) {
     return std::nullopt;
 }
 
-KernelPlan plan_rope(int width, const OpDesc& op, const DeviceFacts& device) {
+KernelPlan plan_rope(int width, const KernelDesc& op, const DeviceFacts& device) {
     const auto parts = static_cast<std::size_t>(op.output.sizes[0]);
     const bool rotates = op.pairing != Pairing::none;
     const bool quantises = op.output.type == ElementType::i8;
@@ -65,7 +65,7 @@ void add_rope_variants(std::vector<Variant>& variants) {
             .op = OpKind::rope,
             .niche = width == 1 ? Niche{} : Niche{.device = DeviceClass::cpu},
             .why_not = why_not_rope,
-            .plan = [width](const OpDesc& op, const DeviceFacts& device) { return plan_rope(width, op, device); },
+            .plan = [width](const KernelDesc& op, const DeviceFacts& device) { return plan_rope(width, op, device); },
         });
     }
 }

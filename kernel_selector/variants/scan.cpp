@@ -11,7 +11,7 @@ constexpr std::int64_t member_stretch = 4;
 constexpr std::int64_t lone_stretch = 256;
 
 Variant scan_variant(std::string name, int members, Niche niche) {
-    const auto plan = [members](const OpDesc& op, const DeviceFacts& device) {
+    const auto plan = [members](const KernelDesc& op, const DeviceFacts& device) {
         Launch launch{.kernel = "scan"};
         launch.jit.type("INPUT_TYPE", op.inputs[0].type)
             .type("OUTPUT_TYPE", op.output.type)

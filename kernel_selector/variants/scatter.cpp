@@ -21,16 +21,16 @@ constexpr std::int64_t most_ordered_updates = 1 << 19;
 // An update's read, write and wait, in the unit of Launch::operations.
 constexpr double operations_per_update = 8;
 
-KernelPlan plan_copy(const OpDesc& op, const DeviceFacts& device) {
-    const OpDesc copy{.kind = OpKind::copy,
-                      .inputs = {op.inputs[0]},
-                      .output = op.output,
-                      .expression = Expression::identity(op.inputs[0].type)};
+KernelPlan plan_copy(const KernelDesc& op, const DeviceFacts& device) {
+    const KernelDesc copy{.kind = OpKind::copy,
+                          .inputs = {op.inputs[0]},
+                          .output = op.output,
+                          .expression = Expression::identity(op.inputs[0].type)};
     const Selection selection = select(copy, device);
     return selection.variant != nullptr ? selection.plan : find_variant("copy_portable")->plan(copy, device);
 }
 
-Launch start_launch(const std::string& kernel, const OpDesc& op) {
+Launch start_launch(const std::string& kernel, const KernelDesc& op) {
     Launch launch{.kernel = kernel};
     launch.jit.integer("VEC", 1)
         .type("INDEX_TYPE", op.inputs[1].type)
@@ -39,12 +39,12 @@ Launch start_launch(const std::string& kernel, const OpDesc& op) {
     return launch;
 }
 
-WhyNot why_not_ordered(const OpDesc& op, const DeviceFacts& device) {
+WhyNot why_not_ordered(const KernelDesc& op, const DeviceFacts& device) {
     if (device.kind == DeviceClass::cpu || op.inputs[1].inner_size() <= most_ordered_updates) return std::nullopt;
     return fmt::format("one work-item would make more than {} updates in turn", most_ordered_updates);
 }
 
-KernelPlan plan_ordered(const OpDesc& op, const DeviceFacts& device) {
+KernelPlan plan_ordered(const KernelDesc& op, const DeviceFacts& device) {
     TensorView indices = op.inputs[1];
     TensorView updates = op.inputs[2];
     TensorView output = op.output;
@@ -70,14 +70,14 @@ KernelPlan plan_ordered(const OpDesc& op, const DeviceFacts& device) {
     return plan;
 }
 
-WhyNot why_not_claimed(const OpDesc& op, const DeviceFacts& /*device*/) {
+WhyNot why_not_claimed(const KernelDesc& op, const DeviceFacts& /*device*/) {
     if (op.sequence.join) return "updates that join must be made in order";
     if (op.inputs[1].inner_size() > std::numeric_limits<std::int32_t>::max()) return "its claims have 32 bits";
     return std::nullopt;
 }
 
 /// Rows that share their indices share their claims.
-TensorView claims_for(const OpDesc& op) {
+TensorView claims_for(const KernelDesc& op) {
     Shape sizes = op.output.sizes;
     for (std::size_t axis = 0; axis + 1 < sizes.size(); ++axis) {
         if (op.inputs[1].strides[axis] == 0) sizes[axis] = 1;
@@ -85,7 +85,7 @@ TensorView claims_for(const OpDesc& op) {
     return TensorView::dense(ElementType::i32, sizes);
 }
 
-KernelPlan plan_claimed(const OpDesc& op, const DeviceFacts& device) {
+KernelPlan plan_claimed(const KernelDesc& op, const DeviceFacts& device) {
     KernelPlan plan = plan_copy(op, device);
     const Shape& shape = op.inputs[2].sizes;
     const std::size_t axis = shape.size() - 1;

@@ -4,14 +4,14 @@
 namespace keel {
 namespace {
 
-WhyNot why_not_softmax(const Team& team, const OpDesc& op) {
+WhyNot why_not_softmax(const Team& team, const KernelDesc& op) {
     if (team.vector_width > 1 && op.output.type != ElementType::f32) {
         return "it keeps unscaled values in the output, which must be f32";
     }
     return std::nullopt;
 }
 
-KernelPlan plan_softmax(const Team& team, const OpDesc& op, const DeviceFacts& device) {
+KernelPlan plan_softmax(const Team& team, const KernelDesc& op, const DeviceFacts& device) {
     const SoftmaxParams& params = op.softmax;
     Launch launch{.kernel = team.vector_width > 1 ? "softmax_tiled" : "softmax_team"};
     launch.jit.type("INPUT_TYPE", op.inputs[0].type).flag("ALIBI", params.max_bias > 0);

@@ -6,7 +6,7 @@
 #include "base/elements.hpp"
 #include "base/errors.hpp"
 #include "base/view.hpp"
-#include "graph/ops/matmul.hpp"
+#include "ops/matmul/matmul.hpp"
 
 namespace keel {
 namespace {

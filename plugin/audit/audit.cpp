@@ -4,8 +4,8 @@
 #include "audit/report.hpp"
 #include "base/errors.hpp"
 #include "base/stopwatch.hpp"
-#include "ir/marks.hpp"
-#include "ir/reader.hpp"
+#include "frontends/openvino/marks.hpp"
+#include "frontends/openvino/reader.hpp"
 
 namespace keel::audit {
 namespace {

@@ -1,7 +1,7 @@
 // keel audit, from the first pass to the files that it writes.
 #pragma once
 
-#include "backend/backend.hpp"
+#include "backends/backend.hpp"
 #include "graph/graph.hpp"
 #include "keel/audit.hpp"
 #include "keel/tensor.hpp"

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "backends/cpu/cache_rows.hpp"
 #include "base/elements.hpp"
-#include "cpu/cache_rows.hpp"
 
 namespace keel::audit {
 namespace {

@@ -6,7 +6,7 @@
 #include <span>
 #include <vector>
 
-#include "backend/backend.hpp"
+#include "backends/backend.hpp"
 
 namespace keel::audit {
 

@@ -7,9 +7,9 @@
 #include "audit/step_probe.hpp"
 #include "base/elements.hpp"
 #include "base/stopwatch.hpp"
-#include "graph/ops/attention.hpp"
-#include "graph/ops/rows.hpp"
-#include "graph/ops/shapes.hpp"
+#include "ops/attention/attention.hpp"
+#include "ops/norm/rows.hpp"
+#include "ops/shape/shapes.hpp"
 
 namespace keel::audit {
 namespace {
@@ -126,10 +126,10 @@ private:
 
     /// Gives the op that ran.
     std::shared_ptr<const PreparedOp> run_in_f32(const Step& step, ShadowQueue& queue, Bindings bindings) {
-        const OpDesc& op = step.prepared->op;
+        const KernelDesc& op = step.prepared->op;
         ShadowedBuffer& output = shadowed(*bindings.output);
         queue.add_shadow(output, writes_narrow_cache(op) ? sizeof(float) / bytes_for(op.output.type, 1) : 1);
-        auto wide = probe_.in_f32(step, [&](OpDesc& retyped) {
+        auto wide = probe_.in_f32(step, [&](KernelDesc& retyped) {
             if (output.widening != 1) retyped.output.type = ElementType::f32;
             for (std::size_t i = 0; i < retyped.inputs.size(); ++i) {
                 if (shadowed(*bindings.inputs[i]).widening != 1) retyped.inputs[i].type = ElementType::f32;
@@ -196,7 +196,7 @@ private:
         for (Buffer* input : bindings.inputs) {
             if (const auto& origin = shadowed(*input).nan_origin) return *origin;
         }
-        const OpDesc& op = step.prepared->op;
+        const KernelDesc& op = step.prepared->op;
         Fault fault{step.node->name, Stage::source, FaultKind::nan, step_, false};
         bool reads_infinity = false;
         for (std::size_t i = 0; i < op.inputs.size(); ++i) {

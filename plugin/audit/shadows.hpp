@@ -2,7 +2,7 @@
 // Both runs share one schedule and one copy of the weights, and hold only the tensors that are alive.
 #pragma once
 
-#include "backend/backend.hpp"
+#include "backends/backend.hpp"
 #include "keel/audit.hpp"
 
 namespace keel::audit {
@@ -67,7 +67,7 @@ public:
     std::unique_ptr<Queue> create_queue(bool profiling) override {
         return std::make_unique<ShadowQueue>(inner_, profiling);
     }
-    std::unique_ptr<Task> prepare(const OpDesc& op, const std::vector<std::string>& forced) override {
+    std::unique_ptr<Task> prepare(const KernelDesc& op, const std::vector<std::string>& forced) override {
         return inner_.prepare(op, forced);
     }
 

@@ -29,7 +29,7 @@ bool covers(unsigned fields, Stage stage) {
     return (fields & fields_of_stage.at(static_cast<std::size_t>(stage))) != 0;
 }
 
-OpDesc widened(OpDesc op, unsigned fields) {
+KernelDesc widened(KernelDesc op, unsigned fields) {
     Contract& contract = op.promise.contract;
     contract = combine(contract, contract_of((fields & acc) != 0 ? fields | scale_order : fields));
     op.promise.audited = false;
@@ -40,7 +40,7 @@ OpDesc widened(OpDesc op, unsigned fields) {
 }
 
 /// The op with a dense output of its own. A cache that is `as_f32` has no rounding of its own.
-OpDesc with_own_output(OpDesc op, bool as_f32) {
+KernelDesc with_own_output(KernelDesc op, bool as_f32) {
     if (op.row_index == RowIndex::of_output) {
         op.row_index = RowIndex::none;
         op.inputs.pop_back();
@@ -94,7 +94,7 @@ Contract all_widened(const Contract& used) {
     return contract_of(narrow_fields(used));
 }
 
-bool StepProbe::writes_floats(const OpDesc& op) {
+bool StepProbe::writes_floats(const KernelDesc& op) {
     return op.kind == OpKind::rope || (is_float(op.output.type) && !is_block(op.output.type));
 }
 
@@ -118,16 +118,17 @@ Tallies StepProbe::run(const PreparedOp& prepared, Queue& queue, Bindings bindin
     return tallies;
 }
 
-std::shared_ptr<const PreparedOp> StepProbe::derived(const Step& step, Form form, const std::function<OpDesc()>& make) {
+std::shared_ptr<const PreparedOp> StepProbe::derived(const Step& step, Form form,
+                                                     const std::function<KernelDesc()>& make) {
     if (derived_.size() >= most_ops_kept) derived_.clear();
     std::shared_ptr<const PreparedOp>& known = derived_[{step.prepared, form}];
     if (!known) known = prepare_op(make(), *step.node, backend_, settings_);
     return known;
 }
 
-std::shared_ptr<const PreparedOp> StepProbe::in_f32(const Step& step, const std::function<void(OpDesc&)>& retype) {
+std::shared_ptr<const PreparedOp> StepProbe::in_f32(const Step& step, const std::function<void(KernelDesc&)>& retype) {
     return derived(step, Form::shadow, [&] {
-        OpDesc op = widened(step.prepared->op, all_fields);
+        KernelDesc op = widened(step.prepared->op, all_fields);
         retype(op);
         return op;
     });
@@ -147,7 +148,7 @@ Tallies StepProbe::run_apart(const PreparedOp& prepared, Queue& queue, Bindings 
 
 Examination StepProbe::examine(const Step& step, Queue& queue, const Bindings& bindings, bool is_mask,
                                bool may_overwrite) {
-    const OpDesc& op = step.prepared->op;
+    const KernelDesc& op = step.prepared->op;
     Examination seen;
     // A scatter adds to what its output holds.
     const bool has_twin = op.kind != OpKind::scatter && narrow_fields(step.prepared->used_types()) != 0;
@@ -175,10 +176,10 @@ Examination StepProbe::examine(const Step& step, Queue& queue, const Bindings& b
 
 Diagnosis StepProbe::diagnose(const Step& step, Queue& queue, const Bindings& bindings, bool is_mask,
                               const Examination& seen) {
-    const OpDesc& op = step.prepared->op;
+    const KernelDesc& op = step.prepared->op;
     const Contract used = step.prepared->used_types();
     const unsigned narrow = narrow_fields(used);
-    const auto prepare = [&](OpDesc made) { return prepare_op(std::move(made), *step.node, backend_, settings_); };
+    const auto prepare = [&](KernelDesc made) { return prepare_op(std::move(made), *step.node, backend_, settings_); };
     std::vector<float> tried;
     const auto cures = [&](unsigned fields) {
         run_apart(*prepare(with_own_output(widened(op, fields), (fields & store) != 0)), queue, bindings, tried);

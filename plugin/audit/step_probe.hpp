@@ -30,7 +30,7 @@ public:
     StepProbe(Backend& backend, const Settings& settings, double threshold)
         : backend_(backend), settings_(settings), threshold_(threshold) {}
 
-    static bool writes_floats(const OpDesc& op);
+    static bool writes_floats(const KernelDesc& op);
 
     /// Runs the step as it is, and waits for it.
     Tallies run(const PreparedOp& prepared, Queue& queue, Bindings bindings);
@@ -42,12 +42,12 @@ public:
     const std::vector<float>& values() const { return values_; }
 
     /// The op with every stage in f32. Where its inputs or its output hold a cache, `retype` can make that f32 too.
-    std::shared_ptr<const PreparedOp> in_f32(const Step& step, const std::function<void(OpDesc&)>& retype);
+    std::shared_ptr<const PreparedOp> in_f32(const Step& step, const std::function<void(KernelDesc&)>& retype);
 
 private:
     enum class Form { apart, twin, shadow };
 
-    std::shared_ptr<const PreparedOp> derived(const Step& step, Form form, const std::function<OpDesc()>& make);
+    std::shared_ptr<const PreparedOp> derived(const Step& step, Form form, const std::function<KernelDesc()>& make);
     Tallies run_apart(const PreparedOp& prepared, Queue& queue, Bindings bindings, std::vector<float>& values);
     Diagnosis diagnose(const Step& step, Queue& queue, const Bindings& bindings, bool is_mask, const Examination& seen);
 

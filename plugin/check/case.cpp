@@ -5,8 +5,8 @@
 #include <cmath>
 #include <utility>
 
+#include "backends/cpu/cache_rows.hpp"
 #include "base/elements.hpp"
-#include "cpu/cache_rows.hpp"
 
 namespace keel::check {
 namespace {

@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "cpu/packing.hpp"
+#include "backends/cpu/packing.hpp"
 #include "kernel_selector/op.hpp"
 
 namespace keel::check {
@@ -42,7 +42,7 @@ struct WeightFormat {
 
 struct Case {
     std::string name;
-    OpDesc op;
+    KernelDesc op;
     std::vector<Bytes> inputs;
     std::size_t output_bytes = 0;
     std::shared_ptr<Bytes> weight_codes;

@@ -2,18 +2,18 @@
 
 #include <algorithm>
 
+#include "backends/cpu/cpu_backend.hpp"
+#include "backends/onednn/loader.hpp"
 #include "base/errors.hpp"
 #include "base/text.hpp"
 #include "check/cases.hpp"
 #include "check/harness.hpp"
-#include "cpu/cpu_backend.hpp"
-#include "onednn/loader.hpp"
 
 namespace keel::check {
 namespace {
 
 std::size_t axes_of_shape(OpKind op) {
-    return OpDesc{.kind = op}.sums_products() ? 3 : 2;
+    return KernelDesc{.kind = op}.sums_products() ? 3 : 2;
 }
 
 std::vector<std::string> variants_on(const std::string& device, const std::optional<DeviceFacts>& facts, OpKind op) {
@@ -55,7 +55,7 @@ std::vector<std::string> variants_of(const Backend& backend, const std::optional
 }
 
 std::unique_ptr<Task> prepare_variant(Backend& backend, const std::optional<DeviceFacts>& facts,
-                                      const std::string& variant, const OpDesc& op, std::string& why_not_taken) {
+                                      const std::string& variant, const KernelDesc& op, std::string& why_not_taken) {
     // Asking first saves building the variant that would run in its place.
     if (const auto reason = facts ? why_not(*find_variant(variant), op, *facts) : std::nullopt) {
         why_not_taken = *reason;

@@ -1,7 +1,7 @@
 // `keel check`: every variant that a device accepts, on every case.
 #pragma once
 
-#include "backend/backend.hpp"
+#include "backends/backend.hpp"
 #include "check/case.hpp"
 #include "keel/core.hpp"
 
@@ -15,7 +15,7 @@ std::vector<std::string> variants_of(const Backend& backend, const std::optional
 
 /// A task that runs just this variant, or else the reason why it does not take the op.
 std::unique_ptr<Task> prepare_variant(Backend& backend, const std::optional<DeviceFacts>& facts,
-                                      const std::string& variant, const OpDesc& op, std::string& why_not_taken);
+                                      const std::string& variant, const KernelDesc& op, std::string& why_not_taken);
 
 /// With every route that works, even those that this kind of device would never be given.
 DeviceFacts facts_to_check(const DeviceReport& device, const std::vector<Route>& working_routes);

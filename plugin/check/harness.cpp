@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <cmath>
 
+#include "backends/cpu/cache_rows.hpp"
+#include "backends/cpu/cpu_backend.hpp"
+#include "backends/ocl/device_packing.hpp"
 #include "base/elements.hpp"
 #include "base/errors.hpp"
-#include "cpu/cache_rows.hpp"
-#include "cpu/cpu_backend.hpp"
-#include "ocl/device_packing.hpp"
 
 namespace keel::check {
 

@@ -1,7 +1,7 @@
 // Runs a case on a backend, and judges what comes back.
 #pragma once
 
-#include "backend/backend.hpp"
+#include "backends/backend.hpp"
 #include "check/case.hpp"
 
 namespace keel::check {

@@ -37,7 +37,7 @@ void add_random(std::vector<Case>& cases, const Shape& shape) {
 
     // Small whole numbers sum exactly in any order.
     add_scan(cases, "columns", f32, {2, shape[0], length}, whole_numbers(-9, 9, 2), true, Layout::transposed);
-    OpDesc& reversed = add_scan(cases, "from the end", f32, shape, whole_numbers(-9, 9, 3), false).op;
+    KernelDesc& reversed = add_scan(cases, "from the end", f32, shape, whole_numbers(-9, 9, 3), false).op;
     for (TensorView* view : {&reversed.inputs[0], &reversed.output}) *view = view->sliced(1, length - 1, length, -1);
 
     for (const bool exclusive : {false, true})

@@ -1,12 +1,12 @@
 #include "check/workers.hpp"
 
+#include "backends/ocl/devices.hpp"
+#include "backends/ocl/ocl_backend.hpp"
+#include "backends/ocl/probe.hpp"
 #include "base/errors.hpp"
 #include "base/json.hpp"
 #include "base/workers.hpp"
 #include "check/cases.hpp"
-#include "ocl/devices.hpp"
-#include "ocl/ocl_backend.hpp"
-#include "ocl/probe.hpp"
 
 namespace keel::check {
 namespace {

@@ -18,7 +18,7 @@ double extent_of(const Shape& shape) {
 }
 
 /// The terms that are summed or compared for each element of the output.
-double terms_of(const OpDesc& op) {
+double terms_of(const KernelDesc& op) {
     const TensorView& first = op.inputs[0];
     switch (op.kind) {
         case OpKind::gemm: return extent_of({first.inner_size()});
@@ -45,7 +45,7 @@ void FoldingBudget::spend_on_operand(const Shape& shape) {
     check();
 }
 
-void FoldingBudget::spend_on(const OpDesc& op) {
+void FoldingBudget::spend_on(const KernelDesc& op) {
     for (const TensorView& input : op.inputs) operations_ += extent_of(input.sizes);
     if (!op.inputs.empty()) operations_ += extent_of(op.output.sizes) * terms_of(op);
     check();

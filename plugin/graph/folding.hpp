@@ -18,7 +18,7 @@ public:
 
     void spend_on_result(const Shape& shape);
     void spend_on_operand(const Shape& shape);
-    void spend_on(const OpDesc& op);
+    void spend_on(const KernelDesc& op);
 
     bool is_exhausted() const;
 

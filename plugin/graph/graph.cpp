@@ -9,7 +9,7 @@
 #include "base/errors.hpp"
 #include "base/limits.hpp"
 #include "graph/known_sizes.hpp"
-#include "graph/ops/shapes.hpp"
+#include "ops/shape/shapes.hpp"
 
 namespace keel {
 namespace {
@@ -37,7 +37,7 @@ public:
     }
 
 protected:
-    void submit(OpDesc op, const std::vector<TensorRef>& inputs, const TensorRef& output,
+    void submit(KernelDesc op, const std::vector<TensorRef>& inputs, const TensorRef& output,
                 const std::shared_ptr<const Weights>& weights) override {
         budget_.spend_on(op);
         HostLowering::submit(std::move(op), inputs, output, weights);

@@ -3,10 +3,10 @@
 #include <algorithm>
 
 #include "base/elements.hpp"
-#include "graph/ops/concat.hpp"
-#include "graph/ops/movement.hpp"
-#include "graph/ops/shapes.hpp"
-#include "graph/ops/views.hpp"
+#include "ops/concat/concat.hpp"
+#include "ops/gather/movement.hpp"
+#include "ops/shape/shapes.hpp"
+#include "ops/view/views.hpp"
 
 namespace keel {
 namespace {

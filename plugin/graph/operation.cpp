@@ -4,9 +4,9 @@
 #include <limits>
 #include <set>
 
+#include "backends/cpu/fallback.hpp"
 #include "base/errors.hpp"
 #include "base/limits.hpp"
-#include "cpu/fallback.hpp"
 
 namespace keel {
 
@@ -27,7 +27,7 @@ std::int64_t Value::integer() const {
     return values[0];
 }
 
-void Lowering::emit(OpDesc op, const std::vector<TensorRef>& inputs, const TensorRef& output,
+void Lowering::emit(KernelDesc op, const std::vector<TensorRef>& inputs, const TensorRef& output,
                     const std::shared_ptr<const Weights>& weights) {
     if (output.view.count() == 0) return;
     for (const TensorRef& input : inputs) op.inputs.push_back(input.view);
@@ -62,7 +62,7 @@ CacheSpace Lowering::extend(const CacheAddition& /*addition*/) {
     fail("only a request has state");
 }
 
-void HostLowering::submit(OpDesc op, const std::vector<TensorRef>& inputs, const TensorRef& output,
+void HostLowering::submit(KernelDesc op, const std::vector<TensorRef>& inputs, const TensorRef& output,
                           const std::shared_ptr<const Weights>& /*weights*/) {
     cpu::Pointers pointers{.output = output.writable()};
     for (const TensorRef& input : inputs) pointers.inputs.push_back(input.storage->host);

@@ -5,7 +5,7 @@
 #include <optional>
 #include <vector>
 
-#include "cpu/packing.hpp"
+#include "backends/cpu/packing.hpp"
 #include "graph/tensor_ref.hpp"
 #include "kernel_selector/op.hpp"
 
@@ -70,7 +70,7 @@ public:
     virtual TensorRef allocate(ElementType type, const Shape& shape) = 0;
 
     /// Fills the views of `op` from the tensors, and passes it on unless the output is empty.
-    void emit(OpDesc op, const std::vector<TensorRef>& inputs, const TensorRef& output,
+    void emit(KernelDesc op, const std::vector<TensorRef>& inputs, const TensorRef& output,
               const std::shared_ptr<const Weights>& weights = nullptr);
 
     /// Dense, in the storage type of `value`.
@@ -89,7 +89,7 @@ public:
     virtual CacheSpace extend(const CacheAddition& addition);
 
 protected:
-    virtual void submit(OpDesc op, const std::vector<TensorRef>& inputs, const TensorRef& output,
+    virtual void submit(KernelDesc op, const std::vector<TensorRef>& inputs, const TensorRef& output,
                         const std::shared_ptr<const Weights>& weights) = 0;
 };
 
@@ -99,7 +99,7 @@ public:
     TensorRef allocate(ElementType type, const Shape& shape) override { return TensorRef::on_host(type, shape); }
 
 protected:
-    void submit(OpDesc op, const std::vector<TensorRef>& inputs, const TensorRef& output,
+    void submit(KernelDesc op, const std::vector<TensorRef>& inputs, const TensorRef& output,
                 const std::shared_ptr<const Weights>& weights) override;
 };
 

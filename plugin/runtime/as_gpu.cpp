@@ -1,7 +1,7 @@
 #include "runtime/as_gpu.hpp"
 
+#include "backends/cpu/cpu_backend.hpp"
 #include "base/errors.hpp"
-#include "cpu/cpu_backend.hpp"
 #include "kernel_selector/plan_source.hpp"
 #include "kernel_selector/templates.hpp"
 
@@ -10,7 +10,7 @@ namespace {
 
 class DescribedTask : public cpu::HostTask {
 public:
-    DescribedTask(const Choice& made, const OpDesc& op, KernelPlan plan, Templates templates)
+    DescribedTask(const Choice& made, const KernelDesc& op, KernelPlan plan, Templates templates)
         : HostTask(made, op, [op, used = made.arithmetic](const cpu::Pointers& data) { cpu::run(op, used, data); }),
           plan_(std::move(plan)),
           templates_(std::move(templates)) {}
@@ -35,7 +35,7 @@ public:
         return CpuBackend::create_queue(profiling);
     }
 
-    std::unique_ptr<Task> prepare(const OpDesc& op, const std::vector<std::string>& forced) override {
+    std::unique_ptr<Task> prepare(const KernelDesc& op, const std::vector<std::string>& forced) override {
         Selection selection = select(op, facts_, {.forced = forced});
         if (selection.variant == nullptr)
             return cpu::fallback_task(op, cpu::fallback_arithmetic(op), std::move(selection.rejected));
@@ -63,7 +63,7 @@ public:
     bool keeps_halves() const override { return twins_->keeps_halves(); }
     int programs_built() const override { return twins_->programs_built(); }
 
-    std::unique_ptr<Task> prepare(const OpDesc& op, const std::vector<std::string>& forced) override {
+    std::unique_ptr<Task> prepare(const KernelDesc& op, const std::vector<std::string>& forced) override {
         Selection selection = select(op, facts_, {.forced = forced});
         if (selection.variant == nullptr)
             return cpu::fallback_task(op, cpu::fallback_arithmetic(op), std::move(selection.rejected));

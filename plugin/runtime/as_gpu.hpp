@@ -1,7 +1,7 @@
 // KEEL_AS_GPU: backends that make the choices of a GPU that is not here.
 #pragma once
 
-#include "backend/backend.hpp"
+#include "backends/backend.hpp"
 #include "kernel_selector/named_gpus.hpp"
 
 namespace keel {

@@ -1,7 +1,7 @@
 // Rounds a host tensor to block floating point, on any backend.
 #pragma once
 
-#include "backend/backend.hpp"
+#include "backends/backend.hpp"
 #include "keel/block_float.hpp"
 
 namespace keel {

@@ -16,7 +16,7 @@ const Region& region_of(const TensorRef& tensor) {
 /// An op whose tensors have no place yet.
 struct Draft {
     const Node* node = nullptr;
-    OpDesc op;
+    KernelDesc op;
     std::vector<TensorRef> inputs;
     TensorRef output;
     std::shared_ptr<const Weights> weights;
@@ -58,7 +58,7 @@ public:
     std::vector<std::size_t> tensor_bytes;
 
 private:
-    void submit(OpDesc op, const std::vector<TensorRef>& inputs, const TensorRef& output,
+    void submit(KernelDesc op, const std::vector<TensorRef>& inputs, const TensorRef& output,
                 const std::shared_ptr<const Weights>& weights) override {
         if (node_->operation->rounds_output() && op.kind != OpKind::copy) op.promise = node_->promise;
         drafts.push_back({node_, std::move(op), inputs, output, weights});

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <numeric>
 
+#include "backends/cpu/cache_rows.hpp"
 #include "base/elements.hpp"
 #include "base/errors.hpp"
-#include "cpu/cache_rows.hpp"
 #include "runtime/room.hpp"
 
 namespace keel {

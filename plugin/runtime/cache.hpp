@@ -1,7 +1,7 @@
 // A KV cache on the device.
 #pragma once
 
-#include "backend/backend.hpp"
+#include "backends/backend.hpp"
 #include "graph/operation.hpp"
 #include "keel/tensor.hpp"
 

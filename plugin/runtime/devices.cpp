@@ -1,11 +1,11 @@
 #include "runtime/devices.hpp"
 
+#include "backends/cpu/cpu_backend.hpp"
+#include "backends/ocl/devices.hpp"
+#include "backends/ocl/probe.hpp"
+#include "backends/onednn/loader.hpp"
 #include "base/errors.hpp"
 #include "base/text.hpp"
-#include "cpu/cpu_backend.hpp"
-#include "ocl/devices.hpp"
-#include "ocl/probe.hpp"
-#include "onednn/loader.hpp"
 #include "runtime/as_gpu.hpp"
 
 namespace keel {

@@ -4,7 +4,7 @@
 #include <map>
 #include <mutex>
 
-#include "ocl/ocl_backend.hpp"
+#include "backends/ocl/ocl_backend.hpp"
 #include "runtime/settings.hpp"
 
 namespace keel {

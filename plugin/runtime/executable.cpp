@@ -7,9 +7,9 @@
 #include "base/errors.hpp"
 #include "base/text.hpp"
 
-#include "graph/ops/matmul.hpp"
-#include "graph/ops/shapes.hpp"
-#include "graph/ops/state.hpp"
+#include "ops/matmul/matmul.hpp"
+#include "ops/shape/shapes.hpp"
+#include "ops/state/state.hpp"
 #include "runtime/device_storage.hpp"
 #include "runtime/half_tensors.hpp"
 #include "runtime/plan_file.hpp"

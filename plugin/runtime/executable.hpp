@@ -5,7 +5,7 @@
 #include <map>
 #include <mutex>
 
-#include "backend/backend.hpp"
+#include "backends/backend.hpp"
 #include "runtime/settings.hpp"
 #include "runtime/weight_pieces.hpp"
 

@@ -3,11 +3,11 @@
 #include <algorithm>
 
 #include "base/errors.hpp"
-#include "graph/ops/attention.hpp"
-#include "graph/ops/elementwise.hpp"
-#include "graph/ops/shapes.hpp"
-#include "graph/ops/state.hpp"
 #include "kernel_selector/arithmetic.hpp"
+#include "ops/attention/attention.hpp"
+#include "ops/elementwise/elementwise.hpp"
+#include "ops/shape/shapes.hpp"
+#include "ops/state/state.hpp"
 
 namespace keel {
 namespace {
@@ -64,25 +64,25 @@ public:
 
 private:
     struct Work {
-        OpDesc op;
+        KernelDesc op;
         std::vector<TensorRef> inputs;
         TensorRef output;
         std::shared_ptr<const Weights> weights;
     };
 
-    void submit(OpDesc op, const std::vector<TensorRef>& inputs, const TensorRef& output,
+    void submit(KernelDesc op, const std::vector<TensorRef>& inputs, const TensorRef& output,
                 const std::shared_ptr<const Weights>& weights) override {
         works_.push_back({std::move(op), inputs, output, weights});
     }
 
-    ElementType type_written_by(const OpDesc& op) const {
+    ElementType type_written_by(const KernelDesc& op) const {
         // These two read their own output as they go.
         if (op.kind == OpKind::scan || op.kind == OpKind::scatter) return ElementType::f32;
         // What only moves elements rounds nothing, and keeps them in the 16 bits that they came in.
         if (op.kind == OpKind::copy || op.kind == OpKind::gather)
             return op.inputs[0].type == type_of(node_.promise.contract.store) ? op.inputs[0].type : ElementType::f32;
         if (!node_.operation->rounds_output()) return ElementType::f32;
-        OpDesc emulated = op;
+        KernelDesc emulated = op;
         emulated.promise = node_.promise;
         emulated.promise.narrowest = true;
         return type_of(final_store(emulated));

@@ -4,7 +4,7 @@
 #include <map>
 #include <unordered_map>
 
-#include "backend/backend.hpp"
+#include "backends/backend.hpp"
 
 namespace keel {
 

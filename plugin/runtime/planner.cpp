@@ -6,8 +6,8 @@
 #include "base/elements.hpp"
 #include "base/errors.hpp"
 #include "base/limits.hpp"
-#include "graph/ops/shapes.hpp"
-#include "graph/ops/state.hpp"
+#include "ops/shape/shapes.hpp"
+#include "ops/state/state.hpp"
 #include "runtime/device_storage.hpp"
 #include "runtime/half_tensors.hpp"
 #include "runtime/room.hpp"
@@ -336,7 +336,7 @@ Place Planner::place_of(const TensorRef& tensor) const {
     return {.kind = Place::Kind::uploaded, .host = tensor.storage};
 }
 
-std::shared_ptr<const PreparedOp> Planner::prepare(OpDesc op) {
+std::shared_ptr<const PreparedOp> Planner::prepare(KernelDesc op) {
     for (const auto& recent : recent_ops_) {
         if (recent->uses_fallback == node_->uses_fallback && recent->op == op) return recent;
     }
@@ -346,10 +346,10 @@ std::shared_ptr<const PreparedOp> Planner::prepare(OpDesc op) {
     return prepared;
 }
 
-void Planner::submit(OpDesc op, const std::vector<TensorRef>& inputs, const TensorRef& output,
+void Planner::submit(KernelDesc op, const std::vector<TensorRef>& inputs, const TensorRef& output,
                      const std::shared_ptr<const Weights>& weights) {
     if (node_->operation && node_->operation->rounds_output() && op.kind != OpKind::copy) op.promise = node_->promise;
-    const auto add_step = [&](OpDesc work, Buffer* packed) {
+    const auto add_step = [&](KernelDesc work, Buffer* packed) {
         const std::size_t input_count = work.inputs.size();
         // A Concat has a step for each input, and only the first lists all that lies behind them.
         const auto listed = work_->steps.empty() ? origins_.size() : std::min(origins_.size(), limits::listed_origins);

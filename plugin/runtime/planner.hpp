@@ -36,7 +36,7 @@ private:
     TensorRef allocate(ElementType type, const Shape& shape) override;
     void assign(std::size_t variable, const TensorRef& tensor) override;
     CacheSpace extend(const CacheAddition& addition) override;
-    void submit(OpDesc op, const std::vector<TensorRef>& inputs, const TensorRef& output,
+    void submit(KernelDesc op, const std::vector<TensorRef>& inputs, const TensorRef& output,
                 const std::shared_ptr<const Weights>& weights) override;
 
     bool decides_a_shape(std::size_t input) const;
@@ -57,7 +57,7 @@ private:
     void start_work(Work& work, const Node& node);
     void finish_work();
     Place place_of(const TensorRef& tensor) const;
-    std::shared_ptr<const PreparedOp> prepare(OpDesc op);
+    std::shared_ptr<const PreparedOp> prepare(KernelDesc op);
 
     Executable& executable_;
     const States& states_;

@@ -3,9 +3,9 @@
 #include <limits>
 #include <span>
 
+#include "backends/cpu/cpu_backend.hpp"
 #include "base/errors.hpp"
 #include "base/text.hpp"
-#include "cpu/cpu_backend.hpp"
 #include "runtime/slow_paths.hpp"
 
 namespace keel {
@@ -27,7 +27,7 @@ Precision rank_of_cache(ElementType type) {
 
 /// A copy may also make an output of the model, or a tensor of a host's, in the type that it declares.
 bool is_kept_in_half(const Step& step) {
-    const OpDesc& op = step.prepared->op;
+    const KernelDesc& op = step.prepared->op;
     if (step.output.kind != Place::Kind::planned) return false;
     if (op.output.type != ElementType::f16 && op.output.type != ElementType::bf16) return false;
     return op.kind != OpKind::copy || step.node->promise.contract.store == rank_of_cache(op.output.type);
@@ -79,7 +79,8 @@ void plan_slots(Schedule& schedule, const std::vector<std::size_t>& tensor_bytes
     memory.slot_bytes.insert(memory.slot_bytes.end(), rest.slot_bytes.begin(), rest.slot_bytes.end());
 }
 
-std::shared_ptr<const PreparedOp> prepare_op(OpDesc op, const Node& node, Backend& backend, const Settings& settings) {
+std::shared_ptr<const PreparedOp> prepare_op(KernelDesc op, const Node& node, Backend& backend,
+                                             const Settings& settings) {
     const std::vector<std::string>& forced = settings.forced_variants;
     std::unique_ptr<Task> task =
         node.uses_fallback ? cpu::fallback_task(op, cpu::fallback_arithmetic(op)) : backend.prepare(op, forced);
@@ -137,7 +138,7 @@ std::vector<StepInfo> describe(const Schedule& schedule, const Graph& graph) {
     std::map<std::size_t, std::size_t> last_writers;
     for (const Step* step : schedule.steps) {
         if (step->output.kind == Place::Kind::planned) last_writers[step->output.index] = steps.size();
-        const OpDesc& op = step->prepared->op;
+        const KernelDesc& op = step->prepared->op;
         const Choice& choice = step->prepared->task->choice;
         StepInfo& info = steps.emplace_back(StepInfo{{},
                                                      std::string(to_string(op.kind)),

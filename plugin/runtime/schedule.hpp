@@ -26,14 +26,14 @@ struct Place {
 
 /// Steps with an equal op share one.
 struct PreparedOp {
-    OpDesc op;
+    KernelDesc op;
     bool uses_fallback = false;
     std::unique_ptr<Task> task;
 
     Contract used_types() const;
 };
 
-inline bool writes_narrow_cache(const OpDesc& op) {
+inline bool writes_narrow_cache(const KernelDesc& op) {
     return op.kind == OpKind::rope && op.output.type != ElementType::f32;
 }
 
@@ -73,7 +73,8 @@ struct Schedule {
 /// not use.
 void plan_slots(Schedule& schedule, const std::vector<std::size_t>& tensor_bytes);
 
-std::shared_ptr<const PreparedOp> prepare_op(OpDesc op, const Node& node, Backend& backend, const Settings& settings);
+std::shared_ptr<const PreparedOp> prepare_op(KernelDesc op, const Node& node, Backend& backend,
+                                             const Settings& settings);
 
 /// Waits even where `enqueue` throws, and names the step that met bad data.
 void run_and_wait(const Schedule& schedule, Queue& queue, const std::function<void()>& enqueue);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <limits>
 
+#include "backends/onednn/loader.hpp"
 #include "base/elements.hpp"
 #include "base/errors.hpp"
 #include "base/os_process.hpp"
@@ -10,7 +11,6 @@
 #include "base/text.hpp"
 #include "kernel_selector/named_gpus.hpp"
 #include "kernel_selector/variant.hpp"
-#include "onednn/loader.hpp"
 
 namespace keel {
 namespace {

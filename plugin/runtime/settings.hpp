@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "graph/passes/passes.hpp"
+#include "passes/passes.hpp"
 
 namespace keel {
 

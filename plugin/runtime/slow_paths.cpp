@@ -10,7 +10,7 @@ namespace {
 // About a millisecond in the fallback.
 constexpr double heavy_operations = 1 << 20;
 
-double operations_of(const OpDesc& op) {
+double operations_of(const KernelDesc& op) {
     const auto results = static_cast<double>(op.output.count());
     if (op.kind == OpKind::gemm) return results * static_cast<double>(op.inputs[0].inner_size());
     if (op.kind == OpKind::attention) return 2 * results * static_cast<double>(op.inputs[1].inner_size(1));
@@ -20,7 +20,7 @@ double operations_of(const OpDesc& op) {
 
 }  // namespace
 
-void warn_of_slow_path(const OpDesc& op, const Choice& choice, const Node& node, const Backend& backend) {
+void warn_of_slow_path(const KernelDesc& op, const Choice& choice, const Node& node, const Backend& backend) {
     if (choice.device != "cpu" || operations_of(op) < heavy_operations) return;
     const std::string device = backend.name();
     // oneDNN is meant to leave all but products to the fallback.

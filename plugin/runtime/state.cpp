@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
+#include "backends/cpu/fallback.hpp"
 #include "base/elements.hpp"
 #include "base/errors.hpp"
-#include "cpu/fallback.hpp"
-#include "graph/ops/state.hpp"
+#include "ops/state/state.hpp"
 
 namespace keel {
 namespace {

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "backends/ocl/device_packing.hpp"
 #include "base/errors.hpp"
-#include "ocl/device_packing.hpp"
 
 namespace keel {
 namespace {
@@ -65,7 +65,7 @@ std::vector<WeightPiece> pack_pieces(const Weights& weights, int matrices, std::
     return pieces;
 }
 
-OpDesc op_for_piece(OpDesc op, const WeightPiece& piece) {
+KernelDesc op_for_piece(KernelDesc op, const WeightPiece& piece) {
     const std::int64_t all_columns = std::exchange(op.weights.columns, piece.columns * op.matmul.results);
     if (op.kind == OpKind::embedding) {
         op.gather = {.axis_size = all_columns, .first_held = piece.first_column};

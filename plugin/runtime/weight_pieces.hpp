@@ -1,7 +1,7 @@
 // Weights that are larger than one buffer may be, as pieces of whole tiles of columns, and the ops that run on each.
 #pragma once
 
-#include "backend/backend.hpp"
+#include "backends/backend.hpp"
 #include "graph/operation.hpp"
 
 namespace keel {
@@ -19,6 +19,6 @@ std::vector<WeightPiece> pack_pieces(const Weights& weights, int matrices, std::
                                      Queue& queue);
 
 /// The share of `op` that reads one of several pieces. A later piece of an embedding takes the output as a last input.
-OpDesc op_for_piece(OpDesc op, const WeightPiece& piece);
+KernelDesc op_for_piece(KernelDesc op, const WeightPiece& piece);
 
 }  // namespace keel

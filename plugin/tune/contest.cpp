@@ -17,7 +17,7 @@ constexpr int most_rounds_lost = 2;
 // Tiles that are shaped for this many times fewer rows cannot win.
 constexpr std::int64_t niche_slack = 2;
 
-bool is_plausible(const Variant& variant, const OpDesc& op, const DeviceFacts& facts) {
+bool is_plausible(const Variant& variant, const KernelDesc& op, const DeviceFacts& facts) {
     const Niche& niche = variant.niche;
     return niche.device == facts.kind && (niche.vector_width == 0 || niche.vector_width == facts.vector_width) &&
            op.selection_size() / niche_slack <= niche.most_size &&
@@ -26,7 +26,7 @@ bool is_plausible(const Variant& variant, const OpDesc& op, const DeviceFacts& f
 
 }  // namespace
 
-std::vector<const Variant*> challengers(const Variant& chosen, const OpDesc& op, const DeviceFacts& facts) {
+std::vector<const Variant*> challengers(const Variant& chosen, const KernelDesc& op, const DeviceFacts& facts) {
     std::vector<const Variant*> found;
     for (const std::vector<Variant>* variants : {&alternatives(), &registry()}) {
         for (const Variant& variant : *variants) {

@@ -7,7 +7,7 @@
 namespace keel::tune {
 
 /// Those with the default's own arithmetic, the likeliest first: tuning changes speed, and never the types.
-std::vector<const Variant*> challengers(const Variant& chosen, const OpDesc& op, const DeviceFacts& facts);
+std::vector<const Variant*> challengers(const Variant& chosen, const KernelDesc& op, const DeviceFacts& facts);
 
 /// A winner serves sizes near those that were timed. Throws where it is wrong on one with ragged ends.
 void check_off_the_tile(Backend& backend, const DeviceFacts& facts, const Job& job, const Variant& variant);

@@ -1,8 +1,8 @@
 #include "tune/from_report.hpp"
 
+#include "backends/ocl/disk_cache.hpp"
 #include "base/errors.hpp"
 #include "base/json_file.hpp"
-#include "ocl/disk_cache.hpp"
 #include "report/options.hpp"
 #include "tune/tuner.hpp"
 

@@ -86,7 +86,7 @@ std::vector<Job> standard_jobs(const PrecisionSettings& settings) {
     return jobs;
 }
 
-std::optional<Job> job_like(const OpDesc& op, bool one_row) {
+std::optional<Job> job_like(const KernelDesc& op, bool one_row) {
     if (op.inputs.empty() || !is_float(op.inputs[0].type) || op.inputs[0].count() == 0) return std::nullopt;
     const auto rows = [&](std::int64_t count) { return one_row ? 1 : std::min(count, most_rows); };
     const std::int64_t depth = op.inputs[0].inner_size();

@@ -11,12 +11,12 @@ struct Job {
     std::function<check::Case(const Shape&)> make;
 
     /// With the fields that selection reads, and no data.
-    OpDesc op;
+    KernelDesc op;
 };
 
 std::vector<Job> standard_jobs(const PrecisionSettings& settings);
 
 /// Nothing, for an op that is not tuned. With `one_row`, the same op as a decoder's step has it.
-std::optional<Job> job_like(const OpDesc& op, bool one_row);
+std::optional<Job> job_like(const KernelDesc& op, bool one_row);
 
 }  // namespace keel::tune

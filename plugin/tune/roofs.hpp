@@ -1,7 +1,7 @@
 // What a device can do at best: read memory that is not in its caches, and multiply in registers.
 #pragma once
 
-#include "ocl/queue.hpp"
+#include "backends/ocl/queue.hpp"
 #include "tune/race.hpp"
 
 namespace keel::tune {

@@ -1,8 +1,8 @@
 // Times the candidates for each job, and stores the winners.
 #pragma once
 
+#include "backends/ocl/tuning_file.hpp"
 #include "keel/core.hpp"
-#include "ocl/tuning_file.hpp"
 #include "tune/bench.hpp"
 #include "tune/jobs.hpp"
 

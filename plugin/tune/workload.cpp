@@ -29,7 +29,7 @@ Workload attention(const Shape& shape, const Decoder& model, ElementType cache, 
             2 * static_cast<double>(model.heads) * (products_of(shape) - hidden)};
 }
 
-double bytes_of(const OpDesc& op) {
+double bytes_of(const KernelDesc& op) {
     std::size_t bytes = bytes_for(op.output.type, op.output.count()) + (op.has_weights() ? op.weights.bytes() : 0);
     for (const TensorView& input : op.inputs) bytes += bytes_for(input.type, input.count());
     return static_cast<double>(bytes);

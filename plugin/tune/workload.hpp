@@ -47,7 +47,7 @@ Workload fully_connected(const std::string& type, const check::WeightFormat& for
 Workload attention(const Shape& shape, const Decoder& model, ElementType cache, bool is_causal);
 
 /// Each input, weight and output, counted once.
-double bytes_of(const OpDesc& op);
+double bytes_of(const KernelDesc& op);
 
 /// The length of the difference, over that of the right answer.
 template <typename Values>

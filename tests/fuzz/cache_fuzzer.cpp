@@ -1,5 +1,5 @@
 // Loads an entry of the program cache. No fuzzer guesses a digest, so the input is also stored, and then damaged.
-#include "ocl/disk_cache.hpp"
+#include "backends/ocl/disk_cache.hpp"
 #include "tests/fuzz/fuzzing.hpp"
 
 using namespace keel;

@@ -1,10 +1,10 @@
 // Reads an IR, compiles it for the fallback, and runs it where it is small.
 #include <algorithm>
 
+#include "backends/cpu/cpu_backend.hpp"
 #include "base/elements.hpp"
 #include "base/errors.hpp"
-#include "cpu/cpu_backend.hpp"
-#include "ir/reader.hpp"
+#include "frontends/openvino/reader.hpp"
 #include "runtime/request.hpp"
 #include "tests/fuzz/fuzzing.hpp"
 #include "tests/fuzz/ir_mutator.hpp"

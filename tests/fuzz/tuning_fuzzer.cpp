@@ -1,6 +1,6 @@
 // Reads a tuning file, writes it again, and selects by it.
+#include "backends/ocl/tuning_file.hpp"
 #include "kernel_selector/selector.hpp"
-#include "ocl/tuning_file.hpp"
 #include "tests/fuzz/fuzzing.hpp"
 #include "tests/support/gpus.hpp"
 
@@ -15,11 +15,11 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
     fuzz::expect(ocl::read_tuning_file(path).entries.size() == file.entries.size(), "every entry reads back");
 
     static const DeviceFacts facts = derive_facts(h100, [](Route) { return true; });
-    const OpDesc op = {.kind = OpKind::fully_connected,
-                       .inputs = {TensorView::dense(ElementType::f32, {1, 4096})},
-                       .output = TensorView::dense(ElementType::f32, {1, 4096}),
-                       .promise = resolve({}, {}, ElementType::u4),
-                       .weights = {.codes = ElementType::u4, .columns = 4096, .depth = 4096, .group = 128}};
+    const KernelDesc op = {.kind = OpKind::fully_connected,
+                           .inputs = {TensorView::dense(ElementType::f32, {1, 4096})},
+                           .output = TensorView::dense(ElementType::f32, {1, 4096}),
+                           .promise = resolve({}, {}, ElementType::u4),
+                           .weights = {.codes = ElementType::u4, .columns = 4096, .depth = 4096, .group = 128}};
     const Tuning tuning{.device = file.entries};
     fuzz::expect(select(op, facts, {.tuning = &tuning}).variant->arithmetic(op) == integer_arithmetic(op),
                  "tuning keeps the types");

@@ -41,7 +41,7 @@ Numbers read_mask(const check::Case& tested) {
 }  // namespace
 
 Numbers attention_oracle(const check::Case& tested) {
-    const OpDesc& op = tested.op;
+    const KernelDesc& op = tested.op;
     const AttentionParams& params = op.attention;
     const std::int64_t heads = op.output.sizes[1];
     const std::int64_t queries = op.output.sizes[2];

@@ -14,7 +14,7 @@ bool is_matrix_tile(const Variant& variant) {
     return variant.parameters.contains("warp_rows");
 }
 
-std::string programs_of(const Variant& variant, const OpDesc& op, const DeviceFacts& facts) {
+std::string programs_of(const Variant& variant, const KernelDesc& op, const DeviceFacts& facts) {
     std::string text;
     for (const Launch& launch : select(op, facts, {{variant.name}}).plan.launches) text += launch.jit.text();
     return text;

@@ -22,7 +22,7 @@ void quantise_pixels(std::vector<double>& image, std::int64_t channels, std::int
 }  // namespace
 
 std::vector<double> convolution_oracle(const check::Case& tested) {
-    const OpDesc& op = tested.op;
+    const KernelDesc& op = tested.op;
     const Shape& in = op.inputs[0].sizes;
     const Shape& out = op.output.sizes;
     std::vector<double> image = read_input(tested, 0);

@@ -1,8 +1,8 @@
 // What the walk over the registry does not show of convolutions.
+#include "backends/onednn/loader.hpp"
 #include "check/check.hpp"
 #include "check/harness.hpp"
 #include "check/window_cases.hpp"
-#include "onednn/loader.hpp"
 #include "tests/kernels/device.hpp"
 #include "tests/kernels/oracle.hpp"
 

@@ -1,11 +1,11 @@
 // The OpenCL device that kernel tests run on.
 #pragma once
 
+#include "backends/ocl/devices.hpp"
+#include "backends/ocl/ocl_backend.hpp"
+#include "backends/ocl/probe.hpp"
 #include "check/check.hpp"
 #include "check/harness.hpp"
-#include "ocl/devices.hpp"
-#include "ocl/ocl_backend.hpp"
-#include "ocl/probe.hpp"
 #include "tests/kernels/oracle.hpp"
 #include "tests/support/environment.hpp"
 

@@ -1,5 +1,5 @@
 // The kernels that pack weights give the bytes that the host's packer gives.
-#include "ocl/device_packing.hpp"
+#include "backends/ocl/device_packing.hpp"
 
 #include "base/elements.hpp"
 #include "check/cases.hpp"

@@ -1,5 +1,5 @@
 // Work-items past the first 2^32 of a launch, on a driver that has only 32 bits for their ids.
-#include "ocl/queue.hpp"
+#include "backends/ocl/queue.hpp"
 #include "tests/kernels/device.hpp"
 
 namespace keel::test {

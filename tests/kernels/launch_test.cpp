@@ -63,10 +63,10 @@ TEST_F(Launches, OffsetsPastFourGibibytesReachTheirElements) {
 TEST_F(Launches, TheHarnessSeesAStrayWriteAndAWrongValue) {
     const auto backend = open();
     const Case tested = check::random_softmax({3, 20}, Layout::padded);
-    OpDesc shifted = tested.op;
+    KernelDesc shifted = tested.op;
     ++shifted.output.offset;
     EXPECT_THROW(check::run_once(tested, *backend, *backend->prepare(shifted, {})), Error);
-    OpDesc scaled = tested.op;
+    KernelDesc scaled = tested.op;
     scaled.softmax.scale = 1.0001F;
     EXPECT_TRUE(
         check::compare(tested, check::run_once(tested, *backend, *backend->prepare(scaled, {})), oracle(tested, {})));

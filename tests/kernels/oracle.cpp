@@ -91,7 +91,7 @@ Numbers matmul(const Case& tested, const Arithmetic& arithmetic) {
 }
 
 Numbers softmax(const Case& tested) {
-    const OpDesc& op = tested.op;
+    const KernelDesc& op = tested.op;
     const std::int64_t length = op.output.inner_size();
     Numbers values = read_input(tested, 0);
     const Numbers mask = op.softmax.has_mask ? read_input(tested, 1) : Numbers(values.size());

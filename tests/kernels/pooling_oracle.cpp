@@ -8,7 +8,7 @@
 namespace keel::test {
 namespace {
 
-double pool(const OpDesc& op, const std::vector<double>& image, std::int64_t batch, const Place& place,
+double pool(const KernelDesc& op, const std::vector<double>& image, std::int64_t batch, const Place& place,
             std::int64_t channel) {
     const Pooling pooling = op.window.pooling;
     const Shape& steps = op.window.index_strides;

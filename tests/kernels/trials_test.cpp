@@ -1,19 +1,19 @@
 // The small cases on which vendor kernels are tried. tests/cli has what follows from a verdict.
-#include "ocl/trials.hpp"
+#include "backends/ocl/trials.hpp"
 
+#include "backends/cpu/fallback.hpp"
+#include "backends/ocl/trial_answer.hpp"
 #include "base/doubles.hpp"
 #include "base/errors.hpp"
 #include "check/cases.hpp"
-#include "cpu/fallback.hpp"
 #include "kernel_selector/named_gpus.hpp"
-#include "ocl/trial_answer.hpp"
 #include "tests/kernels/device.hpp"
 #include "tests/offline/hot_ops.hpp"
 
 namespace keel::test {
 namespace {
 
-OpDesc hot_op(const std::string& name) {
+KernelDesc hot_op(const std::string& name) {
     const std::vector<HotOp> ops = hot_ops();
     const auto found = std::ranges::find(ops, name, &HotOp::name);
     if (found == ops.end()) fail("there is no hot op {}", name);
@@ -38,7 +38,7 @@ TEST(Trials, EveryVendorKernelHasASmallCase) {
 
 TEST(Trials, HotKernelsAreTriedAsTheVeryProgramsThatWillRun) {
     for (const HotOp& hot : hot_ops()) {
-        const OpDesc op = hot.describe(false);
+        const KernelDesc op = hot.describe(false);
         for (const NamedGpu& gpu : named_gpus()) {
             const Selection selection = select(op, gpu.facts());
             if (!ocl::has_vendor_route(selection.plan)) continue;
@@ -60,7 +60,7 @@ TEST(Trials, HotKernelsAreTriedAsTheVeryProgramsThatWillRun) {
 TEST(Trials, SoAreTheVariantsThatOnlyTuningSelects) {
     int tried = 0;
     for (const HotOp& hot : hot_ops()) {
-        const OpDesc op = hot.describe(false);
+        const KernelDesc op = hot.describe(false);
         for (const char* gpu : {"h100", "arc-b580", "rx7900"}) {
             const DeviceFacts facts = named_gpu(gpu).facts();
             for (const Variant& variant : alternatives()) {
@@ -76,7 +76,7 @@ TEST(Trials, SoAreTheVariantsThatOnlyTuningSelects) {
     EXPECT_GT(tried, 100);
 }
 
-ocl::Bytes output_of_the_fallback(const OpDesc& op, const Arithmetic& arithmetic, const ocl::TrialData& data) {
+ocl::Bytes output_of_the_fallback(const KernelDesc& op, const Arithmetic& arithmetic, const ocl::TrialData& data) {
     ocl::Bytes output(data.output_bytes, ocl::trial_canary);
     cpu::Pointers pointers{.weights = data.weights.data(), .output = output.data()};
     for (const ocl::Bytes& input : data.inputs) pointers.inputs.push_back(input.data());
@@ -87,9 +87,9 @@ ocl::Bytes output_of_the_fallback(const OpDesc& op, const Arithmetic& arithmetic
 TEST(Trials, SmallFaultsShow) {
     const DeviceFacts h100 = named_gpu("h100").facts();
     for (const char* name : {"matmul/q4_0/512", "matmul/f16/1", "attention128/f16/1"}) {
-        const OpDesc hot = hot_op(name);
+        const KernelDesc hot = hot_op(name);
         const Selection selection = select(hot, h100);
-        const OpDesc op = ocl::plan_trial(hot, selection, h100).value().op;
+        const KernelDesc op = ocl::plan_trial(hot, selection, h100).value().op;
         const Arithmetic arithmetic = selection.variant->arithmetic(op);
         ocl::TrialData data = ocl::trial_data(op, arithmetic);
         ocl::TrialAnswer answer(op, arithmetic, data);
@@ -103,7 +103,7 @@ TEST(Trials, SmallFaultsShow) {
         EXPECT_TRUE(answer.why_wrong(output));
 
         // A kernel that stops one step short of the end of its sums.
-        OpDesc cut = op;
+        KernelDesc cut = op;
         if (op.kind == OpKind::attention) {
             for (const std::size_t input : {1, 2}) cut.inputs[input].sizes[2] -= 8;
         } else {
@@ -129,7 +129,7 @@ class SoundKernels : public OnDevice, public testing::WithParamInterface<std::st
 TEST_P(SoundKernels, PassTheirTrials) {
     const DeviceFacts h100 = named_gpu("h100").facts();
     const DeviceFacts twins = twin_facts(h100, facts);
-    const OpDesc op = hot_op(GetParam());
+    const KernelDesc op = hot_op(GetParam());
     const Selection selection = select(op, twins, {.forced = {select(op, h100).variant->name}});
     const ocl::TrialPlan trial = ocl::plan_trial(op, selection, twins).value();
     const Arithmetic arithmetic = selection.variant->arithmetic(op);

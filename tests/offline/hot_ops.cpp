@@ -6,7 +6,7 @@
 #include <cmath>
 
 #include "check/window_cases.hpp"
-#include "graph/ops/experts.hpp"
+#include "ops/experts/experts.hpp"
 
 namespace keel::test {
 namespace {
@@ -36,11 +36,11 @@ TensorView broadcast(ElementType type, const Shape& stored, const Shape& seen) {
     return TensorView::dense(type, stored).broadcast_to(seen);
 }
 
-OpDesc product(const WeightFormat& format, Shape rows, std::int64_t columns, std::int64_t depth, bool shortened) {
+KernelDesc product(const WeightFormat& format, Shape rows, std::int64_t columns, std::int64_t depth, bool shortened) {
     if (shortened && rows.back() > most_rows_at_full_depth) depth = short_depth;
     check::Case one_tile("", OpKind::fully_connected);
     check::set_random_weights(one_tile, format, packed_columns, depth);
-    OpDesc op = one_tile.op;
+    KernelDesc op = one_tile.op;
     op.promise = check::promise_for(format.codes);
     op.weights.columns = columns;
     rows.push_back(depth);
@@ -51,8 +51,8 @@ OpDesc product(const WeightFormat& format, Shape rows, std::int64_t columns, std
 }
 
 /// swish(gate) * up, of rows after an RMS norm.
-OpDesc gate_and_up(const WeightFormat& format, std::int64_t rows, bool shortened) {
-    OpDesc op = product(format, {rows}, 2 * hidden, width, shortened);
+KernelDesc gate_and_up(const WeightFormat& format, std::int64_t rows, bool shortened) {
+    KernelDesc op = product(format, {rows}, 2 * hidden, width, shortened);
     op.matmul = {.normalises = true, .has_gain = true, .results = 2};
     op.norm = {.epsilon = 1e-5F, .subtract_mean = false};
     op.inputs.push_back(broadcast(f32, {op.weights.depth}, op.inputs[0].sizes));
@@ -63,16 +63,16 @@ OpDesc gate_and_up(const WeightFormat& format, std::int64_t rows, bool shortened
     return op;
 }
 
-OpDesc down_and_residual(const WeightFormat& format, std::int64_t rows, bool shortened) {
-    OpDesc op = product(format, {rows}, width, hidden, shortened);
+KernelDesc down_and_residual(const WeightFormat& format, std::int64_t rows, bool shortened) {
+    KernelDesc op = product(format, {rows}, width, hidden, shortened);
     op.inputs.push_back(op.output);
     op.expression.apply(ScalarOp::add, {op.expression.add({.op = ScalarOp::result}), op.expression.operand(0)});
     return op;
 }
 
-OpDesc routed(const WeightFormat& format, std::int64_t tokens, bool shortened) {
+KernelDesc routed(const WeightFormat& format, std::int64_t tokens, bool shortened) {
     const ExpertTiles tiling(tokens * experts_used, experts);
-    OpDesc op = product(format, {tiling.tiles, tiling.tile_rows}, expert_columns, expert_depth, shortened);
+    KernelDesc op = product(format, {tiling.tiles, tiling.tile_rows}, expert_columns, expert_depth, shortened);
     op.matmul = {
         .right_is_constant = true, .experts = experts, .expert_bytes = static_cast<std::int64_t>(op.weights.bytes())};
     op.inputs.push_back(TensorView::dense(i32, {tiling.tiles, 1, 1}));
@@ -86,10 +86,10 @@ struct Attention {
     bool is_causal = false;  ///< with Q rotated inside, as in an IR. Otherwise it has llama.cpp's mask
 };
 
-OpDesc attention(const Attention& form, bool shortened) {
+KernelDesc attention(const Attention& form, bool shortened) {
     const std::int64_t queries = shortened ? std::min<std::int64_t>(form.queries, 128) : form.queries;
     const std::int64_t keys = !shortened ? context : queries == 1 ? context / 4 : queries;
-    OpDesc op{.kind = OpKind::attention, .promise = check::promise_for(form.cache)};
+    KernelDesc op{.kind = OpKind::attention, .promise = check::promise_for(form.cache)};
     op.attention.scale = 1 / std::sqrt(static_cast<float>(form.head));
     op.output = TensorView::dense(f32, {1, heads, queries, form.head});
     TensorView cache = TensorView::dense(form.cache, {1, kv_heads, keys, stored_row_length(form.cache, form.head)});
@@ -108,7 +108,7 @@ OpDesc attention(const Attention& form, bool shortened) {
 }
 
 /// A 3 x 3 layer from the middle of a ResNet.
-OpDesc convolution(const WeightFormat& format, bool shortened) {
+KernelDesc convolution(const WeightFormat& format, bool shortened) {
     return check::random_convolution("", {.image = {1, 1, 28, 28, shortened ? 32 : 128},
                                           .columns = 128,
                                           .window = check::square_window({.taps = 3, .pad_begin = 1, .pad_end = 1}),
@@ -118,9 +118,9 @@ OpDesc convolution(const WeightFormat& format, bool shortened) {
         .op;
 }
 
-OpDesc over_rows(OpKind kind, std::int64_t rows) {
+KernelDesc over_rows(OpKind kind, std::int64_t rows) {
     const TensorView view = TensorView::dense(f32, {rows, width});
-    OpDesc op{.kind = kind, .inputs = {view}, .output = view};
+    KernelDesc op{.kind = kind, .inputs = {view}, .output = view};
     if (kind == OpKind::softmax) return op;
     op.norm = {.epsilon = 1e-5F, .subtract_mean = false};
     op.inputs.push_back(broadcast(f32, {width}, view.sizes));
@@ -129,27 +129,27 @@ OpDesc over_rows(OpKind kind, std::int64_t rows) {
 }
 
 /// Rotates K, and stores it beside V.
-OpDesc cache_write(ElementType cache, std::int64_t tokens) {
+KernelDesc cache_write(ElementType cache, std::int64_t tokens) {
     constexpr std::int64_t head = width / heads;
     const TensorView part = TensorView::dense(f32, {tokens, kv_heads, head});
     const TensorView angles = broadcast(f32, {tokens, 1, head}, part.sizes);
-    OpDesc op{.kind = OpKind::rope, .inputs = {part, part, angles, angles}, .pairing = Pairing::halves};
+    KernelDesc op{.kind = OpKind::rope, .inputs = {part, part, angles, angles}, .pairing = Pairing::halves};
     op.output = TensorView::dense(cache, {2, tokens, kv_heads, stored_row_length(cache, head)});
     op.output.sizes.back() = head;
     return op;
 }
 
 /// swish(gate) * up, where no matmul has taken it in.
-OpDesc gated(std::int64_t rows) {
+KernelDesc gated(std::int64_t rows) {
     const TensorView view = TensorView::dense(f32, {rows, hidden});
-    OpDesc op{.kind = OpKind::elementwise, .inputs = {view, view}, .output = view};
+    KernelDesc op{.kind = OpKind::elementwise, .inputs = {view, view}, .output = view};
     Expression& gate = op.expression;
     const int activated = gate.apply(ScalarOp::swish, {gate.operand(0), gate.literal(1)});
     gate.apply(ScalarOp::multiply, {activated, gate.operand(1)});
     return op;
 }
 
-OpDesc gather(std::int64_t rows) {
+KernelDesc gather(std::int64_t rows) {
     const TensorView output = TensorView::dense(f32, {rows, width});
     return {.kind = OpKind::gather,
             .inputs = {broadcast(f32, {width}, output.sizes), broadcast(i32, {rows, 1}, output.sizes)},
@@ -157,7 +157,7 @@ OpDesc gather(std::int64_t rows) {
             .gather = {.axis_size = rows, .axis_stride = width}};
 }
 
-OpDesc embedding(const WeightFormat& format, std::int64_t rows) {
+KernelDesc embedding(const WeightFormat& format, std::int64_t rows) {
     return {.kind = OpKind::embedding,
             .inputs = {TensorView::dense(i32, {rows, 1})},
             .output = TensorView::dense(f32, {rows, width}),

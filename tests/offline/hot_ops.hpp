@@ -13,7 +13,7 @@ struct HotOp {
     std::string name;
 
     /// A shortened op has the same form, with sums that are short enough for a simulator.
-    std::function<OpDesc(bool shortened)> describe;
+    std::function<KernelDesc(bool shortened)> describe;
 };
 
 std::vector<HotOp> hot_ops();

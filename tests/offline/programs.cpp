@@ -3,6 +3,9 @@
 #include <algorithm>
 #include <set>
 
+#include "backends/ocl/devices.hpp"
+#include "backends/ocl/ocl_backend.hpp"
+#include "backends/ocl/probe_cases.hpp"
 #include "base/errors.hpp"
 #include "base/json.hpp"
 #include "base/terminal.hpp"
@@ -10,9 +13,6 @@
 #include "check/cases.hpp"
 #include "kernel_selector/named_gpus.hpp"
 #include "kernel_selector/templates.hpp"
-#include "ocl/devices.hpp"
-#include "ocl/ocl_backend.hpp"
-#include "ocl/probe_cases.hpp"
 #include "tests/offline/hot_ops.hpp"
 
 namespace keel::test {
@@ -39,7 +39,7 @@ HotOp hot_op(const std::string& name) {
     return *found;
 }
 
-Selection select_kernel(const OpDesc& op, const Options& options) {
+Selection select_kernel(const KernelDesc& op, const Options& options) {
     Selection selection = select(op, options.facts(), {.forced = options.forced});
     if (selection.variant == nullptr) fail("{} has no kernel for a hot {}", options.gpu, to_string(op.kind));
     return selection;
@@ -100,7 +100,7 @@ std::size_t bytes_to_hold(const TensorView& view) {
 Json run_twin(const Options& options) {
     const HotOp hot = hot_op(options.names.at(0));
     const std::string variant = select_kernel(hot.describe(false), options).variant->name;
-    const OpDesc op = hot.describe(true);
+    const KernelDesc op = hot.describe(true);
     if (ocl::find_devices().empty()) fail("there is no OpenCL device");
     const DeviceFacts facts =
         twin_facts(options.facts(), derive_facts(ocl::find_devices()[0], [](Route) { return false; }));

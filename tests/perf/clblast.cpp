@@ -1,6 +1,6 @@
+#include "backends/ocl/queue.hpp"
 #include "base/errors.hpp"
 #include "base/text.hpp"
-#include "ocl/queue.hpp"
 #include "tests/perf/peers.hpp"
 
 #ifdef KEEL_HAS_CLBLAST
@@ -11,7 +11,7 @@ namespace {
 
 class ClblastTask : public Task {
 public:
-    explicit ClblastTask(OpDesc op) : Task({"cl", "clblast_sgemm"}), op_(std::move(op)) {}
+    explicit ClblastTask(KernelDesc op) : Task({"cl", "clblast_sgemm"}), op_(std::move(op)) {}
 
     void run(Queue& queue, const Bindings& bindings) override {
         const auto size = [](std::int64_t value) { return static_cast<std::size_t>(value); };
@@ -38,12 +38,12 @@ public:
     }
 
 private:
-    OpDesc op_;
+    KernelDesc op_;
 };
 
 }  // namespace
 
-std::unique_ptr<Task> clblast_task(const OpDesc& op) {
+std::unique_ptr<Task> clblast_task(const KernelDesc& op) {
     const auto is_plain = [](const TensorView& view) { return view.type == ElementType::f32 && view.is_dense(); };
     if (op.kind != OpKind::gemm || !std::ranges::all_of(op.inputs, is_plain) || !is_plain(op.output)) return nullptr;
     return std::make_unique<ClblastTask>(op);
@@ -53,7 +53,7 @@ std::unique_ptr<Task> clblast_task(const OpDesc& op) {
 
 #else
 
-std::unique_ptr<keel::Task> keel::sweep::clblast_task(const OpDesc& op) {
+std::unique_ptr<keel::Task> keel::sweep::clblast_task(const KernelDesc& op) {
     if (op.kind == OpKind::gemm) warn_once("clblast", "CLBlast was not found at build time, so it is no peer");
     return nullptr;
 }

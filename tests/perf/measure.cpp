@@ -2,12 +2,12 @@
 
 #include <deque>
 
+#include "backends/ocl/probe.hpp"
+#include "backends/onednn/loader.hpp"
 #include "base/errors.hpp"
 #include "base/stopwatch.hpp"
 #include "base/text.hpp"
 #include "check/check.hpp"
-#include "ocl/probe.hpp"
-#include "onednn/loader.hpp"
 #include "tests/perf/peers.hpp"
 #include "tune/cublas.hpp"
 
@@ -70,7 +70,7 @@ Json Sweep::roofs() const {
 }
 
 /// "default" adds the untuned choice to a tuned one.
-std::vector<Contestant> Sweep::our_variants(tune::Bench& bench, const OpDesc& op, Choice& chosen) const {
+std::vector<Contestant> Sweep::our_variants(tune::Bench& bench, const KernelDesc& op, Choice& chosen) const {
     chosen = backend_->prepare(op, {})->choice;
     const Variant* untuned = select(op, facts_).variant;
     std::vector<Contestant> field;
@@ -92,7 +92,7 @@ std::vector<Contestant> Sweep::our_variants(tune::Bench& bench, const OpDesc& op
 
 void Sweep::add_peers(const check::Case& tested, tune::Bench& ours, std::optional<tune::Bench>& theirs,
                       std::vector<Contestant>& field) const {
-    const OpDesc& op = tested.op;
+    const KernelDesc& op = tested.op;
     for (const onednn::Way& way : onednn::ways) {
         if (!onednn_ || !way.serves(op.kind) || (op.has_weights() && is_block(op.weights.codes))) continue;
         std::string why_not_taken;

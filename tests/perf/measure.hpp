@@ -1,8 +1,8 @@
 // Checks and times Keel's variants beside the peers and a roof, in the same rounds.
 #pragma once
 
+#include "backends/ocl/ocl_backend.hpp"
 #include "base/json.hpp"
-#include "ocl/ocl_backend.hpp"
 #include "runtime/settings.hpp"
 #include "tests/perf/workloads.hpp"
 #include "tune/bench.hpp"
@@ -24,7 +24,7 @@ public:
     Json roofs() const;
 
 private:
-    std::vector<tune::Contestant> our_variants(tune::Bench& bench, const OpDesc& op, Choice& chosen) const;
+    std::vector<tune::Contestant> our_variants(tune::Bench& bench, const KernelDesc& op, Choice& chosen) const;
     void add_peers(const check::Case& tested, tune::Bench& ours, std::optional<tune::Bench>& theirs,
                    std::vector<tune::Contestant>& field) const;
 

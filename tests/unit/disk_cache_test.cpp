@@ -2,7 +2,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "ocl/disk_cache.hpp"
+#include "backends/ocl/disk_cache.hpp"
 #include "tests/support/environment.hpp"
 
 namespace keel {

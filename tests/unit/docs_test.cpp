@@ -1,9 +1,9 @@
 // docs/ops.md is made from the registries. With KEEL_UPDATE_DOCS set, this test writes it.
 #include <fmt/core.h>
 
+#include "backends/cpu/packing.hpp"
 #include "base/text.hpp"
-#include "cpu/packing.hpp"
-#include "graph/layer.hpp"
+#include "frontends/openvino/layer.hpp"
 #include "kernel_selector/variant.hpp"
 #include "tests/support/environment.hpp"
 

@@ -1,9 +1,9 @@
 // A step in the fallback moves only what its op can reach.
 #include <gtest/gtest.h>
 
+#include "backends/cpu/cpu_backend.hpp"
 #include "check/cases.hpp"
 #include "check/harness.hpp"
-#include "cpu/cpu_backend.hpp"
 
 namespace keel {
 namespace {
@@ -69,10 +69,10 @@ TEST(Footprint, ViewsOfOneLargeBufferMoveApartUnlessTheyOverlap) {
     CardBuffer buffer(1 << 20);
     const auto maps_of_a_copy = [&](std::int64_t from, std::int64_t to) {
         CardQueue queue;
-        const OpDesc op{.kind = OpKind::copy,
-                        .inputs = {{ElementType::f32, {10}, {-1}, from}},
-                        .output = {ElementType::f32, {10}, {1}, to},
-                        .expression = Expression::identity(ElementType::f32)};
+        const KernelDesc op{.kind = OpKind::copy,
+                            .inputs = {{ElementType::f32, {10}, {-1}, from}},
+                            .output = {ElementType::f32, {10}, {1}, to},
+                            .expression = Expression::identity(ElementType::f32)};
         cpu::fallback_task(op, {})->run(queue, {.inputs = {&buffer}, .output = &buffer});
         return queue.maps;
     };

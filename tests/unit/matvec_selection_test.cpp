@@ -3,7 +3,7 @@
 
 #include <algorithm>
 
-#include "cpu/packing.hpp"
+#include "backends/cpu/packing.hpp"
 #include "kernel_selector/named_gpus.hpp"
 #include "kernel_selector/selector.hpp"
 
@@ -20,7 +20,7 @@ DeviceFacts facts_of(const DeviceReport& report, bool probes_pass = true) {
     return derive_facts(report, [=](Route) { return probes_pass; });
 }
 
-OpDesc product(std::int64_t rows, ElementType type = q4_0, std::int64_t columns = 4096, std::int64_t depth = 4096) {
+KernelDesc product(std::int64_t rows, ElementType type = q4_0, std::int64_t columns = 4096, std::int64_t depth = 4096) {
     return {.kind = OpKind::fully_connected,
             .inputs = {TensorView::dense(f32, {rows, depth})},
             .output = TensorView::dense(f32, {rows, columns}),
@@ -28,7 +28,7 @@ OpDesc product(std::int64_t rows, ElementType type = q4_0, std::int64_t columns 
             .weights = cpu::layout_for(cpu::rows_as_source(type, columns, depth))};
 }
 
-std::string chosen(const OpDesc& op, const DeviceFacts& facts) {
+std::string chosen(const KernelDesc& op, const DeviceFacts& facts) {
     return select(op, facts).variant->name;
 }
 
@@ -60,7 +60,7 @@ TEST(MatvecSelection, AnAdrenoReadsThroughImagesAfterTheirProbe) {
 }
 
 TEST(MatvecSelection, WeightsPastTheEndOfAnImageAreReadFromTheBuffer) {
-    OpDesc op = product(1);
+    KernelDesc op = product(1);
     const std::int64_t last_start = adreno.largest_image * 16 - static_cast<std::int64_t>(op.weights.bytes());
     op.weights.parts = {{.offset = last_start}};
     EXPECT_EQ(chosen(op, facts_of(adreno)), "fc_bf_tiled_q8_1x16_image");
@@ -72,7 +72,7 @@ TEST(MatvecSelection, WeightsPastTheEndOfAnImageAreReadFromTheBuffer) {
 }
 
 TEST(MatvecSelection, WeightsThatAreNotAlignedGetNoVectorLoads) {
-    OpDesc op = product(1);
+    KernelDesc op = product(1);
     op.weights.parts = {{.offset = 4}};
     for (const Launch& launch : select(op, facts_of(discrete)).plan.launches)
         EXPECT_FALSE(launch.jit.defines("HELD_VECTORS")) << launch.kernel;

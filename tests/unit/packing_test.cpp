@@ -1,4 +1,4 @@
-#include "cpu/packing.hpp"
+#include "backends/cpu/packing.hpp"
 
 #include <gtest/gtest.h>
 

@@ -30,8 +30,8 @@ DeviceFacts facts_of(const DeviceReport& report, bool probes_pass = true) {
     return derive_facts(report, [=](Route) { return probes_pass; });
 }
 
-OpDesc fully_connected(std::int64_t rows, ElementType codes = u4, const PrecisionSettings& settings = {},
-                       const Contract& stated = {}, std::int64_t depth = 4096) {
+KernelDesc fully_connected(std::int64_t rows, ElementType codes = u4, const PrecisionSettings& settings = {},
+                           const Contract& stated = {}, std::int64_t depth = 4096) {
     return {.kind = OpKind::fully_connected,
             .inputs = {TensorView::dense(f32, {rows, depth})},
             .output = TensorView::dense(f32, {rows, 4096}),
@@ -39,13 +39,13 @@ OpDesc fully_connected(std::int64_t rows, ElementType codes = u4, const Precisio
             .weights = {.codes = codes, .columns = 4096, .depth = depth, .group = bit_width(codes) <= 8 ? 128 : 0}};
 }
 
-OpDesc softmax(std::int64_t length) {
+KernelDesc softmax(std::int64_t length) {
     return {.kind = OpKind::softmax,
             .inputs = {TensorView::dense(f32, {8, length})},
             .output = TensorView::dense(f32, {8, length})};
 }
 
-std::string chosen(const OpDesc& op, const DeviceFacts& facts, const SelectionRules& rules = {}) {
+std::string chosen(const KernelDesc& op, const DeviceFacts& facts, const SelectionRules& rules = {}) {
     const Variant* variant = select(op, facts, rules).variant;
     return variant != nullptr ? variant->name : "the fallback";
 }
@@ -104,7 +104,7 @@ TEST(Selector, MatrixTilesGrowWithTheRowsAndShortOnesSplitTheirSums) {
 }
 
 TEST(Selector, Bf16WeightsMeetBf16ActivationsOnlyWhereTheContractAllowsThem) {
-    const auto source = [](const OpDesc& op, const DeviceFacts& facts) {
+    const auto source = [](const KernelDesc& op, const DeviceFacts& facts) {
         return select(op, facts).variant->arithmetic(op).types.src;
     };
     const DeviceFacts turing = derive_facts(h100, [](Route route) { return route != Route::matrix_ptx; });
@@ -127,11 +127,11 @@ TEST(Selector, HalvesAreUsedOnlyWhereTheContractAllowsThem) {
 
 TEST(Selector, TuningFallsBackFromDeviceToFamilyToDefault) {
     const DeviceFacts facts = facts_of(h100);
-    const OpDesc op = fully_connected(1);
+    const KernelDesc op = fully_connected(1);
     const TuningKey key = *tuning_key(op, integer_arithmetic(op));
     const auto entry = [](const std::string& name) { return TunedVariant{name, find_variant(name)->parameters}; };
     Tuning tuning{{{key, entry("fc_bf_tiled_q8_1x16_split_s8")}}, {{key, entry("fc_bf_tiled_q8_1x16_split_s32")}}};
-    const auto choice = [&](const OpDesc& asked) {
+    const auto choice = [&](const KernelDesc& asked) {
         const Selection selection = select(asked, facts, {.tuning = &tuning});
         return selection.variant->name + " by " + std::string(selection.source);
     };
@@ -189,7 +189,7 @@ TEST(Selector, SomeVariantAlwaysAppliesAndEveryOtherHasAReason) {
     for (const OpKind op : all_op_kinds()) {
         const auto variants = static_cast<std::size_t>(std::ranges::count(registry(), op, &Variant::op));
         for (const check::Case& tested :
-             check::cases_for(op, OpDesc{.kind = op}.sums_products() ? Shape{3, 5, 7} : Shape{3, 5})) {
+             check::cases_for(op, KernelDesc{.kind = op}.sums_products() ? Shape{3, 5, 7} : Shape{3, 5})) {
             EXPECT_TRUE(chosen(tested.op, barest).ends_with("_portable")) << tested.name;
             const Selection selection = select(tested.op, facts_of(h100));
             EXPECT_EQ(selection.rejected.size(), variants - 1);

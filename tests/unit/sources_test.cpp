@@ -1,8 +1,8 @@
 // JIT constants, templates, the disk cache, and the search for missing GPUs.
+#include "backends/ocl/devices.hpp"
+#include "backends/ocl/disk_cache.hpp"
 #include "keel/error.hpp"
 #include "kernel_selector/templates.hpp"
-#include "ocl/devices.hpp"
-#include "ocl/disk_cache.hpp"
 #include "tests/support/environment.hpp"
 
 namespace keel {

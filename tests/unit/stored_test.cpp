@@ -1,7 +1,7 @@
 // Files as each release saved them. They never change, and each new format version adds one.
+#include "backends/ocl/tuning_file.hpp"
 #include "check/cases.hpp"
 #include "kernel_selector/selector.hpp"
-#include "ocl/tuning_file.hpp"
 #include "runtime/plan_file.hpp"
 #include "tests/support/environment.hpp"
 #include "tests/support/gpus.hpp"
@@ -21,9 +21,9 @@ TEST(Stored, TuningOfVersion1StillChoosesForItsFamily) {
     folder.write("sibling.json", os::read_file(stored / "tuning-1.json"));
     const DeviceFacts facts = derive_facts(h100, [](Route) { return true; });
     const Tuning tuning = ocl::load_tuning(folder.path, h100, facts);
-    const OpDesc op = check::random_fully_connected({ElementType::u4, 128}, {1, 2048, 2048},
-                                                    check::promise_for(ElementType::u4), check::Layout::dense)
-                          .op;
+    const KernelDesc op = check::random_fully_connected({ElementType::u4, 128}, {1, 2048, 2048},
+                                                        check::promise_for(ElementType::u4), check::Layout::dense)
+                              .op;
     EXPECT_EQ(select(op, facts, {.tuning = &tuning}).variant->name, "fc_bf_tiled_q8_1x16_split_s8");
 }
 

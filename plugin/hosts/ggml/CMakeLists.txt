@@ -11,7 +11,7 @@ file(STRINGS ${ggml}/CMakeLists.txt version REGEX "^set\\(GGML_VERSION_(MAJOR|MI
 string(REGEX MATCHALL "[0-9]+" version "${version}")
 list(JOIN version . version)
 
-file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+file(GLOB sources CONFIGURE_DEPENDS *.cpp ../../frontends/ggml/*.cpp)
 add_library(ggml-keel MODULE ${sources})
 target_include_directories(ggml-keel SYSTEM PRIVATE ${ggml}/include ${ggml}/src)
 target_compile_definitions(ggml-keel PRIVATE KEEL_GGML_VERSION="${version}")

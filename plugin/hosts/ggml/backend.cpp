@@ -4,7 +4,7 @@
 
 #include "base/errors.hpp"
 #include "base/terminal.hpp"
-#include "hosts/ggml/rules.hpp"
+#include "frontends/ggml/rules.hpp"
 #include "hosts/ggml/stream.hpp"
 #include "keel/export.hpp"
 

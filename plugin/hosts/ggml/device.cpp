@@ -1,8 +1,8 @@
 #include "hosts/ggml/device.hpp"
 
+#include "backends/ocl/devices.hpp"
 #include "base/errors.hpp"
 #include "base/text.hpp"
-#include "ocl/devices.hpp"
 
 namespace keel::ggml {
 

@@ -5,7 +5,7 @@
 #include <mutex>
 #include <shared_mutex>
 
-#include "hosts/ggml/host.hpp"
+#include "frontends/ggml/host.hpp"
 #include "runtime/devices.hpp"
 #include "runtime/host_settings.hpp"
 

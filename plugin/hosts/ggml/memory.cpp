@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <utility>
 
-#include "cpu/packing.hpp"
-#include "ocl/device_packing.hpp"
+#include "backends/cpu/packing.hpp"
+#include "backends/ocl/device_packing.hpp"
 
 namespace keel::ggml {
 namespace {

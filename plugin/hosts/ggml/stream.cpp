@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "base/errors.hpp"
-#include "hosts/ggml/builder.hpp"
+#include "frontends/ggml/builder.hpp"
 
 namespace keel::ggml {
 namespace {

@@ -4,8 +4,8 @@
 #include <unordered_set>
 
 #include "base/errors.hpp"
-#include "graph/ops/shapes.hpp"
 #include "hosts/openvino/translator.hpp"
+#include "ops/shape/shapes.hpp"
 
 namespace keel::openvino {
 namespace {

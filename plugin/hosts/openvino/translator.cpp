@@ -5,7 +5,7 @@
 
 #include "base/elements.hpp"
 #include "base/errors.hpp"
-#include "graph/layer.hpp"
+#include "frontends/openvino/layer.hpp"
 #include "runtime/plan_file.hpp"
 
 namespace keel::openvino {

@@ -3,10 +3,10 @@
 #include <exception>
 #include <string_view>
 
+#include "backends/ocl/devices.hpp"
+#include "backends/ocl/probe.hpp"
+#include "backends/ocl/trial_job.hpp"
 #include "base/os_process.hpp"
-#include "ocl/devices.hpp"
-#include "ocl/probe.hpp"
-#include "ocl/trial_job.hpp"
 
 namespace {
 

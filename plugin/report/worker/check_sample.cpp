@@ -73,7 +73,7 @@ Json planned_checks(const Session& session) {
         std::ranges::none_of(alternatives(), [&](const Variant& rival) { return session.wants_variant(rival.name); }))
         refuse("there is no variant that matches '{}'", session.job.at("variant").get<std::string>());
     std::ranges::stable_partition(
-        subjects, [](const check::Subject& subject) { return OpDesc{.kind = subject.op}.sums_products(); });
+        subjects, [](const check::Subject& subject) { return KernelDesc{.kind = subject.op}.sums_products(); });
     Json rows = Json::array();
     for (const check::Subject& subject : subjects) {
         Json row = {{"name", subject.variant}, {"op", to_string(subject.op)}, {"status", "not run"}};

@@ -2,9 +2,9 @@
 #include <cmath>
 #include <span>
 
+#include "backends/cpu/cpu_backend.hpp"
+#include "backends/ocl/devices.hpp"
 #include "base/errors.hpp"
-#include "cpu/cpu_backend.hpp"
-#include "ocl/devices.hpp"
 #include "report/worker/decoder_graph.hpp"
 #include "report/worker/models.hpp"
 #include "report/worker/session.hpp"

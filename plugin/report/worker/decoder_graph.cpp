@@ -2,10 +2,10 @@
 
 #include <cmath>
 
-#include "graph/ops/attention.hpp"
-#include "graph/ops/matmul.hpp"
-#include "graph/ops/rows.hpp"
-#include "graph/ops/state.hpp"
+#include "ops/attention/attention.hpp"
+#include "ops/matmul/matmul.hpp"
+#include "ops/norm/rows.hpp"
+#include "ops/state/state.hpp"
 
 namespace keel::report {
 namespace {

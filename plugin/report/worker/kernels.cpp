@@ -72,7 +72,7 @@ std::vector<HotKernel> hot_kernels(const Session& session) {
 }
 
 /// The default comes first.
-std::vector<const Variant*> candidates_of(const Session& session, const OpDesc& op) {
+std::vector<const Variant*> candidates_of(const Session& session, const KernelDesc& op) {
     const DeviceFacts facts = session.facts_for_choices();
     const Variant* chosen = select(op, facts).variant;
     if (chosen == nullptr) fail("no kernel takes it on this device");
@@ -92,7 +92,7 @@ Contestant on_record(Contestant contestant, Journal& journal) {
     return contestant;
 }
 
-Json winner_row(const tune::Winner& winner, const HotKernel& hot, const OpDesc& op,
+Json winner_row(const tune::Winner& winner, const HotKernel& hot, const KernelDesc& op,
                 const std::vector<Contestant>& field) {
     const TuningKey key = *tuning_key(op, find_variant(field[0].name)->arithmetic(op));
     return {{"name", "winner"},

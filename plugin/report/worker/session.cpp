@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <cstdio>
 
+#include "backends/ocl/devices.hpp"
+#include "backends/ocl/probe.hpp"
 #include "base/errors.hpp"
 #include "base/terminal.hpp"
 #include "base/text.hpp"
-#include "ocl/devices.hpp"
-#include "ocl/probe.hpp"
 #include "runtime/devices.hpp"
 #include "tune/from_report.hpp"
 #include "tune/roofs.hpp"

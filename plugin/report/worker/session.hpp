@@ -1,9 +1,9 @@
 // One job of `keel report`, in a process that may die of it.
 #pragma once
 
+#include "backends/ocl/ocl_backend.hpp"
 #include "base/stopwatch.hpp"
 #include "kernel_selector/named_gpus.hpp"
-#include "ocl/ocl_backend.hpp"
 #include "report/worker/journal.hpp"
 #include "runtime/settings.hpp"
 

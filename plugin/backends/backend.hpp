@@ -1,0 +1,129 @@
+// What the runtime needs of a device. OpenCL, the fallback and oneDNN each give it.
+#pragma once
+
+#include <algorithm>
+#include <bit>
+#include <cstddef>
+#include <functional>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "kernel_selector/selector.hpp"
+
+namespace keel {
+
+class Buffer {
+public:
+    explicit Buffer(std::size_t size) : size_(size) {}
+    virtual ~Buffer() = default;
+    std::size_t size() const { return size_; }
+
+    /// The host memory that the buffer lives in, where it does. A map of the buffer brings it up to date.
+    virtual std::shared_ptr<std::byte> host_memory() const { return nullptr; }
+
+private:
+    std::size_t size_;
+};
+
+/// A little more than `bytes`, so that a buffer which grows with each token is seldom allocated again.
+inline std::size_t with_headroom(std::size_t bytes) {
+    constexpr std::size_t least_step = 4096;
+    const std::size_t step = std::max(least_step, std::bit_floor(bytes) / 8);
+    return (bytes + step - 1) / step * step;
+}
+
+enum class Access { read, update, overwrite };
+
+/// Work in order, for one thread at a time. Host memory given to it must stay valid until `finish`.
+class Queue {
+public:
+    virtual ~Queue() = default;
+    virtual void write(Buffer& buffer, std::size_t offset, const void* data, std::size_t bytes) = 0;
+    virtual void fill(Buffer& buffer, std::size_t offset, std::byte value, std::size_t bytes) = 0;
+    virtual void read(Buffer& buffer, std::size_t offset, void* data, std::size_t bytes) = 0;
+    virtual void copy(Buffer& from, Buffer& to, std::size_t bytes) = 0;
+
+    /// Waits for the work so far. The buffer returns to the device when the pointer is dropped.
+    virtual std::shared_ptr<std::byte> map(Buffer& buffer, Access access) = 0;
+
+    /// The same for `bytes` from `offset` on, so that a device with memory of its own moves no more than those.
+    virtual std::shared_ptr<std::byte> map_part(Buffer& buffer, Access access, std::size_t offset,
+                                                std::size_t /*bytes*/) {
+        std::shared_ptr<std::byte> whole = map(buffer, access == Access::read ? access : Access::update);
+        std::byte* const part = whole.get() + offset;
+        return {std::move(whole), part};
+    }
+
+    /// Waits for all work, and gives the first step that met an index outside its axis.
+    virtual std::optional<int> finish() = 0;
+
+    /// Enqueues the launches before the last `finish` again, on the same buffers. It is empty where the queue has no
+    /// quicker way to do so than the tasks have.
+    virtual std::function<void()> last_work() { return nullptr; }
+
+    /// Milliseconds for each step, summed until the caller clears them. Only a profiling queue has the device's.
+    std::map<int, double> step_times;
+};
+
+struct Bindings {
+    std::vector<Buffer*> inputs;
+    Buffer* weights = nullptr;
+    Buffer* output = nullptr;
+    Buffer* tallies = nullptr;  ///< for an op that is audited
+    int step = 0;
+};
+
+/// What runs an op, and why the others do not.
+struct Choice {
+    std::string device;
+    std::string kernel;
+    Arithmetic arithmetic;
+    std::vector<Rejection> rejected;
+    std::string tuning = "default";  ///< Selection::source
+};
+
+/// An op that is ready to run.
+class Task {
+public:
+    explicit Task(Choice made) : choice(std::move(made)) {}
+    virtual ~Task() = default;
+    virtual void run(Queue& queue, const Bindings& bindings) = 0;
+
+    /// The generated OpenCL C, where there is any.
+    virtual std::string source() const { return {}; }
+
+    /// Whether it keeps nothing from a run, so that all steps with an equal op may share it.
+    virtual bool is_shareable() const { return false; }
+
+    Choice choice;
+};
+
+class Backend {
+public:
+    virtual ~Backend() = default;
+    virtual std::string name() const = 0;
+    virtual std::unique_ptr<Buffer> allocate(std::size_t bytes) = 0;
+    virtual std::unique_ptr<Queue> create_queue(bool profiling) = 0;
+
+    /// Takes a variant in `forced` wherever it is right, and the fallback where nothing else is.
+    virtual std::unique_ptr<Task> prepare(const KernelDesc& op, const std::vector<std::string>& forced) = 0;
+
+    /// A task for the launches that pack weights. It is null where the host should pack them.
+    virtual std::unique_ptr<Task> prepare_packing(const KernelPlan& /*plan*/) { return nullptr; }
+
+    virtual std::size_t largest_buffer() const { return SIZE_MAX; }
+
+    /// The programs built from source so far. A load from the cache does not count.
+    virtual int programs_built() const { return 0; }
+
+    /// Whether its fully connected ops gain from a norm, a gate or several matrices inside them.
+    virtual bool joins_matmuls() const { return true; }
+
+    /// Whether it gains from keeping a tensor in 16 bits, where the contract's `store` allows that.
+    virtual bool keeps_halves() const { return false; }
+};
+
+}  // namespace keel

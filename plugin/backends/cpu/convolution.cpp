@@ -1,0 +1,126 @@
+#include "backends/cpu/convolution.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "backends/cpu/ops.hpp"
+#include "backends/cpu/packing.hpp"
+#include "base/floats.hpp"
+#include "base/parallel.hpp"
+
+namespace keel::cpu {
+namespace {
+
+/// Rounds as `src` says. Where that is quantised, the groups lie along rows of `length`.
+void narrow(std::span<float> values, std::int64_t length, const Arithmetic& arithmetic, Stages stages) {
+    for (std::int64_t first = 0; first < std::ssize(values); first += length)
+        convert_source(values.subspan(first, length), arithmetic, stages);
+}
+
+std::vector<float> load_rows(const TensorView& view, const std::byte* data) {
+    std::vector<float> values(view.count());
+    for (std::int64_t row = 0; row * view.inner_size() < std::ssize(values); ++row)
+        load_row(view, data, row, values.data() + row * view.inner_size());
+    return values;
+}
+
+class Convolution {
+public:
+    Convolution(const KernelDesc& op, const Pointers& pointers)
+        : op_(op),
+          arithmetic_(float_arithmetic(op)),
+          stages_(pointers.stages),
+          columns_(op.output.inner_size()),
+          group_channels_(op.inputs[0].inner_size() / op.window.groups),
+          depth_(op.window.taps() * group_channels_),
+          image_(load_rows(op.inputs[0], pointers.inputs[0])),
+          filters_(filters_by_column(op, pointers)) {
+        if (!op.matmul.left_is_constant) narrow(image_, op.inputs[0].inner_size(), arithmetic_, stages_);
+        if (!op.has_weights() && !op.matmul.right_is_constant) narrow(filters_, depth_, arithmetic_, stages_);
+    }
+
+    std::vector<float> run() const {
+        std::vector<float> results(op_.output.count());
+        parallel_for(op_.output.block_count(1), columns_ * depth_, [&](std::int64_t begin, std::int64_t end) {
+            std::vector<float> patches(op_.window.groups * depth_);
+            for (std::int64_t pixel = begin; pixel < end; ++pixel) {
+                gather_patches(pixel, patches);
+                for (std::int64_t column = 0; column < columns_; ++column) {
+                    const std::int64_t group = column / (columns_ / op_.window.groups);
+                    results[pixel * columns_ + column] =
+                        dot(patches.data() + group * depth_, filters_.data() + column * depth_);
+                }
+            }
+        });
+        return results;
+    }
+
+private:
+    /// [groups, K]
+    void gather_patches(std::int64_t pixel, std::vector<float>& patches) const {
+        std::ranges::fill(patches, 0.0F);
+        for (std::int64_t tap = 0; depth_ != 0 && tap < op_.window.taps(); ++tap) {
+            const auto source = source_pixel(op_, pixel, tap);
+            for (std::int64_t group = 0; source && group < op_.window.groups; ++group) {
+                std::copy_n(image_.begin() + (*source * op_.window.groups + group) * group_channels_, group_channels_,
+                            patches.begin() + group * depth_ + tap * group_channels_);
+            }
+        }
+    }
+
+    float dot(const float* patch, const float* filter) const {
+        const Precision accumulator = arithmetic_.types.acc;
+        float sum = 0;
+        for (std::int64_t k = 0; k < depth_; ++k) {
+            sum = accumulator == Precision::f32
+                      ? sum + patch[k] * filter[k]
+                      : stages_.accumulate(accumulator, sum, std::fma(patch[k], filter[k], sum));
+        }
+        return sum;
+    }
+
+    const KernelDesc& op_;
+    Arithmetic arithmetic_;
+    Stages stages_;
+    std::int64_t columns_;
+    std::int64_t group_channels_;
+    std::int64_t depth_;
+    std::vector<float> image_;
+    std::vector<float> filters_;
+};
+
+}  // namespace
+
+std::optional<std::int64_t> source_pixel(const KernelDesc& op, std::int64_t pixel, std::int64_t tap) {
+    std::int64_t source = 0;
+    std::int64_t step = 1;
+    for (std::size_t i = image_axes; i-- > 0;) {
+        const WindowAxis& axis = op.window.axes[i];
+        const std::int64_t size = op.inputs[0].sizes[i + 1];
+        const std::int64_t place = pixel % op.output.sizes[i + 1];
+        const std::int64_t shift = tap % axis.taps * axis.dilation - axis.pad_begin;
+        if (op.window.is_transposed && (place - shift) % axis.stride != 0) return std::nullopt;
+        const std::int64_t at = op.window.is_transposed ? (place - shift) / axis.stride : place * axis.stride + shift;
+        if (at < 0 || at >= size) return std::nullopt;
+        source += at * step;
+        step *= size;
+        pixel /= op.output.sizes[i + 1];
+        tap /= axis.taps;
+    }
+    return source + pixel * step;
+}
+
+std::vector<float> filters_by_column(const KernelDesc& op, const Pointers& pointers) {
+    if (!op.has_weights()) return load_rows(op.inputs[1].with_last_axes_swapped(), pointers.inputs[1]);
+    const PackedWeights packed(op.weights, pointers.weights);
+    std::vector<float> filters(op.weights.columns * op.weights.depth);
+    for (std::int64_t column = 0; column < op.weights.columns; ++column)
+        packed.decode_column(column, filters.data() + column * op.weights.depth, 1);
+    return filters;
+}
+
+void convolution(const KernelDesc& op, const Pointers& pointers) {
+    write_output(op, pointers, Convolution(op, pointers).run().data());
+}
+
+}  // namespace keel::cpu

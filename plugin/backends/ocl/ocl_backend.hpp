@@ -1,0 +1,31 @@
+// An OpenCL device as a backend.
+#pragma once
+
+#include <memory>
+#include <optional>
+
+#include "backends/backend.hpp"
+
+namespace keel::ocl {
+
+class Device;
+
+/// Opens `cl:index`. Backends on one Device share its programs in memory.
+std::shared_ptr<Device> open_device(std::size_t index);
+
+/// Such a device has to be opened again.
+bool was_lost(const Device& device);
+
+struct BackendOptions {
+    std::optional<os::Path> cache_directory;
+    std::optional<std::uintmax_t> most_cache_bytes;
+    std::optional<os::Path> kernel_directory;
+    std::optional<DeviceFacts> facts;   ///< in place of the probed ones, to run another device's choices here
+    bool tries_vendor_kernels = false;  ///< on a GPU, before their first use. A check or a race judges them itself
+    bool chains_launches = true;
+    std::optional<os::Path> tuning_directory;
+};
+
+std::unique_ptr<Backend> create_backend(const std::shared_ptr<Device>& device, const BackendOptions& options);
+
+}  // namespace keel::ocl

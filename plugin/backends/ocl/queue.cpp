@@ -1,0 +1,271 @@
+#include "backends/ocl/queue.hpp"
+
+#include <cstring>
+#include <limits>
+#include <utility>
+
+#include "backends/ocl/images.hpp"
+#include "base/errors.hpp"
+
+namespace keel::ocl {
+namespace {
+
+constexpr cl_int no_fault = std::numeric_limits<cl_int>::max();
+
+const SharedBuffer& handle_of(const Buffer& buffer) {
+    return static_cast<const ClBuffer&>(buffer).handle;
+}
+
+cl::CommandQueue create_queue(const Device& device, bool profiling) {
+    check_not_forked();
+    cl_int status = CL_SUCCESS;
+    cl::CommandQueue queue(device.context, device.handle, profiling ? CL_QUEUE_PROFILING_ENABLE : 0, &status);
+    device.check(status, "create a queue");
+    return queue;
+}
+
+}  // namespace
+
+ClBuffer::ClBuffer(const Device& device, std::size_t bytes) : Buffer(bytes) {
+    check_not_forked();
+    cl_int status = CL_SUCCESS;
+    // OpenCL has no empty buffer.
+    bytes = std::max<std::size_t>(bytes, 1);
+    // A CPU runtime's own memory is on small pages, whose misses slow a stream of weights.
+    if (is_real_cpu(find_devices()[device.index])) memory_ = os::allocate(bytes);
+    auto memory = std::make_unique<std::shared_ptr<std::byte>>(memory_);
+    cl::Buffer made(device.context, CL_MEM_READ_WRITE | (*memory ? CL_MEM_USE_HOST_PTR : 0), bytes, memory->get(),
+                    &status);
+    if (status != CL_SUCCESS) device.check(status, fmt::format("allocate {} bytes", bytes));
+    if (*memory) {
+        using Owner = std::shared_ptr<std::byte>;
+        const auto release = [](cl_mem, void* owner) { delete static_cast<Owner*>(owner); };
+        Owner* const owner = memory.release();
+        status = made.setDestructorCallback(release, owner);
+        if (status != CL_SUCCESS) memory.reset(owner);
+        device.check(status, "hand memory to the device");
+    }
+    handle = std::make_shared<const Owned<cl::Buffer>>(std::move(made));
+}
+
+const SharedBuffer& ClBuffer::image(const Device& device, std::size_t most_pixels) const {
+    const std::lock_guard lock(image_mutex_);
+    if (image_) return image_;
+    cl_int status = CL_SUCCESS;
+    cl::Buffer made = word_image(device.context, *handle, std::min(size() / sizeof(cl_uint4), most_pixels), status);
+    device.check(status, "make an image of the weights");
+    return image_ = std::make_shared<const Owned<cl::Buffer>>(std::move(made));
+}
+
+ClQueue::ClQueue(std::shared_ptr<Device> device, std::shared_ptr<Programs> programs, const DeviceFacts& facts,
+                 bool profiling)
+    : device_(std::move(device)),
+      queue_(create_queue(*device_, profiling)),
+      launcher_(queue_, std::move(programs), facts, profiling),
+      counter_(*device_, sizeof(cl_int)),
+      fault_(*device_, sizeof(cl_int)),
+      works_in_place_(facts.works_in_place),
+      largest_image_(static_cast<std::size_t>(facts.largest_image)) {
+    reset_words();
+}
+
+ClQueue::~ClQueue() {
+    if (!drivers_were_forked()) drain();
+}
+
+cl::CommandQueue& ClQueue::commands() {
+    check_not_forked();
+    launcher_.flush();
+    has_transfers_ = true;
+    return queue_;
+}
+
+std::byte* ClQueue::reach(const Buffer& buffer, std::size_t offset, std::size_t bytes) const {
+    const bool is_inside = offset <= buffer.size() && bytes <= buffer.size() - offset;
+    const bool is_free = works_in_place_ && !has_launches_ && !has_transfers_;
+    return is_free && is_inside && buffer.host_memory() ? buffer.host_memory().get() + offset : nullptr;
+}
+
+void ClQueue::reset_words() {
+    const auto set = [&](const ClBuffer& word, cl_int value) {
+        launcher_.enqueue("write to the device", [&](cl::Event* event) {
+            return queue_.enqueueWriteBuffer(*word.handle, CL_TRUE, 0, sizeof value, &value, nullptr, event);
+        });
+    };
+    set(counter_, 0);
+    set(fault_, no_fault);
+    check_so_far();
+    words_need_reset_ = false;
+}
+
+/// What follows a failed command works on garbage, so an index that it finds bad is not the caller's fault.
+void ClQueue::check_so_far() try { launcher_.check_so_far(); } catch (const Error&) {
+    words_need_reset_ = true;
+    may_have_fault_ = false;
+    throw;
+}
+
+void ClQueue::write(Buffer& buffer, std::size_t offset, const void* data, std::size_t bytes) {
+    if (bytes == 0) return;
+    if (std::byte* place = reach(buffer, offset, bytes)) {
+        std::memcpy(place, data, bytes);
+    } else {
+        launcher_.enqueue("write to the device", [&](cl::Event* event) {
+            return commands().enqueueWriteBuffer(*handle_of(buffer), CL_FALSE, offset, bytes, data, nullptr, event);
+        });
+    }
+}
+
+void ClQueue::fill(Buffer& buffer, std::size_t offset, std::byte value, std::size_t bytes) {
+    if (bytes == 0) return;
+    launcher_.enqueue("fill a buffer", [&](cl::Event* event) {
+        return commands().enqueueFillBuffer(*handle_of(buffer), value, offset, bytes, nullptr, event);
+    });
+}
+
+void ClQueue::read(Buffer& buffer, std::size_t offset, void* data, std::size_t bytes) {
+    if (bytes == 0) return;
+    if (const std::byte* place = reach(buffer, offset, bytes)) {
+        std::memcpy(data, place, bytes);
+    } else {
+        launcher_.enqueue("read from the device", [&](cl::Event* event) {
+            return commands().enqueueReadBuffer(*handle_of(buffer), CL_FALSE, offset, bytes, data, nullptr, event);
+        });
+    }
+}
+
+void ClQueue::copy(Buffer& from, Buffer& to, std::size_t bytes) {
+    if (bytes == 0) return;
+    launcher_.enqueue("copy on the device", [&](cl::Event* event) {
+        return commands().enqueueCopyBuffer(*handle_of(from), *handle_of(to), 0, 0, bytes, nullptr, event);
+    });
+}
+
+std::shared_ptr<std::byte> ClQueue::map(Buffer& buffer, Access access) {
+    return map_part(buffer, access, 0, buffer.size());
+}
+
+std::shared_ptr<std::byte> ClQueue::map_part(Buffer& buffer, Access access, std::size_t offset, std::size_t bytes) {
+    const cl_map_flags flags = access == Access::read     ? CL_MAP_READ
+                               : access == Access::update ? CL_MAP_READ | CL_MAP_WRITE
+                                                          : CL_MAP_WRITE_INVALIDATE_REGION;
+    void* memory = nullptr;
+    launcher_.enqueue("map a buffer", [&](cl::Event* event) {
+        cl_int status = CL_SUCCESS;
+        memory = commands().enqueueMapBuffer(*handle_of(buffer), CL_TRUE, flags, offset,
+                                             std::max<std::size_t>(bytes, 1), nullptr, event, &status);
+        return status;
+    });
+    std::shared_ptr<std::byte> mapped(static_cast<std::byte*>(memory),
+                                      [this, handle = handle_of(buffer)](std::byte* place) { unmap(handle, place); });
+    check_so_far();
+    return mapped;
+}
+
+void ClQueue::unmap(const SharedBuffer& buffer, std::byte* memory) {
+    const cl_int status = launcher_.try_enqueue("give a buffer back to the device", [&](cl::Event* event) {
+        return queue_.enqueueUnmapMemObject(*buffer, memory, nullptr, event);
+    });
+    if (status == CL_SUCCESS) return;
+    unmap_status_ = status;
+    still_mapped_.emplace_back(buffer, memory);
+}
+
+/// Gives the first failure. The caller's memory is free again afterwards, unless the queue takes no call at all.
+cl_int ClQueue::drain() {
+    for (const auto& [buffer, memory] : std::exchange(still_mapped_, {})) unmap(buffer, memory);
+    const cl_int status = queue_.finish();
+    if (status == CL_SUCCESS || queue_.finish() == CL_SUCCESS) has_launches_ = has_transfers_ = false;
+    return status;
+}
+
+void ClQueue::add_times(const std::vector<Command>& commands) {
+    const auto time = [&](const cl::Event& event, cl_profiling_info moment) {
+        cl_ulong nanoseconds = 0;
+        device_->check(event.getProfilingInfo(moment, &nanoseconds), "read the time of a step");
+        return nanoseconds;
+    };
+    for (const auto& [action, step, event] : commands) {
+        if (step < 0) continue;
+        const cl_ulong start = time(event, CL_PROFILING_COMMAND_START);
+        step_times[step] += static_cast<double>(time(event, CL_PROFILING_COMMAND_END) - start) / 1e6;
+    }
+}
+
+std::optional<int> ClQueue::finish() {
+    check_not_forked();
+    fault_read_ = no_fault;
+    last_chain_ = nullptr;
+    const bool had_transfers = has_transfers_;
+    std::exception_ptr error;
+    try {
+        launcher_.flush();
+        if (std::exchange(may_have_fault_, false)) read(fault_, 0, &fault_read_, sizeof fault_read_);
+    } catch (...) {
+        // What was enqueued may still be using the caller's memory.
+        error = std::current_exception();
+    }
+    const cl_int status = drain();
+    const cl_int unmap_status = std::exchange(unmap_status_, CL_SUCCESS);
+    const Launcher::Finished finished = launcher_.retire();
+    const bool needed_reset = std::exchange(words_need_reset_, true);
+    if (error) std::rethrow_exception(error);
+    device_->check(status, "finish the work on the device");
+    check_outcomes(*device_, finished.commands);
+    words_need_reset_ = needed_reset || finished.cut_short > 0 || fault_read_ != no_fault;
+    device_->check(unmap_status, "give a buffer back to the device");
+    add_times(finished.checked);
+    add_times(finished.commands);
+    if (!had_transfers && finished.lone_launches == 0 && finished.chains.size() == 1) last_chain_ = finished.chains[0];
+    return fault_read_ == no_fault ? std::nullopt : std::optional(fault_read_);
+}
+
+std::function<void()> ClQueue::last_work() {
+    if (!last_chain_) return nullptr;
+    return [this, chain = std::move(last_chain_)] {
+        check_not_forked();
+        if (words_need_reset_) reset_words();
+        launcher_.flush();
+        has_launches_ = may_have_fault_ = true;
+        launcher_.launch(chain);
+    };
+}
+
+void ClQueue::reserve_scratch(const std::vector<std::size_t>& bytes) {
+    if (scratch_.size() < bytes.size()) scratch_.resize(bytes.size());
+    for (std::size_t i = 0; i < bytes.size(); ++i) {
+        if (!scratch_[i] || scratch_[i]->size() < bytes[i])
+            scratch_[i] = std::make_unique<ClBuffer>(*device_, with_headroom(bytes[i]));
+    }
+}
+
+const SharedBuffer& ClQueue::buffer_for(const BufferArgument& argument, const Bindings& bindings) const {
+    switch (argument.role) {
+        case BufferArgument::Role::input: return handle_of(*bindings.inputs[argument.index]);
+        case BufferArgument::Role::weight_image:
+            return static_cast<const ClBuffer&>(*bindings.weights).image(*device_, largest_image_);
+        case BufferArgument::Role::weights: return handle_of(*bindings.weights);
+        case BufferArgument::Role::output: return handle_of(*bindings.output);
+        case BufferArgument::Role::scratch: return scratch_[argument.index]->handle;
+        case BufferArgument::Role::counter: return counter_.handle;
+        case BufferArgument::Role::tallies: return handle_of(*bindings.tallies);
+        default: return fault_.handle;
+    }
+}
+
+void ClQueue::launch(const Launch& launch, const std::shared_ptr<const Program>& program, const Bindings& bindings) {
+    check_not_forked();
+    if (words_need_reset_) reset_words();
+    Call call{.launch = &launch, .program = program, .step = bindings.step};
+    call.buffers.reserve(launch.arguments.size());
+    for (const Argument& argument : launch.arguments) {
+        const auto* buffer = std::get_if<BufferArgument>(&argument);
+        if (buffer == nullptr) continue;
+        call.buffers.push_back(buffer_for(*buffer, bindings));
+        may_have_fault_ |= buffer->role == BufferArgument::Role::fault;
+    }
+    has_launches_ = true;
+    launcher_.add(std::move(call));
+}
+
+}  // namespace keel::ocl

@@ -1,0 +1,79 @@
+// Buffers, and the queue that moves their bytes and runs tasks on them.
+#pragma once
+
+#include <mutex>
+
+#include "backends/backend.hpp"
+#include "backends/ocl/launcher.hpp"
+
+namespace keel::ocl {
+
+class ClBuffer : public Buffer {
+public:
+    ClBuffer(const Device& device, std::size_t bytes);
+    std::shared_ptr<std::byte> host_memory() const override { return memory_; }
+
+    /// The same memory as pixels of four words, up to `most_pixels`. It is made at the first call.
+    const SharedBuffer& image(const Device& device, std::size_t most_pixels) const;
+
+    SharedBuffer handle;
+
+private:
+    std::shared_ptr<std::byte> memory_;
+    mutable std::mutex image_mutex_;
+    mutable SharedBuffer image_;
+};
+
+class ClQueue : public Queue {
+public:
+    ClQueue(std::shared_ptr<Device> device, std::shared_ptr<Programs> programs, const DeviceFacts& facts,
+            bool profiling);
+    ~ClQueue() override;
+
+    void write(Buffer& buffer, std::size_t offset, const void* data, std::size_t bytes) override;
+    void fill(Buffer& buffer, std::size_t offset, std::byte value, std::size_t bytes) override;
+    void read(Buffer& buffer, std::size_t offset, void* data, std::size_t bytes) override;
+    void copy(Buffer& from, Buffer& to, std::size_t bytes) override;
+    std::shared_ptr<std::byte> map(Buffer& buffer, Access access) override;
+    std::shared_ptr<std::byte> map_part(Buffer& buffer, Access access, std::size_t offset, std::size_t bytes) override;
+    std::optional<int> finish() override;
+    std::function<void()> last_work() override;
+
+    /// Scratch buffers serve one task after another, and grow to the largest need.
+    void reserve_scratch(const std::vector<std::size_t>& bytes);
+    void launch(const Launch& launch, const std::shared_ptr<const Program>& program, const Bindings& bindings);
+
+    /// With every earlier launch on it.
+    cl::CommandQueue& commands();
+
+private:
+    /// Where the host can reach a buffer's bytes now, with no round trip to the runtime's threads. Else null.
+    std::byte* reach(const Buffer& buffer, std::size_t offset, std::size_t bytes) const;
+    const SharedBuffer& buffer_for(const BufferArgument& argument, const Bindings& bindings) const;
+    void reset_words();
+    void check_so_far();
+    void unmap(const SharedBuffer& buffer, std::byte* memory);
+    cl_int drain();
+    void add_times(const std::vector<Command>& commands);
+
+    std::shared_ptr<Device> device_;
+    Owned<cl::CommandQueue> queue_;
+    Launcher launcher_;
+    ClBuffer counter_;
+    ClBuffer fault_;
+    cl_int fault_read_ = 0;
+    bool works_in_place_;
+    std::size_t largest_image_;
+    bool words_need_reset_ = false;  ///< after a fault, or work that may have stopped half way
+    bool may_have_fault_ = false;
+    bool has_launches_ = false;
+    bool has_transfers_ = false;
+    std::shared_ptr<const Chain> last_chain_;
+    std::vector<std::unique_ptr<ClBuffer>> scratch_;
+
+    /// An unmap has no caller to tell of its failure, so `finish` does that, and tries again.
+    std::vector<std::pair<SharedBuffer, std::byte*>> still_mapped_;
+    cl_int unmap_status_ = CL_SUCCESS;
+};
+
+}  // namespace keel::ocl

@@ -1,0 +1,248 @@
+// The unary, binary and GLU families. Each becomes an expression, which the passes fuse.
+#include <algorithm>
+
+#include "frontends/ggml/rules.hpp"
+#include "ops/elementwise/elementwise.hpp"
+#include "ops/steps.hpp"
+
+namespace keel::ggml {
+namespace {
+
+using enum ScalarOp;
+using Terms = decltype(Formula::terms);
+
+constexpr float quick_gelu_slope = 1.702F;
+
+Terms plain(ScalarOp op) {
+    return [op](Expression& terms, int x, const ggml_tensor*) { return terms.apply(op, {x}); };
+}
+
+Terms with_number(ScalarOp op, float number) {
+    return [=](Expression& terms, int x, const ggml_tensor*) { return terms.apply(op, {x, terms.literal(number)}); };
+}
+
+int is_positive(Expression& terms, int x) {
+    return terms.apply(greater, {x, terms.literal(0)}, ElementType::boolean);
+}
+
+int clamped(Expression& terms, int x, float least, float most) {
+    const int below = terms.apply(minimum, {x, terms.literal(most)});
+    return terms.apply(maximum, {below, terms.literal(least)});
+}
+
+/// An ELU is exact near 0, where exp(x) - 1 would cancel.
+int exp_minus_one(Expression& terms, int x, const ggml_tensor* /*node*/) {
+    const int below = terms.apply(negate, {terms.apply(abs, {x})});
+    const int small = terms.apply(elu, {below, terms.literal(1)});
+    const int large = terms.apply(multiply, {terms.apply(negate, {small}), terms.apply(exp, {x})});
+    return terms.apply(select, {is_positive(terms, x), large, small});
+}
+
+int step(Expression& terms, int x, const ggml_tensor* /*node*/) {
+    return terms.apply(convert, {is_positive(terms, x)});
+}
+
+int truncated(Expression& terms, int x, const ggml_tensor* /*node*/) {
+    return terms.apply(select, {is_positive(terms, x), terms.apply(floor, {x}), terms.apply(ceil, {x})});
+}
+
+int xielu(Expression& terms, int x, const ggml_tensor* node) {
+    const auto times = [&](int term, std::size_t parameter) {
+        return terms.apply(multiply, {term, terms.literal(real_parameter(node, parameter))});
+    };
+    const int above = times(terms.apply(multiply, {x, x}), 2);
+    const int curve = exp_minus_one(terms, terms.apply(minimum, {x, terms.literal(real_parameter(node, 4))}), node);
+    const int below = times(terms.apply(subtract, {curve, x}), 1);
+    const int chosen = terms.apply(select, {is_positive(terms, x), above, below});
+    return terms.apply(add, {chosen, times(x, 3)});
+}
+
+decltype(Gate::terms) gated_by(const Terms& activation) {
+    return [activation](Expression& terms, int gate, int up, const ggml_tensor* node) {
+        return terms.apply(multiply, {activation(terms, gate, node), up});
+    };
+}
+
+int limited_swiglu(Expression& terms, int gate, int up, const ggml_tensor* node) {
+    const bool is_openais = node->op_params[0] == GGML_GLU_OP_SWIGLU_OAI;
+    const float limit = real_parameter(node, 3);
+    gate = terms.apply(minimum, {gate, terms.literal(limit)});
+    gate = terms.apply(swish, {gate, terms.literal(is_openais ? real_parameter(node, 2) : 1)});
+    up = clamped(terms, up, -limit, limit);
+    return terms.apply(multiply, {gate, is_openais ? terms.apply(add, {up, terms.literal(1)}) : up});
+}
+
+/// `make` finds input i as term i.
+void define(Builder& builder, const ggml_tensor* node, const std::vector<ValueId>& inputs,
+            const std::function<void(Expression&)>& make) {
+    Expression terms;
+    for (int i = 0; i < std::ssize(inputs); ++i) terms.operand(i);
+    make(terms);
+    if (node->type != GGML_TYPE_F32) terms.apply(convert, {static_cast<int>(terms.terms.size()) - 1}, type_of(node));
+    builder.define(builder.add(std::make_shared<Elementwise>(std::move(terms)), inputs));
+}
+
+void define_unary(Builder& builder, const ggml_tensor* node, const Terms& make) {
+    define(builder, node, {builder.read(node->src[0])}, [&](Expression& terms) { make(terms, 0, node); });
+}
+
+template <ScalarOp Op>
+void translate_plain(Builder& builder, const ggml_tensor* node) {
+    define_unary(builder, node, plain(Op));
+}
+
+template <ScalarOp Op>
+void translate_binary(Builder& builder, const ggml_tensor* node) {
+    TensorView left = view_of(node->src[0]);
+    TensorView right = view_of(node->src[1]);
+    if (!broadcasts_to(right.sizes, left.sizes)) {
+        left = in_repeats(left, right.sizes);
+        right = in_repeats(right, right.sizes);
+    }
+    define(builder, node, {builder.read(node->src[0], left), builder.read(node->src[1], right)},
+           [](Expression& terms) { terms.apply(Op, {0, 1}); });
+}
+
+void translate_repeat(Builder& builder, const ggml_tensor* node) {
+    const TensorView all = repeated(view_of(node->src[0]), shape_of(node));
+    define(builder, node, {builder.read(node->src[0], all)}, [](Expression& terms) { terms.apply(same, {0}); });
+}
+
+void translate_scale(Builder& builder, const ggml_tensor* node) {
+    define(builder, node, {builder.read(node->src[0])}, [&](Expression& terms) {
+        const int scaled = terms.apply(multiply, {0, terms.literal(real_parameter(node, 0))});
+        if (real_parameter(node, 1) != 0) terms.apply(add, {scaled, terms.literal(real_parameter(node, 1))});
+    });
+}
+
+void translate_glu(Builder& builder, const ggml_tensor* node) {
+    const ggml_tensor* source = node->src[0];
+    const auto half = [&](bool is_second) {
+        return builder.read(source, view_of(source).sliced(3, is_second ? node->ne[0] : 0, node->ne[0]));
+    };
+    const bool is_swapped = node->op_params[1] != 0;
+    const Gate& gate = *std::ranges::find(gates(), node->op_params[0], &Gate::number);
+    define(builder, node,
+           node->src[1] != nullptr ? std::vector{builder.read(source), builder.read(node->src[1])}
+                                   : std::vector{half(is_swapped), half(!is_swapped)},
+           [&](Expression& terms) { gate.terms(terms, 0, 1, node); });
+}
+
+/// An id of -1 adds nothing.
+void translate_add_id(Builder& builder, const ggml_tensor* node) {
+    const ValueId rows =
+        builder.add(ElementType::f32, shape_of(node), {builder.read(node->src[1]), builder.read(node->src[2])},
+                    [](Lowering& lowering, const Tensors& inputs) {
+                        return take_rows(lowering, inputs[0], inputs[1].viewed(inputs[1].view.without_axis(0)));
+                    });
+    const ValueId ids = builder.read(node->src[2], view_of(node->src[2]).without_axis(0).with_new_axis(3));
+    define(builder, node, {builder.read(node->src[0]), rows, ids}, [](Expression& terms) {
+        terms.terms[2].type = ElementType::i32;
+        const int is_skipped = terms.apply(less, {terms.apply(convert, {2}), terms.literal(0)}, ElementType::boolean);
+        terms.apply(select, {is_skipped, 0, terms.apply(add, {0, 1})});
+    });
+}
+
+bool accepts_unary(const ggml_tensor* node) {
+    const bool has_parameters =
+        std::ranges::any_of(std::span(node->op_params).subspan(1), [](int value) { return value != 0; });
+    return has_only_floats(node) && std::ranges::count(unary_formulas(), node->op_params[0], &Formula::number) != 0 &&
+           (!has_parameters || node->op_params[0] == GGML_UNARY_OP_XIELU);
+}
+
+bool accepts_glu(const ggml_tensor* node) {
+    const int kind = node->op_params[0];
+    return has_only_floats(node) && std::ranges::count(gates(), kind, &Gate::number) != 0 &&
+           (node->op_params[2] == 0 || kind == GGML_GLU_OP_SWIGLU_OAI) &&
+           (node->op_params[3] == 0 || kind == GGML_GLU_OP_SWIGLU_OAI || kind == GGML_GLU_OP_SWIGLU_CLAMP);
+}
+
+}  // namespace
+
+const std::vector<Formula>& unary_formulas() {
+#define FORMULA(op, terms)             \
+    Formula {                          \
+        GGML_UNARY_OP_##op, #op, terms \
+    }
+    static const std::vector<Formula> all = {
+        FORMULA(ABS, plain(abs)),
+        FORMULA(SGN, plain(sign)),
+        FORMULA(NEG, plain(negate)),
+        FORMULA(STEP, step),
+        FORMULA(TANH, plain(tanh)),
+        FORMULA(ELU, with_number(elu, 1)),
+        FORMULA(RELU, plain(relu)),
+        FORMULA(SIGMOID, plain(sigmoid)),
+        FORMULA(GELU, plain(gelu_tanh)),
+        FORMULA(GELU_QUICK, with_number(swish, quick_gelu_slope)),
+        FORMULA(SILU, with_number(swish, 1)),
+        FORMULA(HARDSWISH, plain(hswish)),
+        FORMULA(HARDSIGMOID, plain(hsigmoid)),
+        FORMULA(EXP, plain(exp)),
+        FORMULA(EXPM1, exp_minus_one),
+        FORMULA(SOFTPLUS, plain(softplus)),
+        FORMULA(GELU_ERF, plain(gelu_erf)),
+        FORMULA(XIELU, xielu),
+        FORMULA(FLOOR, plain(floor)),
+        FORMULA(CEIL, plain(ceil)),
+        FORMULA(ROUND, plain(round_away)),
+        FORMULA(TRUNC, truncated),
+    };
+    return all;
+}
+
+const std::vector<Gate>& gates() {
+#define GATE(op, terms)              \
+    Gate {                           \
+        GGML_GLU_OP_##op, #op, terms \
+    }
+    static const std::vector<Gate> all = {
+        GATE(REGLU, gated_by(plain(relu))),
+        GATE(GEGLU, gated_by(plain(gelu_tanh))),
+        GATE(SWIGLU, gated_by(with_number(swish, 1))),
+        GATE(SWIGLU_OAI, limited_swiglu),
+        GATE(GEGLU_ERF, gated_by(plain(gelu_erf))),
+        GATE(GEGLU_QUICK, gated_by(with_number(swish, quick_gelu_slope))),
+        GATE(SWIGLU_CLAMP, limited_swiglu),
+    };
+    return all;
+}
+
+void add_elementwise_rules(std::vector<Rule>& rules) {
+    const auto translate_unary = [](Builder& builder, const ggml_tensor* node) {
+        define_unary(builder, node, std::ranges::find(unary_formulas(), node->op_params[0], &Formula::number)->terms);
+    };
+    const auto translate_square = [](Builder& builder, const ggml_tensor* node) {
+        define(builder, node, {builder.read(node->src[0])}, [](Expression& terms) { terms.apply(multiply, {0, 0}); });
+    };
+    const auto translate_clamp = [](Builder& builder, const ggml_tensor* node) {
+        define(builder, node, {builder.read(node->src[0])},
+               [&](Expression& terms) { clamped(terms, 0, real_parameter(node, 0), real_parameter(node, 1)); });
+    };
+    const auto translate_leaky = [](Builder& builder, const ggml_tensor* node) {
+        define_unary(builder, node, with_number(prelu, real_parameter(node, 0)));
+    };
+    const auto accepts_add_id = [](const ggml_tensor* node) {
+        return holds_floats(node) && holds_floats(node->src[1]);
+    };
+    rules.insert(rules.end(), {
+                                  KEEL_GGML_RULE(ADD, 2, 0, has_only_floats, translate_binary<add>),
+                                  KEEL_GGML_RULE(SUB, 2, 0, has_only_floats, translate_binary<subtract>),
+                                  KEEL_GGML_RULE(MUL, 2, 0, has_only_floats, translate_binary<multiply>),
+                                  KEEL_GGML_RULE(DIV, 2, 0, has_only_floats, translate_binary<divide>),
+                                  KEEL_GGML_RULE(ADD_ID, 3, 0, accepts_add_id, translate_add_id),
+                                  KEEL_GGML_RULE(REPEAT, 1, 0, has_only_floats, translate_repeat),
+                                  KEEL_GGML_RULE(SQR, 1, 0, has_only_floats, translate_square),
+                                  KEEL_GGML_RULE(SQRT, 1, 0, has_only_floats, translate_plain<sqrt>),
+                                  KEEL_GGML_RULE(LOG, 1, 0, has_only_floats, translate_plain<log>),
+                                  KEEL_GGML_RULE(SIN, 1, 0, has_only_floats, translate_plain<sin>),
+                                  KEEL_GGML_RULE(COS, 1, 0, has_only_floats, translate_plain<cos>),
+                                  KEEL_GGML_RULE(SCALE, 1, 2, has_only_floats, translate_scale),
+                                  KEEL_GGML_RULE(CLAMP, 1, 2, has_only_floats, translate_clamp),
+                                  KEEL_GGML_RULE(LEAKY_RELU, 1, 1, has_only_floats, translate_leaky),
+                                  KEEL_GGML_RULE(UNARY, 1, 5, accepts_unary, translate_unary),
+                                  KEEL_GGML_RULE(GLU, 2, 4, accepts_glu, translate_glu),
+                              });
+}
+
+}  // namespace keel::ggml

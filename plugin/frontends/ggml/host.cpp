@@ -1,0 +1,95 @@
+#include "frontends/ggml/host.hpp"
+
+#include <array>
+#include <bit>
+#include <cstddef>
+
+#include "base/errors.hpp"
+#include "base/os.hpp"
+#include "base/terminal.hpp"
+#include "base/text.hpp"
+#include "frontends/ggml/rules.hpp"
+#include "frontends/ggml/tensors.hpp"
+
+namespace keel::ggml {
+namespace {
+
+Host found_host;
+
+template <typename Function>
+Function* find(const void* caller, const char* name) {
+    void* symbol = os::find_symbol_beside(caller, name);
+    if (symbol == nullptr) fail("it has no {}", name);
+    return reinterpret_cast<Function*>(symbol);
+}
+#define FIND(function) find<decltype(function)>(caller, #function)
+
+/// ggml inserts slots in the middle of its tables. So a getter is given words that hold their own places, and shows
+/// where the host has the field after a table.
+template <typename Field, typename Struct>
+void check_layout(Field (*getter)(Struct*), std::size_t place, std::string_view name) {
+    std::array<std::size_t, 256> words{};
+    for (std::size_t i = 0; i < words.size(); ++i) words[i] = i * sizeof(std::size_t);
+    if (std::bit_cast<std::size_t>(getter(reinterpret_cast<Struct*>(words.data()))) != place)
+        fail("its {} has other slots", name);
+}
+#define CHECK_LAYOUT(getter, type, field) check_layout(FIND(getter), offsetof(type, field), #type)
+
+template <typename Number>
+void check_name(const char* (*name_of)(Number), Number number, std::string_view name) {
+    const char* own = name_of(number);
+    if (own == nullptr || lower_case(own) != lower_case(name)) fail("it has another number for {}", name);
+}
+
+void check_numbers(const void* caller) {
+    for (const Rule& rule : op_rules()) check_name(FIND(ggml_op_name), static_cast<ggml_op>(rule.number), rule.name);
+    for (const Formula& formula : unary_formulas())
+        check_name(FIND(ggml_unary_op_name), static_cast<ggml_unary_op>(formula.number), formula.name);
+    for (const Gate& gate : gates())
+        check_name(FIND(ggml_glu_op_name), static_cast<ggml_glu_op>(gate.number), gate.name);
+    for (const auto& [number, type] : known_types())
+        check_name(FIND(ggml_type_name), number, type == ElementType::f8e4m3 ? "f8_e4m3" : to_string(type));
+}
+
+}  // namespace
+
+WhyNot connect_to_host(const void* caller) try {
+    const std::string_view version = FIND(ggml_version)();
+    if (!version.starts_with(KEEL_GGML_VERSION)) fail("its version is {}", version);
+    found_host = {FIND(ggml_backend_buffer_init),
+                  FIND(ggml_log_internal),
+                  FIND(ggml_op_desc),
+                  FIND(ggml_nbytes),
+                  FIND(ggml_prec_get_acc),
+                  FIND(ggml_prec_get_src),
+                  FIND(ggml_rope_yarn_corr_dims)};
+    // The marker of the release that gave the function above its `truncate`.
+    FIND(ggml_rope_get_truncate);
+    if (FIND(ggml_tensor_overhead)() != sizeof(ggml_tensor) + 4 * sizeof(std::size_t))
+        fail("its tensors have another size");
+    CHECK_LAYOUT(ggml_backend_buft_get_device, ggml_backend_buffer_type, device);
+    CHECK_LAYOUT(ggml_backend_buffer_get_size, ggml_backend_buffer, size);
+    CHECK_LAYOUT(ggml_backend_get_device, ggml_backend, device);
+    CHECK_LAYOUT(ggml_backend_dev_backend_reg, ggml_backend_device, reg);
+    CHECK_LAYOUT(ggml_graph_nodes, ggml_cgraph, nodes);
+    check_numbers(caller);
+    return std::nullopt;
+} catch (const Error& error) {
+    return fmt::format(
+        "this is not the ggml {} that Keel was built for: {}. Rebuild Keel with KEEL_LLAMA_CPP_DIR set to the source "
+        "of "
+        "this llama.cpp, which must be from September 2026 or later",
+        KEEL_GGML_VERSION, error.what());
+}
+
+const Host& host() {
+    return found_host;
+}
+
+void log_failure(const char* doing, const char* cause) noexcept try {
+    host().log(GGML_LOG_LEVEL_ERROR, "keel: cannot %s: %s\n", doing, printable(cause, true).c_str());
+} catch (const std::bad_alloc&) {
+    host().log(GGML_LOG_LEVEL_ERROR, "keel: cannot %s\n", doing);
+}
+
+}  // namespace keel::ggml

@@ -1,0 +1,186 @@
+#include "ops/attention/attention.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "base/errors.hpp"
+
+namespace keel {
+namespace {
+
+Shape with_inner(Shape shape, std::size_t inner_axis, std::int64_t size) {
+    shape[shape.size() - 1 - inner_axis] = size;
+    return shape;
+}
+
+/// Broadcast to `shape`, and with all axes before the heads as one.
+TensorRef as_heads(Lowering& lowering, const TensorRef& tensor, Shape shape) {
+    if (shape.size() < 4) shape.insert(shape.begin(), 4 - shape.size(), 1);
+    TensorRef spread = tensor.viewed(tensor.view.broadcast_to(shape));
+    if (shape.size() == 4) return spread;
+    Shape merged(shape.end() - 4, shape.end());
+    merged[0] = spread.view.block_count(3);
+    return lowering.reshape(spread, merged);
+}
+
+}  // namespace
+
+std::vector<Shape> Rope::output_shapes(const Values& inputs) const {
+    return {broadcast_shapes(inputs[0].shape(), broadcast_shapes(inputs[1].shape(), inputs[2].shape()))};
+}
+
+void Rope::lower(Lowering& lowering, const Values& inputs, Values& outputs) const {
+    std::vector<TensorRef> tensors;
+    for (const Value& input : inputs)
+        tensors.push_back(input.tensor.viewed(input.tensor.view.broadcast_to(outputs[0].shape())));
+    const TensorRef& output = outputs[0].tensor = lowering.allocate_for(outputs[0]);
+    lowering.emit({.kind = OpKind::rope, .pairing = pairing}, tensors, output.viewed(output.view.with_new_axis(0)));
+}
+
+Attention::Attention(const Layer& layer) : params{.is_causal = layer.flag("causal", false)} {
+    roles.insert(roles.end(), {params.is_causal ? Role::ignored : Role::mask, Role::scale, Role::sinks});
+    roles.resize(layer.input_types.size());
+    for (std::size_t input = 0; input < roles.size(); ++input) {
+        const bool is_mask = roles[input] == Role::mask || roles[input] == Role::ignored;
+        if (!is_mask || layer.input_types[input] != ElementType::boolean) layer.require_float(input);
+        if (roles[input] == Role::mask) mask = Expression::identity(layer.input_types[input]);
+    }
+    scales_by_head_size = std::ranges::count(roles, Role::scale) == 0;
+}
+
+const Value* Attention::find(Role role, const Values& inputs) const {
+    const auto place = std::ranges::find(roles, role);
+    const Value* value = place == roles.end() ? nullptr : &inputs[place - roles.begin()];
+    return value == nullptr || value->is_absent ? nullptr : value;
+}
+
+Shape Attention::spread_shape(std::size_t part, const Values& inputs) const {
+    const Shape& shape = inputs[1 + part].shape();
+    const Value* repeat = find(part == 0 ? Role::key_repeat : Role::value_repeat, inputs);
+    if (repeat == nullptr) return shape;
+    const Shape all = broadcast_shapes({shape[0], shape[1], 1, shape[2], shape[3]}, repeat->integers());
+    return {all[0], all[1], all[3], all[4]};
+}
+
+Shape Attention::repeated_shape(std::size_t part, const Values& inputs) const {
+    Shape shape = spread_shape(part, inputs);
+    if (const Value* pattern = find(part == 0 ? Role::key_merge : Role::value_merge, inputs)) {
+        shape.insert(shape.begin() + 2, group);
+        return merges.at(part)->output_shapes({{inputs[1 + part].type, shape}, *pattern})[0];
+    }
+    if (group != 1) shape[shape.size() - 3] *= group;
+    return shape;
+}
+
+std::array<TensorRef, 2> Attention::keys_and_values(Lowering& lowering, const Values& inputs) const {
+    std::array<TensorRef, 2> parts = {inputs[1].tensor, inputs[2].tensor};
+    if (keys_are_transposed) parts[0].view = parts[0].view.with_last_axes_swapped();
+    if (find(Role::key_repeat, inputs) == nullptr) return parts;
+
+    bool merges_only_heads = true;
+    for (std::size_t part = 0; part < parts.size(); ++part) {
+        TensorView& view = parts.at(part).view;
+        if (const Shape shape = spread_shape(part, inputs); shape != view.sizes) view = view.broadcast_to(shape);
+        if (merges.at(part) && repeated_shape(part, inputs)[0] != view.sizes[0]) merges_only_heads = false;
+    }
+    if (merges_only_heads) return parts;
+    if (std::ranges::count(roles, Role::key_rows) != 0)
+        refuse("the Reshape that repeats the heads of its KV cache also changes the batch");
+    for (std::size_t part = 0; part < parts.size(); ++part) {
+        TensorView repeats = parts.at(part).view.with_new_axis(2);
+        repeats.sizes[2] = group;
+        repeats.strides[2] = 0;
+        parts.at(part) = lowering.reshape(parts.at(part).viewed(repeats), repeated_shape(part, inputs));
+    }
+    return parts;
+}
+
+Shape Attention::score_shape(const Values& inputs) const {
+    const auto misfit = [&] {
+        refuse("Q {}, K {} and V {} do not fit together", shape_text(inputs[0].shape()), shape_text(inputs[1].shape()),
+               shape_text(inputs[2].shape()));
+    };
+    Shape queries = inputs[0].shape();
+    Shape keys = repeated_shape(0, inputs);
+    Shape values = repeated_shape(1, inputs);
+    if (std::min({queries.size(), keys.size(), values.size()}) < 2) misfit();
+    if (keys_are_transposed) std::swap(keys.back(), keys[keys.size() - 2]);
+    // A mask may broadcast the scores of a single key.
+    const bool has_one_key = keys[keys.size() - 2] == 1;
+    const auto length = common_size(has_one_key ? dynamic_dim : keys[keys.size() - 2], values[values.size() - 2]);
+    if (!length || !common_size(queries.back(), keys.back())) misfit();
+    for (const Role role : {Role::cos, Role::sin}) {
+        if (const Value* table = find(role, inputs)) queries = broadcast_shapes(queries, table->shape());
+    }
+
+    Shape scores = with_inner(queries, 0, has_one_key ? 1 : *length);
+    for (Shape* rows : {&keys, &values}) {
+        (*rows)[rows->size() - 2] = rows->back() = 1;
+        scores = broadcast_shapes(scores, *rows);
+    }
+    for (std::size_t input = 0; input < roles.size(); ++input) {
+        if (roles[input] != Role::mask && roles[input] != Role::least_shape) continue;
+        const Shape operand = roles[input] == Role::mask ? inputs[input].shape() : inputs[input].integers();
+        if (!operand.empty() && operand.back() != 1 && !common_size(operand.back(), *length))
+            refuse("a mask of shape {} does not fit {} keys", shape_text(operand), *length);
+        scores = broadcast_shapes(scores, operand);
+    }
+    if (!common_size(scores.back(), *length)) misfit();
+    return scores;
+}
+
+std::vector<Shape> Attention::output_shapes(const Values& inputs) const {
+    const Shape scores = score_shape(inputs);
+    return {with_inner(scores, 0, inputs[2].shape().back())};
+}
+
+void Attention::lower(Lowering& lowering, const Values& inputs, Values& outputs) const {
+    const TensorRef& queries = inputs[0].tensor;
+    const auto [keys, values] = keys_and_values(lowering, inputs);
+    const std::int64_t length = values.view.inner_size(1);
+    const Shape& shape = outputs[0].shape();
+    const Shape query_shape = with_inner(shape, 0, queries.view.inner_size());
+
+    KernelDesc op{.kind = OpKind::attention, .expression = mask, .attention = params, .pairing = pairing};
+    // As in OpenVINO, the first query is at the first key, unless a KV cache holds keys before it.
+    op.attention.past = follows_past ? length - shape[shape.size() - 2] : 0;
+    if (scales_by_head_size)
+        op.attention.scale = static_cast<float>(1 / std::sqrt(static_cast<double>(queries.view.inner_size())));
+    if (const Value* scale = find(Role::scale, inputs)) {
+        if (scale->tensor.view.count() != 1)
+            refuse("its scale has shape {}, and must be one number", shape_text(scale->shape()));
+        op.attention.scale = scale->tensor.floats()[0];
+    }
+
+    std::vector<TensorRef> tensors = {as_heads(lowering, queries, query_shape)};
+    for (const TensorRef* rows : {&keys, &values}) {
+        Shape own = with_inner(with_inner(shape, 0, rows->view.inner_size()), 1, length);
+        if (own.size() > 2) own[own.size() - 3] = std::max(keys.view.inner_size(2), values.view.inner_size(2));
+        tensors.push_back(as_heads(lowering, *rows, own));
+        // A batch of one beam can still have its keys in other rows.
+        if (find(Role::key_rows, inputs) != nullptr) tensors.back().view.strides[0] = rows->view.strides[0];
+    }
+    for (const Role role : {Role::cos, Role::sin}) {
+        if (const Value* table = find(role, inputs)) tensors.push_back(as_heads(lowering, table->tensor, query_shape));
+    }
+    if (const Value* sinks = find(Role::sinks, inputs)) {
+        op.attention.has_sinks = true;
+        tensors.push_back(as_heads(lowering, sinks->tensor, with_inner(shape, 0, 1)));
+    }
+    if (const Value* key_rows = find(Role::key_rows, inputs)) {
+        op.attention.has_key_rows = true;
+        tensors.push_back(key_rows->tensor.viewed(key_rows->tensor.view.broadcast_to({shape[0], length})));
+    }
+    for (std::size_t input = 0; input < roles.size(); ++input) {
+        if (roles[input] == Role::mask)
+            tensors.push_back(as_heads(lowering, inputs[input].tensor, with_inner(shape, 0, length)));
+    }
+    outputs[0].tensor = lowering.allocate_for(outputs[0], shape.size() <= 4 ? output_order : Shape{});
+    lowering.emit(std::move(op), tensors, as_heads(lowering, outputs[0].tensor, shape));
+}
+
+void add_attention_rules(LayerRules& rules) {
+    rules["ScaledDotProductAttention"] = rule_for<Attention>(3, 6);
+}
+
+}  // namespace keel

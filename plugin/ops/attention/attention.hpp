@@ -1,0 +1,85 @@
+#pragma once
+
+#include <array>
+
+#include "frontends/openvino/layer.hpp"
+
+namespace keel {
+
+/// x * cos + turned(x) * sin along the last axis. The inputs are x, cos and sin.
+class Rope : public Operation {
+public:
+    explicit Rope(Pairing pairs) : pairing(pairs) {}
+
+    std::vector<Shape> output_shapes(const Values& inputs) const override;
+    void lower(Lowering& lowering, const Values& inputs, Values& outputs) const override;
+
+    Pairing pairing;
+};
+
+/// The first inputs are Q [..., T, D], K [..., L, D] and V [..., L, Dv].
+class Attention : public Operation {
+public:
+    /// `least_shape` is the sizes to which a mask was broadcast, and so the scores are too.
+    /// Where the model repeats the heads of K and V, `key_repeat` and `value_repeat` are the sizes that it broadcasts
+    /// them to. `key_merge` and `value_merge` are the patterns of `merges`.
+    enum class Role {
+        query,
+        key,
+        value,
+        scale,
+        cos,
+        sin,
+        sinks,
+        key_rows,
+        mask,
+        least_shape,
+        key_repeat,
+        value_repeat,
+        key_merge,
+        value_merge,
+        ignored
+    };
+
+    Attention() = default;
+    explicit Attention(const Layer& layer);
+
+    std::vector<Shape> output_shapes(const Values& inputs) const override;
+    void lower(Lowering& lowering, const Values& inputs, Values& outputs) const override;
+    bool reads_on_host(std::size_t input) const override {
+        return roles[input] == Role::scale || (roles[input] >= Role::least_shape && roles[input] < Role::ignored);
+    }
+    bool sums_products() const override { return true; }
+
+    /// Of each input. Those of the mask are its operands, in order.
+    std::vector<Role> roles = {Role::query, Role::key, Role::value};
+    Expression mask;
+    AttentionParams params;
+    Pairing pairing = Pairing::none;
+    bool scales_by_head_size = false;
+    bool keys_are_transposed = false;
+    bool follows_past =
+        false;               ///< K and V start with those of earlier inferences, so the last query is at the last key
+    std::int64_t group = 1;  ///< how often the model repeats each head of K and V
+    Shape output_order;      ///< as a MatMul's
+
+    /// For K and V, the Reshape that joins the repeats to the heads, where only a request tells that it does no more.
+    std::array<OperationPtr, 2> merges;
+
+private:
+    const Value* find(Role role, const Values& inputs) const;
+
+    /// K as part 0 and V as part 1, after the broadcast that repeats their heads, but with each head once.
+    Shape spread_shape(std::size_t part, const Values& inputs) const;
+
+    /// The same with every repeat, as the model's attention reads them.
+    Shape repeated_shape(std::size_t part, const Values& inputs) const;
+
+    /// K and V for the op, which repeats heads by itself.
+    std::array<TensorRef, 2> keys_and_values(Lowering& lowering, const Values& inputs) const;
+
+    /// [..., T, L]
+    Shape score_shape(const Values& inputs) const;
+};
+
+}  // namespace keel

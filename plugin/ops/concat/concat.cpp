@@ -1,0 +1,40 @@
+#include "ops/concat/concat.hpp"
+
+#include "base/errors.hpp"
+#include "base/limits.hpp"
+
+namespace keel {
+
+std::vector<Shape> Concat::output_shapes(const Values& inputs) const {
+    Shape shape = inputs[0].shape();
+    const std::size_t joined = normalise_axis(axis_, shape.size());
+    for (std::size_t i = 1; i < inputs.size(); ++i) {
+        const Shape& next = inputs[i].shape();
+        const auto misfit = [&] {
+            refuse("shapes {} and {} do not join on axis {}", shape_text(inputs[0].shape()), shape_text(next), axis_);
+        };
+        if (next.size() != shape.size()) misfit();
+        for (std::size_t axis = 0; axis < shape.size(); ++axis) {
+            const auto size = common_size(shape[axis], next[axis]);
+            if (axis != joined && !size) misfit();
+            if (axis != joined) shape[axis] = size.value_or(dynamic_dim);
+        }
+        shape[joined] =
+            shape[joined] == dynamic_dim || next[joined] == dynamic_dim ? dynamic_dim : shape[joined] + next[joined];
+        // Checked as it grows, since a sum over very many inputs could overflow.
+        limits::check_shape(shape);
+    }
+    return {shape};
+}
+
+void Concat::lower(Lowering& lowering, const Values& inputs, Values& outputs) const {
+    const TensorRef output = outputs[0].tensor = lowering.allocate_for(outputs[0]);
+    const std::size_t axis = normalise_axis(axis_, output.view.rank());
+    std::int64_t start = 0;
+    for (const Value& input : inputs) {
+        lowering.copy(input.tensor, output.viewed(output.view.sliced(axis, start, input.shape()[axis])));
+        start += input.shape()[axis];
+    }
+}
+
+}  // namespace keel

@@ -1,0 +1,132 @@
+#include "ops/convolution/convolution.hpp"
+
+#include "base/errors.hpp"
+
+namespace keel {
+namespace {
+
+std::int64_t times(std::int64_t first, std::int64_t second) {
+    return first == dynamic_dim || second == dynamic_dim ? dynamic_dim : element_count({first, second});
+}
+
+}  // namespace
+
+Convolution::Convolution(const Layer& layer, bool is_grouped, bool is_transposed)
+    : window_(layer),
+      is_grouped_(is_grouped),
+      is_transposed_(is_transposed),
+      has_output_sizes_(layer.input_types.size() > 2),
+      output_padding_(per_axis(layer, "output_padding", window_.rank(), 0, 0)) {
+    layer.require_float(0);
+    layer.require_float(1);
+    layer.require_integer(2);
+    // Old converters write zeros here on every convolution.
+    if (!is_transposed && output_padding_ != Shape(window_.rank()))
+        refuse("Keel does not act on its attribute output_padding, which only a transposed convolution has");
+}
+
+TensorView Convolution::by_column(const TensorView& filters) const {
+    return (is_grouped_ ? filters : filters.with_new_axis(0)).with_axis_last(is_transposed_ ? 1 : 2);
+}
+
+void Convolution::add_transposed_axis(Geometry& geometry, std::size_t axis, std::int64_t taps,
+                                      const Values& inputs) const {
+    std::int64_t& output_size = geometry.shape.emplace_back(dynamic_dim);
+    if (has_output_sizes_) {
+        if (!inputs[sizes_input()].has_data()) return;
+        const Shape sizes = inputs[sizes_input()].integers();
+        if (sizes.size() != window_.rank() || sizes[axis] < 0)
+            refuse("the output's sizes are {}, and must be {} that are not negative", shape_text(sizes),
+                   window_.rank());
+        output_size = element_count({sizes[axis]});
+    }
+    const std::int64_t size = inputs[0].shape()[axis + 2];
+    if (size == dynamic_dim || taps == dynamic_dim) return;
+    WindowAxis& window = geometry.window.axes[image_axes - window_.rank() + axis] = window_.stated(axis, taps);
+    const std::int64_t whole = (size - 1) * window.stride + window.span() + output_padding_[axis];
+    if (!has_output_sizes_) {
+        output_size = whole - window.pad_begin - window.pad_end;
+        if (output_size < 0) refuse("the pads of axis {} are more than its {} outputs", axis + 2, whole);
+    } else if (window_.pads_itself()) {
+        // OpenVINO gives the odd pad to the other end than in a plain convolution.
+        window_.share_padding(window, whole - output_size);
+        std::swap(window.pad_begin, window.pad_end);
+    }
+}
+
+Convolution::Geometry Convolution::geometry(const Values& inputs) const {
+    const Shape& image = inputs[0].shape();
+    const Shape& given = weights ? weights_shape : inputs[1].shape();
+    window_.require_image(image);
+    if (!fits_filters(given)) refuse("the filters have shape {}, and need rank {}", shape_text(given), filter_rank());
+    const Shape filters = by_column({.sizes = given, .strides = given}).sizes;
+    if (filters[0] == 0) refuse("the filters have no groups");
+    if (const std::int64_t channels = times(filters[0], filters.back()); !common_size(image[1], channels))
+        refuse("the input has {} channels, and filters {} take {}", image[1], shape_text(given), channels);
+
+    Geometry result{{.groups = filters[0], .is_transposed = is_transposed_}, {image[0], times(filters[0], filters[1])}};
+    for (std::size_t axis = 0; axis < window_.rank(); ++axis) {
+        const std::int64_t taps = filters[axis + 2];
+        if (is_transposed_) {
+            add_transposed_axis(result, axis, taps, inputs);
+        } else if (result.shape.emplace_back(window_.output_size(axis, taps, image[axis + 2])) != dynamic_dim) {
+            result.window.axes[image_axes - window_.rank() + axis] = window_.over(axis, taps, image[axis + 2]);
+        }
+    }
+    return result;
+}
+
+std::vector<Shape> Convolution::output_shapes(const Values& inputs) const {
+    return {broadcast_with_operands(geometry(inputs).shape, inputs)};
+}
+
+void Convolution::lower(Lowering& lowering, const Values& inputs, Values& outputs) const {
+    const auto [window, shape] = geometry(inputs);
+    std::vector<TensorRef> tensors = {as_image(inputs[0].tensor)};
+    if (!weights) {
+        const TensorView filters = by_column(inputs[1].tensor.view);
+        const TensorRef matrix =
+            lowering.reshape(inputs[1].tensor.viewed(filters), {shape[1], window.taps() * filters.inner_size()});
+        tensors.push_back(matrix.viewed(matrix.view.with_last_axes_swapped()));
+    }
+    KernelDesc op{.kind = OpKind::convolution, .matmul = params, .window = window};
+    const bool is_fused = shape == outputs[0].shape();
+    if (is_fused) {
+        op.expression = expression;
+        std::vector<TensorRef> operands;
+        append_operands(operands, inputs, shape);
+        for (const TensorRef& operand : operands) tensors.push_back(as_image(operand));
+    }
+    const TensorRef result = outputs[0].tensor = allocate_channels_last(lowering, storage_type(inputs[0].type), shape);
+    lowering.emit(std::move(op), tensors, as_image(result), weights);
+    if (!is_fused) apply_epilogue(lowering, result, inputs, outputs[0]);
+}
+
+/// A step of its own, for operands that broadcast the result, as in squeeze-and-excitation.
+void Convolution::apply_epilogue(Lowering& lowering, const TensorRef& result, const Values& inputs,
+                                 Value& output) const {
+    Expression tail = expression;
+    for (Term& term : tail.terms) {
+        if (term.op == ScalarOp::result) term = {.op = ScalarOp::operand, .integer = expression.operand_count()};
+    }
+    std::vector<TensorRef> operands;
+    append_operands(operands, inputs, output.shape());
+    operands.push_back(result.viewed(result.view.broadcast_to(output.shape())));
+    for (TensorRef& operand : operands) operand.view = operand.view.with_axis_last(1);
+    output.tensor = allocate_channels_last(lowering, ElementType::f32, output.shape());
+    lowering.emit({.expression = tail}, operands, output.tensor.viewed(output.tensor.view.with_axis_last(1)));
+}
+
+void add_convolution_rules(LayerRules& rules) {
+    for (const bool is_grouped : {false, true}) {
+        for (const bool is_transposed : {false, true}) {
+            const std::string name =
+                fmt::format("{}Convolution{}", is_grouped ? "Group" : "", is_transposed ? "BackpropData" : "");
+            rules[name] = {2, is_transposed ? 3U : 2U, [=](const Layer& layer) {
+                               return std::make_shared<Convolution>(layer, is_grouped, is_transposed);
+                           }};
+        }
+    }
+}
+
+}  // namespace keel

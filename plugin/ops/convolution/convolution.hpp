@@ -1,0 +1,49 @@
+#pragma once
+
+#include "ops/elementwise/elementwise.hpp"
+#include "ops/windows.hpp"
+
+namespace keel {
+
+/// Plain, grouped and transposed. With `weights`, the filters are no input of the node.
+class Convolution : public Fusable {
+public:
+    Convolution(const Layer& layer, bool is_grouped, bool is_transposed);
+
+    std::shared_ptr<Fusable> clone() const override { return std::make_shared<Convolution>(*this); }
+    bool takes_epilogue(const Values& /*inputs*/) const override { return true; }
+    const Weights* packed_weights() const override { return weights.get(); }
+    bool sums_products() const override { return true; }
+    bool reads_on_host(std::size_t input) const override { return has_output_sizes_ && input == sizes_input(); }
+    std::vector<Shape> output_shapes(const Values& inputs) const override;
+    void lower(Lowering& lowering, const Values& inputs, Values& outputs) const override;
+
+    bool fits_filters(const Shape& shape) const { return shape.size() == filter_rank(); }
+
+    /// The model's filters as [groups, output channels of one, taps..., input channels of one].
+    TensorView by_column(const TensorView& filters) const;
+
+    std::shared_ptr<const Weights> weights;
+    Shape weights_shape;
+    MatmulParams params;
+
+private:
+    struct Geometry {
+        WindowParams window;
+        Shape shape;  ///< of the output, before the epilogue's operands broadcast it
+    };
+
+    std::size_t filter_rank() const { return window_.rank() + (is_grouped_ ? 3 : 2); }
+    std::size_t sizes_input() const { return weights ? 1 : 2; }
+    Geometry geometry(const Values& inputs) const;
+    void add_transposed_axis(Geometry& geometry, std::size_t axis, std::int64_t taps, const Values& inputs) const;
+    void apply_epilogue(Lowering& lowering, const TensorRef& result, const Values& inputs, Value& output) const;
+
+    WindowAttributes window_;
+    bool is_grouped_;
+    bool is_transposed_;
+    bool has_output_sizes_;
+    Shape output_padding_;
+};
+
+}  // namespace keel

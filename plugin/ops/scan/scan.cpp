@@ -1,0 +1,48 @@
+#include "base/errors.hpp"
+#include "frontends/openvino/layer.hpp"
+
+namespace keel {
+namespace {
+
+class CumSum : public Operation {
+public:
+    explicit CumSum(const Layer& layer)
+        : exclusive_(layer.flag("exclusive", false)), reverse_(layer.flag("reverse", false)) {
+        if (layer.input_types[0] == ElementType::boolean) refuse("it takes numbers, not booleans");
+        layer.require_integer(1);
+    }
+
+    bool reads_on_host(std::size_t input) const override { return input == 1; }
+
+    std::vector<Shape> output_shapes(const Values& inputs) const override {
+        if (inputs.size() == 1 || inputs[1].has_data()) axis_of(inputs);
+        return {inputs[0].shape()};
+    }
+
+    void lower(Lowering& lowering, const Values& inputs, Values& outputs) const override {
+        const auto as_rows = [&](const TensorRef& tensor) {
+            const TensorView rows = tensor.view.with_axis_last(axis_of(inputs));
+            const std::int64_t length = rows.inner_size();
+            return tensor.viewed(reverse_ ? rows.sliced(rows.rank() - 1, length - 1, length, -1) : rows);
+        };
+        outputs[0].tensor = lowering.allocate_for(outputs[0]);
+        lowering.emit({.kind = OpKind::scan, .sequence = {.exclusive = exclusive_}}, {as_rows(inputs[0].tensor)},
+                      as_rows(outputs[0].tensor));
+    }
+
+private:
+    static std::size_t axis_of(const Values& inputs) {
+        return normalise_axis(inputs.size() > 1 ? inputs[1].integer() : 0, inputs[0].rank());
+    }
+
+    bool exclusive_;
+    bool reverse_;
+};
+
+}  // namespace
+
+void add_scan_rules(LayerRules& rules) {
+    rules["CumSum"] = rule_for<CumSum>(1, 2);
+}
+
+}  // namespace keel
