@@ -21,7 +21,7 @@ build_llama() {
     local folder
     folder=$KEEL_DEV_CACHE/llama-build-$({ realpath "$llama_tree" && g++ -march=native -dM -E - </dev/null | sort; } | cksum | cut -d ' ' -f 1)
     export KEEL_LLAMA_BIN=$folder/bin KEEL_LLAMA_CPP_DIR=$llama_tree LLAMA_CPP_LIB_PATH=$folder/bin
-    [[ -e $folder/build.ninja ]] || say "building llama.cpp, once: about 5 minutes on 2 cores"
+    [[ -e $folder/build.ninja ]] || say "building llama.cpp, once: about 3 minutes on 2 cores"
     quietly cmake -S "$(realpath "$llama_tree")" -B "$folder" -G Ninja -DCMAKE_BUILD_TYPE=Release -DBUILD_SHARED_LIBS=ON \
         -DLLAMA_BUILD_SERVER=OFF -DLLAMA_BUILD_APP=OFF -DLLAMA_OPENSSL=OFF -DGGML_RPC=ON -DGGML_CCACHE=OFF \
         -DCMAKE_PROJECT_llama.cpp_INCLUDE="$PWD/cmake/llama_build_time.cmake"
