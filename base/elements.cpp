@@ -19,47 +19,39 @@ struct TypeFacts {
     std::string_view name;
     int bits;
     Family family;
+    std::string_view decoder;
 };
 
 // In the order of ElementType.
 constexpr auto type_facts = std::to_array<TypeFacts>({
-    {"f32", 32, Family::real},
-    {"f16", 16, Family::real},
-    {"bf16", 16, Family::real},
+    {"f32", 32, Family::real, "f32"},
+    {"f16", 16, Family::real, "f16"},
+    {"bf16", 16, Family::real, "bf16"},
     {"f64", 64, Family::real},
     {"boolean", 8, Family::truth},
-    {"i8", 8, Family::signed_integer},
+    {"i8", 8, Family::signed_integer, "integer"},
     {"i16", 16, Family::signed_integer},
     {"i32", 32, Family::signed_integer},
     {"i64", 64, Family::signed_integer},
-    {"u8", 8, Family::unsigned_integer},
+    {"u8", 8, Family::unsigned_integer, "integer"},
     {"u16", 16, Family::unsigned_integer},
     {"u32", 32, Family::unsigned_integer},
     {"u64", 64, Family::unsigned_integer},
-    {"u4", 4, Family::unsigned_integer},
-    {"i4", 4, Family::signed_integer},
-    {"nf4", 4, Family::real},
-    {"f4e2m1", 4, Family::real},
-    {"f8e4m3", 8, Family::real},
-    {"f8e5m2", 8, Family::real},
+    {"u4", 4, Family::unsigned_integer, "integer"},
+    {"i4", 4, Family::signed_integer, "integer"},
+    {"nf4", 4, Family::real, "table"},
+    {"f4e2m1", 4, Family::real, "integer"},
+    {"f8e4m3", 8, Family::real, "f8e4m3"},
+    {"f8e5m2", 8, Family::real, "f8e5m2"},
     {"f8e8m0", 8, Family::real},
-    {"u2", 2, Family::unsigned_integer},
-    {"u3", 3, Family::unsigned_integer},
-    // Views of blocks count bytes.
-    {"q4_0", 8, Family::real},
-    {"q4_1", 8, Family::real},
-    {"q5_0", 8, Family::real},
-    {"q5_1", 8, Family::real},
-    {"q8_0", 8, Family::real},
-    {"q4_k", 8, Family::real},
-    {"q5_k", 8, Family::real},
-    {"q6_k", 8, Family::real},
-    {"mxfp4", 8, Family::real},
-    {"iq4_nl", 8, Family::real},
+    {"u2", 2, Family::unsigned_integer, "integer"},
+    {"u3", 3, Family::unsigned_integer, "integer"},
+    // All of ggml's blocks. Their views count bytes.
+    {"", 8, Family::real, "integer"},
 });
 
 const TypeFacts& facts(ElementType type) {
-    return type_facts[static_cast<std::size_t>(type)];
+    return type_facts[static_cast<std::size_t>(std::min(type, ElementType::q4_0))];
 }
 
 // Constants in a mapped file need not be aligned.
@@ -88,7 +80,7 @@ std::uint64_t read_u3(const std::byte* data, std::int64_t index) {
 }  // namespace
 
 std::string_view to_string(ElementType type) {
-    return facts(type).name;
+    return is_block(type) ? block_format(type).name : facts(type).name;
 }
 int bit_width(ElementType type) {
     return facts(type).bits;
@@ -104,6 +96,11 @@ bool is_integer(ElementType type) {
 }
 bool is_weight_only(ElementType type) {
     return type >= ElementType::u4;
+}
+
+std::string_view decoder_of(ElementType type) {
+    const bool has_own_table = is_block(type) && !block_format(type).table.empty() && !block_format(type).is_fp4();
+    return has_own_table ? "" : facts(type).decoder;
 }
 
 std::optional<ElementType> parse_element_type(std::string_view name) {

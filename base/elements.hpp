@@ -17,6 +17,9 @@ bool is_integer(ElementType type);
 /// Whether only constants can have this type.
 bool is_weight_only(ElementType type);
 
+/// The file in kernels_cl/formats/ that reads packed weights of this type. It is empty where there is none.
+std::string_view decoder_of(ElementType type);
+
 std::size_t bytes_for(ElementType type, std::int64_t count);
 
 std::uint64_t load_bits(ElementType type, const std::byte* data, std::int64_t index);

@@ -4,10 +4,48 @@
 #include <cmath>
 #include <limits>
 
+#include "base/blocks.hpp"
 #include "base/errors.hpp"
 #include "base/text.hpp"
 
 namespace keel {
+namespace {
+
+std::string runs_text(const std::vector<BitRun>& runs) {
+    std::string text;
+    for (const BitRun& run : runs) {
+        text += fmt::format(" | read(block, i, {}, {}, {}, {}", run.start, run.width, run.place, run.first);
+        for (const BitAxis& axis : run.axes) text += fmt::format(", {}, {}", axis.count, axis.stride);
+        text += ")";
+    }
+    return "(0u" + text + ")";
+}
+
+/// The constants that formats/blocks.cl lists.
+void describe(Jit& jit, const BlockFormat& format) {
+    std::array<std::uint32_t, 4> table{};
+    for (std::size_t code = 0; code < format.table.size(); ++code)
+        table.at(code / 4) |= static_cast<std::uint32_t>(format.table[code] + format.zero) << code % 4 * 8;
+    const std::string name(format.name);
+    jit.integer(name + "_length", format.length)
+        .integer(name + "_bytes", format.bytes)
+        .integer(name + "_group", format.group)
+        .integer(name + "_code_bits", format.code_bits)
+        .integer(name + "_zero", format.zero)
+        .flag(name + "_has_signed_codes", format.has_signed_codes)
+        .flag(name + "_has_table", !format.table.empty())
+        .code(name + "_table",
+              fmt::format("(uint4)({:#x}u, {:#x}u, {:#x}u, {:#x}u)", table[0], table[1], table[2], table[3]))
+        .code(name + "_codes(read, block, i)", runs_text(format.codes))
+        .integer(name + "_scale_bytes", format.scale_bytes())
+        .integer(name + "_scale_at", format.scale_at)
+        .integer(name + "_offset_at", format.offset_at)
+        .integer(name + "_factor_bits", format.factor_bits)
+        .integer(name + "_factor_zero", format.factor_zero)
+        .code(name + "_factors(read, block, i)", runs_text(format.factors));
+}
+
+}  // namespace
 
 std::string float_literal(float value) {
     if (std::isnan(value)) return "NAN";
@@ -26,6 +64,10 @@ Jit& Jit::flag(const std::string& name, bool value) {
     return code(name, value ? "1" : "0");
 }
 Jit& Jit::type(const std::string& name, ElementType value) {
+    if (is_block(value) && !defines(fmt::format("{}_length", to_string(value)))) {
+        describe(*this, block_format(value));
+        macros_["FOR_EACH_BLOCK_TYPE(X)"] += fmt::format(" X({})", to_string(value));
+    }
     return symbol(name, to_string(value));
 }
 

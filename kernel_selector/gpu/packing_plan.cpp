@@ -1,7 +1,5 @@
 #include "kernel_selector/gpu/packing_plan.hpp"
 
-#include <fmt/core.h>
-
 #include "base/elements.hpp"
 #include "kernel_selector/variants/common.hpp"
 
@@ -22,29 +20,11 @@ Launch over_items(std::string kernel, std::int64_t items, std::int64_t tiles, co
     return launch;
 }
 
-std::string runs_text(const std::vector<BitRun>& runs) {
-    std::string text;
-    for (const BitRun& run : runs)
-        text +=
-            fmt::format(" X({}, {}, {}, {}, {}, {})", run.first, run.count, run.start, run.width, run.place, run.step);
-    return text;
-}
-
 Launch block_launch(const PackingJob& job) {
     const WeightLayout& layout = job.layout;
-    const BlockFormat& format = block_format(layout.codes);
     Launch launch =
         over_items("pack_blocks", layout.depth / packed_depth_step * packed_columns, layout.tiles(), layout);
-    launch.jit.integer("BLOCK_LENGTH", format.length)
-        .integer("BLOCK_BYTES", format.bytes)
-        .integer("CODE_BITS", format.code_bits)
-        .integer("FACTOR_BITS", format.factor_bits)
-        .integer("SCALE_AT", format.scale_at)
-        .integer("SCALE_BYTES", format.scale_bytes())
-        .integer("OFFSET_AT", format.offset_at)
-        .code("SIGN_FLIP", layout.codes == ElementType::q8_0 ? "0x80808080u" : "0u")
-        .code("CODE_RUNS(X)", runs_text(format.codes))
-        .code("FACTOR_RUNS(X)", runs_text(format.factors));
+    launch.jit.type("BLOCK_TYPE", layout.codes);
     launch.add({input_buffer(0), job.codes.offset, job.codes.strides[0], layout.columns,
                 static_cast<std::int32_t>(layout.depth), output_buffer, job.offset, layout.tile_bytes(),
                 layout.scales_offset(), layout.zeros_offset(), layout.factors_offset()});
@@ -69,7 +49,7 @@ Launch code_launch(const PackingJob& job) {
 
 bool has_packing_kernel(const PackingJob& job) {
     const WeightLayout& layout = job.layout;
-    return layout.code_bits() >= 4 && layout.depth > 0 && layout.depth <= largest_depth &&
+    return (is_block(layout.codes) || layout.code_bits() >= 4) && layout.depth > 0 && layout.depth <= largest_depth &&
            job.offset % copied_bytes == 0;
 }
 

@@ -17,16 +17,14 @@ constexpr std::int64_t elements_per_cpu_item = 4096;
 constexpr double operations_per_element = 8;
 
 void define_decoder(Jit& jit, const WeightLayout& weights) {
-    const ElementType codes = weights.codes;
-    std::string name = weights.has_integer_codes() || is_integer(codes) ? "integer" : std::string(to_string(codes));
-    if (codes == ElementType::nf4 || !weights.codebook.empty()) {
+    const std::string_view decoder = weights.codebook.empty() ? decoder_of(weights.codes) : "table";
+    if (decoder == "table") {
         std::vector<float> table = weights.codebook;
         if (table.empty()) table.assign(nf4_values.begin(), nf4_values.end());
         table.resize(weights.code_bits() <= 4 ? 16 : 256);
         jit.reals("CODE_TABLE", table);
-        name = "table";
     }
-    jit.file("DECODER", "formats/" + name + ".cl");
+    jit.file("DECODER", fmt::format("formats/{}.cl", decoder));
 }
 
 }  // namespace
@@ -45,8 +43,8 @@ void add_output(Launch& launch, const KernelDesc& op) {
 
 void add_packed_weights(Launch& launch, const WeightLayout& weights, int prefetch_bytes) {
     define_decoder(launch.jit, weights);
-    const bool is_fp4 = weights.codes == ElementType::f4e2m1 || weights.codes == ElementType::mxfp4;
     const BlockFormat blocks = is_block(weights.codes) ? block_format(weights.codes) : BlockFormat{};
+    const bool is_fp4 = weights.codes == ElementType::f4e2m1 || blocks.is_fp4();
     launch.jit.integer("CODE_BITS", weights.code_bits())
         .integer("WEIGHT_GROUP", weights.group)
         .integer("SCALE_BYTES", bit_width(weights.scales) / 8)
@@ -55,6 +53,7 @@ void add_packed_weights(Launch& launch, const WeightLayout& weights, int prefetc
         .integer("SHARED_ZERO", is_fp4 ? block_format(ElementType::mxfp4).zero : weights.shared_zero)
         .flag("WEIGHT_OFFSETS", blocks.has_offsets())
         .integer("FACTOR_BITS", blocks.factor_bits)
+        .integer("FACTOR_ZERO", blocks.factor_zero)
         .flag("FP4_CODES", is_fp4)
         .flag("GGML_BLOCKS", is_block(weights.codes))
         .integer("PREFETCH_BYTES", prefetch_bytes);

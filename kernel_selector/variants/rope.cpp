@@ -35,13 +35,7 @@ KernelPlan plan_rope(int width, const KernelDesc& op, const DeviceFacts& device)
         .integer("LARGEST_CODE", Arithmetic{}.largest_code())
         .integer("PAIRING", static_cast<int>(op.pairing))
         .symbol("STORE_ROUNDING_0", rounding_function(final_store(op)));
-    if (is_block(op.output.type)) {
-        const BlockFormat& format = block_format(op.output.type);
-        launch.jit.integer("BLOCK_BITS", format.code_bits)
-            .integer("BLOCK_ZERO", format.zero)
-            .flag("BLOCK_OFFSET", format.has_offsets())
-            .flag("BLOCK_IQ4", format.type == ElementType::iq4_nl);
-    }
+    if (is_block(op.output.type)) launch.jit.type("BLOCK_TYPE", op.output.type);
     add_spans(launch, op.output, device, quantises || is_block(op.output.type) ? cache_block : width);
     for (const std::size_t input : {std::size_t{0}, parts - 1, rotates ? parts : 0, rotates ? parts + 1 : 0})
         launch.add({input_buffer(input), view_argument(views[input])});

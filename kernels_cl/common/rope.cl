@@ -1,7 +1,7 @@
 // The rotary embedding, and the write into a KV cache. The first part is rotated, and a second one is only stored.
 //
 // OUTPUT_TYPE, QUANTISES  the element type of the output, and whether it is the blocks of common/cache_rows.cl
-// BLOCK_BITS              defined where the output is one of ggml's types, as formats/write_block.cl says
+// BLOCK_TYPE              defined where the output is one of ggml's types, as formats/write_block.cl says
 // INDEX_TYPE              defined where an index moves each row: as it is written under INDEXES_OUTPUT, else as it is
 // read
 //
@@ -12,7 +12,7 @@
 #include "common/rotation.cl"
 #include "common/spans.cl"
 #include "common/view.cl"
-#ifdef BLOCK_BITS
+#ifdef BLOCK_TYPE
 #include "formats/write_block.cl"
 #endif
 
@@ -55,13 +55,13 @@ __kernel void rope(SPAN_PARAMS, __global const STORED(INPUT_TYPE) * rotated, Vie
     x += INDEXES_OUTPUT ? 0 : index * axis_stride;
 #endif
 
-#ifdef BLOCK_BITS
+#ifdef BLOCK_TYPE
     for (int at = first; at < end; at += CACHE_BLOCK) {
         float values[CACHE_BLOCK];
 #define READ_VALUES(i) \
     VSTORE(KEEL_STORE(0, read_rotated(x, stride, &rotation, at + (i) * VEC, VEC)), values + (i) * VEC);
         FOR_EACH_VECTOR_OF_BLOCK(READ_VALUES)
-        write_block(values, output + at / CACHE_BLOCK * BLOCK_BYTES);
+        write_block(values, output + at / CACHE_BLOCK * FORMAT(bytes));
     }
 #elif QUANTISES
     for (int at = first; at < end; at += CACHE_BLOCK) {

@@ -7,8 +7,9 @@
 #include "common/scaling.cl"
 
 // On a CPU a step is a whole group of weights, whose scales are then decoded once. GPUs split the sum more finely.
-// A step takes whole words of high bits, so that the compiler knows where each lies.
-#define STEP_DEPTH (HIGH_BITS > 0 ? 32 : VEC > 1 && WEIGHT_GROUP > 0 ? WEIGHT_GROUP : BLOCK)
+// Where the codes of a block share their words with the next, a step takes 32, so that each shift is a constant.
+#define STEPS_OF_32 (GGML_BLOCKS && CODE_BITS % 4 != 0)
+#define STEP_DEPTH (STEPS_OF_32 ? 32 : VEC > 1 && WEIGHT_GROUP > 0 ? WEIGHT_GROUP : BLOCK)
 #define PART_DEPTH SMALLER(BLOCK, DOT_DEPTH(FP4_CODES ? 5 : CODE_BITS))
 
 typedef RECORD_SPACE const uint* Rows;
@@ -21,7 +22,7 @@ INLINE void add_part(vint raw[TILE_M][TILE_V], Rows codes, const Columns columns
     vint partial[TILE_M][TILE_V];
     FOR_TILE(r, v) partial[r][v] = 0;
     UNROLL for (uint q = 0; q < PART_DEPTH / 4; ++q) {
-        if (q % 2 == 0 && HIGH_BITS == 0) FOR_EACH_LINE(v) prefetch_columns(columns[v], k + q * 4, 8);
+        if (q % 2 == 0 && !STEPS_OF_32) FOR_EACH_LINE(v) prefetch_columns(columns[v], k + q * 4, 8);
         vuint quad[TILE_V];
         FOR_TILE_VECTORS(v) quad[v] = decode_quad(columns[v], k, q);
         FOR_TILE_ROWS(r) {
@@ -71,7 +72,7 @@ INLINE void add_step(TALLY_PARAM vfloat sums[TILE_M][TILE_V], const Rows* rows, 
                      uint depth) {
     Group groups[TILE_V];
     Rows records = *rows + (long)(k / BLOCK) * BLOCK_WORDS;
-#if HIGH_BITS > 0
+#if STEPS_OF_32
     k = k / 32 * 32;
     FOR_EACH_LINE(v) prefetch_columns(columns[v], k, 32);
     UNROLL for (uint done = 0; done < 32; done += BLOCK) {

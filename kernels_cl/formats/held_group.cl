@@ -20,8 +20,12 @@ INLINE HeldGroup load_group(Columns columns, uint k) {
     if (ZERO_POINTS)
         held.shift = columns.zeros[group_at(k) * (PACKED_COLUMNS * ZERO_BITS / 8) + columns.lane % (2 * ZERO_BITS)];
     if (FACTOR_BITS == 8) held.factors[0] = plane_element(columns.factors + columns.lane, group_at(k), 1);
-    UNROLL for (int word = 0; word < (FACTOR_BITS == 6 ? 3 : 0); ++word) held.factors[word] =
-        plane_element(columns.factors + columns.lane * 4, 3 * block + word, 4);
+    if (FACTOR_BITS == 6) {
+        __global const uchar* words = columns.factors + columns.lane * 4;
+        held.factors[0] = plane_element(words, 3 * block + FACTOR_INDEX(k) / 8, 4);
+        if (WEIGHT_OFFSETS) held.factors[1] = plane_element(words, 3 * block + 1, 4);
+        held.factors[2] = plane_element(words, 3 * block + 2, 4);
+    }
     return held;
 }
 
@@ -33,8 +37,9 @@ INLINE float half_in(uint bits) {
 // Of the scale, or with `which` 1 of the offset.
 INLINE float held_factor(const HeldGroup* held, uint k, uint which) {
     if (FACTOR_BITS != 6) return FACTOR_BITS == 8 ? (char)held->factors[0] : 1;
-    const uint group = k / 32 % 8;
-    return (held->factors[which] >> group * 4 & 0xFu) | (held->factors[2] >> (8 * which + group) * 2 & 3u) << 4;
+    const uint group = FACTOR_INDEX(k);
+    const uint low = held->factors[which] >> group % 8 * 4 & 0xFu;
+    return (int)(low | (held->factors[2] >> (8 * which + group) * 2 & 3u) << 4) - FACTOR_ZERO;
 }
 
 INLINE float held_scale(const HeldGroup* held, uint k) {

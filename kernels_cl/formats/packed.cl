@@ -7,6 +7,7 @@
 // ZERO_BITS       4 or 8 where a zero point is a code, and 32 where it is a float
 // WEIGHT_OFFSETS  each group has a number to add to its weights
 // FACTOR_BITS     6 or 8 where a scale and an offset serve 256 weights, and each group has factors for them. Else 0
+// FACTOR_ZERO     what is taken from a factor of 6 bits
 // FP4_CODES       codes are E2M1, which formats/fp4.cl doubles to whole numbers
 // GGML_BLOCKS     the weights are one of ggml's types, whose E8M0 has no NaN
 // ALIGNED_VECTORS defined where each tile starts at a multiple of 16 bytes, so that a vector is one load
@@ -150,6 +151,9 @@ INLINE vfloat halves_at(__global const uchar* plane, uint k) {
 #endif
 }
 
+// Which of its block's groups has depth `k`, where there are factors. A word has the low nibbles of eight.
+#define FACTOR_INDEX(k) (WEIGHT_GROUP == 16 ? (k) / 16 % 16 : (k) / 32 % 8)
+
 // Of the group's scale, or with `first` 8 of its offset.
 INLINE vfloat factor_at(Columns columns, uint k, uint first) {
     if (FACTOR_BITS == 0) return 1;
@@ -157,9 +161,10 @@ INLINE vfloat factor_at(Columns columns, uint k, uint first) {
         return to_vfloat(to_vint(
             READ_LANES(char, (__global const char*)columns.factors + group_at(k) * PACKED_COLUMNS + columns.lane)));
     __global const uint* words = (__global const uint*)columns.factors + k / 256 * 3 * PACKED_COLUMNS + columns.lane;
-    const uint group = k / 32 % 8;
-    const vuint low = READ_LANES(uint, words + first / 8 * PACKED_COLUMNS) >> group * 4 & 0xFu;
-    return to_vfloat(as_vint(low | (READ_LANES(uint, words + 2 * PACKED_COLUMNS) >> (first + group) * 2 & 3u) << 4));
+    const uint group = FACTOR_INDEX(k);
+    const vuint low = READ_LANES(uint, words + (first / 8 + group / 8) * PACKED_COLUMNS) >> group % 8 * 4 & 0xFu;
+    const vuint high = READ_LANES(uint, words + 2 * PACKED_COLUMNS) >> (first + group) * 2 & 3u;
+    return to_vfloat(as_vint(low | high << 4) - FACTOR_ZERO);
 }
 
 INLINE vfloat scale_at(Columns columns, uint k) {

@@ -1,13 +1,14 @@
 // Quantises 32 values into one of ggml's blocks, by the rule of BlockFormat::quantise.
 //
-// BLOCK_BITS, BLOCK_ZERO, BLOCK_OFFSET  the bits of a code, its zero point, and whether the block has an offset
-// BLOCK_IQ4                             whether it is IQ4_NL, whose codes stand for the values of a table
+// BLOCK_TYPE  a type that BlockFormat::is_direct holds for
 #include "formats/blocks.cl"
 
-#define BLOCK_BYTES (BLOCK_BITS * 4 + (BLOCK_OFFSET ? 4 : 2))
+#define BLOCK_BITS FORMAT(code_bits)
+#define BLOCK_ZERO FORMAT(zero)
+#define BLOCK_OFFSET (FORMAT(offset_at) >= 0)
 
-#if BLOCK_IQ4
-#define IQ4_VALUE(code) FIRST_LANE(iq4_values((vuint)(code)))
+#if FORMAT(has_table)
+#define NUMBER_OF(code) FIRST_LANE(PASTE(numbers_, BLOCK_TYPE)((vuint)(code)))
 
 INLINE void write_block(const float x[32], __global uchar* block) {
     float extreme = 0;
@@ -16,7 +17,7 @@ INLINE void write_block(const float x[32], __global uchar* block) {
         extreme = fabs(x[i]) > fabs(extreme) ? x[i] : extreme;
         is_finite &= fabs(x[i]) < INFINITY;
     }
-    const float inverse = fabs(extreme) < 1e-15f ? 0 : 1 / (extreme / IQ4_VALUE(0));
+    const float inverse = fabs(extreme) < 1e-15f ? 0 : 1 / (extreme / NUMBER_OF(0));
 
     uint codes[32];
     float products = 0;
@@ -24,8 +25,8 @@ INLINE void write_block(const float x[32], __global uchar* block) {
     NO_UNROLL for (int i = 0; i < 32; ++i) {
         codes[i] = 0;
         UNROLL for (int code = 1; code < 16; ++code) codes[i] +=
-            x[i] * inverse >= (IQ4_VALUE(code - 1) + IQ4_VALUE(code)) / 2;
-        const float value = IQ4_VALUE(codes[i]);
+            x[i] * inverse >= (NUMBER_OF(code - 1) + NUMBER_OF(code)) / 2;
+        const float value = NUMBER_OF(codes[i]);
         products += x[i] * x[i] * value * x[i];
         squares += x[i] * x[i] * value * value;
     }

@@ -1,56 +1,41 @@
 // Packs rows of one of ggml's types into the tiles of formats/packed.cl. A work-item moves 32 depths of one column.
 // The launch is (columns and steps of a tile, tiles).
 //
-// BLOCK_LENGTH, BLOCK_BYTES, CODE_BITS, FACTOR_BITS  as in base/blocks.hpp
-// SCALE_AT, SCALE_BYTES, OFFSET_AT                   the same. OFFSET_AT is -1 where there is none
-// CODE_RUNS(X), FACTOR_RUNS(X)                       X(first, count, start, width, place, step) for each run of bits
-// SIGN_FLIP                                          makes four signed codes unsigned
-#include "common/vector.cl"
+// BLOCK_TYPE  the type, whose description formats/block_bits.cl reads
+#include "formats/block_bits.cl"
 
 #define PACKED_COLUMNS 16
-#define HIGH_BITS (CODE_BITS - 4)
+#define CODE_BITS FORMAT(code_bits)
+#define FACTOR_BITS FORMAT(factor_bits)
+#define LOW_BITS (CODE_BITS == 8 ? 8 : CODE_BITS >= 4 ? 4 : 2)
+#define HIGH_BITS (CODE_BITS - LOW_BITS)
+#define IN_EACH_BYTE(byte) ((byte) * 0x01010101u)
 
-// No run starts or ends within four values.
-#define ADD_RUN(first, count, start, width, place, step)                                     \
-    if (i - first < count) {                                                                 \
-        UNROLL for (uint j = 0; j < 4; ++j) {                                                \
-            const uint bit = start + (i - first + j) * step;                                 \
-            four |= (uint)(block[bit / 8] >> bit % 8 & (1 << width) - 1) << (place + 8 * j); \
-        }                                                                                    \
-    }
-
-// Values i to i + 3 of a block, one in each byte.
-INLINE uint four_codes(__global const uchar* block, uint i) {
-    uint four = 0;
-    CODE_RUNS(ADD_RUN)
-    return four ^ SIGN_FLIP;
-}
-
-INLINE uint four_factors(__global const uchar* block, uint i) {
-    uint four = 0;
-    FACTOR_RUNS(ADD_RUN)
-    return four;
+// Codes i to i + 3 of a block, unsigned and one in each byte.
+INLINE uint read_quad(__global const uchar* block, uint i) {
+    uint quad = 0;
+    UNROLL for (uint j = 0; j < 4; ++j) quad |= FORMAT(codes)(read_run, block, i + j) << 8 * j;
+    return FORMAT(has_signed_codes) ? quad ^ IN_EACH_BYTE(FORMAT(zero)) : quad;
 }
 
 // A plane is rows of one entry for each column.
 #define ENTRY(type, plane, row) ((__global type*)(plane))[(long)(row) * PACKED_COLUMNS + lane]
 
+// Adds `width` bits of each code of quad `q` to `word`, and stores that once it is full. Gives what is not stored yet.
+INLINE uint put_bits(uint word, uint quad, uint q, uint width, __global uchar* words, uint first_word, uint lane) {
+    word |= (quad & IN_EACH_BYTE((1u << width) - 1)) << q * width % 8;
+    if ((q + 1) * width % 8 != 0) return word;
+    ENTRY(uint, words, first_word + q * width / 8) = word;
+    return 0;
+}
+
 INLINE void put_codes(__global const uchar* block, bool exists, uint first, __global uchar* words, uint lane) {
+    uint low = 0;
     uint high = 0;
-    NO_UNROLL for (uint q = 0; q < 8; q += 2) {
-        const uint even = exists ? four_codes(block, first + 4 * q) : 0;
-        const uint odd = exists ? four_codes(block, first + 4 * q + 4) : 0;
-        if (CODE_BITS == 8) {
-            ENTRY(uint, words, q) = even;
-            ENTRY(uint, words, q + 1) = odd;
-            continue;
-        }
-        ENTRY(uint, words, q / 2) = (even & 0x0F0F0F0Fu) | (odd & 0x0F0F0F0Fu) << 4;
-        if (HIGH_BITS == 0) continue;
-        const uint shift = q * HIGH_BITS % 8;
-        const uint pair = (even >> 4 & 0x0F0F0F0Fu) | (odd >> 4 & 0x0F0F0F0Fu) << HIGH_BITS;
-        high = (shift == 0 ? 0 : high) | pair << shift;
-        if (shift + 2 * HIGH_BITS == 8) ENTRY(uint, words, 4 + q * HIGH_BITS / 8) = high;
+    NO_UNROLL for (uint q = 0; q < 8; ++q) {
+        const uint quad = exists ? read_quad(block, first + 4 * q) : 0;
+        low = put_bits(low, quad, q, LOW_BITS, words, 0, lane);
+        if (HIGH_BITS > 0) high = put_bits(high, quad >> LOW_BITS, q, HIGH_BITS, words, LOW_BITS, lane);
     }
 }
 
@@ -59,7 +44,7 @@ INLINE void put_factors(__global const uchar* block, bool exists, __global uchar
     ulong low = 0;
     uint high = 0;
     NO_UNROLL for (uint i = 0; i < 16; ++i) {
-        const uint factor = exists ? four_factors(block, i / 4 * 4) >> i % 4 * 8 & 0xFFu : 0;
+        const uint factor = exists ? FORMAT(factors)(read_run, block, i) : 0;
         if (FACTOR_BITS == 8) ENTRY(uchar, plane, index * 16 + i) = factor;
         low |= (ulong)(factor & 0xFu) << 4 * i;
         high |= factor >> 4 << 2 * i;
@@ -80,14 +65,14 @@ __kernel void pack_blocks(__global const uchar* restrict source, long start, lon
     if (k >= depth) return;
     const long column = (long)get_global_id(1) * PACKED_COLUMNS + lane;
     const bool exists = column < columns;
-    const uint index = k / BLOCK_LENGTH;
-    __global const uchar* block = source + start + (exists ? column : 0) * row_bytes + (long)index * BLOCK_BYTES;
+    const uint index = k / FORMAT(length);
+    __global const uchar* block = source + start + (exists ? column : 0) * row_bytes + (long)index * FORMAT(bytes);
     __global uchar* tile = packed + packed_offset + get_global_id(1) * tile_bytes;
 
-    put_codes(block, exists, k % BLOCK_LENGTH, tile + k * (PACKED_COLUMNS * CODE_BITS / 8), lane);
-    if (k % BLOCK_LENGTH != 0) return;
-    if (SCALE_BYTES == 1) ENTRY(uchar, tile + scales_offset, index) = BITS_AT(SCALE_AT, 1);
-    if (SCALE_BYTES == 2) ENTRY(ushort, tile + scales_offset, index) = BITS_AT(SCALE_AT, 2);
-    if (OFFSET_AT >= 0) ENTRY(ushort, tile + offsets_offset, index) = BITS_AT(OFFSET_AT, 2);
+    put_codes(block, exists, k % FORMAT(length), tile + k * (PACKED_COLUMNS * CODE_BITS / 8), lane);
+    if (k % FORMAT(length) != 0) return;
+    if (FORMAT(scale_bytes) == 1) ENTRY(uchar, tile + scales_offset, index) = BITS_AT(FORMAT(scale_at), 1);
+    if (FORMAT(scale_bytes) == 2) ENTRY(ushort, tile + scales_offset, index) = BITS_AT(FORMAT(scale_at), 2);
+    if (FORMAT(offset_at) >= 0) ENTRY(ushort, tile + offsets_offset, index) = BITS_AT(FORMAT(offset_at), 2);
     if (FACTOR_BITS > 0) put_factors(block, exists, tile + factors_offset, index, lane);
 }

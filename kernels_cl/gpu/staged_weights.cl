@@ -69,7 +69,7 @@ INLINE void stage_weights(__local uint* weights, const HeldWeights* held, Column
         const HeldGroup* group = &held->groups[own];
         const uint part = operand * OPERAND_DEPTH / PART_DEPTH + own;
         const float shift = KEEPS_ZEROS ? held_zero(group, columns) - 128 : held_offset(group, HELD_DEPTH(k, depth));
-        weights[WEIGHT_SCALES(part) + OWN_COLUMN] = as_uint(held_scale(group, HELD_DEPTH(k, depth)));
+        weights[WEIGHT_SCALES(part) + OWN_COLUMN] = as_uint(held_scale(group, HELD_DEPTH(k, depth) + own * PART_DEPTH));
         if (KEEPS_SUMS) weights[WEIGHT_SHIFTS(part) + OWN_COLUMN] = as_uint(shift);
     }
 }

@@ -45,7 +45,7 @@ void fill_blocks(const BlockFormat& format, std::int64_t count, std::uint64_t se
             store_float(ElementType::f16, block + at, 0, static_cast<float>(value));
         };
         if (format.has_offsets()) put_half(format.offset_at, size(2 * i) / largest_factor);
-        if (format.is_table()) {
+        if (format.scale_type == ElementType::f8e8m0) {
             block[format.scale_at] = static_cast<std::byte>(124 - i % 3);
         } else {
             put_half(format.scale_at, size(2 * i + 1) / largest_factor / (1 << format.code_bits));

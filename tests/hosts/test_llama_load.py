@@ -31,6 +31,8 @@ def test_an_old_host_is_told_how_to_rebuild(require):
     ("function", "cause"),
     [
         ('const char* ggml_op_name(int) { return "ADD"; }', "another number for NONE"),
+        ("long ggml_blck_size(int) { return 64; }", "its blocks of q4_0 have another size"),
+        ("unsigned long ggml_type_size(int) { return 18; }", "its blocks of q4_1 have another size"),
         ("unsigned long ggml_tensor_overhead() { return 8; }", "its tensors have another size"),
         ("void* ggml_backend_get_device(void** words) { return words[3]; }", "its ggml_backend has other slots"),
     ],

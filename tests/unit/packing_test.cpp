@@ -2,6 +2,8 @@
 
 #include <gtest/gtest.h>
 
+#include <bit>
+
 #include "base/elements.hpp"
 #include "check/cases.hpp"
 
@@ -12,8 +14,8 @@ using enum ElementType;
 using check::WeightFormat;
 
 const std::vector<WeightFormat> formats = {
-    {f32},          {f16},          {bf16},  {u8, 0, true}, {i8, 16, true, false},
-    {u4, 32, true}, {i4, 12, true}, {i4, 0}, {nf4, 64},     {f8e4m3, 0}};
+    {f32},          {f16},   {bf16},    {u8, 0, true}, {i8, 16, true, false}, {u4, 32, true},
+    {i4, 12, true}, {i4, 0}, {nf4, 64}, {f8e4m3, 0},   {u2, 16, true},        {u3, 12}};
 
 check::Case with_weights(const WeightFormat& format, std::int64_t columns, std::int64_t depth) {
     check::Case made(format.name(), OpKind::fully_connected);
@@ -64,6 +66,34 @@ TEST(Packing, GivesBackAnyBytesOfGgmlsTypesFromTheSameRoom) {
         check::Bytes again(rows.size());
         cpu::unpack(cpu::layout_for(source), tiles.data(), again.data());
         EXPECT_TRUE(again == rows);
+    }
+}
+
+/// What formats/block_bits.cl and the packed tiles take for granted.
+TEST(Packing, EachDescriptionOfABlockIsOneThatTheKernelsRead) {
+    for (const ElementType type : block_types()) {
+        const BlockFormat& format = block_format(type);
+        SCOPED_TRACE(format.name);
+        EXPECT_EQ(format.type, type);
+        const int factors = format.length / format.group * (format.has_offsets() ? 2 : 1);
+        if (format.factor_bits == 0) {
+            EXPECT_EQ(format.group, format.length);
+        } else {
+            EXPECT_TRUE(format.length == Block::longest && factors == 16);
+            EXPECT_TRUE(format.factor_bits == 6 || (format.factor_bits == 8 && format.factor_zero == 0));
+            EXPECT_TRUE(!format.has_offsets() || format.factor_zero == 0);
+        }
+        for (const std::vector<BitRun>& runs : {format.codes, format.factors}) {
+            for (const BitRun& run : runs) {
+                int last_bit = run.start % 8 + run.width;
+                for (const BitAxis& axis : run.axes) {
+                    EXPECT_TRUE(std::has_single_bit(static_cast<unsigned>(axis.count)));
+                    EXPECT_TRUE(axis.stride < 8 || axis.stride % 8 == 0);
+                    last_bit += (axis.count - 1) * (axis.stride % 8);
+                }
+                EXPECT_LE(last_bit, 8);
+            }
+        }
     }
 }
 

@@ -1,10 +1,10 @@
 #include "backends/cpu/packing.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <cstring>
+#include <map>
 
-#include "backends/cpu/block_packing.hpp"
-#include "backends/cpu/packing_planes.hpp"
 #include "base/elements.hpp"
 #include "base/floats.hpp"
 #include "base/parallel.hpp"
@@ -12,44 +12,14 @@
 namespace keel::cpu {
 namespace {
 
-/// Where a code lies in its tile, counted in codes. A 32-bit word holds 8, 4 or 1 depths of one column.
-constexpr std::int64_t code_index(int bits, std::int64_t lane, std::int64_t k) {
-    if (bits == 4) return (k / 8 * packed_columns + lane) * 8 + k % 4 * 2 + k % 8 / 4;
-    if (bits == 8) return (k / 4 * packed_columns + lane) * 4 + k % 4;
-    return k * packed_columns + lane;
-}
-
-/// Of 32 codes of 2 or 3 bits, two words hold the low two bits, and a third the high bit. Each byte of a word is one
-/// depth of four, so that one shift and one mask give four codes. These count bits from the start of the tile.
-struct NarrowPlace {
-    NarrowPlace(int bits, std::int64_t lane, std::int64_t k) {
-        const std::int64_t quad = k % 32 / 4;
-        const auto byte_in = [&](std::int64_t word) {
-            return ((k / 32 * bits + word) * packed_columns + lane) * 32 + k % 4 * 8;
-        };
-        low = byte_in(quad / 4) + quad % 4 * 2;
-        high = byte_in(2) + quad;
-    }
-
-    std::int64_t low;
-    std::int64_t high;
-};
-
-void put_narrow(int bits, std::byte* tile, std::int64_t lane, std::int64_t k, std::uint64_t code) {
-    const NarrowPlace place(bits, lane, k);
-    tile[place.low / 8] |= static_cast<std::byte>((code & 3U) << place.low % 8);
-    if (bits == 3) tile[place.high / 8] |= static_cast<std::byte>(code >> 2 << place.high % 8);
-}
-
-std::uint32_t get_narrow(int bits, const std::byte* tile, std::int64_t lane, std::int64_t k) {
-    const NarrowPlace place(bits, lane, k);
-    const auto from = [&](std::int64_t bit) { return std::to_integer<std::uint32_t>(tile[bit / 8]) >> bit % 8; };
-    return (from(place.low) & 3U) | (bits == 3 ? (from(place.high) & 1U) << 2 : 0);
+/// A plane is rows of one entry for each column.
+constexpr std::int64_t entry(std::int64_t row, std::int64_t lane) {
+    return row * packed_columns + lane;
 }
 
 /// 4-bit zero points keep columns 0 to 7 in the low nibbles, so that a vector unpacks with one shift.
 std::int64_t zero_index(int bits, std::int64_t lane, std::int64_t group) {
-    return group * packed_columns + (bits == 4 ? lane % 8 * 2 + lane / 8 : lane);
+    return entry(group, bits == 4 ? lane % 8 * 2 + lane / 8 : lane);
 }
 
 int sign_flip(ElementType codes) {
@@ -62,7 +32,9 @@ std::int64_t group_of(const WeightLayout& layout, std::int64_t k) {
 
 template <int Bits>
 std::uint32_t get_bits(const std::byte* data, std::int64_t index) {
-    if constexpr (Bits == 4) {
+    if constexpr (Bits < 4) {
+        return static_cast<std::uint32_t>(load_bits(Bits == 2 ? ElementType::u2 : ElementType::u3, data, index));
+    } else if constexpr (Bits == 4) {
         return (std::to_integer<std::uint32_t>(data[index >> 1]) >> ((index & 1) * 4)) & 0xFU;
     } else {
         std::uint32_t bits = 0;
@@ -81,7 +53,36 @@ void put_bits(std::byte* data, std::int64_t index, std::uint32_t bits) {
     }
 }
 
-/// Eight codes in the order of their depths, to the order of `code_index`.
+/// A quad is the codes of four depths, one in each byte. Each 32 depths of a column have a word for each bit of a code:
+/// first those with the low 2, 4 or 8 bits of each quad in turn, and then those with the bits that are left.
+/// `visit` gets the word, the shift in it, the shift in the quad, and the mask.
+template <typename Visit>
+void for_parts_of_quad(unsigned bits, std::int64_t lane, std::int64_t k, const Visit& visit) {
+    const auto part = [&](unsigned place, unsigned width) {
+        const unsigned bit = static_cast<unsigned>(k) % 32 / 4 * width;
+        visit(entry((k >> 5) * bits + place + bit / 8, lane), bit % 8, place, ((1U << width) - 1) * 0x01010101U);
+    };
+    const unsigned low = std::bit_floor(bits);
+    part(0, low);
+    if (bits != low) part(low, bits - low);
+}
+
+/// Adds its bits to those that are there.
+inline void put_quad(int bits, std::byte* tile, std::int64_t lane, std::int64_t k, std::uint32_t quad) {
+    for_parts_of_quad(bits, lane, k, [&](std::int64_t word, unsigned shift, unsigned place, std::uint32_t mask) {
+        put_bits<32>(tile, word, get_bits<32>(tile, word) | (quad >> place & mask) << shift);
+    });
+}
+
+std::uint32_t get_quad(int bits, const std::byte* tile, std::int64_t lane, std::int64_t k) {
+    std::uint32_t quad = 0;
+    for_parts_of_quad(bits, lane, k, [&](std::int64_t word, unsigned shift, unsigned place, std::uint32_t mask) {
+        quad |= (get_bits<32>(tile, word) >> shift & mask) << place;
+    });
+    return quad;
+}
+
+/// Eight codes in the order of their depths, to the two quads of a word.
 constexpr std::uint32_t interleave_nibbles(std::uint32_t word) {
     word = (word & 0xFF0000FFU) | (word & 0x00FF0000U) >> 8 | (word & 0x0000FF00U) << 8;
     return (word & 0xF00FF00FU) | (word & 0x0F000F00U) >> 4 | (word & 0x00F000F0U) << 4;
@@ -97,30 +98,20 @@ void pack_codes(const WeightSource& source, std::int64_t start, std::int64_t lan
     const std::byte* data = source.data;
     const auto flip = static_cast<std::uint32_t>(sign_flip(source.codes.type));
 
-    const bool has_words = Bits <= 8 && depth_stride == 1 && (start | column_stride | k | length) % codes_in_word == 0;
+    const bool has_words =
+        (Bits == 4 || Bits == 8) && depth_stride == 1 && (start | column_stride | k | length) % codes_in_word == 0;
     for (std::int64_t i = 0; has_words && i < length; i += codes_in_word) {
         for (std::int64_t lane = 0; lane < lanes; ++lane) {
             std::uint32_t word = get_bits<32>(data, (start + lane * column_stride + i) / codes_in_word);
             word = Bits == 4 ? interleave_nibbles(word) ^ (flip * 0x11111111U) : word ^ (flip * 0x01010101U);
-            put_bits<32>(tile, (k + i) / codes_in_word * packed_columns + lane, word);
+            put_bits<32>(tile, entry((k + i) / codes_in_word, lane), word);
         }
     }
     for (std::int64_t i = 0; !has_words && i < length; ++i) {
         for (std::int64_t lane = 0; lane < lanes; ++lane) {
-            put_bits<Bits>(tile, code_index(Bits, lane, k + i),
-                           get_bits<Bits>(data, start + lane * column_stride + i * depth_stride) ^ flip);
-        }
-    }
-}
-
-void pack_narrow_codes(const WeightSource& source, std::int64_t start, std::int64_t lanes, std::int64_t k,
-                       std::byte* tile) {
-    const TensorView& codes = source.codes;
-    const int bits = bit_width(codes.type);
-    for (std::int64_t lane = 0; lane < lanes; ++lane) {
-        for (std::int64_t i = 0; i < codes.sizes[2]; ++i) {
-            put_narrow(bits, tile, lane, k + i,
-                       load_bits(codes.type, source.data, start + lane * codes.strides[0] + i * codes.strides[2]));
+            const std::uint32_t code = get_bits<Bits>(data, start + lane * column_stride + i * depth_stride) ^ flip;
+            if constexpr (Bits > 8) put_bits<Bits>(tile, entry(k + i, lane), code);
+            if constexpr (Bits <= 8) put_quad(Bits, tile, lane, k + i, code << (k + i) % 4 * 8);
         }
     }
 }
@@ -137,7 +128,7 @@ void pack_groups(const WeightSource& source, const WeightLayout& layout, std::in
     for (std::int64_t group = 0; group < groups; ++group) {
         for (std::int64_t lane = 0; lane < lanes; ++lane) {
             const auto at = static_cast<std::size_t>((first_column + lane) * groups + group);
-            store_float(layout.scales, scales, group * packed_columns + lane, source.scales[at]);
+            store_float(layout.scales, scales, entry(group, lane), source.scales[at]);
             if (!layout.has_zero_points) continue;
             const std::int64_t index = zero_index(zero_bits, lane, group);
             if (layout.has_real_zeros) {
@@ -149,7 +140,6 @@ void pack_groups(const WeightSource& source, const WeightLayout& layout, std::in
     }
 }
 
-/// `Bits` is the width of a code, and 0 for those that are narrower than their zero points' nibbles.
 template <int Bits>
 void pack_tile(const WeightSource& source, const WeightLayout& layout, std::int64_t first_column, std::byte* tile) {
     const std::int64_t lanes = std::min(packed_columns, layout.columns - first_column);
@@ -158,23 +148,67 @@ void pack_tile(const WeightSource& source, const WeightLayout& layout, std::int6
     const std::int64_t start = source.codes.offset + first_column / width * source.matrix_stride +
                                first_column % width * source.codes.strides[0];
 
-    for (std::int64_t group = 0; group < groups; ++group) {
-        const std::int64_t from = start + group * source.codes.strides[1];
-        if constexpr (Bits == 0) {
-            pack_narrow_codes(source, from, lanes, group * source.codes.sizes[2], tile);
-        } else {
-            pack_codes<Bits>(source, from, lanes, group * source.codes.sizes[2], tile);
-        }
-    }
+    for (std::int64_t group = 0; group < groups; ++group)
+        pack_codes<Bits>(source, start + group * source.codes.strides[1], lanes, group * source.codes.sizes[2], tile);
     pack_groups(source, layout, first_column, tile + layout.scales_offset());
 }
 
+/// Moves block number `index` of a tile's column `lane` into the tile, which must be zero there, and back.
+class BlockTile {
+public:
+    explicit BlockTile(const WeightLayout& layout)
+        : format(block_format(layout.codes)),
+          scales_(layout.scales_offset()),
+          offsets_(layout.zeros_offset()),
+          factors_(layout.factors_offset()) {
+        // Factors of 6 bits are two words of low nibbles, and one of high bits.
+        constexpr int next_word = packed_columns * 32;
+        if (format.factor_bits == 6) runs_ = {{0, 4, {{{8, 4}, {2, next_word}}}}, {2 * next_word, 2, {{{16, 2}}}, 4}};
+        if (format.factor_bits == 8) runs_ = {{0, 8, {{{16, packed_columns * 8}}}}};
+    }
+
+    template <int Bits>
+    void put(const Block& block, std::int64_t lane, std::int64_t index, std::byte* tile) const {
+        const auto* quads = reinterpret_cast<const std::byte*>(block.codes.data());
+        for (std::int64_t i = 0; i < format.length; i += 4)
+            put_quad(Bits, tile, lane, index * format.length + i, get_bits<32>(quads, i / 4));
+        (format.scale_bytes() == 1 ? put_bits<8> : put_bits<16>)(tile + scales_, entry(index, lane), block.scale);
+        if (format.has_offsets()) put_bits<16>(tile + offsets_, entry(index, lane), block.offset);
+        write_runs(runs_, block.factors.data(), tile + factors_at(lane, index));
+    }
+
+    Block get(const std::byte* tile, std::int64_t lane, std::int64_t index) const {
+        Block block;
+        auto* quads = reinterpret_cast<std::byte*>(block.codes.data());
+        for (std::int64_t i = 0; i < format.length; i += 4)
+            put_bits<32>(quads, i / 4, get_quad(format.code_bits, tile, lane, index * format.length + i));
+        block.scale = load_bits(format.scale_type, tile + scales_, entry(index, lane));
+        if (format.has_offsets()) block.offset = get_bits<16>(tile + offsets_, entry(index, lane));
+        read_runs(runs_, tile + factors_at(lane, index), block.factors.data());
+        return block;
+    }
+
+    const BlockFormat& format;
+
+private:
+    std::int64_t factors_at(std::int64_t lane, std::int64_t index) const {
+        if (format.factor_bits == 0) return 0;
+        return factors_ + (format.factor_bits == 6 ? entry(index * 3, lane) * 4 : entry(index * 16, lane));
+    }
+
+    std::int64_t scales_;
+    std::int64_t offsets_;
+    std::int64_t factors_;
+    std::vector<BitRun> runs_;
+};
+
+template <int Bits>
 void pack_blocks(const WeightSource& source, const WeightLayout& layout, std::int64_t first_column, std::byte* tile) {
     const BlockTile blocks(layout);
     for (std::int64_t lane = 0; lane < std::min(packed_columns, layout.columns - first_column); ++lane) {
         const std::byte* row = source.data + source.codes.offset + (first_column + lane) * source.codes.strides[0];
         for (std::int64_t index = 0; index < layout.depth / blocks.format.length; ++index)
-            blocks.put(blocks.format.read(row + index * blocks.format.bytes), lane, index, tile);
+            blocks.put<Bits>(blocks.format.read(row + index * blocks.format.bytes), lane, index, tile);
     }
 }
 
@@ -182,7 +216,7 @@ void unpack_column(const WeightLayout& layout, const std::byte* tile, std::int64
     if (!is_block(layout.codes)) {
         const auto width = static_cast<std::int64_t>(bytes_for(layout.codes, 1));
         for (std::int64_t k = 0; k < layout.depth; ++k)
-            std::copy_n(tile + (k * packed_columns + lane) * width, width, row + k * width);
+            std::copy_n(tile + entry(k, lane) * width, width, row + k * width);
         return;
     }
     const BlockTile blocks(layout);
@@ -194,6 +228,19 @@ std::int64_t row_length(ElementType type, std::int64_t depth) {
     return is_block(type) ? block_format(type).row_bytes(depth) : depth;
 }
 
+/// Gives `pack_one` the zeroed `bytes` of each tile.
+void pack_tiles(decltype(&pack_groups) pack_one, const WeightSource& source, const WeightLayout& layout,
+                std::int64_t first_column, std::int64_t bytes, std::byte* packed) {
+    WeightLayout up_to_last = layout;
+    up_to_last.columns += first_column;
+    parallel_for(layout.tiles(), bytes, [&](std::int64_t begin, std::int64_t end) {
+        for (std::int64_t index = begin; index < end; ++index) {
+            std::fill_n(packed + index * bytes, bytes, std::byte{0});
+            pack_one(source, up_to_last, first_column + index * packed_columns, packed + index * bytes);
+        }
+    });
+}
+
 }  // namespace
 
 WeightSource rows_as_source(ElementType type, std::int64_t columns, std::int64_t depth, const std::byte* data) {
@@ -201,10 +248,7 @@ WeightSource rows_as_source(ElementType type, std::int64_t columns, std::int64_t
 }
 
 bool has_decoder(ElementType codes) {
-    using enum ElementType;
-    return std::ranges::count(
-               std::initializer_list<ElementType>{f32, f16, bf16, u8, i8, u4, i4, u3, u2, nf4, f4e2m1, f8e4m3, f8e5m2},
-               codes) != 0;
+    return !decoder_of(codes).empty();
 }
 
 WeightLayout layout_for(const WeightSource& source) {
@@ -215,7 +259,7 @@ WeightLayout layout_for(const WeightSource& source) {
                 .columns = sizes[0],
                 .depth = sizes[2],
                 .group = format.group,
-                .scales = format.is_table() ? ElementType::f8e8m0 : ElementType::f16,
+                .scales = format.scale_type,
                 .shared_zero = format.zero};
     }
     const bool scales_fit_half =
@@ -238,33 +282,18 @@ WeightLayout layout_for(const WeightSource& source) {
 }
 
 void pack(const WeightSource& source, const WeightLayout& layout, std::byte* packed, std::int64_t first_column) {
-    WeightLayout up_to_last = layout;
-    up_to_last.columns += first_column;
-    const int bits = bit_width(layout.codes);
-    const auto pack_one = is_block(layout.codes) ? pack_blocks
-                          : bits < 4             ? pack_tile<0>
-                          : bits == 4            ? pack_tile<4>
-                          : bits == 8            ? pack_tile<8>
-                          : bits == 16           ? pack_tile<16>
-                                                 : pack_tile<32>;
-    parallel_for(layout.tiles(), layout.depth * packed_columns, [&](std::int64_t begin, std::int64_t end) {
-        for (std::int64_t index = begin; index < end; ++index) {
-            std::byte* tile = packed + index * layout.tile_bytes();
-            std::fill_n(tile, layout.tile_bytes(), std::byte{0});
-            pack_one(source, up_to_last, first_column + index * packed_columns, tile);
-        }
-    });
+    // By the bits of a code, since this is most of the time that a model takes to load.
+    using Packers = std::map<int, decltype(&pack_groups)>;
+    static const Packers of_blocks = {{2, pack_blocks<2>}, {3, pack_blocks<3>}, {4, pack_blocks<4>},
+                                      {5, pack_blocks<5>}, {6, pack_blocks<6>}, {8, pack_blocks<8>}};
+    static const Packers of_codes = {{2, pack_tile<2>}, {3, pack_tile<3>},   {4, pack_tile<4>},
+                                     {8, pack_tile<8>}, {16, pack_tile<16>}, {32, pack_tile<32>}};
+    const auto pack_one = (is_block(layout.codes) ? of_blocks : of_codes).at(layout.code_bits());
+    pack_tiles(pack_one, source, layout, first_column, layout.tile_bytes(), packed);
 }
 
 void pack_planes(const WeightSource& source, const WeightLayout& layout, std::byte* planes, std::int64_t first_column) {
-    WeightLayout up_to_last = layout;
-    up_to_last.columns += first_column;
-    const std::int64_t bytes = layout.tile_bytes() - layout.scales_offset();
-    parallel_for(layout.tiles(), layout.groups() * packed_columns, [&](std::int64_t begin, std::int64_t end) {
-        std::fill(planes + begin * bytes, planes + end * bytes, std::byte{0});
-        for (std::int64_t index = begin; index < end; ++index)
-            pack_groups(source, up_to_last, first_column + index * packed_columns, planes + index * bytes);
-    });
+    pack_tiles(pack_groups, source, layout, first_column, layout.tile_bytes() - layout.scales_offset(), planes);
 }
 
 void unpack(const WeightLayout& layout, const std::byte* packed, std::byte* rows) {
@@ -278,9 +307,9 @@ void unpack(const WeightLayout& layout, const std::byte* packed, std::byte* rows
 
 std::uint32_t PackedWeights::code(std::int64_t column, std::int64_t k) const {
     const int bits = bit_width(layout_.codes);
-    if (bits < 4) return get_narrow(bits, tile(column), column % packed_columns, k);
-    return static_cast<std::uint32_t>(
-        load_bits(layout_.codes, tile(column), code_index(bits, column % packed_columns, k)));
+    const std::int64_t lane = column % packed_columns;
+    if (bits <= 8) return get_quad(bits, tile(column), lane, k) >> k % 4 * 8 & 0xFFU;
+    return static_cast<std::uint32_t>(load_bits(layout_.codes, tile(column), entry(k, lane)));
 }
 
 int PackedWeights::zero(std::int64_t column, std::int64_t k) const {
@@ -298,7 +327,7 @@ float PackedWeights::real_zero(std::int64_t column, std::int64_t k) const {
 
 float PackedWeights::scale(std::int64_t column, std::int64_t k) const {
     if (!layout_.is_quantised()) return 1;
-    const std::int64_t index = group_of(layout_, k) * packed_columns + column % packed_columns;
+    const std::int64_t index = entry(group_of(layout_, k), column % packed_columns);
     return load_float(layout_.scales, tile(column) + layout_.scales_offset(), index);
 }
 
@@ -320,16 +349,14 @@ ColumnTerms PackedWeights::terms(std::int64_t column) const {
         return terms;
     }
     const int bits = bit_width(layout_.codes);
-    const ElementType stored = !is_integer(layout_.codes) ? layout_.codes
-                               : bits == 4                ? ElementType::u4
-                                                          : ElementType::u8;
+    const ElementType stored = is_integer(layout_.codes) ? ElementType::u8 : layout_.codes;
     const std::int64_t length = layout_.group == 0 ? layout_.depth : layout_.group;
     for (std::int64_t first = 0; first < layout_.depth; first += length) {
         const auto group_zero = real_zero(column, first);
         std::fill_n(terms.scales.begin() + first, length, scale(column, first));
         for (std::int64_t k = first; k < first + length; ++k) {
-            const float value = bits < 4 ? static_cast<float>(get_narrow(bits, codes, lane, k))
-                                         : load_float(stored, codes, code_index(bits, lane, k));
+            const auto code = static_cast<std::byte>(bits > 8 ? 0 : get_quad(bits, codes, lane, k) >> k % 4 * 8);
+            const float value = bits > 8 ? load_float(stored, codes, entry(k, lane)) : load_float(stored, &code, 0);
             terms.codes[k] = value - group_zero;
         }
     }

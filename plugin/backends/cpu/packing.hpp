@@ -36,6 +36,9 @@ WeightLayout layout_for(const WeightSource& source);
 /// In a stack, the columns of each matrix follow those of the one before, and one call stays within one matrix.
 void pack(const WeightSource& source, const WeightLayout& layout, std::byte* packed, std::int64_t first_column = 0);
 
+/// What follows the codes in each tile of `pack`, one tile's after another, for where a kernel packs the codes.
+void pack_planes(const WeightSource& source, const WeightLayout& layout, std::byte* planes, std::int64_t first_column);
+
 /// Gives back the bytes of `rows_as_source`.
 void unpack(const WeightLayout& layout, const std::byte* packed, std::byte* rows);
 

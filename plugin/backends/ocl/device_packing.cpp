@@ -2,7 +2,6 @@
 
 #include <utility>
 
-#include "backends/cpu/packing_planes.hpp"
 #include "base/elements.hpp"
 #include "base/errors.hpp"
 #include "kernel_selector/gpu/packing_plan.hpp"

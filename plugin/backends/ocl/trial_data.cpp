@@ -40,7 +40,7 @@ void fill_blocks(const BlockFormat& format, std::int64_t count, float size, Rand
     const float offset = std::ldexp(size, -format.factor_bits);
     for (std::byte* block = data; count > 0; --count, block += format.bytes) {
         const float scale = random.between(0.5F, 2) * offset / largest_code;
-        if (format.is_table()) {
+        if (format.scale_type == ElementType::f8e8m0) {
             store_float(ElementType::f8e8m0, block + format.scale_at, 0, std::ldexp(1.0F, std::ilogb(scale)));
         } else {
             store_float(ElementType::f16, block + format.scale_at, 0, scale);

@@ -3,6 +3,7 @@
 #include <array>
 #include <bit>
 #include <cstddef>
+#include <utility>
 
 #include "base/errors.hpp"
 #include "base/os.hpp"
@@ -15,6 +16,7 @@ namespace keel::ggml {
 namespace {
 
 Host found_host;
+std::map<ggml_type, ElementType> found_types;
 
 template <typename Function>
 Function* find(const void* caller, const char* name) {
@@ -47,8 +49,28 @@ void check_numbers(const void* caller) {
         check_name(FIND(ggml_unary_op_name), static_cast<ggml_unary_op>(formula.number), formula.name);
     for (const Gate& gate : gates())
         check_name(FIND(ggml_glu_op_name), static_cast<ggml_glu_op>(gate.number), gate.name);
-    for (const auto& [number, type] : known_types())
-        check_name(FIND(ggml_type_name), number, type == ElementType::f8e4m3 ? "f8_e4m3" : to_string(type));
+}
+
+/// The front end names the plain types by their numbers. It knows blocks only by their descriptions.
+void find_types(const void* caller) {
+    using enum ElementType;
+    const auto name_of = FIND(ggml_type_name);
+    found_types = {{GGML_TYPE_F32, f32}, {GGML_TYPE_F16, f16}, {GGML_TYPE_BF16, bf16}, {GGML_TYPE_F8_E4M3, f8e4m3},
+                   {GGML_TYPE_I8, i8},   {GGML_TYPE_I16, i16}, {GGML_TYPE_I32, i32},   {GGML_TYPE_I64, i64}};
+    for (const auto& [number, type] : found_types)
+        check_name(name_of, number, type == f8e4m3 ? "f8_e4m3" : to_string(type));
+    for (const ElementType type : block_types()) {
+        const BlockFormat& format = block_format(type);
+        auto number = GGML_TYPE_F32;
+        while (name_of(number) == nullptr || lower_case(name_of(number)) != format.name) {
+            number = static_cast<ggml_type>(number + 1);
+            if (number == GGML_TYPE_COUNT) fail("it has no type {}", format.name);
+        }
+        if (FIND(ggml_blck_size)(number) != format.length ||
+            std::cmp_not_equal(FIND(ggml_type_size)(number), format.bytes))
+            fail("its blocks of {} have another size", format.name);
+        found_types[number] = type;
+    }
 }
 
 }  // namespace
@@ -73,6 +95,7 @@ WhyNot connect_to_host(const void* caller) try {
     CHECK_LAYOUT(ggml_backend_dev_backend_reg, ggml_backend_device, reg);
     CHECK_LAYOUT(ggml_graph_nodes, ggml_cgraph, nodes);
     check_numbers(caller);
+    find_types(caller);
     return std::nullopt;
 } catch (const Error& error) {
     return fmt::format(
@@ -84,6 +107,10 @@ WhyNot connect_to_host(const void* caller) try {
 
 const Host& host() {
     return found_host;
+}
+
+const std::map<ggml_type, ElementType>& known_types() {
+    return found_types;
 }
 
 void log_failure(const char* doing, const char* cause) noexcept try {

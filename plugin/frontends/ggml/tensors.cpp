@@ -7,18 +7,6 @@
 
 namespace keel::ggml {
 
-const std::map<ggml_type, ElementType>& known_types() {
-    using enum ElementType;
-    static const std::map<ggml_type, ElementType> types = {
-        {GGML_TYPE_F32, f32},       {GGML_TYPE_F16, f16},        {GGML_TYPE_BF16, bf16}, {GGML_TYPE_Q4_0, q4_0},
-        {GGML_TYPE_Q4_1, q4_1},     {GGML_TYPE_Q5_0, q5_0},      {GGML_TYPE_Q5_1, q5_1}, {GGML_TYPE_Q8_0, q8_0},
-        {GGML_TYPE_Q4_K, q4_k},     {GGML_TYPE_Q5_K, q5_k},      {GGML_TYPE_Q6_K, q6_k}, {GGML_TYPE_MXFP4, mxfp4},
-        {GGML_TYPE_I8, i8},         {GGML_TYPE_I16, i16},        {GGML_TYPE_I32, i32},   {GGML_TYPE_I64, i64},
-        {GGML_TYPE_IQ4_NL, iq4_nl}, {GGML_TYPE_F8_E4M3, f8e4m3},
-    };
-    return types;
-}
-
 bool has_view(const ggml_tensor* tensor) {
     if (!known_types().contains(tensor->type) || root_of(tensor)->type != tensor->type) return false;
     const ElementType type = type_of(tensor);

@@ -5,11 +5,13 @@
 #include <map>
 
 #include "base/blocks.hpp"
+#include "base/elements.hpp"
 #include "base/view.hpp"
 #include "frontends/ggml/host.hpp"
 
 namespace keel::ggml {
 
+/// By the host's own numbers. `connect_to_host` finds them.
 const std::map<ggml_type, ElementType>& known_types();
 
 inline ElementType type_of(const ggml_tensor* tensor) {
@@ -18,7 +20,7 @@ inline ElementType type_of(const ggml_tensor* tensor) {
 
 /// Keel has these for KV caches. It does not pack them, so as weights they would be slow.
 inline bool is_only_for_caches(ElementType type) {
-    return type == ElementType::iq4_nl || type == ElementType::f8e4m3;
+    return is_block(type) ? decoder_of(type).empty() : type == ElementType::f8e4m3;
 }
 
 /// Outermost first, so the reverse of `ne`.
