@@ -20,16 +20,13 @@ struct Upload {
 };
 
 Upload upload_of(TensorView codes) {
-    const bool counts_bytes = is_block(codes.type);
-    const std::int64_t bits = counts_bytes ? 8 : bit_width(codes.type);
+    const std::int64_t bits = bit_width(codes.type);
+    Shape sizes = codes.sizes;
+    if (is_block(codes.type)) sizes.back() = block_format(codes.type).row_bytes(sizes.back());
     std::int64_t lowest = codes.offset;
     std::int64_t highest = codes.offset;
-    for (std::size_t axis = 0; axis < codes.rank(); ++axis) {
-        const bool is_row = counts_bytes && axis + 1 == codes.rank();
-        const std::int64_t size = is_row ? block_format(codes.type).row_bytes(codes.sizes[axis]) : codes.sizes[axis];
-        const std::int64_t reach = (size - 1) * codes.strides[axis];
-        (reach < 0 ? lowest : highest) += reach;
-    }
+    for (std::size_t axis = 0; axis < codes.rank(); ++axis)
+        (codes.strides[axis] < 0 ? lowest : highest) += (sizes[axis] - 1) * codes.strides[axis];
     const std::int64_t first = lowest * bits / 8;
     codes.offset -= first * 8 / bits;
     return {first, static_cast<std::size_t>(ceil_div((highest + 1) * bits, 8) - first), std::move(codes)};

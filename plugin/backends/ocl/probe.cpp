@@ -50,36 +50,25 @@ bool passes(ProbeCase& probe, const cl::Device& device, const cl::Context& conte
            read.getInfo<CL_EVENT_COMMAND_EXECUTION_STATUS>() >= CL_COMPLETE && results == probe.expected;
 }
 
-/// What this process has learnt. Once it holds a GPU in exclusive-process mode, no helper can open that.
-class Verdicts {
-public:
-    std::optional<bool> find(const std::string& key) {
-        const std::lock_guard lock(mutex_);
-        const auto found = works_.find(key);
-        return found == works_.end() ? std::nullopt : std::optional(found->second);
-    }
-
-    bool keep(const std::string& key, bool works) {
-        const std::lock_guard lock(mutex_);
-        return works_[key] = works;
-    }
-
-private:
-    std::mutex mutex_;
-    std::map<std::string, bool> works_;
-};
+/// What this process has learnt, after it adds `works`. Once it holds a GPU in exclusive-process mode, no helper can
+/// open that.
+std::optional<bool> remembered(const std::string& key, std::optional<bool> works = std::nullopt) {
+    static std::mutex mutex;
+    static std::map<std::string, std::optional<bool>> verdicts;
+    const std::lock_guard lock(mutex);
+    return works ? verdicts[key] = works : verdicts[key];
+}
 
 bool works(std::size_t index, Route route, const DiskCache& cache) {
     std::vector<std::string> sources;
     for (const ProbeCase& probe : probe_cases(route)) sources.push_back(source_of(probe));
     const std::string key = cache_key(find_devices()[index], build_options, join(sources, "\f"));
-    static Verdicts verdicts;
-    if (const auto known = cache.load(key)) return verdicts.keep(key, *known == "works");
+    if (const auto known = cache.load(key)) return *remembered(key, *known == "works");
     const auto settle = [&](bool passed) {
         cache.store(key, passed ? "works" : "fails");
-        return verdicts.keep(key, passed);
+        return *remembered(key, passed);
     };
-    if (const auto known = verdicts.find(key)) return settle(*known);
+    if (const auto known = remembered(key)) return settle(*known);
 
     const os::Path helper = os::helper_path("keel-probe");
     const auto run = [&](Route tried) {
