@@ -29,6 +29,8 @@ template <typename Describe, typename Body>
 decltype(auto) in_context(const Describe& describe, const Body& body) {
     try {
         return body();
+    } catch (const Cancelled&) {
+        throw;
     } catch (const InputError& error) {
         refuse("{}: {}", describe(), error.what());
     } catch (const NoMemory& error) {

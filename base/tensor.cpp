@@ -26,6 +26,11 @@ std::size_t Tensor::get_byte_size() const {
     return bytes_for(type_, static_cast<std::int64_t>(get_size()));
 }
 
+void* Tensor::host_memory() const {
+    if (remote_) refuse("a remote tensor has no host memory: use its copy_to or copy_from");
+    return memory_.get();
+}
+
 void Tensor::check_access(std::size_t bytes, bool as_float) const {
     if (bytes != bytes_for(type_, 1) || as_float != (type_ == ElementType::f32 || type_ == ElementType::f64)) {
         refuse("a tensor of {} cannot be read as {}-byte {}", to_string(type_), bytes,

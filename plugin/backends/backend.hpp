@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <atomic>
 #include <bit>
 #include <cstddef>
 #include <functional>
@@ -11,9 +12,13 @@
 #include <string>
 #include <vector>
 
+#include "keel/error.hpp"
 #include "kernel_selector/selector.hpp"
 
 namespace keel {
+namespace ocl {
+class Device;
+}
 
 class Buffer {
 public:
@@ -24,7 +29,18 @@ public:
     /// The host memory that the buffer lives in, where it does. A map of the buffer brings it up to date.
     virtual std::shared_ptr<std::byte> host_memory() const { return nullptr; }
 
+    /// Equal for buffers that may share memory, such as two that wrap one cl_mem.
+    virtual const void* identity() const { return this; }
+
+    /// No other buffer ever has it, unlike its address.
+    const std::uint64_t serial = next_serial();
+
 private:
+    static std::uint64_t next_serial() {
+        static std::atomic<std::uint64_t> count = 0;
+        return ++count;
+    }
+
     std::size_t size_;
 };
 
@@ -36,6 +52,21 @@ inline std::size_t with_headroom(std::size_t bytes) {
 }
 
 enum class Access { read, update, overwrite };
+
+/// Launches that a queue has run, and can run again.
+class Recording {
+public:
+    virtual ~Recording() = default;
+    virtual void replay() = 0;
+};
+
+/// A point in a queue's work. Any thread may use it. Work that failed has been reached too: `Queue::finish` tells.
+class Marker {
+public:
+    virtual ~Marker() = default;
+    virtual bool is_reached() const = 0;
+    virtual void wait() const = 0;
+};
 
 /// Work in order, for one thread at a time. Host memory given to it must stay valid until `finish`.
 class Queue {
@@ -60,12 +91,28 @@ public:
     /// Waits for all work, and gives the first step that met an index outside its axis.
     virtual std::optional<int> finish() = 0;
 
+    /// Sends the work so far to the device, and marks its end. Once that is reached, `finish` does not block.
+    /// Null where the queue does its work as it is given.
+    virtual std::shared_ptr<Marker> submit() { return nullptr; }
+
+    /// Later work waits, on the device, for a marker of another queue in the same context.
+    virtual void run_after(const Marker& /*marker*/) {}
+
     /// Enqueues the launches before the last `finish` again, on the same buffers. It is empty where the queue has no
     /// quicker way to do so than the tasks have.
     virtual std::function<void()> last_work() { return nullptr; }
 
     /// Milliseconds for each step, summed until the caller clears them. Only a profiling queue has the device's.
     std::map<int, double> step_times;
+
+    /// Any thread may set it, and the executor checks it between steps.
+    std::atomic<bool> is_cancelled = false;
+    void check_cancelled() const {
+        if (is_cancelled) throw Cancelled();
+    }
+
+    /// OpenCL cannot take work back, so a queue that may be cancelled lets the host run only a little ahead.
+    bool is_paced = false;
 };
 
 struct Bindings {
@@ -98,6 +145,9 @@ public:
     /// Whether it keeps nothing from a run, so that all steps with an equal op may share it.
     virtual bool is_shareable() const { return false; }
 
+    /// Takes the place of `before` as a step of the recording, where it can.
+    virtual bool amend(Recording& /*recording*/, int /*step*/, const Task& /*before*/) const { return false; }
+
     Choice choice;
 };
 
@@ -113,6 +163,9 @@ public:
 
     /// A task for the launches that pack weights. It is null where the host should pack them.
     virtual std::unique_ptr<Task> prepare_packing(const KernelPlan& /*plan*/) { return nullptr; }
+
+    /// The open device that its buffers belong to. Null where they are plain host memory.
+    virtual std::shared_ptr<ocl::Device> opencl_device() const { return nullptr; }
 
     virtual std::size_t largest_buffer() const { return SIZE_MAX; }
 

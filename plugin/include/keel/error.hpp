@@ -20,4 +20,10 @@ public:
     using Error::Error;
 };
 
+/// The inference was stopped by InferRequest::cancel.
+class KEEL_API Cancelled : public Error {
+public:
+    Cancelled() : Error("the inference was cancelled") {}
+};
+
 }  // namespace keel

@@ -7,7 +7,9 @@
 
 namespace keel {
 
-/// Dense elements in host memory. Copies share them.
+struct DeviceTensor;
+
+/// Dense elements in host memory, or for a RemoteTensor on a device. Copies share them.
 class KEEL_API Tensor {
 public:
     Tensor() = default;
@@ -30,17 +32,29 @@ public:
     template <typename T = void>
     T* data() const {
         if constexpr (!std::is_void_v<T>) check_access(sizeof(T), std::is_floating_point_v<T>);
-        return static_cast<T*>(memory_.get());
+        return static_cast<T*>(host_memory());
+    }
+
+    /// A remote tensor has no `data`. `as<RemoteTensor>()` gives its own calls back.
+    bool is_remote() const { return remote_ != nullptr; }
+    template <typename T>
+    T as() const {
+        return T(*this);
     }
 
     explicit operator bool() const { return is_set_; }
 
 private:
+    friend class InferRequest;
+    friend class RemoteContext;
+    friend class RemoteTensor;
+    void* host_memory() const;
     void check_access(std::size_t bytes, bool as_float) const;
 
     ElementType type_ = ElementType::f32;
     Shape shape_;
     std::shared_ptr<void> memory_;
+    std::shared_ptr<DeviceTensor> remote_;
     bool is_set_ = false;
 };
 
