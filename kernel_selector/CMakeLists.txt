@@ -1,5 +1,30 @@
 keel_library(keel_selector ${CMAKE_CURRENT_SOURCE_DIR} keel_base)
 
+# Each header kinds/two_words.hpp is a kind of op, with a struct TwoWordsParams. kinds.hpp lists them for op.hpp.
+file(GLOB kind_headers CONFIGURE_DEPENDS kinds/*.hpp)
+foreach(header IN LISTS kind_headers)
+  get_filename_component(kind ${header} NAME_WE)
+  string(REPLACE _ ";" words ${kind}_params)
+  set(params "")
+  foreach(word IN LISTS words)
+    string(SUBSTRING ${word} 0 1 initial)
+    string(SUBSTRING ${word} 1 -1 rest)
+    string(TOUPPER ${initial} initial)
+    string(APPEND params ${initial}${rest})
+  endforeach()
+  string(APPEND kind_includes "#include \"kernel_selector/kinds/${kind}.hpp\"\n")
+  string(APPEND kind_calls " X(${kind}, ${params})")
+  list(APPEND kind_params ${params})
+endforeach()
+list(JOIN kind_params ", " kind_params)
+file(CONFIGURE OUTPUT generated/kernel_selector/kinds.hpp @ONLY CONTENT [[
+#pragma once
+@kind_includes@
+#define KEEL_FOR_EACH_KIND(X)@kind_calls@
+#define KEEL_PARAMS_OF_KINDS @kind_params@
+]])
+target_include_directories(keel_selector PUBLIC ${CMAKE_CURRENT_BINARY_DIR}/generated)
+
 set(template_dir ${PROJECT_SOURCE_DIR}/kernels_cl)
 set(embed_script ${PROJECT_SOURCE_DIR}/cmake/embed_templates.cmake)
 set(embedded ${CMAKE_CURRENT_BINARY_DIR}/embedded_templates.cpp)

@@ -29,7 +29,7 @@ int block_length(const KernelDesc& op) {
 /// their input by 4.
 bool is_output_head(const KernelDesc& op) {
     const std::int64_t columns = op.output.inner_size();
-    return columns >= least_vocabulary && columns > 4 * op.weights.depth && op.matmul.results == 1;
+    return columns >= least_vocabulary && columns > 4 * op.weights.depth && op.results() == 1;
 }
 
 /// A format that was asked for is used as it is. An error in a logit counts at its absolute size, however large the
@@ -56,16 +56,16 @@ WhyNot why_not_attention_in_halves(const KernelDesc& op) {
 WhyNot why_not_halves(const KernelDesc& op) {
     const Precision src = op.promise.contract.src;
     if (src < Precision::f16) return fmt::format("the contract's src is {}, which forbids halves", to_string(src));
-    if (op.matmul.left_is_constant) return "its left operand is constant";
+    if (op.left_is_constant()) return "its left operand is constant";
     const ElementType right = op.has_weights() ? op.weights.codes : op.inputs[1].type;
-    const bool may_cast = !op.has_weights() && !op.matmul.right_is_constant && op.promise.src_is_explicit;
+    const bool may_cast = !op.has_weights() && !op.right_is_constant() && op.promise.src_is_explicit;
     if (right == ElementType::f16 || may_cast) return std::nullopt;
     return fmt::format("its right operand is {}, which it may not narrow", to_string(right));
 }
 
 /// A right operand in bf16 meets activations in bf16, unless the contract names f16, which has more digits.
 bool multiplies_bf16(const KernelDesc& op) {
-    if (op.kind == OpKind::attention || op.matmul.left_is_constant) return false;
+    if (op.kind() == OpKind::attention || op.left_is_constant()) return false;
     const ElementType right = op.has_weights() ? op.weights.codes : op.inputs[1].type;
     const Precision src = op.promise.contract.src;
     return right == ElementType::bf16 && (src == Precision::bf16 || is_quantised(src));
@@ -74,15 +74,15 @@ bool multiplies_bf16(const KernelDesc& op) {
 /// A code less its zero point is exact in f16, and the scale comes after the sum. A matmul has integer sums for this.
 bool has_whole_filters(const KernelDesc& op) {
     const WeightLayout& weights = op.weights;
-    return op.kind == OpKind::convolution && op.has_weights() && weights.has_integer_codes() &&
+    return op.kind() == OpKind::convolution && op.has_weights() && weights.has_integer_codes() &&
            !is_block(weights.codes) && weights.code_bits() % 4 == 0 && weights.group % default_activation_group == 0 &&
-           !op.matmul.left_is_constant && op.promise.contract.src >= Precision::f16;
+           !op.left_is_constant() && op.promise.contract.src >= Precision::f16;
 }
 
 }  // namespace
 
 WhyNot why_not_integer_sums(const KernelDesc& op) {
-    if (op.kind != OpKind::fully_connected) return "integer sums need constant weights";
+    if (op.kind() != OpKind::fully_connected) return "integer sums need constant weights";
     if (!op.weights.has_integer_codes()) return fmt::format("{} weights are not integers", to_string(op.weights.codes));
     if (usable_group(op.promise) == 0) {
         return fmt::format("DYNAMIC_QUANTIZATION_GROUP_SIZE is {}", op.promise.activation_group);
@@ -136,7 +136,7 @@ WhyNot why_not_path(Path path, const KernelDesc& op) {
     if (path == Path::floats) return why_not_float_sums(op);
     if (path == Path::half_products && !op.promise.narrowest && (multiplies_bf16(op) || has_whole_filters(op)))
         return std::nullopt;
-    if (auto reason = op.kind == OpKind::attention ? why_not_attention_in_halves(op) : why_not_halves(op))
+    if (auto reason = op.kind() == OpKind::attention ? why_not_attention_in_halves(op) : why_not_halves(op))
         return reason;
     const Contract& contract = op.promise.contract;
     if (path == Path::half_products)
@@ -150,7 +150,7 @@ Arithmetic arithmetic_of(Path path, const KernelDesc& op) {
     if (path == Path::integers) return integer_arithmetic(op);
     Arithmetic arithmetic = float_arithmetic(op);
     if (path == Path::floats) return arithmetic;
-    if (op.kind == OpKind::attention && op.inputs[1].type == ElementType::bf16) {
+    if (op.kind() == OpKind::attention && op.inputs[1].type == ElementType::bf16) {
         arithmetic.types.src = Precision::bf16;
         return arithmetic;
     }
@@ -167,7 +167,7 @@ Precision term_store(const KernelDesc& op, const Term& term) {
 }
 
 Precision final_store(const KernelDesc& op) {
-    if (op.expression.terms.empty() || op.kind == OpKind::attention) return float_arithmetic(op).types.store;
+    if (op.expression.terms.empty() || op.kind() == OpKind::attention) return float_arithmetic(op).types.store;
     return term_store(op, op.expression.terms.back());
 }
 

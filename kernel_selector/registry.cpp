@@ -7,13 +7,9 @@ namespace keel {
 const std::vector<Variant>& registry() {
     static const std::vector<Variant> variants = [] {
         std::vector<Variant> all;
-        for (const auto add :
-             {add_matmul_variants, add_softmax_variants, add_norm_variants, add_reduce_variants, add_gather_variants,
-              add_elementwise_variants, add_attention_variants, add_rope_variants, add_convolution_variants,
-              add_pooling_variants, add_resample_variants, add_ranking_variants, add_scan_variants,
-              add_scatter_variants, add_block_float_variants}) {
-            add(all);
-        }
+#define KEEL_ADD(name, Params) add_##name##_variants(all);
+        KEEL_FOR_EACH_KIND(KEEL_ADD)
+#undef KEEL_ADD
         return all;
     }();
     return variants;

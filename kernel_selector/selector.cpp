@@ -70,7 +70,7 @@ WhyNot why_slower(const Niche& niche, const KernelDesc& op, const DeviceFacts& d
     }
     if (niche.without_dedicated_local_memory && device.has_dedicated_local_memory)
         return "shaped for GPUs whose local memory is ordinary memory";
-    const std::string_view sizes = op.is_matmul() || op.kind == OpKind::attention ? "row counts" : "row lengths";
+    const std::string_view sizes = op.is_matmul() || op.kind() == OpKind::attention ? "row counts" : "row lengths";
     const std::int64_t size = op.selection_size();
     if (size > niche.most_size) return fmt::format("shaped for {} up to {}, not {}", sizes, niche.most_size, size);
     if (size < niche.least_size) return fmt::format("shaped for {} from {}, not {}", sizes, niche.least_size, size);
@@ -122,7 +122,7 @@ void apply_tuning(const KernelDesc& op, const DeviceFacts& device, const Selecti
          {std::pair(&rules.tuning->device, "device"), {&rules.tuning->family, "family"}}) {
         const Variant* variant = find_tuned(*table, *key);
         Selection tuned{.source = source};
-        if (variant == nullptr || variant->op != op.kind || exclusion_of(*variant, rules) != nullptr ||
+        if (variant == nullptr || variant->op != op.kind() || exclusion_of(*variant, rules) != nullptr ||
             variant->arithmetic(op) != arithmetic || consider(*variant, true, op, device, tuned))
             continue;
         tuned.rejected = std::move(selection.rejected);
@@ -136,7 +136,7 @@ void apply_tuning(const KernelDesc& op, const DeviceFacts& device, const Selecti
 }  // namespace
 
 WhyNot why_not(const Variant& variant, const KernelDesc& op, const DeviceFacts& device) {
-    if (variant.op != op.kind) return fmt::format("it is a variant of {}", to_string(variant.op));
+    if (variant.op != op.kind()) return fmt::format("it is a variant of {}", to_string(variant.op));
     Selection selection;
     return consider(variant, true, with_merged_axes(op), device, selection);
 }
@@ -147,7 +147,7 @@ Selection select(const KernelDesc& op, const DeviceFacts& device, const Selectio
     const auto is_forced = [&](const Variant& variant) { return std::ranges::count(rules.forced, variant.name) != 0; };
     const auto walk = [&](const std::vector<Variant>& variants, bool forced) {
         for (const Variant& variant : variants) {
-            if (variant.op != op.kind || is_forced(variant) != forced) continue;
+            if (variant.op != op.kind() || is_forced(variant) != forced) continue;
             const Rejection* excluded = exclusion_of(variant, rules);
             const WhyNot reason =
                 excluded != nullptr ? excluded->reason : consider(variant, forced, merged, device, selection);

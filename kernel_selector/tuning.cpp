@@ -33,13 +33,13 @@ std::optional<TuningKey> tuning_key(const KernelDesc& op, const Arithmetic& arit
     const std::string operand = op.has_weights()
                                     ? fmt::format("{}/{}", to_string(op.weights.codes), op.weights.group)
                                     : std::string(to_string(op.sums_products() ? op.inputs[1].type : op.output.type));
-    TuningKey key{std::string(to_string(op.kind)),
+    TuningKey key{std::string(to_string(op.kind())),
                   fmt::format("{} acc={} src={}/{} store={}", operand, to_string(types.acc), to_string(types.src),
                               arithmetic.activation_group, to_string(types.store))};
-    if (op.is_matmul() || op.kind == OpKind::attention) {
+    if (op.is_matmul() || op.kind() == OpKind::attention) {
         key.rows = range_of(op.selection_size());
-        key.sizes = {op.output.inner_size() * op.matmul.results, op.inputs[0].inner_size()};
-    } else if (op.kind == OpKind::softmax || op.kind == OpKind::norm) {
+        key.sizes = {op.output.inner_size() * op.results(), op.inputs[0].inner_size()};
+    } else if (op.kind() == OpKind::softmax || op.kind() == OpKind::norm) {
         key.sizes = {op.selection_size()};
     } else {
         return std::nullopt;

@@ -56,8 +56,8 @@ KernelPlan plan_stream(const RegisterTile& tile, const KernelDesc& op, const Dev
     MatmulPlanner planner(tile.path, op, device, form);
     Launch launch = planner.begin("fc_bf_tiled_stream", planner.prepare_left(), tile.prefetch_bytes);
     define_tile(launch.jit, tile, op, device);
-    const std::int64_t span = round_up(
-        ceil_div(weights_per_ticket, std::max<std::int64_t>(depth * op.matmul.results, 1)), tile.item_columns(op));
+    const std::int64_t span =
+        round_up(ceil_div(weights_per_ticket, std::max<std::int64_t>(depth * op.results(), 1)), tile.item_columns(op));
     launch.add({static_cast<std::int32_t>(span)});
     add_tickets(launch, planner.batches() * ceil_div(planner.rows(), tile.rows) * ceil_div(planner.columns(), span),
                 device);

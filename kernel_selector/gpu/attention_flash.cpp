@@ -78,7 +78,7 @@ struct Halves {
 Halves halves_of(AttentionPlanner& planner, const KernelDesc& op, std::size_t input, std::int64_t width) {
     const TensorView& source = op.inputs[input];
     const ElementType type = half_type(op);
-    const bool has_key_rows = op.attention.has_key_rows;
+    const bool has_key_rows = op.attention().has_key_rows;
     if (source.type == type && has_aligned_rows(source) && source.inner_size() == width && !has_key_rows &&
         source.inner_stride(1) >= 0 && source.inner_stride(1) <= longest_stride)
         return {{input_buffer(input), source}, input_buffer(input)};
@@ -151,7 +151,7 @@ KernelPlan plan_flash(const HalfLayout& layout, int queries, const KernelDesc& o
         .flag("PREFETCHES", shaping.prefetches)
         .flag("PLAIN_MASK", op.expression.terms.size() == 1 && op.inputs.back().inner_stride() == 1)
         .flag("DENSE_ENDS", op.inputs[0].inner_stride() == 1 && op.output.inner_stride() == 1)
-        .flag("HAS_SOFT_CAP", op.attention.soft_cap != 0)
+        .flag("HAS_SOFT_CAP", op.attention().soft_cap != 0)
         .flag("KEY_SCALES", needs_scales(op.inputs[1].type))
         .flag("VALUE_SCALES", needs_scales(op.inputs[2].type));
     if (device.matrix == Route::matrix_ptx) define_route(launch.jit, device.async_copy);

@@ -64,7 +64,7 @@ public:
         Launch launch = planner_.begin("fc_bf_tiled_matrix", quantised());
         slices_.define_pipeline(launch, device_);
         launch.add({static_cast<std::int32_t>(slice_count_)});
-        planner_.cover_output(launch, tile_.rows, tile_.columns / op_.matmul.results);
+        planner_.cover_output(launch, tile_.rows, tile_.columns / op_.results());
         std::swap(launch.groups[0], launch.groups[1]);
         // Decided without the rows, so that a new count of them builds no program.
         const bool splits = splits_for(launch.groups[1]) > 1;
@@ -75,7 +75,7 @@ public:
 private:
     std::int64_t splits_for(std::int64_t groups) const {
         // Experts bring many tiles of their own, and KEEL_NARROWEST shows what one long sum loses.
-        if (!tuned_.may_split() || op_.matmul.experts != 0 || op_.promise.narrowest) return 1;
+        if (!tuned_.may_split() || op_.experts() != 0 || op_.promise.narrowest) return 1;
         const std::int64_t wanted =
             wanted_warps(tile_.layout, device_) / std::max<std::int64_t>(groups * tile_.warps(), 1);
         return std::max<std::int64_t>(1, std::min({wanted, planner_.depth() / least_split_depth, most_splits}));
@@ -109,7 +109,7 @@ private:
         const std::int64_t split_slices =
             round_up(ceil_div(slice_count_, splits_for(matmul.group_count())), slices_.in_block());
         const auto splits = static_cast<std::int32_t>(ceil_div(slice_count_, split_slices));
-        const std::int64_t sums = op_.output.count() * op_.matmul.results * splits;
+        const std::int64_t sums = op_.output.count() * op_.results() * splits;
         const BufferArgument partial_sums = planner_.plan().add_scratch(static_cast<std::size_t>(sums) * sizeof(float));
         matmul.add({static_cast<std::int32_t>(split_slices), splits, partial_sums});
         matmul.groups[2] *= splits;
@@ -117,7 +117,7 @@ private:
 
         Launch join{.kernel = "fc_join_splits"};
         join.jit.integer("VEC", 1)
-            .integer("RESULTS", op_.matmul.results)
+            .integer("RESULTS", op_.results())
             .symbol("ACCUMULATOR_ROUNDING_0", rounding_function(planner_.arithmetic().types.acc));
         join.add({partial_sums, splits});
         add_output(join, op_);

@@ -45,7 +45,7 @@ KernelPlan plan_tile(const Tile& tile, const KernelDesc& op, const DeviceFacts& 
     launch.jit.integer("LANES", tile.lanes).integer("SLICES", tile.slices);
     launch.group_size = {tile.lanes, tile.slices, 1};
     launch.local_memory = (rows + columns) * (is_integer ? planner.record_bytes() : (stage_depth + 1) * word_bytes);
-    planner.cover_output(launch, rows, columns / op.matmul.results);
+    planner.cover_output(launch, rows, columns / op.results());
     return planner.finish(std::move(launch));
 }
 

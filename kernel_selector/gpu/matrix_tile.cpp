@@ -70,7 +70,7 @@ void Slices::define_pipeline(Launch& launch, const DeviceFacts& device) const {
     const bool folds_bias = arithmetic_.types.scale_order == ScaleOrder::f32 && op_.weights.scales == ElementType::f16;
     define(launch.jit);
     launch.jit.integer("VEC", 1)
-        .integer("TILE_V", op_.matmul.results)
+        .integer("TILE_V", op_.results())
         .integer("GROUP_COLUMNS", tile_.columns)
         .integer("WARP_ROWS", tile_.warp_rows)
         .integer("WARP_COLUMNS", tile_.warp_columns)

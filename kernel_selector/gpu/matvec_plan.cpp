@@ -69,7 +69,7 @@ private:
 
     /// A work-item of the direct kernel holds the sums of both matrices of a gated op. One row alone would share no
     /// load.
-    int tile_rows() const { return is_direct() && tile_.rows > 2 ? tile_.rows / op_.matmul.results : tile_.rows; }
+    int tile_rows() const { return is_direct() && tile_.rows > 2 ? tile_.rows / op_.results() : tile_.rows; }
 
     int vector_width() const {
         if (!op_.has_weights()) return is_direct() && !is_block(op_.inputs[1].type) ? 4 : 1;
@@ -89,7 +89,7 @@ private:
     }
 
     bool stages() const {
-        return !is_direct() && tile_.rows == 1 && vector_width() > 1 && (has_codes(op_) || op_.matmul.normalises) &&
+        return !is_direct() && tile_.rows == 1 && vector_width() > 1 && (has_codes(op_) || op_.matmul().normalises) &&
                op_.inputs[0].inner_size() <= most_staged_depth;
     }
 
@@ -166,8 +166,8 @@ private:
     /// Enough work-groups for all compute units. It depends on no count of rows, so a new one builds no program.
     /// Experts and the batches of a gemm bring work-groups of their own.
     std::int64_t split_count() const {
-        if (!op_.has_weights() || op_.matmul.experts != 0 || (is_direct() && tile_.rows > 1)) return 1;
-        const std::int64_t parts = is_direct() ? 1 : items() * vector_width() / tile_.lanes / op_.matmul.results;
+        if (!op_.has_weights() || op_.experts() != 0 || (is_direct() && tile_.rows > 1)) return 1;
+        const std::int64_t parts = is_direct() ? 1 : items() * vector_width() / tile_.lanes / op_.results();
         const std::int64_t step =
             has_codes(op_) ? std::max<std::int64_t>(planner_.arithmetic().block, packed_depth_step) : plain_loads;
         const std::int64_t groups = std::max<std::int64_t>(ceil_div(planner_.columns(), group_columns()), 1);
@@ -177,7 +177,7 @@ private:
 
     /// Makes `launch` leave partial sums, and gives the launch that joins them.
     Launch split_depth(Launch& launch, std::int64_t splits) {
-        const std::int64_t sums = op_.output.count() * op_.matmul.results * splits;
+        const std::int64_t sums = op_.output.count() * op_.results() * splits;
         const BufferArgument partial_sums = planner_.plan().add_scratch(static_cast<std::size_t>(sums * word_bytes));
         launch.jit.flag("SPLITS_DEPTH", true);
         launch.add({partial_sums, static_cast<std::int32_t>(splits)});
@@ -186,7 +186,7 @@ private:
         join.add({partial_sums, static_cast<std::int32_t>(splits)});
         add_output(join, op_);
         join.jit.integer("VEC", 1)
-            .integer("RESULTS", op_.matmul.results)
+            .integer("RESULTS", op_.results())
             .symbol("ACCUMULATOR_ROUNDING_0", rounding_function(planner_.arithmetic().types.acc));
         join.group_size[0] = plain_group_size(device_);
         join.groups = {ceil_div(planner_.columns(), join.group_size[0]), planner_.rows(), planner_.batches()};
@@ -208,7 +208,7 @@ WhyNot why_not_image(const KernelDesc& op, const DeviceFacts& device) {
         if (part.first_tile > 0) end = std::max(end, weights.tile_offset(part.first_tile - 1));
     }
     end = std::max(end, weights.tile_offset(weights.tiles() - 1)) + weights.tile_bytes();
-    end += std::max<std::int64_t>(op.matmul.experts - 1, 0) * op.matmul.expert_bytes;
+    end += std::max<std::int64_t>(op.experts() - 1, 0) * op.matmul().expert_bytes;
     if (end <= device.largest_image * load_bytes) return std::nullopt;
     return fmt::format("its weights end at byte {} of their buffer, and an image reaches {}", end,
                        device.largest_image * load_bytes);
@@ -220,7 +220,7 @@ WhyNot why_not_matvec(const MatvecTile& tile, const KernelDesc& op, const Device
     if (auto reason = why_not_matmul(op)) return reason;
     const auto is_aligned = [](const WeightPart& part) { return part.offset % load_bytes == 0; };
     if (op.has_weights() &&
-        (!std::ranges::all_of(op.weights.parts, is_aligned) || op.matmul.expert_bytes % load_bytes != 0))
+        (!std::ranges::all_of(op.weights.parts, is_aligned) || op.matmul().expert_bytes % load_bytes != 0))
         return fmt::format("its weights do not start at a multiple of {} bytes", load_bytes);
     // Rows, columns and batches have 32 bits, and so has the index that tiles of rows and of columns share.
     const std::int64_t columns = op.output.inner_size();

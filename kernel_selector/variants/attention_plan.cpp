@@ -19,7 +19,7 @@ WhyNot why_not_attention(const KernelDesc& op) {
     if (std::max(op.inputs[0].inner_size(), op.output.inner_size()) > largest_head)
         return fmt::format("a head is longer than {}", largest_head);
     if (op.inputs[0].inner_size() == 0) return "a head is empty";
-    if (op.pairing != Pairing::none &&
+    if (op.pairing() != Pairing::none &&
         (op.inputs[cos_input].type != ElementType::f32 || op.inputs[sin_input].type != ElementType::f32))
         return "cos and sin are not f32";
     return std::nullopt;
@@ -38,7 +38,7 @@ AttentionPlanner::AttentionPlanner(const KernelDesc& op, const DeviceFacts& devi
       options_(options),
       arithmetic_(float_arithmetic(op)),
       queries_{input_buffer(0), op.inputs[0]},
-      rotates_(op.pairing != Pairing::none) {
+      rotates_(op.pairing() != Pairing::none) {
     const bool quantises = is_quantised(arithmetic_.types.src);
     if (rotates_ && (quantises || options.rotates_first)) {
         queries_ = rotated(plan, op, device);
@@ -56,19 +56,19 @@ void AttentionPlanner::define_constants(Jit& jit) const {
         .code("VALUE_SIZE", options_.takes_any_length ? "extent.size[0]" : std::to_string(value_size()))
         .flag("DENSE_ROWS",
               options_.vector_width > 1 && op_.inputs[1].inner_stride() == 1 && op_.inputs[2].inner_stride() == 1)
-        .integer("PAIRING", static_cast<int>(rotates_ ? op_.pairing : Pairing::none))
+        .integer("PAIRING", static_cast<int>(rotates_ ? op_.pairing() : Pairing::none))
         .flag("HAS_MASK", has_mask())
         .flag("BOOLEAN_MASK", has_mask() && op_.expression.terms.back().type == ElementType::boolean)
         .symbol("SOURCE_ROUNDING_0",
                 rounding_function(quantises ? Precision::f16 : types.src, quantises || arithmetic_.scaled_src))
         .symbol("ACCUMULATOR_ROUNDING_0", rounding_function(types.acc))
         .symbol("SLOPE_ROUNDING", rounding_function(types.acc == Precision::f16 ? Precision::f16 : Precision::f32));
-    jit.type("SINK_TYPE", op_.attention.has_sinks ? op_.inputs[sinks_input(op_)].type : ElementType::f32);
+    jit.type("SINK_TYPE", op_.attention().has_sinks ? op_.inputs[sinks_input(op_)].type : ElementType::f32);
 }
 
 Launch AttentionPlanner::start(const std::string& kernel) const {
     return start(kernel, {input_buffer(1), op_.inputs[1]}, {input_buffer(2), op_.inputs[2]},
-                 op_.attention.has_key_rows);
+                 op_.attention().has_key_rows);
 }
 
 Launch AttentionPlanner::start(const std::string& kernel, const Operand& k, const Operand& v) const {
@@ -76,7 +76,7 @@ Launch AttentionPlanner::start(const std::string& kernel, const Operand& k, cons
 }
 
 Launch AttentionPlanner::start(const std::string& kernel, const Operand& k, const Operand& v, bool has_key_rows) const {
-    const AttentionParams& params = op_.attention;
+    const AttentionParams& params = op_.attention();
     Launch launch{.kernel = kernel};
     define_constants(
         launch.jit.type("KEY_TYPE", k.view.type).type("VALUE_TYPE", v.view.type).flag("KEY_ROWS", has_key_rows));

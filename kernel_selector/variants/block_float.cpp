@@ -7,7 +7,7 @@ namespace {
 constexpr double operations_per_element = 32;
 
 KernelPlan plan_block_float(const KernelDesc& op, const DeviceFacts& device) {
-    const BlockFloatParams& params = op.block_float;
+    const BlockFloatParams& params = op.block_float();
     const std::int64_t blocks = op.output.block_count(1) * ceil_div(op.output.inner_size(), params.block);
     Launch launch{.kernel = "block_float"};
     launch.jit.integer("VEC", 1);

@@ -49,9 +49,9 @@ using Placings = std::array<Placing, image_axes>;
 Placings placings_of(const KernelDesc& op) {
     Placings placings;
     for (std::size_t i = 0; i < image_axes; ++i) {
-        const WindowAxis& axis = op.window.axes[i];
+        const WindowAxis& axis = op.window().axes[i];
         const std::int64_t last = op.output.sizes[i + 1] - 1;
-        placings[i] = op.window.is_transposed
+        placings[i] = op.window().is_transposed
                           ? Placing{last + axis.span(), axis.span() - 1 - axis.pad_begin, axis.stride}
                           : Placing{last * axis.stride + axis.span(), axis.pad_begin};
     }
@@ -59,13 +59,13 @@ Placings placings_of(const KernelDesc& op) {
 }
 
 std::int64_t group_channels(const KernelDesc& op) {
-    return op.inputs[0].inner_size() / op.window.groups;
+    return op.inputs[0].inner_size() / op.window().groups;
 }
 std::int64_t group_columns(const KernelDesc& op) {
-    return op.output.inner_size() / op.window.groups;
+    return op.output.inner_size() / op.window().groups;
 }
 std::int64_t depth_of(const KernelDesc& op) {
-    return op.window.taps() * group_channels(op);
+    return op.window().taps() * group_channels(op);
 }
 
 /// The output and the operands as [batches..., rows, N], with as many pixels in a run of rows as they all allow.
@@ -77,8 +77,8 @@ KernelDesc with_merged_pixels(KernelDesc op, bool splits_groups) {
         if (view->rank() == 1) *view = view->with_new_axis(0);
         if (!splits_groups) continue;
         *view = view->with_new_axis(0);
-        view->sizes.back() /= op.window.groups;
-        view->sizes[0] = op.window.groups;
+        view->sizes.back() /= op.window().groups;
+        view->sizes[0] = op.window().groups;
         view->strides[0] = view->inner_size() * view->inner_stride();
     }
     return op;
@@ -150,7 +150,7 @@ private:
     /// f32 with neighbouring channels, and with every tap inside it.
     Source padded_image() {
         const Source image = {input_buffer(0), op_.inputs[0]};
-        const Precision src = op_.matmul.left_is_constant ? Precision::f32 : arithmetic_.types.src;
+        const Precision src = op_.left_is_constant() ? Precision::f32 : arithmetic_.types.src;
         const Placings placings = placings_of(op_);
         bool is_ready = image.view.type == ElementType::f32 && src == Precision::f32 &&
                         (image.view.inner_stride() == 1 || image.view.inner_size() == 1);
@@ -187,10 +187,10 @@ private:
         TensorView starts = image.without_axis(image.rank() - 1);
         for (std::size_t i = 0; i < image_axes; ++i) {
             starts.sizes[i + 1] = op_.output.sizes[i + 1];
-            if (!op_.window.is_transposed) starts.strides[i + 1] *= op_.window.axes[i].stride;
+            if (!op_.window().is_transposed) starts.strides[i + 1] *= op_.window().axes[i].stride;
         }
         if (splits_groups()) {
-            starts.sizes.insert(starts.sizes.begin(), op_.window.groups);
+            starts.sizes.insert(starts.sizes.begin(), op_.window().groups);
             starts.strides.insert(starts.strides.begin(), group_channels(op_));
         }
         merge_axes({&starts}, 0);
@@ -201,11 +201,11 @@ private:
         if (depth_of(op_) == 0) return {};
         TensorView patch;
         for (std::size_t i = 0; i < image_axes; ++i) {
-            const WindowAxis& axis = op_.window.axes[i];
+            const WindowAxis& axis = op_.window().axes[i];
             const std::int64_t step = axis.dilation * image.strides[i + 1];
             patch.sizes.push_back(axis.taps);
-            patch.strides.push_back(op_.window.is_transposed ? -step : step);
-            if (op_.window.is_transposed) patch.offset += (axis.taps - 1) * step;
+            patch.strides.push_back(op_.window().is_transposed ? -step : step);
+            if (op_.window().is_transposed) patch.offset += (axis.taps - 1) * step;
         }
         patch.sizes.push_back(group_channels(op_));
         patch.strides.push_back(1);
@@ -223,7 +223,7 @@ private:
             return add_packed_weights(launch, layout, 0);
         }
         Source filters = {input_buffer(1), op_.inputs[1]};
-        if (arithmetic_.types.src != Precision::f32 && !op_.matmul.right_is_constant) {
+        if (arithmetic_.types.src != Precision::f32 && !op_.right_is_constant()) {
             // As one line of N pixels with K channels.
             const Shape line = {1, 1, 1, op_.output.inner_size(), depth_of(op_)};
             filters = pad({filters.buffer, filters.view.with_last_axes_swapped().broadcast_to(line)},
@@ -249,7 +249,7 @@ private:
         launch.jit.integer("VEC", tile_.vector_width).integer("TILE_M", tile_.rows).integer("TILE_V", tile_.vectors);
         std::int64_t block_columns = std::int64_t{tile_.vector_width} * tile_.vectors * tile_.item_tiles * tile_.side;
         const std::int64_t block_rows = share_rows(block_columns) * tile_.side;
-        if (splits_groups()) launch.add({batches() / op_.window.groups});
+        if (splits_groups()) launch.add({batches() / op_.window().groups});
         switch (tile_.kernel) {
             case ConvolutionKernel::panel:
                 launch.kernel = "convolution_panel";
@@ -279,7 +279,7 @@ private:
         launch.kernel = "convolution_matrix";
         Slices(tile_.matrix, op_, arithmetic_of(Path::half_products, op_)).define_pipeline(launch, device_);
         launch.jit.integer("TILE_M", 1).file("ROW_SOURCE", "gpu/patch_rows.cl");
-        launch.add({batches() / op_.window.groups, halves.scales, halves.run_offsets});
+        launch.add({batches() / op_.window().groups, halves.scales, halves.run_offsets});
         cover_output(launch, tile_.matrix.rows, tile_.matrix.columns);
     }
 
@@ -305,7 +305,7 @@ double padded_elements(const KernelDesc& op) {
 
 bool is_mostly_padding(const KernelDesc& op) {
     double padded = 1;
-    auto read = static_cast<double>(op.window.taps());
+    auto read = static_cast<double>(op.window().taps());
     double given = 1;
     const Placings placings = placings_of(op);
     for (std::size_t i = 0; i < image_axes; ++i) {
@@ -327,7 +327,7 @@ WhyNot why_not_convolution(const ConvolutionTile& tile, const KernelDesc& op) {
         return fmt::format("groups of {} input channels fill no whole slices of {}", group_channels(op), scaled_run);
     if (tile.kernel == ConvolutionKernel::matrix && padded_elements(op) > most_halves)
         return "its padded image is too large for indices of 32 bits";
-    if (op.window.groups == 1) return std::nullopt;
+    if (op.window().groups == 1) return std::nullopt;
     if (tile.kernel == ConvolutionKernel::matrix && group_columns(op) % 2 != 0)
         return fmt::format("groups of {} output channels fill no whole pairs", group_columns(op));
     if (tile.kernel == ConvolutionKernel::panel && group_columns(op) % tile.vector_width != 0)

@@ -1,4 +1,4 @@
-// Each family of variants adds itself to the registry, best first.
+// Each kind adds its variants to the registry in add_NAME_variants, best first.
 #pragma once
 
 #include <vector>
@@ -7,21 +7,9 @@
 
 namespace keel {
 
-void add_matmul_variants(std::vector<Variant>& variants);
-void add_softmax_variants(std::vector<Variant>& variants);
-void add_norm_variants(std::vector<Variant>& variants);
-void add_reduce_variants(std::vector<Variant>& variants);
-void add_gather_variants(std::vector<Variant>& variants);
-void add_elementwise_variants(std::vector<Variant>& variants);
-void add_attention_variants(std::vector<Variant>& variants);
-void add_rope_variants(std::vector<Variant>& variants);
-void add_convolution_variants(std::vector<Variant>& variants);
-void add_pooling_variants(std::vector<Variant>& variants);
-void add_resample_variants(std::vector<Variant>& variants);
-void add_ranking_variants(std::vector<Variant>& variants);
-void add_scan_variants(std::vector<Variant>& variants);
-void add_scatter_variants(std::vector<Variant>& variants);
-void add_block_float_variants(std::vector<Variant>& variants);
+#define KEEL_DECLARE(name, Params) void add_##name##_variants(std::vector<Variant>& variants);
+KEEL_FOR_EACH_KIND(KEEL_DECLARE)
+#undef KEEL_DECLARE
 
 void add_matmul_alternatives(std::vector<Variant>& variants);
 void add_attention_alternatives(std::vector<Variant>& variants);

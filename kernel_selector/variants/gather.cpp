@@ -12,7 +12,7 @@ KernelPlan plan_gather(const KernelDesc& op, const DeviceFacts& device) {
         .type("OUTPUT_TYPE", op.output.type);
     add_spans(launch, op.output, device, 1);
     launch.add({input_buffer(0), view_argument(op.inputs[0]), input_buffer(1), view_argument(op.inputs[1]),
-                op.gather.axis_size, op.gather.axis_stride, fault_buffer, output_buffer, view_argument(op.output),
+                op.indexed_axis().size, op.indexed_axis().stride, fault_buffer, output_buffer, view_argument(op.output),
                 extent_argument(op.output)});
     return {{std::move(launch)}};
 }
@@ -24,7 +24,7 @@ KernelPlan plan_embedding(const KernelDesc& op, const DeviceFacts& device) {
     add_spans(launch, op.output, device, weights_in_one_decode);
     launch.add({input_buffer(0), view_argument(op.inputs[0])});
     add_packed_weights(launch, op.weights, 0);
-    launch.add({op.table_rows(), op.gather.first_held, op.weights.columns, fault_buffer});
+    launch.add({op.table_rows(), op.embedding().first_held, op.weights.columns, fault_buffer});
     add_output(launch, op);
     return {{std::move(launch)}};
 }
@@ -33,6 +33,9 @@ KernelPlan plan_embedding(const KernelDesc& op, const DeviceFacts& device) {
 
 void add_gather_variants(std::vector<Variant>& variants) {
     variants.push_back({.name = "gather_portable", .op = OpKind::gather, .plan = plan_gather});
+}
+
+void add_embedding_variants(std::vector<Variant>& variants) {
     variants.push_back({.name = "embedding_portable", .op = OpKind::embedding, .plan = plan_embedding});
 }
 

@@ -17,21 +17,27 @@ void add_register_tiles(std::vector<Variant>& variants, OpKind op, std::string_v
     variants.push_back(register_tile_variant(op, suffix, niche, {.rows = rows, .vectors = vectors}));
 }
 
+void add_variants(std::vector<Variant>& variants, OpKind op) {
+    const auto first = static_cast<std::ptrdiff_t>(variants.size());
+    add_cpu_matmuls(variants, op);
+    add_gpu_matvecs(variants, op);
+    add_gpu_matrix_matmuls(variants, op);
+    add_gpu_matmul_tiles(variants, op);
+    add_register_tiles(variants, op, "direct", {.device = DeviceClass::gpu, .least_size = 9}, 4, 2);
+    // Where integer sums are allowed, any of them beats decoding the weights to floats.
+    std::stable_partition(variants.begin() + first, variants.end(),
+                          [](const Variant& variant) { return variant.path == Path::integers; });
+    add_register_tiles(variants, op, "portable", {}, 1, 1);
+}
+
 }  // namespace
 
-void add_matmul_variants(std::vector<Variant>& variants) {
-    for (const OpKind op : matmul_ops) {
-        const auto first = static_cast<std::ptrdiff_t>(variants.size());
-        add_cpu_matmuls(variants, op);
-        add_gpu_matvecs(variants, op);
-        add_gpu_matrix_matmuls(variants, op);
-        add_gpu_matmul_tiles(variants, op);
-        add_register_tiles(variants, op, "direct", {.device = DeviceClass::gpu, .least_size = 9}, 4, 2);
-        // Where integer sums are allowed, any of them beats decoding the weights to floats.
-        std::stable_partition(variants.begin() + first, variants.end(),
-                              [](const Variant& variant) { return variant.path == Path::integers; });
-        add_register_tiles(variants, op, "portable", {}, 1, 1);
-    }
+void add_fully_connected_variants(std::vector<Variant>& variants) {
+    add_variants(variants, OpKind::fully_connected);
+}
+
+void add_gemm_variants(std::vector<Variant>& variants) {
+    add_variants(variants, OpKind::gemm);
 }
 
 void add_matmul_alternatives(std::vector<Variant>& variants) {

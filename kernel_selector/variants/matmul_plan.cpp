@@ -34,7 +34,7 @@ void MatmulPlanner::define_records(Jit& jit) const {
 }
 
 bool MatmulPlanner::converts() const {
-    return !has_records() && !op_.matmul.left_is_constant && arithmetic_.types.src != Precision::f32;
+    return !has_records() && !op_.left_is_constant() && arithmetic_.types.src != Precision::f32;
 }
 
 bool MatmulPlanner::can_norm_on_reading() const {
@@ -42,7 +42,7 @@ bool MatmulPlanner::can_norm_on_reading() const {
         return view.type == ElementType::f32 && view.inner_stride() == 1 &&
                view.block_offset(view.block_count(1) - 1, 1) == view.offset;
     };
-    return op_.matmul.normalises && !converts() &&
+    return op_.matmul().normalises && !converts() &&
            std::all_of(op_.inputs.begin() + 1, op_.inputs.begin() + static_cast<std::ptrdiff_t>(op_.first_operand()),
                        is_one_dense_row);
 }
@@ -54,7 +54,8 @@ bool MatmulPlanner::norms_on_reading() const {
 }
 
 Operand MatmulPlanner::source_rows(bool norms) {
-    return op_.matmul.normalises && !norms ? normalised(plan_, op_, device_) : Operand{input_buffer(0), op_.inputs[0]};
+    return op_.matmul().normalises && !norms ? normalised(plan_, op_, device_)
+                                             : Operand{input_buffer(0), op_.inputs[0]};
 }
 
 Operand MatmulPlanner::prepare_left() {
@@ -69,11 +70,11 @@ void MatmulPlanner::add_source(Launch& launch, const Operand& source, std::int64
     define_source(launch.jit, source.view.type, arithmetic_);
     launch.jit.integer("TEAM", team).flag("NORMALISES", norms);
     if (!norms) return;
-    const MatmulParams& params = op_.matmul;
-    define_moments(launch.jit.flag("HAS_GAIN", params.has_gain).flag("HAS_BIAS", params.has_bias), op_.norm);
+    const MatmulParams& params = op_.matmul();
+    define_moments(launch.jit.flag("HAS_GAIN", params.has_gain).flag("HAS_BIAS", params.has_bias), params.norm);
     for (const std::size_t input : {std::size_t{params.has_gain ? 1U : 0U}, op_.first_operand() - 1})
         launch.add({input_buffer(input), op_.inputs[input].offset});
-    launch.add({op_.norm.epsilon});
+    launch.add({params.norm.epsilon});
 }
 
 Operand MatmulPlanner::quantised(const Operand& source) {
@@ -97,7 +98,7 @@ Operand MatmulPlanner::quantised(const Operand& source) {
 void MatmulPlanner::add_right(Launch& launch, int prefetch_bytes) {
     if (op_.has_weights()) return add_packed_weights(launch, op_.weights, prefetch_bytes);
     Operand right = {input_buffer(1), op_.inputs[1]};
-    if (arithmetic_.types.src != Precision::f32 && !half_codes() && !op_.matmul.right_is_constant) {
+    if (arithmetic_.types.src != Precision::f32 && !half_codes() && !op_.right_is_constant()) {
         right = converted(plan_, {right.buffer, right.view.with_last_axes_swapped()}, arithmetic_, device_);
         right.view = right.view.with_last_axes_swapped();
     }
@@ -108,11 +109,11 @@ void MatmulPlanner::add_right(Launch& launch, int prefetch_bytes) {
 }
 
 void MatmulPlanner::add_experts(Launch& launch) const {
-    if (op_.matmul.experts == 0) return;
+    if (op_.experts() == 0) return;
     const std::size_t ids = op_.first_operand() - 1;
     launch.jit.flag("EXPERTS", true);
     launch.add(
-        {input_buffer(ids), view_argument(op_.inputs[ids]), op_.matmul.experts, op_.matmul.expert_bytes, fault_buffer});
+        {input_buffer(ids), view_argument(op_.inputs[ids]), op_.experts(), op_.matmul().expert_bytes, fault_buffer});
 }
 
 Launch MatmulPlanner::begin(std::string kernel, const Operand& left, int prefetch_bytes) {
@@ -124,7 +125,7 @@ Launch MatmulPlanner::begin(std::string kernel, const Operand& left, int prefetc
     add_experts(launch);
     launch.jit.symbol("ACCUMULATOR_ROUNDING_0", rounding_function(arithmetic_.types.acc))
         .symbol("LEFT_T", has_records() ? "uint" : "float")
-        .integer("RESULTS", op_.matmul.results)
+        .integer("RESULTS", op_.results())
         .file("TILE", arithmetic_.integer_sums ? "common/tile_integer.cl" : "common/tile_float.cl");
     if (has_records()) define_records(launch.jit.symbol("SCALE_ORDER", to_string(arithmetic_.types.scale_order)));
     if (!form_.staging) return launch;
@@ -139,8 +140,7 @@ Launch MatmulPlanner::begin(std::string kernel, const Operand& left, int prefetc
 
 void MatmulPlanner::cover_output(Launch& launch, std::int64_t group_rows, std::int64_t group_columns) const {
     launch.groups = {ceil_div(columns(), group_columns), ceil_div(rows(), group_rows), batches()};
-    launch.operations = 2.0 *
-                        static_cast<double>(launch.group_count() * group_columns * op_.matmul.results * group_rows) *
+    launch.operations = 2.0 * static_cast<double>(launch.group_count() * group_columns * op_.results() * group_rows) *
                         static_cast<double>(depth());
 }
 

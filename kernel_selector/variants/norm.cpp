@@ -6,8 +6,8 @@ namespace {
 
 KernelPlan plan_norm(const Team& team, const KernelDesc& op, const DeviceFacts& device) {
     Launch launch{.kernel = "norm"};
-    define_moments(launch.jit.type("INPUT_TYPE", op.inputs[0].type), op.norm);
-    launch.add({input_buffer(0), view_argument(op.inputs[0]), op.norm.epsilon});
+    define_moments(launch.jit.type("INPUT_TYPE", op.inputs[0].type), op.norm());
+    launch.add({input_buffer(0), view_argument(op.inputs[0]), op.norm().epsilon});
     add_teams(launch, team, op.output.block_count(1), op.output.inner_size(), device);
     add_output(launch, op);
     return {{std::move(launch)}};

@@ -9,15 +9,15 @@ namespace {
 
 WhyNot why_not_pooling(int width, const KernelDesc& op) {
     if (!is_float(op.inputs[0].type)) return fmt::format("it pools floats, not {}", to_string(op.inputs[0].type));
-    if (width > 1 && op.window.pooling == Pooling::index_of_maximum) return "its vectors hold floats, not indices";
+    if (width > 1 && op.pooling().pooling == Pooling::index_of_maximum) return "its vectors hold floats, not indices";
     return std::nullopt;
 }
 
 StructArgument window_argument(const KernelDesc& op) {
-    const bool counts_pads = op.window.pooling == Pooling::mean_with_pads;
+    const bool counts_pads = op.pooling().pooling == Pooling::mean_with_pads;
     StructArgument window = {"Window"};
     for (std::size_t i = 0; i < image_axes; ++i) {
-        const WindowAxis& axis = op.window.axes[i];
+        const WindowAxis& axis = op.window().axes[i];
         const std::int64_t size = op.inputs[0].sizes[i + 1];
         window.add({size, axis.taps, axis.stride, axis.dilation, axis.pad_begin, counts_pads ? 1 : 0});
     }
@@ -25,8 +25,8 @@ StructArgument window_argument(const KernelDesc& op) {
 }
 
 KernelPlan plan_pooling(int width, const KernelDesc& op, const DeviceFacts& device) {
-    const Pooling pooling = op.window.pooling;
-    const Shape& index_strides = op.window.index_strides;
+    const Pooling pooling = op.pooling().pooling;
+    const Shape index_strides(op.pooling().index_strides.begin(), op.pooling().index_strides.end());
     Launch launch{.kernel = "pooling"};
     launch.jit.type("INPUT_TYPE", op.inputs[0].type)
         .type("OUTPUT_TYPE", op.output.type)
@@ -37,7 +37,7 @@ KernelPlan plan_pooling(int width, const KernelDesc& op, const DeviceFacts& devi
     launch.add({input_buffer(0), view_argument(op.inputs[0]), window_argument(op),
                 view_argument({.sizes = index_strides, .strides = index_strides}), output_buffer,
                 view_argument(op.output), extent_argument(op.output)});
-    launch.operations *= static_cast<double>(op.window.taps());
+    launch.operations *= static_cast<double>(op.window().taps());
     return {{std::move(launch)}};
 }
 

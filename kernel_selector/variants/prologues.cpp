@@ -64,10 +64,9 @@ Operand normalised(KernelPlan& plan, const KernelDesc& op, const DeviceFacts& de
 }
 
 Operand rotated(KernelPlan& plan, const KernelDesc& op, const DeviceFacts& device) {
-    const KernelDesc rope{.kind = OpKind::rope,
+    const KernelDesc rope{.params = RopeParams{.pairing = op.pairing()},
                           .inputs = {op.inputs[0], op.inputs[cos_input], op.inputs[sin_input]},
-                          .output = op.inputs[0].with_new_axis(0),
-                          .pairing = op.pairing};
+                          .output = op.inputs[0].with_new_axis(0)};
     Operand result = run_first(plan, rope, {0, cos_input, sin_input}, device);
     result.view = result.view.without_axis(0);
     return result;

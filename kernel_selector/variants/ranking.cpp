@@ -72,7 +72,7 @@ public:
             .symbol("KEY_RULE", !is_integer(input.type) ? "real"
                                 : is_signed             ? "signed"
                                                         : "unsigned");
-        launch.add({input_buffer(0), view_argument(input), std::int32_t{op_.sequence.smallest_first}});
+        launch.add({input_buffer(0), view_argument(input), std::int32_t{op_.ranking().smallest_first}});
         add_teams(launch, team, runs_.in_all_rows, runs_.longest(), device_);
         add_ranked(launch);
         return launch;
@@ -161,8 +161,11 @@ WhyNot why_not_ranking(const Team& /*team*/, const KernelDesc& op) {
 
 }  // namespace
 
-void add_ranking_variants(std::vector<Variant>& variants) {
+void add_argmax_variants(std::vector<Variant>& variants) {
     add_team_variants(variants, OpKind::argmax, plan_argmax, why_not_ranking);
+}
+
+void add_top_k_variants(std::vector<Variant>& variants) {
     add_team_variants(variants, OpKind::top_k, plan_top_k, why_not_ranking);
 }
 

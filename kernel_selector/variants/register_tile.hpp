@@ -19,9 +19,9 @@ struct RegisterTile {
     int panel_depth = 256;
 
     /// A gated op gives each of its matrices half of a tile's vectors.
-    int vectors_for(const KernelDesc& op) const { return std::max(vectors, op.matmul.results); }
+    int vectors_for(const KernelDesc& op) const { return std::max(vectors, op.results()); }
     std::int64_t item_columns(const KernelDesc& op) const {
-        return vector_width * vectors_for(op) * item_tiles / op.matmul.results;
+        return vector_width * vectors_for(op) * item_tiles / op.results();
     }
     LeftForm left_form(const KernelDesc& op) const;
 };

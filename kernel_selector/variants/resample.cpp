@@ -30,9 +30,9 @@ KernelPlan plan_resample(int width, const KernelDesc& op, const DeviceFacts& dev
     launch.jit.integer("VEC", width).type("INPUT_TYPE", op.inputs[0].type);
     add_spans(launch, merged.output, device, width);
     for (const std::size_t input : {0, 1, 2}) launch.add({input_buffer(input), view_argument(merged.inputs[input])});
-    launch.add({StructArgument{
-        "Axis",
-        {op.gather.axis_size, op.gather.axis_stride, taps, op.inputs[1].inner_stride(), op.inputs[2].inner_stride()}}});
+    launch.add({StructArgument{"Axis",
+                               {op.indexed_axis().size, op.indexed_axis().stride, taps, op.inputs[1].inner_stride(),
+                                op.inputs[2].inner_stride()}}});
     add_output(launch, merged);
     launch.operations *= static_cast<double>(taps);
     return {{std::move(launch)}};

@@ -18,7 +18,7 @@ Variant scan_variant(std::string name, int members, Niche niche) {
             .flag("INTEGERS", is_integer(op.output.type))
             .integer("STRETCH", members > 1 ? member_stretch : lone_stretch)
             .symbol("STORE_ROUNDING_0", rounding_function(final_store(op)));
-        launch.add({input_buffer(0), view_argument(op.inputs[0]), std::int32_t{op.sequence.exclusive}});
+        launch.add({input_buffer(0), view_argument(op.inputs[0]), std::int32_t{op.scan().exclusive}});
         add_teams(launch, {.members = members}, op.output.block_count(1), op.output.inner_size(), device);
         launch.add({output_buffer, view_argument(op.output), extent_argument(op.output)});
         return KernelPlan{{std::move(launch)}};

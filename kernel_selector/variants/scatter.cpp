@@ -22,7 +22,7 @@ constexpr std::int64_t most_ordered_updates = 1 << 19;
 constexpr double operations_per_update = 8;
 
 KernelPlan plan_copy(const KernelDesc& op, const DeviceFacts& device) {
-    const KernelDesc copy{.kind = OpKind::copy,
+    const KernelDesc copy{.params = CopyParams{},
                           .inputs = {op.inputs[0]},
                           .output = op.output,
                           .expression = Expression::identity(op.inputs[0].type)};
@@ -54,7 +54,7 @@ KernelPlan plan_ordered(const KernelDesc& op, const DeviceFacts& device) {
     const std::int64_t pieces = output.block_count(2) * ceil_div(output.inner_size(1), span);
 
     Launch launch = start_launch("scatter_ordered", op);
-    const std::optional<ScalarOp>& join = op.sequence.join;
+    const std::optional<ScalarOp>& join = op.scatter().join;
     launch.jit.symbol(
         "JOIN", join ? fmt::format("{}_{}", is_integer(output.type) ? "integer" : "op", to_string(*join)) : "replace");
     launch.add({span, pieces, input_buffer(1), view_argument(indices), input_buffer(2), view_argument(updates),
@@ -71,7 +71,7 @@ KernelPlan plan_ordered(const KernelDesc& op, const DeviceFacts& device) {
 }
 
 WhyNot why_not_claimed(const KernelDesc& op, const DeviceFacts& /*device*/) {
-    if (op.sequence.join) return "updates that join must be made in order";
+    if (op.scatter().join) return "updates that join must be made in order";
     if (op.inputs[1].inner_size() > std::numeric_limits<std::int32_t>::max()) return "its claims have 32 bits";
     return std::nullopt;
 }

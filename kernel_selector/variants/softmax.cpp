@@ -12,7 +12,7 @@ WhyNot why_not_softmax(const Team& team, const KernelDesc& op) {
 }
 
 KernelPlan plan_softmax(const Team& team, const KernelDesc& op, const DeviceFacts& device) {
-    const SoftmaxParams& params = op.softmax;
+    const SoftmaxParams& params = op.softmax();
     Launch launch{.kernel = team.vector_width > 1 ? "softmax_tiled" : "softmax_team"};
     launch.jit.type("INPUT_TYPE", op.inputs[0].type).flag("ALIBI", params.max_bias > 0);
     if (params.has_mask) launch.jit.type("MASK_TYPE", op.inputs[1].type);

@@ -1,7 +1,7 @@
 // Rounds each block of a row to numbers that share one exponent. It works on the bits alone, so a device with no
 // denormals gives the same result. A work-item takes one block.
 //
-// `Format` is BlockFloatParams of kernel_selector/block_float_op.hpp. VEC is 1.
+// `Format` is BlockFloatParams of kernel_selector/kinds/block_float.hpp. VEC is 1.
 #include "common/view.cl"
 
 typedef struct {

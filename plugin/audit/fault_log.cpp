@@ -21,7 +21,7 @@ void FaultLog::run(const Step& step, Queue& queue, const Bindings& bindings) {
         return void(probe_.run(*step.prepared, queue, bindings));
     const Examination seen = probe_.examine(step, queue, bindings, false, true);
     // A copy may move memory that nothing has written yet.
-    const bool makes_nan = step.prepared->op.kind != OpKind::copy && range_of(probe_.values(), false).nans != 0;
+    const bool makes_nan = step.prepared->op.kind() != OpKind::copy && range_of(probe_.values(), false).nans != 0;
     is_done_ = makes_nan || seen.own.non_finite() != 0;
     if (!is_done_ && (!seen.fault || has_logged_)) return;
     const char* title = std::exchange(has_logged_, true) ? "first result that is not finite" : "first fault";

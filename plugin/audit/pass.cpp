@@ -208,7 +208,7 @@ private:
             reads_infinity = reads_infinity || std::ranges::any_of(reference_, [](float x) { return std::isinf(x); });
         }
         if (!fault.detail.empty()) return fault;
-        if ((op.has_weights() || op.kind == OpKind::gather) && !reads_infinity) {
+        if ((op.has_weights() || op.kind() == OpKind::gather) && !reads_infinity) {
             fault.detail = "its inputs are finite, so look for NaN or an infinity in its weights";
         } else {
             fault.stage = Stage::store;

@@ -41,8 +41,8 @@ KernelDesc widened(KernelDesc op, unsigned fields) {
 
 /// The op with a dense output of its own. A cache that is `as_f32` has no rounding of its own.
 KernelDesc with_own_output(KernelDesc op, bool as_f32) {
-    if (op.row_index == RowIndex::of_output) {
-        op.row_index = RowIndex::none;
+    if (op.row_index() == RowIndex::of_output) {
+        op.rope().row_index = RowIndex::none;
         op.inputs.pop_back();
     }
     const ElementType type = as_f32 && writes_narrow_cache(op) ? ElementType::f32 : op.output.type;
@@ -95,7 +95,7 @@ Contract all_widened(const Contract& used) {
 }
 
 bool StepProbe::writes_floats(const KernelDesc& op) {
-    return op.kind == OpKind::rope || (is_float(op.output.type) && !is_block(op.output.type));
+    return op.kind() == OpKind::rope || (is_float(op.output.type) && !is_block(op.output.type));
 }
 
 Tallies StepProbe::run(const PreparedOp& prepared, Queue& queue, Bindings bindings) {
@@ -151,8 +151,8 @@ Examination StepProbe::examine(const Step& step, Queue& queue, const Bindings& b
     const KernelDesc& op = step.prepared->op;
     Examination seen;
     // A scatter adds to what its output holds.
-    const bool has_twin = op.kind != OpKind::scatter && narrow_fields(step.prepared->used_types()) != 0;
-    const bool is_apart = (may_overwrite && has_twin) || op.row_index == RowIndex::of_output;
+    const bool has_twin = op.kind() != OpKind::scatter && narrow_fields(step.prepared->used_types()) != 0;
+    const bool is_apart = (may_overwrite && has_twin) || op.row_index() == RowIndex::of_output;
     if (is_apart) {
         seen.tallies = run_apart(*derived(step, Form::apart, [&] { return with_own_output(op, false); }), queue,
                                  bindings, values_);

@@ -103,7 +103,7 @@ Case known(const std::string& name, std::int64_t queries, std::int64_t keys, con
            const Fill& v, double answer, ElementType cache = f32) {
     Case made(name + " at " + shape_text({queries, keys}), OpKind::attention);
     if (cache != f32) made.op.promise = promise_for(cache);
-    made.op.attention.scale = 0.125F;
+    made.op.attention().scale = 0.125F;
     made.add_input(f32, {1, 1, queries, usual_head}, [&](std::int64_t i) { return q(i % usual_head); });
     made.add_cache_input(cache, {1, 1, keys, usual_head}, k, Layout::dense);
     made.add_cache_input(
@@ -136,7 +136,7 @@ void add_hard_cases(std::vector<Case>& cases, std::int64_t queries) {
     Case& capped = cases.emplace_back(known(
         "scores of 100 times the cap", queries, 2, only_at(0, 8), [](std::int64_t i) { return i == 0 ? 5000 : -5000; },
         repeating({7, -1}), 7));
-    capped.op.attention.soft_cap = 50;
+    capped.op.attention().soft_cap = 50;
 
     constexpr std::int64_t keys = 200;
     add_mask(
@@ -172,7 +172,7 @@ void add_unwritten_keys(std::vector<Case>& cases, std::int64_t queries) {
     for (const ElementType cache : {f32, f16}) {
         const auto is_future = [&](std::int64_t key) { return key >= 5 + queries; };
         AttentionParams& params =
-            with_garbage(fmt::format("a causal mask in {}", to_string(cache)), is_future, cache).op.attention;
+            with_garbage(fmt::format("a causal mask in {}", to_string(cache)), is_future, cache).op.attention();
         params.is_causal = true;
         params.past = 5;
 
@@ -213,7 +213,7 @@ Case alibi_case(std::int64_t queries, const Promise& promise, double balance) {
     constexpr std::int64_t heads = 12;
     Case made(promise.narrowest ? "ALiBi slopes in half" : "ALiBi slopes that half cannot hold", OpKind::attention);
     made.op.promise = promise;
-    made.op.attention.max_bias = 8;
+    made.op.attention().max_bias = 8;
     made.add_input(f32, {1}, constant(1), Layout::padded, {1, heads, queries, 1});
     made.add_input(f32, {2, 1}, repeating({724, 0}), Layout::padded, {1, heads, 2, 1});
     made.add_input(f32, {2, 1}, repeating({1, 0}), Layout::padded, {1, heads, 2, 1});
@@ -232,15 +232,15 @@ Case random_attention(const std::string& name, const Shape& shape, const Attenti
     const std::int64_t value_size = form.value_size != 0 ? form.value_size : shape[2];
     const auto for_each_query = [&](std::int64_t size) { return Shape{form.batch, form.heads, shape[0], size}; };
     Case made(name + " at " + shape_text(shape), OpKind::attention);
-    made.op.attention = form.params;
-    made.op.attention.scale = static_cast<float>(4 / std::sqrt(static_cast<double>(shape[2])));
+    made.op.attention() = form.params;
+    made.op.attention().scale = static_cast<float>(4 / std::sqrt(static_cast<double>(shape[2])));
     made.add_input(f32, for_each_query(shape[2]), uniform(-1, 1, 1), form.layout);
     made.add_cache_input(form.key_type, {form.batch, form.kv_heads, keys, shape[2]}, uniform(-1, 1, 2), form.layout);
     made.add_cache_input(form.value_type, {form.batch, form.kv_heads, keys, value_size}, uniform(-1, 1, 3),
                          form.layout);
     const std::int64_t rotated = shape[2] / 2 * 2;
-    made.op.pairing = rotated == 0 ? Pairing::none : form.pairing;
-    for (std::uint64_t table = 0; made.op.pairing != Pairing::none && table < 2; ++table)
+    made.op.attention().pairing = rotated == 0 ? Pairing::none : form.pairing;
+    for (std::uint64_t table = 0; made.op.pairing() != Pairing::none && table < 2; ++table)
         made.add_input(f32, {shape[0], rotated}, uniform(-1, 1, 4 + table), form.layout, for_each_query(rotated));
     if (form.params.has_sinks)
         made.add_input(f32, {form.heads, 1, 1}, uniform(-2, 4, 6), form.layout, for_each_query(1));

@@ -11,7 +11,7 @@ std::vector<Case> block_float_cases(const Shape& shape) {
     const auto add = [&](const std::string& name, const BlockFloatParams& params, const Shape& sizes,
                          const Fill& fill) -> Case& {
         Case& made = cases.emplace_back(name + " at " + shape_text(sizes), OpKind::block_float);
-        made.op.block_float = params;
+        made.op.block_float() = params;
         made.add_input(ElementType::f32, sizes, fill);
         made.set_output(ElementType::f32, sizes);
         return made;

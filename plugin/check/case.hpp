@@ -58,7 +58,7 @@ struct Case {
     /// `src`.
     double cost_of_halves = 0;
 
-    Case(std::string title, OpKind kind) : name(std::move(title)), op{.kind = kind} {}
+    Case(std::string title, OpKind kind) : name(std::move(title)), op{.params = default_params(kind)} {}
 
     /// Adds an input that is stored with `shape`, and seen broadcast to `seen` where that is given.
     void add_input(ElementType type, const Shape& shape, const Fill& fill, Layout layout = Layout::padded,

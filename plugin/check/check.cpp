@@ -13,7 +13,7 @@ namespace keel::check {
 namespace {
 
 std::size_t axes_of_shape(OpKind op) {
-    return KernelDesc{.kind = op}.sums_products() ? 3 : 2;
+    return sums_products(op) ? 3 : 2;
 }
 
 std::vector<std::string> variants_on(const std::string& device, const std::optional<DeviceFacts>& facts, OpKind op) {
@@ -124,7 +124,7 @@ std::vector<CheckResult> check_in_this_process(Backend& backend, const std::opti
     std::vector<Case> cases;
     for (const Subject& subject : subjects) {
         if (progress) progress(results.size(), subjects.size(), subject.variant);
-        if (cases.empty() || cases.front().op.kind != subject.op) cases = cases_for(subject.op, shape);
+        if (cases.empty() || cases.front().op.kind() != subject.op) cases = cases_for(subject.op, shape);
         results.push_back(check_variant(backend, facts, subject, cases));
     }
     return results;

@@ -105,7 +105,7 @@ void add_wide_images(std::vector<Case>& cases) {
 Case exact_line(std::string name, const std::vector<double>& line, std::int64_t taps, double weight,
                 std::vector<double> expected, bool in_half = false) {
     Case made(std::move(name), OpKind::convolution);
-    made.op.window.axes[2].taps = taps;
+    made.op.window().axes[2].taps = taps;
     const Shape image = {1, 1, 1, std::ssize(line), 1};
     made.add_input(f32, image, repeating(line), Layout::dense);
     if (in_half) {
@@ -114,7 +114,7 @@ Case exact_line(std::string name, const std::vector<double>& line, std::int64_t 
     } else {
         made.set_weights({f32}, 1, taps, constant(weight), {}, {});
     }
-    made.set_output(f32, windowed(image, made.op.window));
+    made.set_output(f32, windowed(image, made.op.window()));
     made.expected = std::move(expected);
     return made;
 }
@@ -146,7 +146,7 @@ Shape windowed(Shape image, const WindowParams& window) {
 Case random_convolution(std::string name, const ConvolutionSpec& spec) {
     const std::int64_t depth = spec.window.taps() * spec.image.back() / spec.window.groups;
     Case made(std::move(name), OpKind::convolution);
-    made.op.window = spec.window;
+    made.op.window() = spec.window;
     made.op.promise = spec.promise;
     made.add_input(f32, spec.image, pixels(spec.image.back()), spec.layout);
     if (spec.packed) {

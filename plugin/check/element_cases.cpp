@@ -148,7 +148,7 @@ void add_gather_cases(std::vector<Case>& cases, const Shape& shape) {
         Case& made = cases.emplace_back(whole_rows ? "rows of f32" : "elements of i64", OpKind::gather);
         made.add_input(type, {entries, shape[1]}, uniform(-1e12, 1e12, 1));
         TensorView& data = made.op.inputs[0];
-        made.op.gather = {entries, data.strides[0]};
+        made.op.gather().axis = {entries, data.strides[0]};
         data = data.sliced(0, 0, 1).broadcast_to(shape);
         made.add_input(whole_rows ? Type::i64 : Type::i32, {shape[0], whole_rows ? 1 : shape[1]},
                        whole_numbers(-entries, entries - 1, 2), Layout::padded, shape);

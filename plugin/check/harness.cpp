@@ -54,7 +54,7 @@ Buffer* LoadedCase::add_buffer(std::size_t bytes) {
 
 Buffer* LoadedCase::add_weights() {
     WeightLayout all = case_.op.weights;
-    all.columns *= std::max<std::int64_t>(case_.op.matmul.experts, 1);
+    all.columns *= std::max<std::int64_t>(case_.op.experts(), 1);
     Buffer* buffer = add_buffer(all.bytes());
     if (!ocl::DevicePacker(backend_, queue_).pack(case_.weights, all, 0, *buffer, 0))
         cpu::pack(case_.weights, all, queue_.map(*buffer, Access::overwrite).get());
@@ -70,9 +70,10 @@ std::vector<double> LoadedCase::run(Task& task) {
     if (queue_.finish()) fail("{}", index_error(case_.op));
 
     TensorView written = case_.op.output;
-    if (case_.op.row_index == RowIndex::of_output) written.strides[written.rank() - 2] = case_.op.gather.axis_stride;
+    if (case_.op.row_index() == RowIndex::of_output)
+        written.strides[written.rank() - 2] = case_.op.indexed_axis().stride;
     const bool has_blocks =
-        is_block(written.type) || (case_.op.kind == OpKind::rope && written.type == ElementType::i8);
+        is_block(written.type) || (case_.op.kind() == OpKind::rope && written.type == ElementType::i8);
     std::vector<double> values = has_blocks ? take_blocks(written, bytes) : take_elements(written, bytes);
     const auto stray = std::ranges::find_if(bytes, [](std::byte value) { return value != canary; });
     if (stray != bytes.end()) fail("it wrote outside its output, at byte {}", stray - bytes.begin());

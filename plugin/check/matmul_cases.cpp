@@ -67,8 +67,8 @@ Case gated_after_norm(const WeightFormat& format, const Shape& shape, bool is_la
     const Shape rows = {shape[0], round_up(shape[2], format.depth_step())};
     Case made(format.name() + " gated after a norm", OpKind::fully_connected);
     made.op.promise = promise_for(format.codes);
-    made.op.matmul = {.normalises = true, .has_gain = true, .has_bias = is_layer_norm, .results = 2};
-    made.op.norm = {.epsilon = 0.5F, .subtract_mean = is_layer_norm};
+    made.op.matmul() = {.normalises = true, .has_gain = true, .has_bias = is_layer_norm, .results = 2};
+    made.op.matmul().norm = {.epsilon = 0.5F, .subtract_mean = is_layer_norm};
     made.add_input(f32, rows, [&, random = uniform(-1, 2, 9)](std::int64_t i) {
         const std::int64_t row = i / rows[1];
         return is_layer_norm ? random(i) : std::copysign(static_cast<double>(1 + row), random(i));
@@ -94,15 +94,15 @@ Case with_experts(ElementType type, const Shape& shape, OpKind kind) {
     const std::int64_t depth = round_up(shape[2], block_format(type).length);
     Case made(std::string(to_string(type)) + " experts", kind);
     made.op.promise = promise_for(type);
-    made.op.matmul = {
+    made.op.matmul() = {
         .right_is_constant = true, .experts = 3, .expert_bytes = columns * block_format(type).row_bytes(depth)};
     made.add_input(f32, {batches, shape[0], depth}, activations(batches * shape[0], depth, made.op.promise));
     if (kind == OpKind::gemm) {
-        made.add_random_blocks(type, {made.op.matmul.experts, columns, depth});
+        made.add_random_blocks(type, {made.op.experts(), columns, depth});
         TensorView& right = made.op.inputs.back();
         right = right.without_axis(0).with_last_axes_swapped().broadcast_to({batches, depth, columns});
     } else {
-        made.set_random_blocks(type, made.op.matmul.experts * columns, depth);
+        made.set_random_blocks(type, made.op.experts() * columns, depth);
         made.op.weights.columns = columns;
     }
     made.add_input(i32, {batches, 1, 1}, repeating(ids));

@@ -18,9 +18,9 @@ struct PoolingSpec {
 
 Case pooling_case(const PoolingSpec& spec, Pooling pooling, const std::string& name, const Fill& fill) {
     Case made(name + ", " + spec.name, OpKind::pooling);
-    made.op.window = spec.window;
-    made.op.window.pooling = pooling;
-    made.op.window.index_strides = TensorView::dense(i64, spec.image).strides;
+    made.op.window() = spec.window;
+    made.op.pooling().pooling = pooling;
+    std::ranges::copy(TensorView::dense(i64, spec.image).strides, made.op.pooling().index_strides.begin());
     made.add_input(f32, spec.image, fill, spec.layout);
     Shape output = windowed(spec.image, spec.window);
     output[3] += spec.extra_columns;

@@ -28,7 +28,7 @@ public:
         Case& made = cases.emplace_back(fmt::format("the {} {} of {} at {}", ranked.back(),
                                                     smallest_first ? "smallest" : "largest", name, shape_text(shape)),
                                         kind_);
-        made.op.sequence.smallest_first = smallest_first;
+        made.op.ranking().smallest_first = smallest_first;
         made.add_input(type, shape, fill, layout);
         made.set_output(type == i64 ? i64 : i32, ranked, layout);
         if (!expected.empty()) expected.resize(ranked.back());

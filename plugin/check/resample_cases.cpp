@@ -22,7 +22,7 @@ Case resample_case(const Shape& from, std::size_t axis, const Fill& data, const 
               OpKind::resample);
     made.add_input(f32, from, data, layout);
     TensorView& view = made.op.inputs[0];
-    made.op.gather = {view.sizes[axis], view.strides[axis]};
+    made.op.resample().axis = {view.sizes[axis], view.strides[axis]};
     view.sizes[axis] = tables.outputs;
     view.strides[axis] = 0;
     made.set_output(f32, view.sizes);

@@ -16,7 +16,7 @@ Case random_rope(const Shape& shape, std::int64_t parts, Pairing pairing, std::i
     Case made(fmt::format("{} parts with pairing {} of {} into {} at {}", parts, static_cast<int>(pairing), rotated,
                           to_string(stored), shape_text(shape)),
               OpKind::rope);
-    made.op.pairing = rotated == 0 ? Pairing::none : pairing;
+    made.op.rope().pairing = rotated == 0 ? Pairing::none : pairing;
     for (std::int64_t i = 0; i < parts; ++i)
         made.add_input(f32, part, uniform(-1, 1, 1 + i), i == 0 ? Layout::padded : Layout::transposed);
     for (std::uint64_t table = 0; rotated != 0 && table < 2; ++table)
@@ -37,11 +37,12 @@ Case indexed_rows(ElementType type, RowIndex side) {
     const Shape shape = {std::ssize(order), std::int64_t{2} * block_format(type).length};
     const bool writes = side == RowIndex::of_output;
     Case made(fmt::format("rows {} {} by index", writes ? "into" : "from", to_string(type)), OpKind::rope);
-    made.op.row_index = side;
+    made.op.rope().row_index = side;
     writes ? made.add_input(f32, shape, uniform(-1, 1, 1)) : made.add_random_blocks(type, shape);
     made.add_input(writes ? i64 : i32, {shape[0], 1}, repeating(order));
     made.set_cache_output(writes ? type : f32, {1, shape[0], shape[1]});
-    made.op.gather = {shape[0], std::exchange(writes ? made.op.output.strides[1] : made.op.inputs[0].strides[0], 0)};
+    made.op.rope().axis = {shape[0],
+                           std::exchange(writes ? made.op.output.strides[1] : made.op.inputs[0].strides[0], 0)};
     // A whole step, since a symmetric block has no code for the opposite of its extreme.
     // IQ4_NL's steps are uneven, and the widest is 24 of its 127.
     const double step = type == iq4_nl ? 24.0 / 127 : 2.0 / ((1 << block_format(type).code_bits) - 1);

@@ -39,7 +39,7 @@ std::vector<double> row_with(std::size_t length, double usual, std::size_t place
 Case alibi_case() {
     constexpr std::int64_t heads = 12;
     Case made("ALiBi slopes that half cannot hold", OpKind::softmax);
-    made.op.softmax = {.has_mask = true, .max_bias = 8};
+    made.op.softmax() = {.has_mask = true, .max_bias = 8};
     made.add_input(f32, {heads, 1, 2}, repeating({724.077, 0}));
     made.add_input(f32, {2}, repeating({-1024, 0}), Layout::padded, {heads, 1, 2});
     made.set_output(f32, {heads, 1, 2});
@@ -72,7 +72,7 @@ void add_softmax_cases(std::vector<Case>& cases, const Shape& shape) {
     const Shape full = {2, heads, shape[0], shape[1]};
     Case& all = cases.emplace_back(random_softmax(full, Layout::padded));
     all.name += " with scale, f16 mask, ALiBi and sinks";
-    all.op.softmax = {.scale = 0.37F, .has_mask = true, .has_sinks = true, .max_bias = 8};
+    all.op.softmax() = {.scale = 0.37F, .has_mask = true, .has_sinks = true, .max_bias = 8};
     const auto mask = [bias = uniform(-8, 0, 2)](std::int64_t i) { return bias(i) < -6 ? -infinity : bias(i); };
     all.add_input(f16, shape, mask, Layout::padded, full);
     all.add_input(f32, {heads, 1, 1}, repeating({-infinity, 1.5, 9}), Layout::padded, {2, heads, shape[0], 1});
@@ -107,7 +107,7 @@ void add_hard_softmax_cases(std::vector<Case>& cases) {
 void add_norm_cases(std::vector<Case>& cases, const Shape& shape) {
     const auto add = [&](const std::string& name, const NormParams& params, double offset, Layout layout) -> Case& {
         Case& made = cases.emplace_back(name, OpKind::norm);
-        made.op.norm = params;
+        made.op.norm() = params;
         made.add_input(f32, shape, uniform(offset - 2, offset + 2, 1), layout);
         made.set_output(f32, shape, layout);
         made.absolute_tolerance = sum_error(shape[1]) * (2 + offset);
@@ -139,11 +139,11 @@ void add_hard_norm_cases(std::vector<Case>& cases) {
         return made;
     };
     Case& flat = add("equal values under a tiny epsilon", 7, {0.3});
-    flat.op.norm.epsilon = 1e-12F;
+    flat.op.norm().epsilon = 1e-12F;
     flat.expected = {0};
     add("more values than a half sum can count", 65792, {1, -1});
     Case& large = add("squares above half's range", 576, {24000, -24000});
-    large.op.norm.subtract_mean = false;
+    large.op.norm().subtract_mean = false;
     large.op.promise = promise_for(std::nullopt, half_gpu);
 }
 
@@ -151,7 +151,7 @@ void add_reduce_cases(std::vector<Case>& cases, const Shape& shape) {
     const auto add = [&](const std::string& name, Reduction reduction, ElementType type, const Fill& fill,
                          Layout layout = Layout::padded) -> Case& {
         Case& made = cases.emplace_back(name, OpKind::reduce);
-        made.op.reduce.reduction = reduction;
+        made.op.reduce().reduction = reduction;
         made.add_input(type, {shape[0], 2, shape[1]}, fill, layout);
         made.set_output(type, {shape[0]});
         if (is_float(type)) made.relative_tolerance = sum_error(2 * shape[1]);

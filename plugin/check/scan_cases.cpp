@@ -19,7 +19,7 @@ Case& add_scan(std::vector<Case>& cases, const std::string& name, ElementType ty
                const Fill& fill, bool exclusive, Layout layout = Layout::padded) {
     Case& made = cases.emplace_back(fmt::format("{}{} at {}", name, exclusive ? ", exclusive" : "", shape_text(shape)),
                                     OpKind::scan);
-    made.op.sequence.exclusive = exclusive;
+    made.op.scan().exclusive = exclusive;
     made.add_input(type, shape, fill, layout);
     made.set_output(type, shape, layout);
     return made;

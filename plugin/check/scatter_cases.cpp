@@ -23,8 +23,7 @@ Case& add_scatter(std::vector<Case>& cases, const Scatter& scatter, const Fill& 
     const Layout layout = scatter.whole_slices ? Layout::transposed : Layout::padded;
     Shape turns = scatter.shape;
     turns.back() = scatter.updates;
-    made.op.sequence.join = scatter.join;
-    made.op.gather.axis_size = scatter.shape.back();
+    made.op.scatter().join = scatter.join;
     made.add_input(scatter.type, scatter.shape, data, layout);
     made.add_input(scatter.type == f32 ? i64 : i32, scatter.whole_slices ? Shape{scatter.updates} : turns, indices,
                    Layout::padded, turns);

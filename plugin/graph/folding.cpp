@@ -20,11 +20,11 @@ double extent_of(const Shape& shape) {
 /// The terms that are summed or compared for each element of the output.
 double terms_of(const KernelDesc& op) {
     const TensorView& first = op.inputs[0];
-    switch (op.kind) {
+    switch (op.kind()) {
         case OpKind::gemm: return extent_of({first.inner_size()});
         case OpKind::attention: return extent_of({op.inputs[1].inner_size(1), first.inner_size()});
-        case OpKind::convolution: return extent_of({op.window.taps(), first.inner_size() / op.window.groups});
-        case OpKind::pooling: return std::min(extent_of({op.window.taps()}), extent_of(first.sizes));
+        case OpKind::convolution: return extent_of({op.window().taps(), first.inner_size() / op.window().groups});
+        case OpKind::pooling: return std::min(extent_of({op.window().taps()}), extent_of(first.sizes));
         default: return 1;
     }
 }

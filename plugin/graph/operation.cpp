@@ -37,7 +37,7 @@ void Lowering::emit(KernelDesc op, const std::vector<TensorRef>& inputs, const T
 }
 
 void Lowering::copy(const TensorRef& from, const TensorRef& to) {
-    emit({.kind = OpKind::copy, .expression = Expression::identity(from.view.type)}, {from}, to);
+    emit({.params = CopyParams{}, .expression = Expression::identity(from.view.type)}, {from}, to);
 }
 
 TensorRef Lowering::reshape(const TensorRef& tensor, const Shape& shape) {

@@ -33,7 +33,7 @@ TensorRef compute(Lowering& lowering, Expression expression, std::vector<TensorR
     for (const TensorRef& operand : operands) shape = broadcast_shapes(shape, operand.view.sizes);
     for (TensorRef& operand : operands) operand = broadcast(operand, shape);
     TensorRef output = lowering.allocate(storage_type(expression.terms.back().type), shape);
-    lowering.emit({.kind = OpKind::elementwise, .expression = expression}, operands, output);
+    lowering.emit({.params = ElementwiseParams{}, .expression = expression}, operands, output);
     return output;
 }
 
@@ -56,8 +56,7 @@ TensorRef reduce_along(Lowering& lowering, Reduction reduction, const TensorRef&
         }
     }
     TensorRef output = lowering.allocate(storage_type(tensor.view.type), shape);
-    lowering.emit({.kind = OpKind::reduce, .reduce = {reduction}},
-                  {tensor.viewed(tensor.view.permuted(joined({order, axes})))},
+    lowering.emit({.params = ReduceParams{reduction}}, {tensor.viewed(tensor.view.permuted(joined({order, axes})))},
                   output.viewed(TensorView::dense(output.view.type, kept)));
     return output;
 }
@@ -88,9 +87,9 @@ TensorRef normalised_rows(Lowering& lowering, const TensorRef& rows, double epsi
     using enum ScalarOp;
     if (rows.view.type != ElementType::f64) {
         TensorRef output = lowering.allocate(ElementType::f32, rows.view.sizes);
-        lowering.emit({.kind = OpKind::norm,
-                       .norm = {.epsilon = static_cast<float>(epsilon), .epsilon_inside_root = epsilon_inside_root}},
-                      {rows}, output);
+        lowering.emit(
+            {.params = NormParams{.epsilon = static_cast<float>(epsilon), .epsilon_inside_root = epsilon_inside_root}},
+            {rows}, output);
         return output;
     }
     const TensorRef centred = centred_rows(lowering, rows);
@@ -110,7 +109,7 @@ TensorRef gather_elements(Lowering& lowering, const TensorRef& data, std::size_t
     first.sizes = indices.view.sizes;
     first.strides[axis] = 0;
     TensorRef output = lowering.allocate(storage_type(first.type), first.sizes);
-    lowering.emit({.kind = OpKind::gather, .gather = {data.view.sizes[axis], data.view.strides[axis]}},
+    lowering.emit({.params = GatherParams{.axis = {data.view.sizes[axis], data.view.strides[axis]}}},
                   {data.viewed(first), indices}, output);
     return output;
 }

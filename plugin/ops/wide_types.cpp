@@ -80,7 +80,7 @@ private:
         };
         const std::int64_t depth = left.view.inner_size();
         TensorRef output = lowering.allocate(f64, shape);
-        lowering.emit({.kind = OpKind::gemm},
+        lowering.emit({.params = GemmParams{}},
                       {batched(left, output.view.inner_size(1), depth), batched(right, depth, shape.back())}, output);
         return output;
     }

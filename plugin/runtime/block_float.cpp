@@ -34,8 +34,7 @@ BlockFloatResult round_to_blocks(const Tensor& tensor, const BlockFloatFormat& f
     if (tensor.get_size() == 0) return result;
 
     const TensorView rows = TensorView::dense(ElementType::f32, {element_count(tensor.get_shape()) / length, length});
-    const auto task =
-        backend.prepare({.kind = OpKind::block_float, .inputs = {rows}, .output = rows, .block_float = params}, {});
+    const auto task = backend.prepare({.params = params, .inputs = {rows}, .output = rows}, {});
     const std::size_t bytes = tensor.get_byte_size();
     const auto input = backend.allocate(bytes);
     const auto output = backend.allocate(bytes);

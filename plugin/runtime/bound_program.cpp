@@ -60,7 +60,7 @@ public:
 private:
     void submit(KernelDesc op, const std::vector<TensorRef>& inputs, const TensorRef& output,
                 const std::shared_ptr<const Weights>& weights) override {
-        if (node_->operation->rounds_output() && op.kind != OpKind::copy) op.promise = node_->promise;
+        if (node_->operation->rounds_output() && op.kind() != OpKind::copy) op.promise = node_->promise;
         drafts.push_back({node_, std::move(op), inputs, output, weights});
     }
 

@@ -77,9 +77,9 @@ private:
 
     ElementType type_written_by(const KernelDesc& op) const {
         // These two read their own output as they go.
-        if (op.kind == OpKind::scan || op.kind == OpKind::scatter) return ElementType::f32;
+        if (op.kind() == OpKind::scan || op.kind() == OpKind::scatter) return ElementType::f32;
         // What only moves elements rounds nothing, and keeps them in the 16 bits that they came in.
-        if (op.kind == OpKind::copy || op.kind == OpKind::gather)
+        if (op.kind() == OpKind::copy || op.kind() == OpKind::gather)
             return op.inputs[0].type == type_of(node_.promise.contract.store) ? op.inputs[0].type : ElementType::f32;
         if (!node_.operation->rounds_output()) return ElementType::f32;
         KernelDesc emulated = op;

@@ -348,7 +348,7 @@ std::shared_ptr<const PreparedOp> Planner::prepare(KernelDesc op) {
 
 void Planner::submit(KernelDesc op, const std::vector<TensorRef>& inputs, const TensorRef& output,
                      const std::shared_ptr<const Weights>& weights) {
-    if (node_->operation && node_->operation->rounds_output() && op.kind != OpKind::copy) op.promise = node_->promise;
+    if (node_->operation && node_->operation->rounds_output() && op.kind() != OpKind::copy) op.promise = node_->promise;
     const auto add_step = [&](KernelDesc work, Buffer* packed) {
         const std::size_t input_count = work.inputs.size();
         // A Concat has a step for each input, and only the first lists all that lies behind them.

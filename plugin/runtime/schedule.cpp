@@ -30,7 +30,7 @@ bool is_kept_in_half(const Step& step) {
     const KernelDesc& op = step.prepared->op;
     if (step.output.kind != Place::Kind::planned) return false;
     if (op.output.type != ElementType::f16 && op.output.type != ElementType::bf16) return false;
-    return op.kind != OpKind::copy || step.node->promise.contract.store == rank_of_cache(op.output.type);
+    return op.kind() != OpKind::copy || step.node->promise.contract.store == rank_of_cache(op.output.type);
 }
 
 }  // namespace
@@ -141,7 +141,7 @@ std::vector<StepInfo> describe(const Schedule& schedule, const Graph& graph) {
         const KernelDesc& op = step->prepared->op;
         const Choice& choice = step->prepared->task->choice;
         StepInfo& info = steps.emplace_back(StepInfo{{},
-                                                     std::string(to_string(op.kind)),
+                                                     std::string(to_string(op.kind())),
                                                      choice.device,
                                                      choice.kernel,
                                                      step->prepared->used_types(),

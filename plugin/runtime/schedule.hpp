@@ -34,7 +34,7 @@ struct PreparedOp {
 };
 
 inline bool writes_narrow_cache(const KernelDesc& op) {
-    return op.kind == OpKind::rope && op.output.type != ElementType::f32;
+    return op.kind() == OpKind::rope && op.output.type != ElementType::f32;
 }
 
 struct Step {

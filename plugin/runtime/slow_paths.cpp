@@ -12,8 +12,8 @@ constexpr double heavy_operations = 1 << 20;
 
 double operations_of(const KernelDesc& op) {
     const auto results = static_cast<double>(op.output.count());
-    if (op.kind == OpKind::gemm) return results * static_cast<double>(op.inputs[0].inner_size());
-    if (op.kind == OpKind::attention) return 2 * results * static_cast<double>(op.inputs[1].inner_size(1));
+    if (op.kind() == OpKind::gemm) return results * static_cast<double>(op.inputs[0].inner_size());
+    if (op.kind() == OpKind::attention) return 2 * results * static_cast<double>(op.inputs[1].inner_size(1));
     if (op.sums_products()) return results * static_cast<double>(op.weights.depth);
     return op.inputs.empty() ? results : std::max(results, static_cast<double>(op.inputs[0].count()));
 }
@@ -28,7 +28,7 @@ void warn_of_slow_path(const KernelDesc& op, const Choice& choice, const Node& n
     // The last OpenCL variant asks the least of an op, so its reason holds for all.
     const std::string reason =
         choice.rejected.empty() || device == "onednn" ? "no kernel takes it" : choice.rejected.back().reason;
-    warn_once(fmt::format("slow {} on {}", to_string(op.kind), device),
+    warn_once(fmt::format("slow {} on {}", to_string(op.kind()), device),
               fmt::format("{} runs in the slow fallback, and not on {}: {}. `keel explain` lists every such step",
                           describe(node), device, reason.substr(0, reason.find('\n'))));
 }

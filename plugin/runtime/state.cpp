@@ -16,7 +16,7 @@ Tensor copy_as(ElementType type, const Tensor& tensor) {
     Tensor copy(type, tensor.get_shape());
     const Shape flat = {static_cast<std::int64_t>(tensor.get_size())};
     cpu::run(
-        {.kind = OpKind::copy,
+        {.params = CopyParams{},
          .inputs = {TensorView::dense(tensor.get_element_type(), flat)},
          .output = TensorView::dense(type, flat),
          .expression = Expression::identity(tensor.get_element_type())},

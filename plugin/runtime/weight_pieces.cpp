@@ -66,17 +66,17 @@ std::vector<WeightPiece> pack_pieces(const Weights& weights, int matrices, std::
 }
 
 KernelDesc op_for_piece(KernelDesc op, const WeightPiece& piece) {
-    const std::int64_t all_columns = std::exchange(op.weights.columns, piece.columns * op.matmul.results);
-    if (op.kind == OpKind::embedding) {
-        op.gather = {.axis_size = all_columns, .first_held = piece.first_column};
+    const std::int64_t all_columns = std::exchange(op.weights.columns, piece.columns * op.results());
+    if (op.kind() == OpKind::embedding) {
+        op.embedding() = {.table_rows = all_columns, .first_held = piece.first_column};
         if (piece.first_column == 0) return op;
         op.inputs.push_back(op.output);
         op.expression.apply(ScalarOp::add, {op.expression.add({.op = ScalarOp::result}), op.expression.operand(0)});
         return op;
     }
-    if (op.kind == OpKind::convolution && op.window.groups != 1)
+    if (op.kind() == OpKind::convolution && op.window().groups != 1)
         throw NoMemory("the filters of a grouped convolution are larger than one buffer may be");
-    if (op.matmul.experts != 0) op.matmul.expert_bytes = static_cast<std::int64_t>(op.weights.bytes());
+    if (op.experts() != 0) op.matmul().expert_bytes = static_cast<std::int64_t>(op.weights.bytes());
     const auto narrow = [&](TensorView& view) {
         view = view.sliced(view.rank() - 1, piece.first_column, piece.columns);
     };

@@ -30,7 +30,7 @@ std::vector<const Variant*> challengers(const Variant& chosen, const KernelDesc&
     std::vector<const Variant*> found;
     for (const std::vector<Variant>* variants : {&alternatives(), &registry()}) {
         for (const Variant& variant : *variants) {
-            if (&variant != &chosen && variant.op == op.kind && is_plausible(variant, op, facts) &&
+            if (&variant != &chosen && variant.op == op.kind() && is_plausible(variant, op, facts) &&
                 !why_not(variant, op, facts) && variant.arithmetic(op) == chosen.arithmetic(op))
                 found.push_back(&variant);
         }

@@ -20,7 +20,7 @@ TensorView dense(const Shape& sizes, ElementType type = f32) {
 Job fully_connected(const check::WeightFormat& format, const Shape& shape, const Promise& promise) {
     return {shape,
             [=](const Shape& sizes) { return check::random_fully_connected(format, sizes, promise, Layout::dense); },
-            {.kind = OpKind::fully_connected,
+            {.params = FullyConnectedParams{},
              .inputs = {dense({shape[0], shape[2]})},
              .output = dense({shape[0], shape[1]}),
              .promise = promise,
@@ -33,7 +33,7 @@ Job gemm(const Shape& shape, std::int64_t batches, ElementType right, const Prom
     };
     return {shape,
             make,
-            {.kind = OpKind::gemm,
+            {.params = GemmParams{},
              .inputs = {dense({shape[0], shape[2]}), dense({shape[2], shape[1]}, right)},
              .output = dense({shape[0], shape[1]}),
              .promise = promise}};
@@ -56,7 +56,7 @@ Job over_rows(OpKind kind, const Shape& shape) {
         return kind == OpKind::softmax ? check::random_softmax(sizes, Layout::dense)
                                        : check::cases_for(kind, sizes).front();
     };
-    return {shape, make, {.kind = kind, .inputs = {dense(shape)}, .output = dense(shape)}};
+    return {shape, make, {.params = default_params(kind), .inputs = {dense(shape)}, .output = dense(shape)}};
 }
 
 }  // namespace
@@ -91,7 +91,7 @@ std::optional<Job> job_like(const KernelDesc& op, bool one_row) {
     const auto rows = [&](std::int64_t count) { return one_row ? 1 : std::min(count, most_rows); };
     const std::int64_t depth = op.inputs[0].inner_size();
     const WeightLayout& weights = op.weights;
-    switch (op.kind) {
+    switch (op.kind()) {
         case OpKind::fully_connected:
             return fully_connected({weights.codes, weights.group, weights.has_zero_points, weights.scales == f16,
                                     weights.scales == f8e8m0},
@@ -111,7 +111,7 @@ std::optional<Job> job_like(const KernelDesc& op, bool one_row) {
                  .layout = Layout::dense},
                 op.promise);
         case OpKind::softmax:
-        case OpKind::norm: return over_rows(op.kind, {std::min(op.output.block_count(1), most_rows), depth});
+        case OpKind::norm: return over_rows(op.kind(), {std::min(op.output.block_count(1), most_rows), depth});
         default: return std::nullopt;
     }
 }

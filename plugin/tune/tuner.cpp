@@ -91,7 +91,7 @@ TuneReport tune(const Target& target, const std::vector<Job>& jobs, double secon
             continue;
         }
         if (progress)
-            progress(done, distinct.size(), fmt::format("{} {}", to_string(job.op.kind), shape_text(job.shape)));
+            progress(done, distinct.size(), fmt::format("{} {}", to_string(job.op.kind()), shape_text(job.shape)));
         // Early jobs build the programs that later ones find ready, so each may take more than an even share.
         const double share = std::min(1.0, 3.0 / static_cast<double>(distinct.size() - done));
         const double deadline = elapsed() + (seconds - elapsed()) * share;

@@ -15,7 +15,7 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
     fuzz::expect(ocl::read_tuning_file(path).entries.size() == file.entries.size(), "every entry reads back");
 
     static const DeviceFacts facts = derive_facts(h100, [](Route) { return true; });
-    const KernelDesc op = {.kind = OpKind::fully_connected,
+    const KernelDesc op = {.params = FullyConnectedParams{},
                            .inputs = {TensorView::dense(ElementType::f32, {1, 4096})},
                            .output = TensorView::dense(ElementType::f32, {1, 4096}),
                            .promise = resolve({}, {}, ElementType::u4),

@@ -42,7 +42,7 @@ Numbers read_mask(const check::Case& tested) {
 
 Numbers attention_oracle(const check::Case& tested) {
     const KernelDesc& op = tested.op;
-    const AttentionParams& params = op.attention;
+    const AttentionParams& params = op.attention();
     const std::int64_t heads = op.output.sizes[1];
     const std::int64_t queries = op.output.sizes[2];
     const std::int64_t width = op.output.sizes[3];

@@ -21,7 +21,7 @@ double nearest_element(double size, const BlockFloatParams& params) {
 }  // namespace
 
 std::vector<double> block_float_oracle(const check::Case& tested) {
-    const BlockFloatParams& params = tested.op.block_float;
+    const BlockFloatParams& params = tested.op.block_float();
     const std::int64_t length = tested.op.output.inner_size();
     std::vector<double> values = read_input(tested, 0);
     for (std::int64_t first = 0, count = 0; first < std::ssize(values); first += count) {

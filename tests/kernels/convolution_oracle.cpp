@@ -29,14 +29,14 @@ std::vector<double> convolution_oracle(const check::Case& tested) {
     if (op.promise.narrowest && op.promise.contract.src == Precision::q8)
         quantise_pixels(image, in[4], op.promise.activation_group);
     const std::vector<double> filters = op.has_weights() ? dequantise(tested.weights) : read_input(tested, 1);
-    const std::vector<Place> taps = taps_in(op.window);
-    const std::int64_t channels = in[4] / op.window.groups;
+    const std::vector<Place> taps = taps_in(op.window());
+    const std::int64_t channels = in[4] / op.window().groups;
     const std::int64_t depth = std::ssize(taps) * channels;
 
     std::vector<double> results(op.output.count());
     const auto add_tap = [&](std::int64_t source, std::int64_t target, std::int64_t tap) {
         for (std::int64_t n = 0; n < out[4]; ++n) {
-            const std::int64_t group = n * op.window.groups / out[4];
+            const std::int64_t group = n * op.window().groups / out[4];
             for (std::int64_t c = 0; c < channels; ++c) {
                 const std::int64_t k = tap * channels + c;
                 results[target + n] +=
@@ -45,11 +45,11 @@ std::vector<double> convolution_oracle(const check::Case& tested) {
         }
     };
     // A transposed convolution scatters each input through the window.
-    const bool scatters = op.window.is_transposed;
+    const bool scatters = op.window().is_transposed;
     for (std::int64_t batch = 0; batch < in[0]; ++batch) {
         for (const Place& place : places_in(box_of(scatters ? in : out))) {
             for (std::int64_t tap = 0; tap < std::ssize(taps); ++tap) {
-                const Place other = reach(op.window, place, taps[tap]);
+                const Place other = reach(op.window(), place, taps[tap]);
                 if (!holds(scatters ? out : in, other)) continue;
                 add_tap(element_at(in, batch, scatters ? place : other),
                         element_at(out, batch, scatters ? other : place), tap);

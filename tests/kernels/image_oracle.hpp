@@ -3,7 +3,7 @@
 
 #include <array>
 
-#include "kernel_selector/window_op.hpp"
+#include "kernel_selector/window.hpp"
 
 namespace keel::test {
 

@@ -36,7 +36,7 @@ TEST_F(Launches, AnIndexOutsideItsAxisIsReportedAndThenForgotten) {
     for (const OpKind op : {OpKind::gather, OpKind::embedding}) {
         const Case good = check::cases_for(op, {4, 9})[0];
         const auto task = backend->prepare(good.op, {});
-        const std::int64_t size = op == OpKind::gather ? good.op.gather.axis_size : good.op.weights.columns;
+        const std::int64_t size = op == OpKind::gather ? good.op.indexed_axis().size : good.op.weights.columns;
         for (const std::int64_t index : {size, -size - 1, std::int64_t{1} << 62}) {
             Case bad = good;
             store_integer(ElementType::i64, bad.inputs.back().data(), bad.op.inputs.back().offset, index);
@@ -55,7 +55,7 @@ TEST_F(Launches, OffsetsPastFourGibibytesReachTheirElements) {
     store_integer(indices.type, tested.inputs[1].data(), indices.offset, 1);
     const std::vector<double> right = oracle(tested, {});
     tested.op.inputs[0].offset -= far;
-    tested.op.gather.axis_stride += far;
+    tested.op.gather().axis.stride += far;
     const auto backend = open();
     EXPECT_EQ(check::run_once(tested, *backend, *backend->prepare(tested.op, {})), right);
 }
@@ -67,7 +67,7 @@ TEST_F(Launches, TheHarnessSeesAStrayWriteAndAWrongValue) {
     ++shifted.output.offset;
     EXPECT_THROW(check::run_once(tested, *backend, *backend->prepare(shifted, {})), Error);
     KernelDesc scaled = tested.op;
-    scaled.softmax.scale = 1.0001F;
+    scaled.softmax().scale = 1.0001F;
     EXPECT_TRUE(
         check::compare(tested, check::run_once(tested, *backend, *backend->prepare(scaled, {})), oracle(tested, {})));
 }

@@ -48,9 +48,9 @@ void normalise_rows(Numbers& values, std::int64_t length, const NormParams& para
 }
 
 Numbers activations(const Case& tested) {
-    const MatmulParams& params = tested.op.matmul;
+    const MatmulParams& params = tested.op.matmul();
     Numbers rows = read_input(tested, 0);
-    if (params.normalises) normalise_rows(rows, tested.op.inputs[0].inner_size(), tested.op.norm);
+    if (params.normalises) normalise_rows(rows, tested.op.inputs[0].inner_size(), params.norm);
     if (params.has_gain) std::ranges::transform(rows, read_input(tested, 1), rows.begin(), std::multiplies());
     if (params.has_bias)
         std::ranges::transform(rows, read_input(tested, params.has_gain ? 2 : 1), rows.begin(), std::plus());
@@ -61,7 +61,7 @@ Numbers activations(const Case& tested) {
 Numbers read_experts(const Case& tested) {
     const TensorView& right = tested.op.inputs[1];
     return decode_blocks(right.type, tested.inputs[1].data() + right.offset,
-                         tested.op.matmul.experts * right.inner_size(1) * right.inner_size());
+                         tested.op.experts() * right.inner_size(1) * right.inner_size());
 }
 
 Numbers matmul(const Case& tested, const Arithmetic& arithmetic) {
@@ -70,17 +70,17 @@ Numbers matmul(const Case& tested, const Arithmetic& arithmetic) {
     const std::int64_t columns = tested.op.output.inner_size();
     const std::int64_t count = tested.op.output.count();
     Numbers left = activations(tested);
-    const std::int64_t experts = tested.op.matmul.experts;
+    const std::int64_t experts = tested.op.experts();
     const Numbers right = packed         ? dequantise(tested.weights)
                           : experts != 0 ? read_experts(tested)
                                          : read_input(tested, 1);
     const Numbers ids = experts != 0 ? read_input(tested, tested.inputs.size() - 1) : Numbers();
-    Numbers results(count * tested.op.matmul.results);
+    Numbers results(count * tested.op.results());
     for (std::int64_t row = 0; row < count / columns; ++row) {
         if (is_quantised(arithmetic.types.src)) quantise_row(std::span(left).subspan(row * depth, depth), arithmetic);
         const std::int64_t batch = row / tested.op.output.inner_size(1);
         const auto expert = static_cast<std::int64_t>(experts != 0 ? ids[batch] : 0);
-        for (std::int64_t n = 0; expert >= 0 && n < columns * tested.op.matmul.results; ++n) {
+        for (std::int64_t n = 0; expert >= 0 && n < columns * tested.op.results(); ++n) {
             double& sum = results[n / columns * count + row * columns + n % columns];
             for (std::int64_t k = 0; k < depth; ++k)
                 sum += left[row * depth + k] * right[packed || experts != 0 ? (expert * columns + n) * depth + k
@@ -94,15 +94,15 @@ Numbers softmax(const Case& tested) {
     const KernelDesc& op = tested.op;
     const std::int64_t length = op.output.inner_size();
     Numbers values = read_input(tested, 0);
-    const Numbers mask = op.softmax.has_mask ? read_input(tested, 1) : Numbers(values.size());
+    const Numbers mask = op.softmax().has_mask ? read_input(tested, 1) : Numbers(values.size());
     const Numbers sinks =
-        op.softmax.has_sinks ? read_input(tested, op.inputs.size() - 1) : Numbers(values.size(), -HUGE_VAL);
+        op.softmax().has_sinks ? read_input(tested, op.inputs.size() - 1) : Numbers(values.size(), -HUGE_VAL);
     for (std::int64_t row = 0; row < std::ssize(values) / length; ++row) {
         const std::int64_t heads = op.output.inner_size(2);
-        const double head_slope = slope(op.softmax.max_bias, row / op.output.inner_size(1) % heads, heads);
+        const double head_slope = slope(op.softmax().max_bias, row / op.output.inner_size(1) % heads, heads);
         double sum = std::exp(sinks[row]);
         for (std::int64_t i = row * length; i < (row + 1) * length; ++i)
-            sum += values[i] = std::exp(op.softmax.scale * values[i] + head_slope * mask[i]);
+            sum += values[i] = std::exp(op.softmax().scale * values[i] + head_slope * mask[i]);
         for (std::int64_t i = row * length; i < (row + 1) * length; ++i) values[i] = sum == 0 ? 0 : values[i] / sum;
     }
     return values;
@@ -110,7 +110,7 @@ Numbers softmax(const Case& tested) {
 
 Numbers norm(const Case& tested) {
     Numbers values = read_input(tested, 0);
-    normalise_rows(values, tested.op.output.inner_size(), tested.op.norm);
+    normalise_rows(values, tested.op.output.inner_size(), tested.op.norm());
     return values;
 }
 
@@ -134,7 +134,7 @@ Numbers reduce(const Case& tested) {
     Numbers results(tested.op.output.count());
     const std::size_t length = values.size() / results.size();
     for (std::size_t i = 0; i < results.size(); ++i) {
-        const double result = reduce_run(tested.op.reduce.reduction, std::span(values).subspan(i * length, length));
+        const double result = reduce_run(tested.op.reduce().reduction, std::span(values).subspan(i * length, length));
         results[i] = is_integer(tested.op.output.type) ? std::trunc(result) : result;
     }
     return results;
@@ -148,7 +148,7 @@ Numbers gather(const Case& tested) {
     const TensorView& data = tested.op.inputs[0];
     Numbers values = read_input(tested, 1);
     for (std::int64_t i = 0; i < std::ssize(values); ++i) {
-        const std::int64_t along = position(values[i], tested.op.gather.axis_size) * tested.op.gather.axis_stride;
+        const std::int64_t along = position(values[i], tested.op.indexed_axis().size) * tested.op.indexed_axis().stride;
         values[i] = element(data.type, tested.inputs[0].data(), data.block_offset(i, 0) + along);
     }
     return values;
@@ -166,7 +166,7 @@ Numbers embedding(const Case& tested) {
 }
 
 Numbers own_results(const Case& tested, const Arithmetic& arithmetic) {
-    switch (tested.op.kind) {
+    switch (tested.op.kind()) {
         case OpKind::fully_connected:
         case OpKind::gemm: return matmul(tested, arithmetic);
         case OpKind::softmax: return softmax(tested);
@@ -224,7 +224,7 @@ Numbers oracle(const Case& tested, const Arithmetic& arithmetic) {
     if (!tested.expected.empty()) return tested.expected;
     Numbers results = own_results(tested, arithmetic);
     // The expression of attention is its mask.
-    if (tested.op.kind != OpKind::attention) results = apply_expression(tested, results);
+    if (tested.op.kind() != OpKind::attention) results = apply_expression(tested, results);
     results.resize(tested.op.output.count());
     for (double& value : results)
         value = is_float(tested.op.output.type) && !is_block(tested.op.output.type)

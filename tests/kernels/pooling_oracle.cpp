@@ -10,12 +10,12 @@ namespace {
 
 double pool(const KernelDesc& op, const std::vector<double>& image, std::int64_t batch, const Place& place,
             std::int64_t channel) {
-    const Pooling pooling = op.window.pooling;
-    const Shape& steps = op.window.index_strides;
+    const Pooling pooling = op.pooling().pooling;
+    const auto& steps = op.pooling().index_strides;
     std::vector<double> values;
     Shape indices;
-    for (const Place& tap : taps_in(op.window)) {
-        const Place at = reach(op.window, place, tap);
+    for (const Place& tap : taps_in(op.window())) {
+        const Place at = reach(op.window(), place, tap);
         if (holds(op.inputs[0].sizes, at)) {
             values.push_back(image[element_at(op.inputs[0].sizes, batch, at) + channel]);
             const Shape position = {batch, at[0], at[1], at[2], channel};

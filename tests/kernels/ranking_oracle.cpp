@@ -20,7 +20,7 @@ double standing(double value, bool smallest_first) {
 std::vector<double> argmax_oracle(const check::Case& tested) {
     const std::vector<double> values = read_input(tested, 0);
     const std::int64_t length = tested.op.inputs[0].inner_size();
-    const bool smallest_first = tested.op.sequence.smallest_first;
+    const bool smallest_first = tested.op.ranking().smallest_first;
     std::vector<double> indices;
     for (auto row = values.begin(); row != values.end(); row += length) {
         std::int64_t best = 0;
@@ -40,7 +40,7 @@ std::vector<double> top_k_oracle(const check::Case& tested) {
         // A multimap keeps equal keys in the order in which they came.
         std::multimap<double, std::int64_t> ranked;
         for (std::int64_t i = 0; i < length; ++i)
-            ranked.emplace(standing(row[i], tested.op.sequence.smallest_first), i);
+            ranked.emplace(standing(row[i], tested.op.ranking().smallest_first), i);
         auto next = ranked.begin();
         for (std::int64_t i = 0; i < tested.op.output.inner_size(); ++i, ++next)
             indices.push_back(static_cast<double>(next->second));

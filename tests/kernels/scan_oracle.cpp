@@ -10,8 +10,8 @@ std::vector<double> scan_oracle(const check::Case& tested) {
     std::vector<double> sums = read_input(tested, 0);
     const std::int64_t length = tested.op.output.inner_size();
     for (auto row = sums.begin(); row != sums.end(); row += length) {
-        tested.op.sequence.exclusive ? std::exclusive_scan(row, row + length, row, 0.0)
-                                     : std::partial_sum(row, row + length, row);
+        tested.op.scan().exclusive ? std::exclusive_scan(row, row + length, row, 0.0)
+                                   : std::partial_sum(row, row + length, row);
     }
     const ElementType type = tested.op.output.type;
     if (!is_integer(type)) return sums;

@@ -23,7 +23,7 @@ std::vector<double> scatter_oracle(const check::Case& tested) {
     for (std::int64_t i = 0; i < std::ssize(updates); ++i) {
         const std::int64_t row = i / tested.op.inputs[2].inner_size();
         double& element = results[row * length + (static_cast<std::int64_t>(indices[i]) + length) % length];
-        element = updated(tested.op.sequence.join, element, updates[i]);
+        element = updated(tested.op.scatter().join, element, updates[i]);
     }
     return results;
 }

@@ -46,7 +46,7 @@ TEST(Trials, HotKernelsAreTriedAsTheVeryProgramsThatWillRun) {
             const auto trial = ocl::plan_trial(op, selection, gpu.facts());
             ASSERT_TRUE(trial);
             EXPECT_TRUE(trial->has_same_programs);
-            if (op.kind == OpKind::attention) {
+            if (op.kind() == OpKind::attention) {
                 // Flash attention splits its keys from there on.
                 EXPECT_GT(trial->op.inputs[1].sizes[2], 512);
             } else {
@@ -104,7 +104,7 @@ TEST(Trials, SmallFaultsShow) {
 
         // A kernel that stops one step short of the end of its sums.
         KernelDesc cut = op;
-        if (op.kind == OpKind::attention) {
+        if (op.kind() == OpKind::attention) {
             for (const std::size_t input : {1, 2}) cut.inputs[input].sizes[2] -= 8;
         } else {
             for (std::int64_t row = 0; row < op.inputs[0].block_count(1); ++row)

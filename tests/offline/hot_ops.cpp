@@ -53,8 +53,8 @@ KernelDesc product(const WeightFormat& format, Shape rows, std::int64_t columns,
 /// swish(gate) * up, of rows after an RMS norm.
 KernelDesc gate_and_up(const WeightFormat& format, std::int64_t rows, bool shortened) {
     KernelDesc op = product(format, {rows}, 2 * hidden, width, shortened);
-    op.matmul = {.normalises = true, .has_gain = true, .results = 2};
-    op.norm = {.epsilon = 1e-5F, .subtract_mean = false};
+    op.matmul() = {.normalises = true, .has_gain = true, .results = 2};
+    op.matmul().norm = {.epsilon = 1e-5F, .subtract_mean = false};
     op.inputs.push_back(broadcast(f32, {op.weights.depth}, op.inputs[0].sizes));
     op.output = TensorView::dense(f32, {rows, hidden});
     Expression& gate = op.expression;
@@ -73,7 +73,7 @@ KernelDesc down_and_residual(const WeightFormat& format, std::int64_t rows, bool
 KernelDesc routed(const WeightFormat& format, std::int64_t tokens, bool shortened) {
     const ExpertTiles tiling(tokens * experts_used, experts);
     KernelDesc op = product(format, {tiling.tiles, tiling.tile_rows}, expert_columns, expert_depth, shortened);
-    op.matmul = {
+    op.matmul() = {
         .right_is_constant = true, .experts = experts, .expert_bytes = static_cast<std::int64_t>(op.weights.bytes())};
     op.inputs.push_back(TensorView::dense(i32, {tiling.tiles, 1, 1}));
     return op;
@@ -89,16 +89,16 @@ struct Attention {
 KernelDesc attention(const Attention& form, bool shortened) {
     const std::int64_t queries = shortened ? std::min<std::int64_t>(form.queries, 128) : form.queries;
     const std::int64_t keys = !shortened ? context : queries == 1 ? context / 4 : queries;
-    KernelDesc op{.kind = OpKind::attention, .promise = check::promise_for(form.cache)};
-    op.attention.scale = 1 / std::sqrt(static_cast<float>(form.head));
+    KernelDesc op{.params = AttentionParams{}, .promise = check::promise_for(form.cache)};
+    op.attention().scale = 1 / std::sqrt(static_cast<float>(form.head));
     op.output = TensorView::dense(f32, {1, heads, queries, form.head});
     TensorView cache = TensorView::dense(form.cache, {1, kv_heads, keys, stored_row_length(form.cache, form.head)});
     cache.sizes.back() = form.head;
     op.inputs = {op.output, cache, cache};
     if (form.is_causal) {
-        op.attention.is_causal = true;
-        op.attention.past = keys - queries;
-        op.pairing = Pairing::halves;
+        op.attention().is_causal = true;
+        op.attention().past = keys - queries;
+        op.attention().pairing = Pairing::halves;
         op.inputs.insert(op.inputs.end(), 2, broadcast(f32, {queries, form.head}, op.output.sizes));
     } else {
         op.inputs.push_back(broadcast(f16, {queries, keys}, {1, heads, queries, keys}));
@@ -120,9 +120,9 @@ KernelDesc convolution(const WeightFormat& format, bool shortened) {
 
 KernelDesc over_rows(OpKind kind, std::int64_t rows) {
     const TensorView view = TensorView::dense(f32, {rows, width});
-    KernelDesc op{.kind = kind, .inputs = {view}, .output = view};
+    KernelDesc op{.params = default_params(kind), .inputs = {view}, .output = view};
     if (kind == OpKind::softmax) return op;
-    op.norm = {.epsilon = 1e-5F, .subtract_mean = false};
+    op.norm() = {.epsilon = 1e-5F, .subtract_mean = false};
     op.inputs.push_back(broadcast(f32, {width}, view.sizes));
     op.expression.apply(ScalarOp::multiply, {op.expression.add({.op = ScalarOp::result}), op.expression.operand(0)});
     return op;
@@ -133,7 +133,7 @@ KernelDesc cache_write(ElementType cache, std::int64_t tokens) {
     constexpr std::int64_t head = width / heads;
     const TensorView part = TensorView::dense(f32, {tokens, kv_heads, head});
     const TensorView angles = broadcast(f32, {tokens, 1, head}, part.sizes);
-    KernelDesc op{.kind = OpKind::rope, .inputs = {part, part, angles, angles}, .pairing = Pairing::halves};
+    KernelDesc op{.params = RopeParams{.pairing = Pairing::halves}, .inputs = {part, part, angles, angles}};
     op.output = TensorView::dense(cache, {2, tokens, kv_heads, stored_row_length(cache, head)});
     op.output.sizes.back() = head;
     return op;
@@ -142,7 +142,7 @@ KernelDesc cache_write(ElementType cache, std::int64_t tokens) {
 /// swish(gate) * up, where no matmul has taken it in.
 KernelDesc gated(std::int64_t rows) {
     const TensorView view = TensorView::dense(f32, {rows, hidden});
-    KernelDesc op{.kind = OpKind::elementwise, .inputs = {view, view}, .output = view};
+    KernelDesc op{.params = ElementwiseParams{}, .inputs = {view, view}, .output = view};
     Expression& gate = op.expression;
     const int activated = gate.apply(ScalarOp::swish, {gate.operand(0), gate.literal(1)});
     gate.apply(ScalarOp::multiply, {activated, gate.operand(1)});
@@ -151,14 +151,13 @@ KernelDesc gated(std::int64_t rows) {
 
 KernelDesc gather(std::int64_t rows) {
     const TensorView output = TensorView::dense(f32, {rows, width});
-    return {.kind = OpKind::gather,
+    return {.params = GatherParams{.axis = {.size = rows, .stride = width}},
             .inputs = {broadcast(f32, {width}, output.sizes), broadcast(i32, {rows, 1}, output.sizes)},
-            .output = output,
-            .gather = {.axis_size = rows, .axis_stride = width}};
+            .output = output};
 }
 
 KernelDesc embedding(const WeightFormat& format, std::int64_t rows) {
-    return {.kind = OpKind::embedding,
+    return {.params = EmbeddingParams{},
             .inputs = {TensorView::dense(i32, {rows, 1})},
             .output = TensorView::dense(f32, {rows, width}),
             .weights = product(format, {rows}, width, width, false).weights};

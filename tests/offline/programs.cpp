@@ -41,7 +41,7 @@ HotOp hot_op(const std::string& name) {
 
 Selection select_kernel(const KernelDesc& op, const Options& options) {
     Selection selection = select(op, options.facts(), {.forced = options.forced});
-    if (selection.variant == nullptr) fail("{} has no kernel for a hot {}", options.gpu, to_string(op.kind));
+    if (selection.variant == nullptr) fail("{} has no kernel for a hot {}", options.gpu, to_string(op.kind()));
     return selection;
 }
 

@@ -45,7 +45,7 @@ private:
 
 std::unique_ptr<Task> clblast_task(const KernelDesc& op) {
     const auto is_plain = [](const TensorView& view) { return view.type == ElementType::f32 && view.is_dense(); };
-    if (op.kind != OpKind::gemm || !std::ranges::all_of(op.inputs, is_plain) || !is_plain(op.output)) return nullptr;
+    if (op.kind() != OpKind::gemm || !std::ranges::all_of(op.inputs, is_plain) || !is_plain(op.output)) return nullptr;
     return std::make_unique<ClblastTask>(op);
 }
 
@@ -54,7 +54,7 @@ std::unique_ptr<Task> clblast_task(const KernelDesc& op) {
 #else
 
 std::unique_ptr<keel::Task> keel::sweep::clblast_task(const KernelDesc& op) {
-    if (op.kind == OpKind::gemm) warn_once("clblast", "CLBlast was not found at build time, so it is no peer");
+    if (op.kind() == OpKind::gemm) warn_once("clblast", "CLBlast was not found at build time, so it is no peer");
     return nullptr;
 }
 

@@ -94,7 +94,7 @@ void Sweep::add_peers(const check::Case& tested, tune::Bench& ours, std::optiona
                       std::vector<Contestant>& field) const {
     const KernelDesc& op = tested.op;
     for (const onednn::Way& way : onednn::ways) {
-        if (!onednn_ || !way.serves(op.kind) || (op.has_weights() && is_block(op.weights.codes))) continue;
+        if (!onednn_ || !way.serves(op.kind()) || (op.has_weights() && is_block(op.weights.codes))) continue;
         std::string why_not_taken;
         const std::shared_ptr<Task> task =
             check::prepare_variant(*onednn_, std::nullopt, std::string(way.name), op, why_not_taken);
@@ -108,7 +108,7 @@ void Sweep::add_peers(const check::Case& tested, tune::Bench& ours, std::optiona
         field.emplace_back(ours.enter(task)).is_peer = true;
     }
     try {
-        if (op.kind != OpKind::fully_connected || facts_.dot != Route::dot_ptx) return;
+        if (op.kind() != OpKind::fully_connected || facts_.dot != Route::dot_ptx) return;
         const std::int64_t rows = op.selection_size();
         tune::choose_cuda_device(ocl::find_devices()[device_->index].pci_address);
         field.push_back(

@@ -69,7 +69,7 @@ TEST(Footprint, ViewsOfOneLargeBufferMoveApartUnlessTheyOverlap) {
     CardBuffer buffer(1 << 20);
     const auto maps_of_a_copy = [&](std::int64_t from, std::int64_t to) {
         CardQueue queue;
-        const KernelDesc op{.kind = OpKind::copy,
+        const KernelDesc op{.params = CopyParams{},
                             .inputs = {{ElementType::f32, {10}, {-1}, from}},
                             .output = {ElementType::f32, {10}, {1}, to},
                             .expression = Expression::identity(ElementType::f32)};

@@ -21,7 +21,7 @@ DeviceFacts facts_of(const DeviceReport& report, bool probes_pass = true) {
 }
 
 KernelDesc product(std::int64_t rows, ElementType type = q4_0, std::int64_t columns = 4096, std::int64_t depth = 4096) {
-    return {.kind = OpKind::fully_connected,
+    return {.params = FullyConnectedParams{},
             .inputs = {TensorView::dense(f32, {rows, depth})},
             .output = TensorView::dense(f32, {rows, columns}),
             .promise = resolve({}, {}, type),

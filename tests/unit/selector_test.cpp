@@ -32,7 +32,7 @@ DeviceFacts facts_of(const DeviceReport& report, bool probes_pass = true) {
 
 KernelDesc fully_connected(std::int64_t rows, ElementType codes = u4, const PrecisionSettings& settings = {},
                            const Contract& stated = {}, std::int64_t depth = 4096) {
-    return {.kind = OpKind::fully_connected,
+    return {.params = FullyConnectedParams{},
             .inputs = {TensorView::dense(f32, {rows, depth})},
             .output = TensorView::dense(f32, {rows, 4096}),
             .promise = resolve(stated, settings, codes),
@@ -40,7 +40,7 @@ KernelDesc fully_connected(std::int64_t rows, ElementType codes = u4, const Prec
 }
 
 KernelDesc softmax(std::int64_t length) {
-    return {.kind = OpKind::softmax,
+    return {.params = SoftmaxParams{},
             .inputs = {TensorView::dense(f32, {8, length})},
             .output = TensorView::dense(f32, {8, length})};
 }
@@ -188,8 +188,7 @@ TEST(Selector, SomeVariantAlwaysAppliesAndEveryOtherHasAReason) {
     const DeviceFacts barest = {.local_memory = 0, .largest_group = 1};
     for (const OpKind op : all_op_kinds()) {
         const auto variants = static_cast<std::size_t>(std::ranges::count(registry(), op, &Variant::op));
-        for (const check::Case& tested :
-             check::cases_for(op, KernelDesc{.kind = op}.sums_products() ? Shape{3, 5, 7} : Shape{3, 5})) {
+        for (const check::Case& tested : check::cases_for(op, sums_products(op) ? Shape{3, 5, 7} : Shape{3, 5})) {
             EXPECT_TRUE(chosen(tested.op, barest).ends_with("_portable")) << tested.name;
             const Selection selection = select(tested.op, facts_of(h100));
             EXPECT_EQ(selection.rejected.size(), variants - 1);

@@ -28,7 +28,7 @@ public:
           key_count_(op.inputs[1].sizes[2]),
           keys_(load_rows(1)),
           values_(load_rows(2)),
-          slope_(alibi_slope(index % op.output.sizes[1], op.output.sizes[1], op.attention.max_bias)) {
+          slope_(alibi_slope(index % op.output.sizes[1], op.output.sizes[1], op.attention().max_bias)) {
         if (arithmetic_.types.acc == Precision::f16) slope_ = round_to_f16(slope_);
     }
 
@@ -36,7 +36,7 @@ public:
         const std::int64_t row = index_ * op_.output.sizes[2] + query;
         const std::vector<float> scores = score(row, query);
         float sink = minus_infinity;
-        if (op_.attention.has_sinks)
+        if (op_.attention().has_sinks)
             load_row(op_.inputs[sinks_input(op_)], pointers_.inputs[sinks_input(op_)], row, &sink);
         float maximum = sink;
         for (const float x : scores) maximum = x > maximum ? x : maximum;
@@ -82,7 +82,7 @@ private:
 
     std::int64_t batch_of(std::int64_t key) const {
         const std::int64_t batch = index_ / op_.output.sizes[1];
-        if (!op_.attention.has_key_rows) return batch;
+        if (!op_.attention().has_key_rows) return batch;
         const TensorView& table = op_.inputs[key_rows_input(op_)];
         return load_integer(table.type, pointers_.inputs[key_rows_input(op_)], table.block_offset(batch, 1) + key);
     }
@@ -107,7 +107,7 @@ private:
     }
 
     std::vector<float> score(std::int64_t row, std::int64_t query) const {
-        const AttentionParams& params = op_.attention;
+        const AttentionParams& params = op_.attention();
         const std::int64_t length = op_.inputs[0].inner_size();
         std::vector<float> q(length);
         load_row(op_.inputs[0], pointers_.inputs[0], row, q.data());

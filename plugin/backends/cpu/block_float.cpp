@@ -46,9 +46,9 @@ void block_float(const KernelDesc& op, const Pointers& pointers) {
         std::vector<float> values(length);
         for (std::int64_t row = begin; row < end; ++row) {
             load_row(op.inputs[0], pointers.inputs[0], row, values.data());
-            for (std::int64_t first = 0; first < length; first += op.block_float.block)
-                round_block(std::span(values).subspan(first, std::min(op.block_float.block, length - first)),
-                            op.block_float);
+            for (std::int64_t first = 0; first < length; first += op.block_float().block)
+                round_block(std::span(values).subspan(first, std::min(op.block_float().block, length - first)),
+                            op.block_float());
             const std::int64_t start = op.output.block_offset(row, 1);
             for (std::int64_t i = 0; i < length; ++i)
                 store_float(op.output.type, pointers.output, start + i * op.output.inner_stride(), values[i]);

@@ -1,4 +1,4 @@
-// Rows of K and V in each of their types, as kernel_selector/attention_op.hpp lays them out.
+// Rows of K and V in each of their types, as kernel_selector/kinds/attention.hpp lays them out.
 #pragma once
 
 #include <cstddef>

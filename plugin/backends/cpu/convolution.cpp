@@ -31,22 +31,22 @@ public:
           arithmetic_(float_arithmetic(op)),
           stages_(pointers.stages),
           columns_(op.output.inner_size()),
-          group_channels_(op.inputs[0].inner_size() / op.window.groups),
-          depth_(op.window.taps() * group_channels_),
+          group_channels_(op.inputs[0].inner_size() / op.window().groups),
+          depth_(op.window().taps() * group_channels_),
           image_(load_rows(op.inputs[0], pointers.inputs[0])),
           filters_(filters_by_column(op, pointers)) {
-        if (!op.matmul.left_is_constant) narrow(image_, op.inputs[0].inner_size(), arithmetic_, stages_);
-        if (!op.has_weights() && !op.matmul.right_is_constant) narrow(filters_, depth_, arithmetic_, stages_);
+        if (!op.left_is_constant()) narrow(image_, op.inputs[0].inner_size(), arithmetic_, stages_);
+        if (!op.has_weights() && !op.right_is_constant()) narrow(filters_, depth_, arithmetic_, stages_);
     }
 
     std::vector<float> run() const {
         std::vector<float> results(op_.output.count());
         parallel_for(op_.output.block_count(1), columns_ * depth_, [&](std::int64_t begin, std::int64_t end) {
-            std::vector<float> patches(op_.window.groups * depth_);
+            std::vector<float> patches(op_.window().groups * depth_);
             for (std::int64_t pixel = begin; pixel < end; ++pixel) {
                 gather_patches(pixel, patches);
                 for (std::int64_t column = 0; column < columns_; ++column) {
-                    const std::int64_t group = column / (columns_ / op_.window.groups);
+                    const std::int64_t group = column / (columns_ / op_.window().groups);
                     results[pixel * columns_ + column] =
                         dot(patches.data() + group * depth_, filters_.data() + column * depth_);
                 }
@@ -59,10 +59,10 @@ private:
     /// [groups, K]
     void gather_patches(std::int64_t pixel, std::vector<float>& patches) const {
         std::ranges::fill(patches, 0.0F);
-        for (std::int64_t tap = 0; depth_ != 0 && tap < op_.window.taps(); ++tap) {
+        for (std::int64_t tap = 0; depth_ != 0 && tap < op_.window().taps(); ++tap) {
             const auto source = source_pixel(op_, pixel, tap);
-            for (std::int64_t group = 0; source && group < op_.window.groups; ++group) {
-                std::copy_n(image_.begin() + (*source * op_.window.groups + group) * group_channels_, group_channels_,
+            for (std::int64_t group = 0; source && group < op_.window().groups; ++group) {
+                std::copy_n(image_.begin() + (*source * op_.window().groups + group) * group_channels_, group_channels_,
                             patches.begin() + group * depth_ + tap * group_channels_);
             }
         }
@@ -95,12 +95,12 @@ std::optional<std::int64_t> source_pixel(const KernelDesc& op, std::int64_t pixe
     std::int64_t source = 0;
     std::int64_t step = 1;
     for (std::size_t i = image_axes; i-- > 0;) {
-        const WindowAxis& axis = op.window.axes[i];
+        const WindowAxis& axis = op.window().axes[i];
         const std::int64_t size = op.inputs[0].sizes[i + 1];
         const std::int64_t place = pixel % op.output.sizes[i + 1];
         const std::int64_t shift = tap % axis.taps * axis.dilation - axis.pad_begin;
-        if (op.window.is_transposed && (place - shift) % axis.stride != 0) return std::nullopt;
-        const std::int64_t at = op.window.is_transposed ? (place - shift) / axis.stride : place * axis.stride + shift;
+        if (op.window().is_transposed && (place - shift) % axis.stride != 0) return std::nullopt;
+        const std::int64_t at = op.window().is_transposed ? (place - shift) / axis.stride : place * axis.stride + shift;
         if (at < 0 || at >= size) return std::nullopt;
         source += at * step;
         step *= size;

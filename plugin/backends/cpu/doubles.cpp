@@ -41,12 +41,12 @@ void gemm(const KernelDesc& op, const Pointers& pointers) {
 void convolve(const KernelDesc& op, const Pointers& pointers) {
     const TensorView& image = op.inputs[0];
     const TensorView& filters = op.inputs[1];
-    const std::int64_t channels = image.inner_size() / op.window.groups;
+    const std::int64_t channels = image.inner_size() / op.window().groups;
     write_sums(op, pointers, filters.sizes[0], [&](std::int64_t pixel, std::int64_t column) {
-        const std::int64_t first_channel = column / (op.output.inner_size() / op.window.groups) * channels;
+        const std::int64_t first_channel = column / (op.output.inner_size() / op.window().groups) * channels;
         const std::int64_t filter = filters.offset + column * filters.strides[1];
         double sum = 0;
-        for (std::int64_t tap = 0; channels != 0 && tap < op.window.taps(); ++tap) {
+        for (std::int64_t tap = 0; channels != 0 && tap < op.window().taps(); ++tap) {
             const auto source = source_pixel(op, pixel, tap);
             if (!source) continue;
             const std::int64_t start = image.block_offset(*source, 1) + first_channel * image.inner_stride();
@@ -68,9 +68,9 @@ void resample(const KernelDesc& op, const Pointers& pointers) {
         for (std::int64_t tap = 0; tap < indices.inner_size(); ++tap) {
             const std::int64_t index = load_integer(indices.type, pointers.inputs[1],
                                                     indices.block_offset(i, 1) + tap * indices.inner_stride());
-            if (index < 0 || index >= op.gather.axis_size) continue;
+            if (index < 0 || index >= op.indexed_axis().size) continue;
             sum += load_input(op, pointers, 2, weights.block_offset(i, 1) + tap * weights.inner_stride()) *
-                   load_input(op, pointers, 0, op.inputs[0].block_offset(i, 0) + index * op.gather.axis_stride);
+                   load_input(op, pointers, 0, op.inputs[0].block_offset(i, 0) + index * op.indexed_axis().stride);
         }
         return sum;
     });
@@ -88,17 +88,17 @@ bool run_in_f64(const KernelDesc& op, const Pointers& pointers) {
     if (op.output.type != ElementType::f64) return false;
     using enum OpKind;
     for (const OpKind exact : {copy, elementwise, reduce, gather, pooling, scan, scatter}) {
-        if (op.kind == exact) return false;
+        if (op.kind() == exact) return false;
     }
-    const bool is_plain = op.expression.terms.empty() && !op.has_weights() && op.matmul.experts == 0;
-    if (is_plain && op.kind == OpKind::gemm) {
+    const bool is_plain = op.expression.terms.empty() && !op.has_weights() && op.experts() == 0;
+    if (is_plain && op.kind() == OpKind::gemm) {
         cpu::gemm(op, pointers);
-    } else if (is_plain && op.kind == convolution) {
+    } else if (is_plain && op.kind() == convolution) {
         convolve(op, pointers);
-    } else if (is_plain && op.kind == OpKind::resample) {
+    } else if (is_plain && op.kind() == OpKind::resample) {
         cpu::resample(op, pointers);
     } else {
-        refuse("Keel cannot compute this {} in f64", to_string(op.kind));
+        refuse("Keel cannot compute this {} in f64", to_string(op.kind()));
     }
     return true;
 }

@@ -23,7 +23,7 @@ void run(const KernelDesc& op, const Arithmetic& arithmetic, const Pointers& poi
     if (op.output.count() == 0) return;
     const KernelDesc merged = with_merged_axes(op);
     if (run_in_f64(merged, pointers)) return;
-    switch (op.kind) {
+    switch (op.kind()) {
         case OpKind::fully_connected:
         case OpKind::gemm:
             if (!is_float(op.inputs[0].type)) return integer_gemm(merged, pointers);

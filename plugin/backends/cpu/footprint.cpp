@@ -35,26 +35,26 @@ ByteRange range_of(TensorView view, bool holds_rows) {
 }
 
 std::size_t later_experts_bytes(const KernelDesc& op) {
-    return static_cast<std::size_t>(std::max<std::int64_t>(op.matmul.experts - 1, 0) * op.matmul.expert_bytes);
+    return static_cast<std::size_t>(std::max<std::int64_t>(op.experts() - 1, 0) * op.expert_bytes());
 }
 
 ByteRange input_range(const KernelDesc& op, std::size_t input) {
     const TensorView& view = op.inputs[input];
-    if (op.kind == OpKind::gemm && input == 1) {
+    if (op.kind() == OpKind::gemm && input == 1) {
         ByteRange range = range_of(view.with_last_axes_swapped(), is_block(view.type));
         range.end += later_experts_bytes(op);
         return range;
     }
-    if (op.kind == OpKind::attention && (input == 1 || input == 2)) {
+    if (op.kind() == OpKind::attention && (input == 1 || input == 2)) {
         ByteRange range = range_of(view, true);
         // A table may name a row of the cache that lies past the view's batch.
-        if (op.attention.has_key_rows) range.end = SIZE_MAX;
+        if (op.attention().has_key_rows) range.end = SIZE_MAX;
         return range;
     }
-    const bool is_looked_up = op.kind == OpKind::rope
-                                  ? op.row_index == RowIndex::of_input && std::cmp_less(input, op.output.sizes[0])
-                                  : input == 0 && (op.kind == OpKind::gather || op.kind == OpKind::resample);
-    return range_of(is_looked_up ? indexed(view, op.gather.axis_size, op.gather.axis_stride) : view,
+    const bool is_looked_up = op.kind() == OpKind::rope
+                                  ? op.row_index() == RowIndex::of_input && std::cmp_less(input, op.output.sizes[0])
+                                  : input == 0 && (op.kind() == OpKind::gather || op.kind() == OpKind::resample);
+    return range_of(is_looked_up ? indexed(view, op.indexed_axis().size, op.indexed_axis().stride) : view,
                     is_block(view.type));
 }
 
@@ -81,11 +81,12 @@ ByteRange weights_range(const KernelDesc& op) {
 }  // namespace
 
 Footprint footprint_of(const KernelDesc& op) {
-    const bool is_indexed = op.row_index == RowIndex::of_output;
+    const bool is_indexed = op.row_index() == RowIndex::of_output;
     Footprint footprint{
         .weights = weights_range(op),
-        .output = range_of(is_indexed ? indexed(op.output, op.gather.axis_size, op.gather.axis_stride) : op.output,
-                           op.kind == OpKind::rope || is_block(op.output.type))};
+        .output =
+            range_of(is_indexed ? indexed(op.output, op.indexed_axis().size, op.indexed_axis().stride) : op.output,
+                     op.kind() == OpKind::rope || is_block(op.output.type))};
     for (std::size_t input = 0; input < op.inputs.size(); ++input) footprint.inputs.push_back(input_range(op, input));
     return footprint;
 }

@@ -21,7 +21,7 @@ void gather(const KernelDesc& op, const Pointers& pointers) {
             const std::int64_t index =
                 load_index(indices.type, pointers.inputs[1], index_start + i * indices.inner_stride());
             const std::int64_t from = data_start + i * data.inner_stride() +
-                                      checked_index(op, index, op.gather.axis_size) * op.gather.axis_stride;
+                                      checked_index(op, index, op.indexed_axis().size) * op.indexed_axis().stride;
             const std::int64_t to = output_start + i * op.output.inner_stride();
             is_integer(data.type)
                 ? store_integer(op.output.type, pointers.output, to, load_integer(data.type, pointers.inputs[0], from))
@@ -36,7 +36,7 @@ std::vector<float> embedding(const KernelDesc& op, const Pointers& pointers) {
     std::vector<float> results(op.output.count(), -0.0F);
     for (std::int64_t row = 0, rows = op.output.block_count(1); row < rows; ++row) {
         const std::int64_t index = load_index(indices.type, pointers.inputs[0], indices.block_offset(row, 1));
-        const std::int64_t held = checked_index(op, index, op.table_rows()) - op.gather.first_held;
+        const std::int64_t held = checked_index(op, index, op.table_rows()) - op.embedding().first_held;
         if (held >= 0 && held < op.weights.columns)
             table.decode_column(held, results.data() + row * op.weights.depth, 1);
     }

@@ -52,11 +52,11 @@ public:
           pointers_(pointers),
 
           depth_(op.inputs[0].inner_size()),
-          columns_(op.output.inner_size() * op.matmul.results),
+          columns_(op.output.inner_size() * op.results()),
           rows_(op.output.block_count(1)),
           left_(rows_ * depth_),
           results_(rows_ * columns_) {
-        if (op.matmul.normalises) {
+        if (op.matmul().normalises) {
             cpu::run(norm_prologue(op), {},
                      {.inputs = pointers.inputs, .output = reinterpret_cast<std::byte*>(left_.data())});
         }
@@ -64,7 +64,7 @@ public:
     }
 
     std::vector<float> run() && {
-        const std::int64_t batch_rows = op_.has_weights() && op_.matmul.experts == 0 ? rows_ : op_.output.inner_size(1);
+        const std::int64_t batch_rows = op_.has_weights() && op_.experts() == 0 ? rows_ : op_.output.inner_size(1);
         const std::int64_t tiles = ceil_div(columns_, packed_columns);
         parallel_for(rows_ / batch_rows * tiles, batch_rows * depth_ * packed_columns,
                      [&](std::int64_t begin, std::int64_t end) {
@@ -77,8 +77,8 @@ public:
 private:
     void load_left(std::int64_t row) {
         const std::span<float> values(left_.data() + row * depth_, static_cast<std::size_t>(depth_));
-        if (!op_.matmul.normalises) load_row(op_.inputs[0], pointers_.inputs[0], row, values.data());
-        if (op_.matmul.left_is_constant) return;
+        if (!op_.matmul().normalises) load_row(op_.inputs[0], pointers_.inputs[0], row, values.data());
+        if (op_.left_is_constant()) return;
         if (!arithmetic_.integer_sums) return convert_source(values, arithmetic_, pointers_.stages);
         for (std::size_t first = 0; first < values.size();
              first += static_cast<std::size_t>(arithmetic_.activation_group)) {
@@ -88,16 +88,16 @@ private:
     }
 
     std::int64_t expert_of(std::int64_t batch) const {
-        if (op_.matmul.experts == 0) return 0;
+        if (op_.experts() == 0) return 0;
         const std::size_t input = op_.first_operand() - 1;
         const TensorView& ids = op_.inputs[input];
         const std::int64_t id = load_integer(ids.type, pointers_.inputs[input], ids.block_offset(batch, 2));
-        if (id < -1 || id >= op_.matmul.experts) refuse("{}", index_error(op_));
+        if (id < -1 || id >= op_.experts()) refuse("{}", index_error(op_));
         return id;
     }
 
     ColumnTerms load_right(std::int64_t batch, std::int64_t column) const {
-        const std::int64_t start = expert_of(batch) * op_.matmul.expert_bytes;
+        const std::int64_t start = expert_of(batch) * op_.matmul().expert_bytes;
         if (arithmetic_.integer_sums) return PackedWeights(op_.weights, pointers_.weights + start).terms(column);
         std::vector<float> values(depth_);
         if (op_.has_weights()) {
@@ -105,7 +105,7 @@ private:
         } else {
             load_row(op_.inputs[1].with_last_axes_swapped(), pointers_.inputs[1] + start, batch * columns_ + column,
                      values.data());
-            if (!op_.matmul.right_is_constant) convert_source(values, arithmetic_, pointers_.stages);
+            if (!op_.right_is_constant()) convert_source(values, arithmetic_, pointers_.stages);
         }
         return {.codes = std::move(values)};
     }

@@ -22,16 +22,17 @@ std::int64_t taps_before(const WindowAxis& axis, std::int64_t start, std::int64_
     return std::min(ceil_div(std::max<std::int64_t>(bound - start, 0), axis.dilation), axis.taps);
 }
 
-Window window_of(const KernelDesc& op, std::int64_t pixel, const Shape& index_strides) {
+Window window_of(const KernelDesc& op, std::int64_t pixel) {
+    const auto& index_strides = op.pooling().index_strides;
     const TensorView& image = op.inputs[0];
     Window window{{image.offset}, {0}};
     for (std::size_t i = image_axes; i-- > 0;) {
-        const WindowAxis& axis = op.window.axes[i];
+        const WindowAxis& axis = op.window().axes[i];
         const std::int64_t size = image.sizes[i + 1];
         const std::int64_t start = pixel % op.output.sizes[i + 1] * axis.stride - axis.pad_begin;
         const std::int64_t first = taps_before(axis, start, 0);
         const std::int64_t end = taps_before(axis, start, size);
-        const bool counts_pads = op.window.pooling == Pooling::mean_with_pads;
+        const bool counts_pads = op.pooling().pooling == Pooling::mean_with_pads;
         Window wider{.count = window.count * static_cast<double>(counts_pads ? axis.taps : end - first)};
         for (std::int64_t tap = first; tap < end; ++tap) {
             const std::int64_t at = start + tap * axis.dilation;
@@ -49,13 +50,10 @@ Window window_of(const KernelDesc& op, std::int64_t pixel, const Shape& index_st
 
 class Pooler {
 public:
-    Pooler(const KernelDesc& op, const Pointers& pointers)
-        : op_(op), pointers_(pointers), type_(op.inputs[0].type), index_strides_(op.window.index_strides) {
-        index_strides_.resize(op.output.rank());
-    }
+    Pooler(const KernelDesc& op, const Pointers& pointers) : op_(op), pointers_(pointers), type_(op.inputs[0].type) {}
 
     void write_pixel(std::int64_t pixel) const {
-        Window window = window_of(op_, pixel, index_strides_);
+        Window window = window_of(op_, pixel);
         const std::int64_t start = op_.output.block_offset(pixel, 1);
         for (std::int64_t channel = 0; channel < op_.output.inner_size(); ++channel) {
             write(window, channel, start + channel * op_.output.inner_stride());
@@ -74,7 +72,7 @@ private:
 
     void write(const Window& window, std::int64_t channel, std::int64_t place) const {
         const Shape& offsets = window.offsets;
-        const Pooling pooling = op_.window.pooling;
+        const Pooling pooling = op_.pooling().pooling;
         if (pooling == Pooling::mean || pooling == Pooling::mean_with_pads) {
             double sum = 0;
             for (const std::int64_t offset : offsets) sum += real(offset);
@@ -84,9 +82,10 @@ private:
             type_ == ElementType::f64 ? std::numeric_limits<double>::lowest() : std::numeric_limits<float>::lowest();
         const auto best = std::ranges::max_element(offsets, [&](auto a, auto b) { return is_below(a, b); });
         if (pooling == Pooling::index_of_maximum) {
-            store_integer(
-                op_.output.type, pointers_.output, place,
-                offsets.empty() ? 0 : window.indices[best - offsets.begin()] + channel * index_strides_.back());
+            store_integer(op_.output.type, pointers_.output, place,
+                          offsets.empty()
+                              ? 0
+                              : window.indices[best - offsets.begin()] + channel * op_.pooling().index_strides.back());
         } else if (is_integer(type_)) {
             store_integer(type_, pointers_.output, place,
                           offsets.empty() ? double_to_integer(type_, lowest) : integer(*best));
@@ -98,7 +97,6 @@ private:
     const KernelDesc& op_;
     const Pointers& pointers_;
     ElementType type_;
-    Shape index_strides_;
 };
 
 }  // namespace

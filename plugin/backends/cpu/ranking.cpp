@@ -25,8 +25,8 @@ void rank_rows(const KernelDesc& op, const Pointers& pointers,
         std::vector<Number> values(length);
         std::vector<std::int64_t> order(length);
         const auto precedes = [&](std::int64_t a, std::int64_t b) {
-            if (is_less(values[a], values[b])) return op.sequence.smallest_first;
-            return is_less(values[b], values[a]) ? !op.sequence.smallest_first : a < b;
+            if (is_less(values[a], values[b])) return op.ranking().smallest_first;
+            return is_less(values[b], values[a]) ? !op.ranking().smallest_first : a < b;
         };
         for (std::int64_t row = begin; row < end; ++row) {
             const std::int64_t from = input.block_offset(row, 1);

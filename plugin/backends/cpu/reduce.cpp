@@ -46,7 +46,7 @@ void reduce(const KernelDesc& op, const Pointers& pointers) {
     const auto views = split_reduced_axes(op);
     const TensorView& kept = views.first;
     const TensorView& reduced = views.second;
-    const Reduction reduction = op.reduce.reduction;
+    const Reduction reduction = op.reduce().reduction;
     const ElementType type = op.output.type;
     const float neutral = neutral_value(reduction, type);
     const std::int64_t count = reduced.count();

@@ -17,10 +17,10 @@ void resample(const KernelDesc& op, const Pointers& pointers) {
             for (std::int64_t tap = 0; tap < indices.inner_size(); ++tap) {
                 const std::int64_t index =
                     load_integer(indices.type, pointers.inputs[1], first_index + tap * indices.inner_stride());
-                if (index < 0 || index >= op.gather.axis_size) continue;
+                if (index < 0 || index >= op.indexed_axis().size) continue;
                 results[i] +=
                     load_float(weights.type, pointers.inputs[2], first_weight + tap * weights.inner_stride()) *
-                    load_float(data.type, pointers.inputs[0], start + index * op.gather.axis_stride);
+                    load_float(data.type, pointers.inputs[0], start + index * op.indexed_axis().stride);
             }
         }
     });

@@ -6,15 +6,15 @@ namespace keel::cpu {
 
 void rotate_row(const KernelDesc& op, const Pointers& pointers, std::size_t cos, std::int64_t row,
                 std::span<float> values) {
-    if (op.pairing == Pairing::none) return;
+    if (op.pairing() == Pairing::none) return;
     const std::int64_t length = op.inputs[cos].inner_size();
     std::vector<float> cosines(length);
     std::vector<float> sines(length);
     load_row(op.inputs[cos], pointers.inputs[cos], row, cosines.data());
     load_row(op.inputs[cos + 1], pointers.inputs[cos + 1], row, sines.data());
     for (std::int64_t pair = 0; pair < length / 2; ++pair) {
-        const std::int64_t i = op.pairing == Pairing::halves ? pair : 2 * pair;
-        const std::int64_t j = op.pairing == Pairing::halves ? pair + length / 2 : i + 1;
+        const std::int64_t i = op.pairing() == Pairing::halves ? pair : 2 * pair;
+        const std::int64_t j = op.pairing() == Pairing::halves ? pair + length / 2 : i + 1;
         const float a = values[i];
         const float b = values[j];
         values[i] = a * cosines[i] - b * sines[i];
@@ -28,10 +28,10 @@ void rope(const KernelDesc& op, const Pointers& pointers) {
     const Precision store = final_store(op);
     std::vector<float> values(op.output.inner_size());
     const auto moved = [&](TensorView view, RowIndex side, std::int64_t row) {
-        if (op.row_index != side) return view;
+        if (op.row_index() != side) return view;
         const TensorView& indices = op.inputs.back();
         const std::int64_t index = load_integer(indices.type, pointers.inputs.back(), indices.block_offset(row, 1));
-        view.offset += checked_index(op, index, op.gather.axis_size) * op.gather.axis_stride;
+        view.offset += checked_index(op, index, op.indexed_axis().size) * op.indexed_axis().stride;
         return view;
     };
     for (std::size_t part = 0; part < parts; ++part) {

@@ -41,16 +41,16 @@ float alibi_slope(std::int64_t head, std::int64_t heads, float max_bias) {
 
 std::vector<float> softmax(const KernelDesc& op, const Pointers& pointers) {
     return map_rows(op, pointers, [&](std::int64_t row, std::span<float> values) {
-        for (float& x : values) x *= op.softmax.scale;
-        if (op.softmax.has_mask) {
+        for (float& x : values) x *= op.softmax().scale;
+        if (op.softmax().has_mask) {
             std::vector<float> mask(values.size());
             load_row(op.inputs[1], pointers.inputs[1], row, mask.data());
             const std::int64_t heads = op.output.inner_size(2);
-            const float slope = alibi_slope(row / op.output.inner_size(1) % heads, heads, op.softmax.max_bias);
+            const float slope = alibi_slope(row / op.output.inner_size(1) % heads, heads, op.softmax().max_bias);
             for (std::size_t i = 0; i < values.size(); ++i) values[i] += slope * mask[i];
         }
         float sink = minus_infinity;
-        if (op.softmax.has_sinks) load_row(op.inputs.back(), pointers.inputs.back(), row, &sink);
+        if (op.softmax().has_sinks) load_row(op.inputs.back(), pointers.inputs.back(), row, &sink);
 
         float maximum = sink;
         for (const float x : values) maximum = x > maximum ? x : maximum;
@@ -64,11 +64,11 @@ std::vector<float> softmax(const KernelDesc& op, const Pointers& pointers) {
 std::vector<float> norm(const KernelDesc& op, const Pointers& pointers) {
     return map_rows(op, pointers, [&](std::int64_t, std::span<float> values) {
         const auto length = static_cast<double>(values.size());
-        const double mean = op.norm.subtract_mean ? std::accumulate(values.begin(), values.end(), 0.0) / length : 0;
+        const double mean = op.norm().subtract_mean ? std::accumulate(values.begin(), values.end(), 0.0) / length : 0;
         double variance = 0;
         for (const float x : values) variance += (x - mean) * (x - mean) / length;
-        const double deviation =
-            op.norm.epsilon_inside_root ? std::sqrt(variance + op.norm.epsilon) : std::sqrt(variance) + op.norm.epsilon;
+        const double deviation = op.norm().epsilon_inside_root ? std::sqrt(variance + op.norm().epsilon)
+                                                               : std::sqrt(variance) + op.norm().epsilon;
         for (float& x : values) x = static_cast<float>((x - mean) / deviation);
     });
 }

@@ -12,7 +12,7 @@ void scan(const KernelDesc& op, const Pointers& pointers) {
         const std::int64_t to = output.block_offset(row, 1);
         for (std::int64_t i = 0; i < output.inner_size(); ++i) {
             const auto next = sum + load(input.type, pointers.inputs[0], from + i * input.inner_stride());
-            write(to + i * output.inner_stride(), op.sequence.exclusive ? sum : next);
+            write(to + i * output.inner_stride(), op.scan().exclusive ? sum : next);
             sum = next;
         }
     };

@@ -8,7 +8,7 @@ namespace {
 
 void make_update(const KernelDesc& op, const Pointers& pointers, std::int64_t from, std::int64_t to) {
     const ElementType type = op.output.type;
-    const std::optional<ScalarOp>& join = op.sequence.join;
+    const std::optional<ScalarOp>& join = op.scatter().join;
     if (is_integer(type)) {
         const std::int64_t update = load_integer(op.inputs[2].type, pointers.inputs[2], from);
         store_integer(type, pointers.output, to,
@@ -24,7 +24,7 @@ void make_update(const KernelDesc& op, const Pointers& pointers, std::int64_t fr
 
 void scatter(const KernelDesc& op, const Pointers& pointers) {
     const TensorView& data = op.inputs[0];
-    run({.kind = OpKind::copy, .inputs = {data}, .output = op.output, .expression = Expression::identity(data.type)},
+    run({.params = CopyParams{}, .inputs = {data}, .output = op.output, .expression = Expression::identity(data.type)},
         {}, pointers);
 
     const TensorView& indices = op.inputs[1];

@@ -26,10 +26,10 @@ double roundoff(Precision precision) {
 
 double tolerance_of(const KernelDesc& op, const Arithmetic& arithmetic) {
     const Contract& types = arithmetic.types;
-    const std::int64_t terms = op.kind == OpKind::attention ? op.inputs[1].inner_size(1) + op.inputs[1].inner_size()
-                               : op.has_weights()           ? op.weights.depth
-                               : op.sums_products()         ? op.inputs[1].inner_size(1)
-                                                            : 0;
+    const std::int64_t terms = op.kind() == OpKind::attention ? op.inputs[1].inner_size(1) + op.inputs[1].inner_size()
+                               : op.has_weights()             ? op.weights.depth
+                               : op.sums_products()           ? op.inputs[1].inner_size(1)
+                                                              : 0;
     const double sums = static_cast<double>(terms) / (arithmetic.integer_sums ? arithmetic.block : 1);
     const Precision stored = op.output.type == ElementType::f16    ? Precision::f16
                              : op.output.type == ElementType::bf16 ? Precision::bf16
@@ -37,8 +37,8 @@ double tolerance_of(const KernelDesc& op, const Arithmetic& arithmetic) {
     double roundings = roundoff(types.src) + roundoff(types.acc) * std::sqrt(sums) / 2 +
                        std::max({roundoff(types.store), roundoff(stored), roundoff(final_store(op))}) / 2;
     // An error in a score is one in an exponent.
-    if (op.kind == OpKind::attention) roundings *= 2;
-    const bool is_coarse = types.src == Precision::q4 || (op.kind == OpKind::attention && is_quantised(types.src));
+    if (op.kind() == OpKind::attention) roundings *= 2;
+    const bool is_coarse = types.src == Precision::q4 || (op.kind() == OpKind::attention && is_quantised(types.src));
     return (is_coarse ? tolerance_of_coarse_codes : least_tolerance) + deviations * roundings;
 }
 
@@ -111,14 +111,14 @@ bool TrialAnswer::is_within_bounds(std::size_t index, double value) const {
 /// An epilogue can make much of a small error, as a comparison or a floor does. So it is run again on results that
 /// err as far as they may.
 void TrialAnswer::widen_bounds() {
-    if (op_.kind == OpKind::attention || op_.expression.terms.empty() || !also_right_.empty()) return;
+    if (op_.kind() == OpKind::attention || op_.expression.terms.empty() || !also_right_.empty()) return;
     KernelDesc changed = op_;
     changed.inputs.resize(op_.first_operand());
     changed.expression = {};
     changed.output = TensorView::dense(ElementType::f32, op_.output.sizes);
     const auto step = static_cast<float>(tolerance_ * root_mean_square(compute(changed)));
     changed = op_;
-    for (int upward = 0; upward < 1 << op_.matmul.results; ++upward) {
+    for (int upward = 0; upward < 1 << op_.results(); ++upward) {
         changed.expression = nudged(op_.expression, step, upward);
         also_right_.push_back(compute(changed));
     }

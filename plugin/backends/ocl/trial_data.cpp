@@ -102,7 +102,7 @@ Bytes all_weights(const KernelDesc& op, Random& random) {
     for (const float weight : column) largest = std::max(largest, std::fabs(weight));
 
     Bytes stack;
-    for (std::int64_t expert = 0; expert < std::max<std::int64_t>(op.matmul.experts, 1); ++expert) {
+    for (std::int64_t expert = 0; expert < std::max<std::int64_t>(op.experts(), 1); ++expert) {
         const Bytes matrix = packed_weights(op.weights, 2 * size_for_depth(tile.depth) / largest, random);
         stack.insert(stack.end(), matrix.begin(), matrix.end());
     }
@@ -113,7 +113,7 @@ Bytes all_weights(const KernelDesc& op, Random& random) {
 using Fill = std::function<double(std::int64_t, std::int64_t)>;
 
 Fill fill_of_operand(const KernelDesc& op, ElementType type, Random& random) {
-    const bool is_mask = op.kind == OpKind::attention;
+    const bool is_mask = op.kind() == OpKind::attention;
     if (is_mask && is_float(type) && op.expression.terms.size() == 1) {
         // Whole tiles of the first half of the queries are closed, and some single keys of each.
         const std::int64_t queries = op.output.inner_size(1);
@@ -132,13 +132,13 @@ Fill fill_of(const KernelDesc& op, const Arithmetic& arithmetic, std::size_t inp
     };
     if (input >= op.first_operand()) return fill_of_operand(op, op.inputs[input].type, random);
     const bool is_last = input + 1 == op.first_operand();
-    if (is_last && op.matmul.experts != 0) {
-        const std::int64_t experts = op.matmul.experts;
+    if (is_last && op.experts() != 0) {
+        const std::int64_t experts = op.experts();
         return [experts](std::int64_t row, auto) { return static_cast<double>(experts - 1 - row % (experts + 1)); };
     }
-    if (is_last && op.attention.has_key_rows)
+    if (is_last && op.kind() == OpKind::attention && op.attention().has_key_rows)
         return [&random, rows = op.output.sizes[0]](auto, auto) { return static_cast<double>(random.below(rows)); };
-    if (input == 1 && !op.has_weights() && (op.kind == OpKind::gemm || op.kind == OpKind::convolution))
+    if (input == 1 && !op.has_weights() && (op.kind() == OpKind::gemm || op.kind() == OpKind::convolution))
         return within(size_for_depth(op.inputs[1].inner_size(1)));
     if (input != 0) return within(1);
 
@@ -146,9 +146,9 @@ Fill fill_of(const KernelDesc& op, const Arithmetic& arithmetic, std::size_t inp
     const auto scaled = [](float size, float scale) {
         return scale == 0 ? 1 : std::min(size / std::fabs(scale), 1e4F);
     };
-    if (op.kind == OpKind::softmax) return within(scaled(4, op.softmax.scale));
-    if (op.kind == OpKind::attention)
-        return within(scaled(2 * size_for_depth(op.inputs[0].inner_size()), op.attention.scale));
+    if (op.kind() == OpKind::softmax) return within(scaled(4, op.softmax().scale));
+    if (op.kind() == OpKind::attention)
+        return within(scaled(2 * size_for_depth(op.inputs[0].inner_size()), op.attention().scale));
     if (arithmetic.refinement == Refinement::none) return within(1);
     // In a few rows, one group has values so small beside its largest that it is refined.
     return [&random](std::int64_t row, std::int64_t column) {
@@ -165,7 +165,7 @@ void fill_input(const KernelDesc& op, std::size_t input, const Fill& fill, Rando
         const std::int64_t start = view.block_offset(row, 1);
         if (is_block(view.type)) {
             const BlockFormat& format = block_format(view.type);
-            const float size = op.kind == OpKind::gemm ? size_for_depth(length) : 1;
+            const float size = op.kind() == OpKind::gemm ? size_for_depth(length) : 1;
             fill_blocks(format, length / format.length, size, random, data + start);
             continue;
         }
@@ -184,10 +184,10 @@ TrialData trial_data(const KernelDesc& op, const Arithmetic& arithmetic) {
     if (op.has_weights()) data.weights = all_weights(op, random);
     for (std::size_t input = 0; input < op.inputs.size(); ++input) {
         const std::optional<TensorView> blocks = rows_of_blocks(op, input);
-        const bool is_stack = op.kind == OpKind::gemm && input == 1 && op.matmul.experts != 0;
-        const std::size_t step = is_stack ? static_cast<std::size_t>(op.matmul.expert_bytes)
+        const bool is_stack = op.kind() == OpKind::gemm && input == 1 && op.experts() != 0;
+        const std::size_t step = is_stack ? static_cast<std::size_t>(op.matmul().expert_bytes)
                                           : bytes_around(blocks.value_or(op.inputs[input]), blocks.has_value());
-        Bytes& bytes = data.inputs.emplace_back(step * (is_stack ? op.matmul.experts : 1), trial_canary);
+        Bytes& bytes = data.inputs.emplace_back(step * (is_stack ? op.experts() : 1), trial_canary);
         for (std::size_t start = 0; start < bytes.size(); start += step)
             fill_input(op, input, fill_of(op, arithmetic, input, random), random, bytes.data() + start);
     }

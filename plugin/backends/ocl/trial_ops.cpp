@@ -84,7 +84,7 @@ public:
     /// With the products that it takes. Nothing, for a kind that has no vendor kernels.
     std::optional<std::pair<KernelDesc, double>> shrunk() && {
         std::int64_t products_each = 1;
-        switch (op_.kind) {
+        switch (op_.kind()) {
             case OpKind::fully_connected:
             case OpKind::gemm: products_each = shrink_matmul(); break;
             case OpKind::convolution: products_each = shrink_convolution(); break;
@@ -121,7 +121,7 @@ private:
     void resize_input(std::size_t input, const Shape& sizes) {
         TensorView& view = op_.inputs[input];
         const std::optional<TensorView> blocks = rows_of_blocks(op_, input);
-        if (blocks && op_.kind == OpKind::gemm) {
+        if (blocks && op_.kind() == OpKind::gemm) {
             const Shape swapped = TensorView::dense(view.type, sizes).with_last_axes_swapped().sizes;
             view = resized(*blocks, swapped, true).with_last_axes_swapped();
         } else {
@@ -136,7 +136,7 @@ private:
 
     void resize_weights(std::int64_t new_columns, std::int64_t new_depth) {
         WeightLayout& weights = op_.weights;
-        weights.columns = new_columns * op_.matmul.results;
+        weights.columns = new_columns * op_.results();
         weights.depth = new_depth;
         // Random codes need a value each. The decoder's table has these zeros too.
         if (!weights.codebook.empty()) weights.codebook.resize(std::size_t{1} << weights.code_bits());
@@ -149,7 +149,7 @@ private:
 
     std::int64_t shrink_matmul() {
         give_rank(2);
-        MatmulParams& params = op_.matmul;
+        MatmulParams& params = op_.matmul();
         const ElementType right = op_.has_weights() ? op_.weights.codes : op_.inputs[1].type;
         const std::int64_t step = std::lcm(std::max<std::int64_t>(op_.weights.group, 1),
                                            is_block(right) ? block_format(right).length : packed_depth_step);
@@ -161,7 +161,7 @@ private:
         const Shape batch = batch_of(2, params.experts != 0 ? some_experts : some_batches);
 
         for (std::size_t input = 0; input < op_.first_operand(); ++input) {
-            const bool is_right = op_.kind == OpKind::gemm && input == 1;
+            const bool is_right = op_.kind() == OpKind::gemm && input == 1;
             const bool is_ids = params.experts != 0 && input + 1 == op_.first_operand();
             resize_input(input, joined(batch, is_ids ? Shape{1, 1} : is_right ? Shape{k, n} : Shape{m, k}));
         }
@@ -178,7 +178,7 @@ private:
     }
 
     std::int64_t shrink_convolution() {
-        const WindowParams& window = op_.window;
+        const WindowParams& window = op_.window();
         Shape image = op_.inputs[0].sizes;
         Shape output = op_.output.sizes;
         image[0] = output[0] = batch_of(image_axes + 1, some_batches)[0];
@@ -217,13 +217,13 @@ private:
 
         for (std::size_t input = 0; input < op_.first_operand(); ++input) {
             const std::int64_t length = op_.inputs[input].inner_size();
-            const bool is_table = op_.attention.has_key_rows && input == key_rows_input(op_);
+            const bool is_table = op_.attention().has_key_rows && input == key_rows_input(op_);
             resize_input(input, is_table                   ? Shape{batch, keys}
                                 : input == 1 || input == 2 ? Shape{batch, kv_heads, keys, length}
                                                            : Shape{batch, heads, queries, length});
         }
         resize_outcome({batch, heads, queries, own[3]}, {batch, heads, queries, keys});
-        op_.attention.past = std::max<std::int64_t>(keys - queries, 0);
+        op_.attention().past = std::max<std::int64_t>(keys - queries, 0);
         return 2 * keys;
     }
 
@@ -234,7 +234,8 @@ private:
             joined(batch_of(1, some_batches), {choose(depth, own, in_niche(alike(own, 2 * some_depth, alignment)))});
         for (std::size_t input = 0; input < op_.first_operand(); ++input) {
             Shape wanted = sizes;
-            if (op_.softmax.has_sinks && input + 1 == op_.first_operand()) wanted.back() = 1;
+            if (op_.kind() == OpKind::softmax && op_.softmax().has_sinks && input + 1 == op_.first_operand())
+                wanted.back() = 1;
             resize_input(input, wanted);
         }
         resize_outcome(sizes, sizes);
@@ -247,7 +248,7 @@ private:
 
 std::size_t bytes_of(const KernelDesc& op) {
     std::size_t bytes = bytes_around(op.output) + (op.has_weights() ? op.weights.bytes() : 0) +
-                        static_cast<std::size_t>(op.matmul.experts * op.matmul.expert_bytes);
+                        static_cast<std::size_t>(op.experts() * op.expert_bytes());
     for (const TensorView& input : op.inputs) bytes += bytes_around(input);
     return bytes;
 }
@@ -272,9 +273,9 @@ std::vector<KernelDesc> trial_ops(const KernelDesc& op, const Niche& niche) {
 
 std::optional<TensorView> rows_of_blocks(const KernelDesc& op, std::size_t input) {
     const TensorView& view = op.inputs[input];
-    const bool is_cache = op.kind == OpKind::attention && (input == 1 || input == 2);
+    const bool is_cache = op.kind() == OpKind::attention && (input == 1 || input == 2);
     if (!is_block(view.type) && !(is_cache && view.type == ElementType::i8)) return std::nullopt;
-    return op.kind == OpKind::gemm ? view.with_last_axes_swapped() : view;
+    return op.kind() == OpKind::gemm ? view.with_last_axes_swapped() : view;
 }
 
 std::size_t bytes_around(const TensorView& view, bool has_blocks) {

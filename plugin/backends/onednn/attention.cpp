@@ -41,7 +41,7 @@ public:
         const dnnl::memory::desc scores(score_shape(), dnnl::memory::data_type::f32, dnnl::memory::format_tag::ab);
 
         dnnl::post_ops scale_and_mask;
-        scale_and_mask.append_eltwise(dnnl::algorithm::eltwise_linear, op_.attention.scale, 0);
+        scale_and_mask.append_eltwise(dnnl::algorithm::eltwise_linear, op_.attention().scale, 0);
         if (has_mask()) scale_and_mask.append_binary(dnnl::algorithm::binary_add, scores);
         dnnl::primitive_attr attributes;
         attributes.set_post_ops(scale_and_mask);
@@ -88,16 +88,16 @@ private:
     };
 
     Shape score_shape() const { return {op_.output.sizes[2], op_.inputs[1].sizes[2]}; }
-    bool has_mask() const { return op_.attention.is_causal || !op_.expression.terms.empty(); }
+    bool has_mask() const { return op_.attention().is_causal || !op_.expression.terms.empty(); }
 
     Buffers allocate() const {
         const dnnl::memory scores(scoring_.dst_desc(), engine());
         if (!has_mask()) return {scores, scores};
         const dnnl::memory mask(scoring_.dst_desc(), engine());
         const std::int64_t keys = score_shape()[1];
-        for (std::int64_t query = 0; op_.attention.is_causal && query < score_shape()[0]; ++query) {
+        for (std::int64_t query = 0; op_.attention().is_causal && query < score_shape()[0]; ++query) {
             float* row = static_cast<float*>(mask.get_data_handle()) + query * keys;
-            const std::int64_t seen = std::clamp<std::int64_t>(op_.attention.past + query + 1, 0, keys);
+            const std::int64_t seen = std::clamp<std::int64_t>(op_.attention().past + query + 1, 0, keys);
             std::fill(std::fill_n(row, seen, 0.0F), row + keys, -infinity);
         }
         return {scores, mask};
@@ -130,10 +130,10 @@ private:
 }  // namespace
 
 Attempt try_attention(const KernelDesc& op, Mode mode) {
-    const AttentionParams& params = op.attention;
+    const AttentionParams& params = op.attention();
     if (params.has_sinks || params.max_bias > 0 || params.soft_cap != 0)
         return {"oneDNN's softmax has no sinks, ALiBi or soft cap"};
-    if (params.has_key_rows || op.pairing != Pairing::none)
+    if (params.has_key_rows || op.pairing() != Pairing::none)
         return {"oneDNN's matmul reads no beams and rotates nothing"};
     if (params.is_causal && !op.expression.terms.empty()) return {"it takes one mask"};
     if (op.output.count() == 0) return {"there is no output"};

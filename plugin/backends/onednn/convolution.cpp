@@ -20,7 +20,7 @@ dnnl::memory reordered(const dnnl::memory& from, const dnnl::memory::desc& wante
 class Convolution {
 public:
     explicit Convolution(const KernelDesc& op) : op_(op) {
-        const WindowAxis& deep = op.window.axes[0];
+        const WindowAxis& deep = op.window().axes[0];
         is_flat_ = op.inputs[0].sizes[1] == 1 && op.output.sizes[1] == 1 && deep.taps == 1 && deep.pad_begin == 0;
     }
 
@@ -33,7 +33,7 @@ public:
 
         Shape strides, gaps, pads_begin, pads_end;
         for (std::size_t i = is_flat_ ? 1 : 0; i < image_axes; ++i) {
-            const WindowAxis& axis = op_.window.axes[i];
+            const WindowAxis& axis = op_.window().axes[i];
             if (axis.pad_begin < 0 || axis.pad_end < 0) return "oneDNN takes no negative padding";
             strides.push_back(axis.stride);
             gaps.push_back(axis.dilation - 1);
@@ -73,7 +73,7 @@ private:
 
     /// Dense [N, K], seen with oneDNN's axes.
     TensorView plain_filters() const {
-        const WindowParams& window = op_.window;
+        const WindowParams& window = op_.window();
         TensorView view =
             TensorView::dense(ElementType::f32,
                               {window.groups, op_.output.inner_size() / window.groups, window.axes[0].taps,
@@ -111,7 +111,7 @@ private:
 }  // namespace
 
 Attempt try_convolution(const KernelDesc& op) {
-    if (op.window.is_transposed) return {"the convolution is transposed"};
+    if (op.window().is_transposed) return {"the convolution is transposed"};
     auto convolution = std::make_shared<Convolution>(op);
     if (auto reason = convolution->create()) return {reason};
     return {.body = [convolution](const cpu::Pointers& pointers) { convolution->run(pointers); }};

@@ -30,7 +30,7 @@ struct Way {
     bool serves(OpKind op) const {
         if (mode == Mode::convolution) return op == OpKind::convolution;
         if (mode >= Mode::attention) return op == OpKind::attention;
-        return mode >= Mode::softmax ? op == OpKind::softmax : KernelDesc{.kind = op}.is_matmul();
+        return mode >= Mode::softmax ? op == OpKind::softmax : is_matmul(op);
     }
 };
 

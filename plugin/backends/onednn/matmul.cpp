@@ -183,7 +183,7 @@ private:
 };
 
 WhyNot why_not_mode(const KernelDesc& op, Mode mode) {
-    if (op.matmul.normalises || op.matmul.results != 1) return "oneDNN's matmul has no norm and no gate";
+    if (op.matmul().normalises || op.results() != 1) return "oneDNN's matmul has no norm and no gate";
     const bool quantised = op.has_weights() && op.weights.is_quantised();
     if (mode == Mode::f32) return quantised ? WhyNot("the weights are quantised") : std::nullopt;
     if (!quantised) return "the weights are not quantised";

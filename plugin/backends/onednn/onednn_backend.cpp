@@ -13,15 +13,15 @@ namespace {
 Attempt attempt(const KernelDesc& op, const Way& way, bool forced) try {
     if (op.promise.narrowest) return {"oneDNN cannot round as KEEL_NARROWEST asks"};
     if (op.output.type == ElementType::f64) return {"oneDNN does not compute in f64"};
-    if (op.matmul.experts != 0) return {"oneDNN does not choose experts"};
+    if (op.experts() != 0) return {"oneDNN does not choose experts"};
     if (is_block(op.weights.codes) || std::ranges::any_of(op.inputs, is_block, &TensorView::type))
         return {"oneDNN does not read ggml's blocks"};
     if (!way.breach.empty() && !forced) return {std::string(way.breach)};
     if (way.mode == Mode::q8 && !forced && integer_arithmetic(op).refinement != Refinement::none)
         return {"oneDNN cannot refine the codes beside an outlier, which a default src needs"};
-    if (op.kind == OpKind::convolution) return try_convolution(op);
-    if (op.kind == OpKind::attention) return try_attention(op, way.mode);
-    return op.kind == OpKind::softmax ? try_softmax(op, way.mode) : try_matmul(op, way.mode);
+    if (op.kind() == OpKind::convolution) return try_convolution(op);
+    if (op.kind() == OpKind::attention) return try_attention(op, way.mode);
+    return op.kind() == OpKind::softmax ? try_softmax(op, way.mode) : try_matmul(op, way.mode);
 } catch (const dnnl::error& error) {
     return {fmt::format("oneDNN refused it: {}", error.what())};
 }
@@ -36,7 +36,7 @@ public:
         for (const bool is_forced : {true, false}) {
             for (const Way& way : ways) {
                 const std::string variant(way.name);
-                if (!way.serves(op.kind) || (std::ranges::count(forced, variant) != 0) != is_forced) continue;
+                if (!way.serves(op.kind()) || (std::ranges::count(forced, variant) != 0) != is_forced) continue;
                 Attempt made = attempt(op, way, is_forced);
                 if (made.why_not) {
                     rejected.push_back({variant, *made.why_not});

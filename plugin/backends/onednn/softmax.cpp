@@ -12,8 +12,8 @@ KernelDesc logits_op(const KernelDesc& op) {
     KernelDesc logits{.inputs = op.inputs, .output = op.output};
     Expression& expression = logits.expression;
     const int scaled =
-        expression.apply(ScalarOp::multiply, {expression.operand(0), expression.literal(op.softmax.scale)});
-    if (op.softmax.has_mask) expression.apply(ScalarOp::add, {scaled, expression.operand(1)});
+        expression.apply(ScalarOp::multiply, {expression.operand(0), expression.literal(op.softmax().scale)});
+    if (op.softmax().has_mask) expression.apply(ScalarOp::add, {scaled, expression.operand(1)});
     return logits;
 }
 
@@ -36,12 +36,12 @@ dnnl::primitive softmax_of_rows(const dnnl::memory::desc& rows) {
 }
 
 Attempt try_softmax(const KernelDesc& op, Mode mode) {
-    if (op.softmax.has_sinks || op.softmax.max_bias > 0) return {"oneDNN's softmax has no sinks or ALiBi"};
+    if (op.softmax().has_sinks || op.softmax().max_bias > 0) return {"oneDNN's softmax has no sinks or ALiBi"};
     if (op.output.type != ElementType::f32 || !op.output.is_dense()) return {"the output is not dense f32"};
 
     const TensorView& input = op.inputs[0];
     const bool is_plain =
-        op.softmax.scale == 1 && !op.softmax.has_mask && input.type == ElementType::f32 && input.is_dense();
+        op.softmax().scale == 1 && !op.softmax().has_mask && input.type == ElementType::f32 && input.is_dense();
     const dnnl::memory::desc rows({op.output.block_count(1), op.output.inner_size()}, dnnl::memory::data_type::f32,
                                   dnnl::memory::format_tag::ab);
     const dnnl::primitive primitive = softmax_of_rows(rows);

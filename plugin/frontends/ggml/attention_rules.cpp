@@ -34,7 +34,7 @@ void translate_softmax(Builder& builder, const ggml_tensor* node) {
         if (params.has_mask) inputs[1] = broadcast(inputs[1], shape);
         if (params.has_sinks) inputs.back() = broadcast(inputs.back(), {shape[0], shape[1], shape[2], 1});
         TensorRef result = lowering.allocate(ElementType::f32, shape);
-        lowering.emit({.kind = OpKind::softmax, .softmax = params}, inputs, result);
+        lowering.emit({.params = params}, inputs, result);
         return result;
     }));
 }

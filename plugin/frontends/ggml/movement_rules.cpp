@@ -4,7 +4,7 @@
 
 #include "base/elements.hpp"
 #include "frontends/ggml/rules.hpp"
-#include "kernel_selector/attention_op.hpp"
+#include "kernel_selector/kinds/attention.hpp"
 #include "ops/concat/concat.hpp"
 #include "ops/elementwise/elementwise.hpp"
 #include "ops/matmul/matmul.hpp"
@@ -23,7 +23,7 @@ Expression conversion(ElementType from, ElementType to) {
 
 /// Blocks and 8-bit floats are read and written by the op that writes a KV cache.
 void move_rows(Lowering& lowering, const TensorRef& from, const TensorRef& to) {
-    lowering.emit({.kind = OpKind::rope}, {from}, to.viewed(to.view.with_new_axis(0)));
+    lowering.emit({.params = RopeParams{}}, {from}, to.viewed(to.view.with_new_axis(0)));
 }
 
 bool can_write(const ggml_tensor* source, const ggml_tensor* target) {
@@ -94,7 +94,7 @@ void put_rows(Lowering& lowering, Tensors inputs, Pairing pairing, const TensorR
     const Shape& shape = inputs[0].view.sizes;
     TensorView place = table.view;
     TensorView index_view = indices.view.with_new_axis(3);
-    const GatherParams axis = {place.sizes[2], std::exchange(place.strides[2], 0)};
+    const IndexedAxis axis = {place.sizes[2], std::exchange(place.strides[2], 0)};
     if (shape.size() == 5) {
         place = place.with_new_axis(3);
         place.strides[3] = stored_row_length(place.type, shape[4]);
@@ -102,7 +102,7 @@ void put_rows(Lowering& lowering, Tensors inputs, Pairing pairing, const TensorR
     }
     place.sizes = shape;
     inputs.push_back(broadcast(indices.viewed(index_view), joined({sizes_between(shape, 0, shape.size() - 1), {1}})));
-    lowering.emit({.kind = OpKind::rope, .gather = axis, .pairing = pairing, .row_index = RowIndex::of_output}, inputs,
+    lowering.emit({.params = RopeParams{.pairing = pairing, .row_index = RowIndex::of_output, .axis = axis}}, inputs,
                   table.viewed(place.with_new_axis(0)));
 }
 
@@ -145,7 +145,7 @@ void move_elements(Lowering& lowering, TensorRef from, const TensorRef& to) {
     }
     from = lowering.reshape(from, to.view.sizes);
     if (is_weight_only(to.view.type)) return move_rows(lowering, from, to);
-    lowering.emit({.kind = OpKind::copy, .expression = conversion(from.view.type, to.view.type)}, {from}, to);
+    lowering.emit({.params = CopyParams{}, .expression = conversion(from.view.type, to.view.type)}, {from}, to);
 }
 
 TensorRef take_rows(Lowering& lowering, const TensorRef& table, const TensorRef& indices) {
@@ -158,9 +158,9 @@ TensorRef take_rows(Lowering& lowering, const TensorRef& table, const TensorRef&
 
     TensorView first = rows.view;
     first.sizes = shape;
-    const GatherParams along = {table.view.sizes[axis], std::exchange(first.strides[axis], 0)};
+    const IndexedAxis along = {table.view.sizes[axis], std::exchange(first.strides[axis], 0)};
     TensorRef result = lowering.allocate(f32, shape);
-    lowering.emit({.kind = OpKind::rope, .gather = along, .row_index = RowIndex::of_input},
+    lowering.emit({.params = RopeParams{.row_index = RowIndex::of_input, .axis = along}},
                   {table.viewed(first), index_column}, result.viewed(result.view.with_new_axis(0)));
     return result;
 }

@@ -126,7 +126,7 @@ void translate_rope(Builder& builder, const ggml_tensor* node) {
         const Shape tables = {shape[0], shape[1], shape[2], params.dims};
         TensorRef result = lowering.allocate(f32, shape);
         lowering.copy(before(inputs[0]), before(result));
-        lowering.emit({.kind = OpKind::rope, .pairing = params.pairing()},
+        lowering.emit({.params = RopeParams{.pairing = params.pairing()}},
                       {inputs[0].viewed(after(inputs[0])), broadcast(inputs[1], tables), broadcast(inputs[2], tables)},
                       result.viewed(after(result).with_new_axis(0)));
         return result;

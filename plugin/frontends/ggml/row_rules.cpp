@@ -33,9 +33,7 @@ void translate_ranking(Builder& builder, const ggml_tensor* node) {
     Shape shape = shape_of(node->src[0]);
     shape.back() = node->op == GGML_OP_ARGMAX ? 1 : node->ne[0];
     const bool smallest_first = node->op == GGML_OP_ARGSORT && node->op_params[0] == GGML_SORT_ORDER_ASC;
-    define_by_rows(
-        builder, node, shape,
-        {.kind = shape.back() == 1 ? OpKind::argmax : OpKind::top_k, .sequence = {.smallest_first = smallest_first}});
+    define_by_rows(builder, node, shape, {.params = ranking_params(shape.back(), {.smallest_first = smallest_first})});
 }
 
 }  // namespace
@@ -45,7 +43,7 @@ void add_row_rules(std::vector<Rule>& rules) {
         return holds_floats(node->src[0]) && node->src[0]->ne[0] > 0;
     };
     const auto translate_cumsum = [](Builder& builder, const ggml_tensor* node) {
-        define_by_rows(builder, node, shape_of(node), {.kind = OpKind::scan});
+        define_by_rows(builder, node, shape_of(node), {.params = ScanParams{}});
     };
     rules.insert(rules.end(), {
                                   KEEL_GGML_RULE(NORM, 1, 1, has_only_floats, translate_norm<true>),

@@ -34,7 +34,7 @@ void Rope::lower(Lowering& lowering, const Values& inputs, Values& outputs) cons
     for (const Value& input : inputs)
         tensors.push_back(input.tensor.viewed(input.tensor.view.broadcast_to(outputs[0].shape())));
     const TensorRef& output = outputs[0].tensor = lowering.allocate_for(outputs[0]);
-    lowering.emit({.kind = OpKind::rope, .pairing = pairing}, tensors, output.viewed(output.view.with_new_axis(0)));
+    lowering.emit({.params = RopeParams{.pairing = pairing}}, tensors, output.viewed(output.view.with_new_axis(0)));
 }
 
 Attention::Attention(const Layer& layer) : params{.is_causal = layer.flag("causal", false)} {
@@ -141,15 +141,16 @@ void Attention::lower(Lowering& lowering, const Values& inputs, Values& outputs)
     const Shape& shape = outputs[0].shape();
     const Shape query_shape = with_inner(shape, 0, queries.view.inner_size());
 
-    KernelDesc op{.kind = OpKind::attention, .expression = mask, .attention = params, .pairing = pairing};
+    KernelDesc op{.params = params, .expression = mask};
+    op.attention().pairing = pairing;
     // As in OpenVINO, the first query is at the first key, unless a KV cache holds keys before it.
-    op.attention.past = follows_past ? length - shape[shape.size() - 2] : 0;
+    op.attention().past = follows_past ? length - shape[shape.size() - 2] : 0;
     if (scales_by_head_size)
-        op.attention.scale = static_cast<float>(1 / std::sqrt(static_cast<double>(queries.view.inner_size())));
+        op.attention().scale = static_cast<float>(1 / std::sqrt(static_cast<double>(queries.view.inner_size())));
     if (const Value* scale = find(Role::scale, inputs)) {
         if (scale->tensor.view.count() != 1)
             refuse("its scale has shape {}, and must be one number", shape_text(scale->shape()));
-        op.attention.scale = scale->tensor.floats()[0];
+        op.attention().scale = scale->tensor.floats()[0];
     }
 
     std::vector<TensorRef> tensors = {as_heads(lowering, queries, query_shape)};
@@ -164,11 +165,11 @@ void Attention::lower(Lowering& lowering, const Values& inputs, Values& outputs)
         if (const Value* table = find(role, inputs)) tensors.push_back(as_heads(lowering, table->tensor, query_shape));
     }
     if (const Value* sinks = find(Role::sinks, inputs)) {
-        op.attention.has_sinks = true;
+        op.attention().has_sinks = true;
         tensors.push_back(as_heads(lowering, sinks->tensor, with_inner(shape, 0, 1)));
     }
     if (const Value* key_rows = find(Role::key_rows, inputs)) {
-        op.attention.has_key_rows = true;
+        op.attention().has_key_rows = true;
         tensors.push_back(key_rows->tensor.viewed(key_rows->tensor.view.broadcast_to({shape[0], length})));
     }
     for (std::size_t input = 0; input < roles.size(); ++input) {

@@ -89,7 +89,7 @@ void Convolution::lower(Lowering& lowering, const Values& inputs, Values& output
             lowering.reshape(inputs[1].tensor.viewed(filters), {shape[1], window.taps() * filters.inner_size()});
         tensors.push_back(matrix.viewed(matrix.view.with_last_axes_swapped()));
     }
-    KernelDesc op{.kind = OpKind::convolution, .matmul = params, .window = window};
+    KernelDesc op{.params = ConvolutionParams{window, params.left_is_constant, params.right_is_constant}};
     const bool is_fused = shape == outputs[0].shape();
     if (is_fused) {
         op.expression = expression;

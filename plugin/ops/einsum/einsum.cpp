@@ -88,7 +88,7 @@ struct Contraction {
         Operand whole = operand.arranged(joined({kept, dropped}), sizes);
         if (dropped.empty()) return whole;
         const TensorRef sums = lowering.allocate(storage_type(whole.tensor.view.type), shape_of(kept));
-        lowering.emit({.kind = OpKind::reduce}, {whole.tensor}, sums);
+        lowering.emit({.params = ReduceParams{}}, {whole.tensor}, sums);
         return {sums, kept};
     }
 
@@ -114,9 +114,8 @@ struct Contraction {
         };
         const std::vector<TensorRef> factors = {matrices(left, rows, depth), matrices(right, depth, columns)};
         Operand product{lowering.allocate(storage_type(left.tensor.view.type), shape_of(labels)), labels};
-        lowering.emit({.kind = OpKind::gemm,
-                       .matmul = {.left_is_constant = left.tensor.is_constant(),
-                                  .right_is_constant = right.tensor.is_constant()}},
+        lowering.emit({.params = GemmParams{{.left_is_constant = left.tensor.is_constant(),
+                                             .right_is_constant = right.tensor.is_constant()}}},
                       factors, matrices(product, rows, columns));
         return product;
     }

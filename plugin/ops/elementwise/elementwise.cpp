@@ -145,7 +145,7 @@ void Elementwise::lower(Lowering& lowering, const Values& inputs, Values& output
     std::vector<TensorRef> operands;
     append_operands(operands, inputs, outputs[0].shape());
     outputs[0].tensor = lowering.allocate_for(outputs[0]);
-    lowering.emit({.kind = OpKind::elementwise, .expression = expression}, operands, outputs[0].tensor);
+    lowering.emit({.params = ElementwiseParams{}, .expression = expression}, operands, outputs[0].tensor);
 }
 
 bool Elementwise::is(ScalarOp op) const {

@@ -18,7 +18,7 @@ int whole_number(Expression& expression, std::int64_t value) {
 
 TensorRef sums_before(Lowering& lowering, const TensorRef& rows) {
     TensorRef sums = lowering.allocate(i32, rows.view.sizes);
-    lowering.emit({.kind = OpKind::scan, .sequence = {.exclusive = true}}, {rows}, sums);
+    lowering.emit({.params = ScanParams{.exclusive = true}}, {rows}, sums);
     return sums;
 }
 
@@ -33,8 +33,7 @@ TensorRef divided(Lowering& lowering, const TensorRef& values, std::int64_t adde
 TensorRef scattered(Lowering& lowering, const TensorRef& values, const TensorRef& places, std::int64_t length,
                     float rest) {
     TensorRef output = lowering.allocate(i32, {length});
-    lowering.emit({.kind = OpKind::scatter, .gather = {.axis_size = length}},
-                  {filled(i32, {length}, rest), places, values}, output);
+    lowering.emit({.params = ScatterParams{}}, {filled(i32, {length}, rest), places, values}, output);
     return output;
 }
 
@@ -50,14 +49,13 @@ void ExpertMatMul::lower(Lowering& lowering, const Values& inputs, Values& outpu
     const TensorRef output = outputs[0].tensor = lowering.allocate_for(outputs[0]);
     const Shape batch = sizes_between(output.view.sizes, 0, output.view.rank() - 2);
     const std::int64_t depth = inputs[0].shape().back();
-    KernelDesc op{.kind = weights ? OpKind::fully_connected : OpKind::gemm,
-                  .matmul = {.right_is_constant = true, .experts = experts}};
+    KernelDesc op{.params = matmul_params(weights != nullptr, {.right_is_constant = true, .experts = experts})};
     std::vector<TensorRef> tensors = {broadcast(inputs[0].tensor, joined({batch, {output.view.inner_size(1), depth}}))};
     if (weights) {
-        op.matmul.expert_bytes = static_cast<std::int64_t>(weights->layout.bytes());
+        op.matmul().expert_bytes = static_cast<std::int64_t>(weights->layout.bytes());
     } else {
         const TensorView& all = inputs[2].tensor.view;
-        op.matmul.expert_bytes = all.strides[0] * bit_width(all.type) / 8;
+        op.matmul().expert_bytes = all.strides[0] * bit_width(all.type) / 8;
         tensors.push_back(broadcast(inputs[2].tensor.viewed(all.without_axis(0).with_last_axes_swapped()),
                                     joined({batch, {depth, output.view.inner_size()}})));
     }

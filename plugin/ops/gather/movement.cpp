@@ -123,7 +123,7 @@ void Gather::lower(Lowering& lowering, const Values& inputs, Values& outputs) co
     };
     const auto gathered = [&](const TensorRef& indices) {
         TensorRef output = lowering.allocate_for(outputs[0]);
-        lowering.emit({.kind = OpKind::gather, .gather = {source.sizes[axis], source.strides[axis]}},
+        lowering.emit({.params = GatherParams{.axis = {source.sizes[axis], source.strides[axis]}}},
                       {inputs[0].tensor.viewed(data.broadcast_to(shape)), spread(indices)}, output);
         return output;
     };

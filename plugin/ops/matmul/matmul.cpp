@@ -124,12 +124,10 @@ void MatMul::lower(Lowering& lowering, const Values& inputs, Values& outputs) co
                                                        counting(all_params.experts).integers());
         tensors.push_back(broadcast(ids, with_matrix(batch, 1, 1)));
     }
+    all_params.norm = norm;
     append_operands(tensors, inputs, output.sizes);
-    lowering.emit({.kind = weights ? OpKind::fully_connected : OpKind::gemm,
-                   .expression = expression,
-                   .matmul = all_params,
-                   .norm = norm},
-                  tensors, result.viewed(output), weights);
+    lowering.emit({.params = matmul_params(weights != nullptr, all_params), .expression = expression}, tensors,
+                  result.viewed(output), weights);
 }
 
 std::vector<Shape> Embedding::output_shapes(const Values& inputs) const {
@@ -139,7 +137,7 @@ std::vector<Shape> Embedding::output_shapes(const Values& inputs) const {
 void Embedding::lower(Lowering& lowering, const Values& inputs, Values& outputs) const {
     const TensorRef& indices = inputs[0].tensor;
     const TensorRef& output = outputs[0].tensor = lowering.allocate_for(outputs[0]);
-    lowering.emit({.kind = OpKind::embedding}, {indices.viewed(indices.view.with_new_axis(indices.view.rank()))},
+    lowering.emit({.params = EmbeddingParams{}}, {indices.viewed(indices.view.with_new_axis(indices.view.rank()))},
                   lowering.reshape(output, joined({indices.view.sizes, {weights->layout.depth}})), weights);
 }
 

@@ -46,7 +46,7 @@ void Softmax::lower(Lowering& lowering, const Values& inputs, Values& outputs) c
     std::vector<TensorRef> tensors;
     for (const Value& input : inputs) tensors.push_back(as_rows(input.tensor));
     outputs[0].tensor = lowering.allocate_for(outputs[0]);
-    lowering.emit({.kind = OpKind::softmax, .softmax = params}, tensors, as_rows(outputs[0].tensor));
+    lowering.emit({.params = params}, tensors, as_rows(outputs[0].tensor));
 }
 
 void Norm::lower(Lowering& lowering, const Values& inputs, Values& outputs) const {
@@ -54,7 +54,7 @@ void Norm::lower(Lowering& lowering, const Values& inputs, Values& outputs) cons
     std::vector<TensorRef> tensors = {inputs[0].tensor.viewed(inputs[0].tensor.view.broadcast_to(shape))};
     append_operands(tensors, inputs, shape);
     outputs[0].tensor = lowering.allocate_for(outputs[0]);
-    lowering.emit({.kind = OpKind::norm, .expression = expression, .norm = params_}, tensors, outputs[0].tensor);
+    lowering.emit({.params = params_, .expression = expression}, tensors, outputs[0].tensor);
 }
 
 Mvn::Mvn(const Layer& layer)
@@ -102,7 +102,7 @@ void Reduce::lower(Lowering& lowering, const Values& inputs, Values& outputs) co
     const TensorRef& input = inputs[0].tensor;
     const AxesLast layout(input.view.sizes, normalise_axes(inputs[1].integers(), input.view.rank()));
     const TensorRef output = outputs[0].tensor = lowering.allocate_for(outputs[0]);
-    lowering.emit({.kind = OpKind::reduce, .reduce = {reduction}}, {input.viewed(input.view.permuted(layout.order))},
+    lowering.emit({.params = ReduceParams{reduction}}, {input.viewed(input.view.permuted(layout.order))},
                   output.viewed(TensorView::dense(output.view.type, layout.kept)));
 }
 

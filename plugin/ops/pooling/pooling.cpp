@@ -53,21 +53,22 @@ Shape Pool::index_strides(const TensorView& input) const {
 
 void Pool::lower(Lowering& lowering, const Values& inputs, Values& outputs) const {
     const TensorRef& input = inputs[0].tensor;
-    WindowParams window{.pooling = pooling_};
+    PoolingParams params{.pooling = pooling_};
+    WindowParams& window = params.window;
     for (std::size_t i = 0; i < window_.rank(); ++i)
         window.axes[image_axes - window_.rank() + i] = window_.over(i, taps_[i], input.view.sizes[i + 2]);
     // As in OpenVINO, what a rounded-up window reaches past the input counts as padding only where there are pads.
     const auto is_padded = [](const WindowAxis& axis) { return axis.pad_begin + axis.pad_end > 0; };
     if (pooling_ == Pooling::mean_with_pads && std::ranges::none_of(window.axes, is_padded))
-        window.pooling = Pooling::mean;
+        params.pooling = Pooling::mean;
     const auto pool_into = [&](Value& output) {
         output.tensor = allocate_channels_last(lowering, storage_type(output.type), output.shape());
-        lowering.emit({.kind = OpKind::pooling, .window = window}, {as_image(input)}, as_image(output.tensor));
+        lowering.emit({.params = params}, {as_image(input)}, as_image(output.tensor));
     };
     pool_into(outputs[0]);
     if (!gives_indices) return;
-    window.pooling = Pooling::index_of_maximum;
-    window.index_strides = index_strides(input.view);
+    params.pooling = Pooling::index_of_maximum;
+    std::ranges::copy(index_strides(input.view), params.index_strides.begin());
     pool_into(outputs[1]);
 }
 

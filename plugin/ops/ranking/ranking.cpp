@@ -44,8 +44,7 @@ public:
         const Shape& shape = outputs[0].shape();
         const auto rank = [&](const TensorRef& values, bool smallest_first) {
             TensorRef indices = lowering.allocate(index_type_, shape);
-            lowering.emit({.kind = shape[axis] == 1 ? OpKind::argmax : OpKind::top_k,
-                           .sequence = {.smallest_first = smallest_first}},
+            lowering.emit({.params = ranking_params(shape[axis], {.smallest_first = smallest_first})},
                           {values.viewed(values.view.with_axis_last(axis))},
                           indices.viewed(indices.view.with_axis_last(axis)));
             return indices;

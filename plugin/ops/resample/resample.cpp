@@ -61,7 +61,7 @@ TensorRef run_stage(Lowering& lowering, const TensorRef& input, const Stage& sta
     const Shape order = memory_order(input.view);
     const auto axis = static_cast<std::size_t>(inverse_order(order)[stage.axis]);
     TensorView data = input.view.permuted(order);
-    const GatherParams along = {data.sizes[axis], data.strides[axis]};
+    const IndexedAxis along = {data.sizes[axis], data.strides[axis]};
     data.sizes[axis] = stage.sizes.to;
     data.strides[axis] = 0;
 
@@ -75,10 +75,10 @@ TensorRef run_stage(Lowering& lowering, const TensorRef& input, const Stage& sta
     const auto [indices, weights] = make_tables(stage, data.type == ElementType::f64 ? data.type : ElementType::f32);
     const TensorRef output = lowering.allocate(storage_type(data.type), data.sizes);
     if (is_float(data.type)) {
-        lowering.emit({.kind = OpKind::resample, .gather = along},
-                      {input.viewed(data), spread(indices), spread(weights)}, output);
+        lowering.emit({.params = ResampleParams{.axis = along}}, {input.viewed(data), spread(indices), spread(weights)},
+                      output);
     } else {
-        lowering.emit({.kind = OpKind::gather, .gather = along},
+        lowering.emit({.params = GatherParams{.axis = along}},
                       {input.viewed(data), indices.viewed(spread(indices).view.without_axis(data.rank()))}, output);
     }
     return output.viewed(output.view.permuted(inverse_order(order)));

@@ -26,7 +26,7 @@ public:
             return tensor.viewed(reverse_ ? rows.sliced(rows.rank() - 1, length - 1, length, -1) : rows);
         };
         outputs[0].tensor = lowering.allocate_for(outputs[0]);
-        lowering.emit({.kind = OpKind::scan, .sequence = {.exclusive = exclusive_}}, {as_rows(inputs[0].tensor)},
+        lowering.emit({.params = ScanParams{.exclusive = exclusive_}}, {as_rows(inputs[0].tensor)},
                       as_rows(outputs[0].tensor));
     }
 

@@ -30,10 +30,8 @@ struct Updates {
 };
 
 TensorRef scattered(Lowering& lowering, const TensorRef& data, const Updates& updates) {
-    const KernelDesc op{.kind = OpKind::scatter,
-                        .gather = {.axis_size = data.view.sizes[updates.axis]},
-                        .sequence = {.join = updates.join}};
-    if (op.gather.axis_size == 0 && updates.values.view.count() != 0) refuse("{}", index_error(op));
+    const KernelDesc op{.params = ScatterParams{.join = updates.join}};
+    if (data.view.sizes[updates.axis] == 0 && updates.values.view.count() != 0) refuse("{}", index_error(0));
     const auto as_rows = [&](const TensorRef& tensor) {
         return tensor.viewed(tensor.view.with_axis_last(updates.axis));
     };

@@ -25,10 +25,10 @@ void write_cache(Lowering& lowering, const CacheSpace& space, std::int64_t first
         output.view.sizes[0] = 2;
         output.view.strides[0] = space.values.view.offset - space.keys.view.offset;
     } else {
-        lowering.emit({.kind = OpKind::rope}, {values}, place_of(space.values, values));
+        lowering.emit({.params = RopeParams{}}, {values}, place_of(space.values, values));
     }
     for (const TensorRef& table : tables) sources.push_back(table.viewed(table.view.broadcast_to(keys.view.sizes)));
-    lowering.emit({.kind = OpKind::rope, .pairing = pairing}, sources, output);
+    lowering.emit({.params = RopeParams{.pairing = pairing}}, sources, output);
 }
 
 }  // namespace

@@ -72,8 +72,7 @@ Json planned_checks(const Session& session) {
     if (subjects.empty() &&
         std::ranges::none_of(alternatives(), [&](const Variant& rival) { return session.wants_variant(rival.name); }))
         refuse("there is no variant that matches '{}'", session.job.at("variant").get<std::string>());
-    std::ranges::stable_partition(
-        subjects, [](const check::Subject& subject) { return KernelDesc{.kind = subject.op}.sums_products(); });
+    std::ranges::stable_partition(subjects, [](const check::Subject& subject) { return sums_products(subject.op); });
     Json rows = Json::array();
     for (const check::Subject& subject : subjects) {
         Json row = {{"name", subject.variant}, {"op", to_string(subject.op)}, {"status", "not run"}};
@@ -91,7 +90,7 @@ void check_variants(Session& session) {
         if (session.skips(name)) continue;
         const Variant& variant = *find_variant(name);
         session.journal.begin(name, false);
-        if (cases.empty() || cases[0].op.kind != variant.op) cases = check::cases_for(variant.op);
+        if (cases.empty() || cases[0].op.kind() != variant.op) cases = check::cases_for(variant.op);
         session.journal.add(check_programs(session, *backend, facts, variant, cases));
     }
 }

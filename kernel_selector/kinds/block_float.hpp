@@ -1,6 +1,5 @@
-// The parameters of rounding to block floating point.
-//
-// block_float  f32 [..., L] -> f32 [..., L], in blocks along the last axis, of which the last may be shorter
+// Rounding to block floating point: f32 [..., L] -> f32 [..., L], in blocks along the last axis. The last may be
+// shorter.
 #pragma once
 
 #include <cstdint>

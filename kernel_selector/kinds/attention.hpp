@@ -1,18 +1,14 @@
-// The parameters of attention and of the rotary embedding.
-//
-// attention  Q [B, H, T, D], K [B, Hkv, L, D], V [B, Hkv, L, Dv] -> [B, H, T, Dv]
-//            Then, each where there is one: cos and sin [B, H, T, R] that rotate Q; sinks [B, H, T, 1]; the batch row
-//            of K and V that holds each key [B, L]; and the operands [B, H, T, L] of the mask's expression.
-//            A boolean mask keeps the keys where it is true, and any other is added.
-// rope       one or two parts [..., D], then cos and sin [..., R] that rotate the first -> [parts, ..., D]
-//            With the parts K and V and a view of the cache as its output, it is the cache write.
-//            A last input [..., 1] may give the row that is read or written, along the axis of KernelDesc::gather.
+// Q [B, H, T, D], K [B, Hkv, L, D], V [B, Hkv, L, Dv] -> [B, H, T, Dv].
+// Then, each where there is one: cos and sin [B, H, T, R] that rotate Q; sinks [B, H, T, 1]; the batch row of K and V
+// that holds each key [B, L]; and the operands [B, H, T, L] of the mask's expression.
+// A boolean mask keeps the keys where it is true, and any other is added.
 #pragma once
 
 #include <cstdint>
 
 #include "base/blocks.hpp"
 #include "base/view.hpp"
+#include "kernel_selector/kinds/rope.hpp"
 
 namespace keel {
 
@@ -20,12 +16,6 @@ inline constexpr std::int64_t largest_head = 576;
 
 /// A mask below this takes a score's place, even that of one which is not finite.
 inline constexpr float absorbs_any_score = -1e30F;
-
-/// y[i] = x[i] * cos[i] + turned[i] * sin[i] for i below R, where a pair (a, b) turns to (-b, a).
-enum class Pairing { none, halves, neighbours };
-
-/// Whether an index moves each row of a rope where it is read, or where it is written.
-enum class RowIndex { none, of_input, of_output };
 
 /// score = scale * q.k, or cap * tanh(scale * q.k / cap). Then slope(head) * mask is added.
 struct AttentionParams {
@@ -36,6 +26,7 @@ struct AttentionParams {
     std::int64_t past = 0;  ///< where it is causal, query t sees the keys up to past + t
     bool has_sinks = false;
     bool has_key_rows = false;
+    Pairing pairing = Pairing::none;  ///< of the rotation of Q
     bool operator==(const AttentionParams&) const = default;
 };
 
