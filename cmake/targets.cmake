@@ -38,10 +38,12 @@ function(keel_configure target)
   endif()
 endfunction()
 
-# keel_library(NAME FOLDER LINKS...) makes a static library of the sources in a folder and below it.
+# keel_library(NAME FOLDER LINKS...) makes a static library of the sources in a folder and below it, less those
+# of keel_kinds.
 function(keel_library name folder)
   list(TRANSFORM folder APPEND /*.cpp)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folder})
+  list(REMOVE_ITEM sources ${kind_sources})
   add_library(${name} STATIC ${sources})
   target_link_libraries(${name} PUBLIC ${ARGN})
   keel_configure(${name})

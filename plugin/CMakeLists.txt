@@ -1,8 +1,18 @@
 # Links run one way: hosts -> {api, report} -> {audit, tune} -> {runtime, check} -> {ir, ocl, onednn} -> graph -> cpu -> kernel_selector -> base.
 keel_library(keel_cpu backends/cpu keel_selector)
+
+# The fallbacks and cases register themselves, and a linker would leave them out of an archive. So every binary that
+# links keel_kinds gets these objects whole.
+file(GLOB_RECURSE kind_sources CONFIGURE_DEPENDS ops/*fallback*.cpp ops/*case*.cpp)
+add_library(keel_kind_objects OBJECT ${kind_sources})
+target_link_libraries(keel_kind_objects PUBLIC keel_cpu)
+keel_configure(keel_kind_objects)
+add_library(keel_kinds INTERFACE)
+target_link_libraries(keel_kinds INTERFACE keel_kind_objects $<TARGET_OBJECTS:keel_kind_objects>)
+
 keel_library(keel_graph "graph;ops;passes;frontends/openvino" keel_cpu pugixml::pugixml)
 
-keel_library(keel_ocl backends/ocl keel_cpu OpenCL::OpenCL)
+keel_library(keel_ocl backends/ocl keel_kinds OpenCL::OpenCL)
 target_include_directories(keel_ocl SYSTEM PUBLIC ${OPENCL_HPP_INCLUDE_DIR} PRIVATE ${XXHASH_INCLUDE_DIR})
 
 add_library(keel_onednn_loader STATIC backends/onednn/loader.cpp)
@@ -38,7 +48,7 @@ if(KEEL_HAS_ONEDNN)
   add_library(keel_onednn MODULE backends/onednn/onednn_backend.cpp backends/onednn/primitives.cpp backends/onednn/matmul.cpp backends/onednn/softmax.cpp
     backends/onednn/convolution.cpp backends/onednn/attention.cpp)
   target_include_directories(keel_onednn SYSTEM PRIVATE ${DNNL_INCLUDE_DIR})
-  target_link_libraries(keel_onednn PRIVATE keel_cpu ${DNNL_LIBRARY})
+  target_link_libraries(keel_onednn PRIVATE keel_kinds ${DNNL_LIBRARY})
   keel_configure(keel_onednn)
   add_dependencies(keel keel_onednn)
   keel_export(keel_onednn "keel_create_onednn_backend;")

@@ -20,7 +20,7 @@ Operand run_first(KernelPlan& plan, KernelDesc first, const std::vector<std::siz
     Operand result = add_scratch_operand(plan, first.output.sizes);
     first.output = result.view;
     Selection selection = select(first, device);
-    if (selection.variant == nullptr) fail("no variant runs the {} before this op", to_string(first.kind));
+    if (selection.variant == nullptr) fail("no variant runs the {} before this op", to_string(first.kind()));
     Launch& launch = plan.launches.emplace_back(std::move(selection.plan.launches.at(0)));
     for (Argument& argument : launch.arguments) {
         auto* buffer = std::get_if<BufferArgument>(&argument);

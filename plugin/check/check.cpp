@@ -6,8 +6,8 @@
 #include "backends/onednn/loader.hpp"
 #include "base/errors.hpp"
 #include "base/text.hpp"
-#include "check/cases.hpp"
 #include "check/harness.hpp"
+#include "ops/case.hpp"
 
 namespace keel::check {
 namespace {

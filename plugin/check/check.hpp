@@ -2,8 +2,8 @@
 #pragma once
 
 #include "backends/backend.hpp"
-#include "check/case.hpp"
 #include "keel/core.hpp"
+#include "ops/case.hpp"
 
 namespace keel::check {
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "backends/backend.hpp"
-#include "check/case.hpp"
+#include "ops/case.hpp"
 
 namespace keel::check {
 

@@ -6,7 +6,7 @@
 #include "base/errors.hpp"
 #include "base/json.hpp"
 #include "base/workers.hpp"
-#include "check/cases.hpp"
+#include "ops/case.hpp"
 
 namespace keel::check {
 namespace {

@@ -1,6 +1,8 @@
 #include "tune/jobs.hpp"
 
-#include "check/cases.hpp"
+#include "ops/attention/cases.hpp"
+#include "ops/matmul/cases.hpp"
+#include "ops/softmax/cases.hpp"
 
 namespace keel::tune {
 namespace {

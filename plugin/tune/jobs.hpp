@@ -1,7 +1,7 @@
 // What `keel tune` times: ops with made-up data, in the shapes of a model or of a standard set.
 #pragma once
 
-#include "check/case.hpp"
+#include "ops/case.hpp"
 
 namespace keel::tune {
 

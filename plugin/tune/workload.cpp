@@ -1,6 +1,8 @@
 #include "tune/workload.hpp"
 
 #include "base/elements.hpp"
+#include "ops/attention/cases.hpp"
+#include "ops/matmul/cases.hpp"
 
 namespace keel::tune {
 

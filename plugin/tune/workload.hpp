@@ -3,7 +3,7 @@
 
 #include <cmath>
 
-#include "check/cases.hpp"
+#include "ops/case.hpp"
 
 namespace keel::tune {
 

@@ -1,10 +1,10 @@
 // Each variant's instrumented build: it compiles, gives the same bits, and counts.
 #include <cmath>
 
-#include "check/cases.hpp"
 #include "check/harness.hpp"
 #include "kernel_selector/tallies.hpp"
 #include "kernel_selector/templates.hpp"
+#include "ops/case.hpp"
 #include "tests/kernels/device.hpp"
 
 namespace keel::test {

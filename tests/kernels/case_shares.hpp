@@ -1,8 +1,8 @@
 // Which cases a variant runs in the walk over the registry.
 #pragma once
 
-#include "check/cases.hpp"
 #include "kernel_selector/device_facts.hpp"
+#include "ops/case.hpp"
 
 namespace keel::test {
 

@@ -2,7 +2,7 @@
 #include "backends/onednn/loader.hpp"
 #include "check/check.hpp"
 #include "check/harness.hpp"
-#include "check/window_cases.hpp"
+#include "ops/convolution/cases.hpp"
 #include "tests/kernels/device.hpp"
 #include "tests/kernels/oracle.hpp"
 

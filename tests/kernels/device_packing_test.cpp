@@ -2,7 +2,7 @@
 #include "backends/ocl/device_packing.hpp"
 
 #include "base/elements.hpp"
-#include "check/cases.hpp"
+#include "ops/case.hpp"
 #include "tests/kernels/device.hpp"
 
 namespace keel::test {

@@ -3,10 +3,10 @@
 #include <cmath>
 #include <limits>
 
-#include "check/cases.hpp"
 #include "check/harness.hpp"
 #include "kernel_selector/named_gpus.hpp"
 #include "kernel_selector/selector.hpp"
+#include "ops/attention/cases.hpp"
 #include "tests/kernels/device.hpp"
 #include "tests/kernels/oracle.hpp"
 

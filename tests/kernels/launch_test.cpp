@@ -1,8 +1,9 @@
 // What holds for launches whatever the kernel.
 #include "base/elements.hpp"
 #include "base/errors.hpp"
-#include "check/cases.hpp"
 #include "check/harness.hpp"
+#include "ops/matmul/cases.hpp"
+#include "ops/softmax/cases.hpp"
 #include "tests/kernels/device.hpp"
 #include "tests/kernels/oracle.hpp"
 

@@ -2,10 +2,10 @@
 #include <algorithm>
 #include <cmath>
 
-#include "check/cases.hpp"
 #include "check/harness.hpp"
-#include "check/window_cases.hpp"
 #include "kernel_selector/tallies.hpp"
+#include "ops/convolution/cases.hpp"
+#include "ops/matmul/cases.hpp"
 #include "tests/kernels/device.hpp"
 #include "tests/kernels/oracle.hpp"
 

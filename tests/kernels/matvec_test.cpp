@@ -1,8 +1,8 @@
 // What the cases of variants_test.cpp are too small to reach in the one-row kernels: long rows, and splits of K.
 #include <algorithm>
 
-#include "check/cases.hpp"
 #include "check/harness.hpp"
+#include "ops/matmul/cases.hpp"
 #include "tests/kernels/device.hpp"
 #include "tests/kernels/oracle.hpp"
 

@@ -1,8 +1,8 @@
 // Plain loops in double precision. They read the weights from their source, and share no arithmetic with the product.
 #pragma once
 
-#include "check/case.hpp"
 #include "kernel_selector/arithmetic.hpp"
+#include "ops/case.hpp"
 
 namespace keel::test {
 

@@ -5,8 +5,8 @@
 #include "backends/ocl/trial_answer.hpp"
 #include "base/doubles.hpp"
 #include "base/errors.hpp"
-#include "check/cases.hpp"
 #include "kernel_selector/named_gpus.hpp"
+#include "ops/case.hpp"
 #include "tests/kernels/device.hpp"
 #include "tests/offline/hot_ops.hpp"
 

@@ -2,8 +2,10 @@
 
 #include <set>
 
-#include "check/cases.hpp"
 #include "kernel_selector/templates.hpp"
+#include "ops/attention/cases.hpp"
+#include "ops/matmul/cases.hpp"
+#include "ops/softmax/cases.hpp"
 #include "tests/kernels/device.hpp"
 #include "tests/kernels/oracle.hpp"
 

@@ -1,8 +1,10 @@
 // Small runs of the kernels whose lanes work together. tests/cli runs these under Oclgrind too, for races and bounds.
 #include "base/elements.hpp"
-#include "check/cases.hpp"
 #include "check/harness.hpp"
-#include "check/window_cases.hpp"
+#include "ops/attention/cases.hpp"
+#include "ops/convolution/cases.hpp"
+#include "ops/matmul/cases.hpp"
+#include "ops/softmax/cases.hpp"
 #include "tests/kernels/device.hpp"
 #include "tests/kernels/oracle.hpp"
 

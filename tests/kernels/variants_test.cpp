@@ -1,9 +1,9 @@
 // Walks the registry, so a new variant is tested without being listed.
 #include "backends/cpu/cpu_backend.hpp"
 #include "backends/onednn/loader.hpp"
-#include "check/cases.hpp"
 #include "check/check.hpp"
 #include "check/harness.hpp"
+#include "ops/case.hpp"
 #include "tests/kernels/case_shares.hpp"
 #include "tests/kernels/device.hpp"
 #include "tests/kernels/oracle.hpp"

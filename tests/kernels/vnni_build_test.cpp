@@ -1,7 +1,7 @@
 // Compiles the VNNI tiles for an AVX-512 target without running them, so that any x86 machine can check their code.
-#include "check/cases.hpp"
 #include "kernel_selector/selector.hpp"
 #include "kernel_selector/templates.hpp"
+#include "ops/matmul/cases.hpp"
 #include "tests/support/environment.hpp"
 
 namespace keel::test {

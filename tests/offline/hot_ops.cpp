@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "check/window_cases.hpp"
+#include "ops/convolution/cases.hpp"
 #include "ops/experts/experts.hpp"
 
 namespace keel::test {

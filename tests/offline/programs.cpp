@@ -10,9 +10,9 @@
 #include "base/json.hpp"
 #include "base/terminal.hpp"
 #include "base/text.hpp"
-#include "check/cases.hpp"
 #include "kernel_selector/named_gpus.hpp"
 #include "kernel_selector/templates.hpp"
+#include "ops/case.hpp"
 #include "tests/offline/hot_ops.hpp"
 
 namespace keel::test {

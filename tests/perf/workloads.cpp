@@ -2,7 +2,9 @@
 
 #include "base/errors.hpp"
 #include "check/check.hpp"
-#include "check/window_cases.hpp"
+#include "ops/convolution/cases.hpp"
+#include "ops/matmul/cases.hpp"
+#include "ops/softmax/cases.hpp"
 
 namespace keel::sweep {
 namespace {

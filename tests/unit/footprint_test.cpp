@@ -2,8 +2,8 @@
 #include <gtest/gtest.h>
 
 #include "backends/cpu/cpu_backend.hpp"
-#include "check/cases.hpp"
 #include "check/harness.hpp"
+#include "ops/case.hpp"
 
 namespace keel {
 namespace {

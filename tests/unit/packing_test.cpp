@@ -5,7 +5,7 @@
 #include <bit>
 
 #include "base/elements.hpp"
-#include "check/cases.hpp"
+#include "ops/case.hpp"
 
 namespace keel {
 namespace {

@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <set>
 
-#include "check/cases.hpp"
+#include "ops/case.hpp"
 #include "tests/support/gpus.hpp"
 
 namespace keel {

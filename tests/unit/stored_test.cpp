@@ -1,7 +1,7 @@
 // Files as each release saved them. They never change, and each new format version adds one.
 #include "backends/ocl/tuning_file.hpp"
-#include "check/cases.hpp"
 #include "kernel_selector/selector.hpp"
+#include "ops/matmul/cases.hpp"
 #include "runtime/plan_file.hpp"
 #include "tests/support/environment.hpp"
 #include "tests/support/gpus.hpp"

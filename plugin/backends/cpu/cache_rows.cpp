@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
-#include "backends/cpu/ops.hpp"
+#include "backends/cpu/fallback.hpp"
 #include "base/elements.hpp"
 
 namespace keel::cpu {

@@ -2,7 +2,7 @@
 #include <algorithm>
 #include <bit>
 
-#include "backends/cpu/ops.hpp"
+#include "backends/cpu/fallback.hpp"
 #include "backends/cpu/scalar_ops.hpp"
 #include "base/doubles.hpp"
 #include "base/parallel.hpp"

@@ -1,10 +1,15 @@
 #include "backends/cpu/fallback.hpp"
 
-#include "backends/cpu/doubles.hpp"
-#include "backends/cpu/ops.hpp"
-#include "base/elements.hpp"
+#include <bit>
 
 namespace keel::cpu {
+namespace {
+
+[[noreturn]] void refuse_f64(const KernelDesc& op) {
+    refuse("Keel cannot compute this {} in f64", to_string(op.kind()));
+}
+
+}  // namespace
 
 void load_row(const TensorView& view, const std::byte* data, std::int64_t row, float* values) {
     const std::int64_t start = view.block_offset(row, 1);
@@ -21,31 +26,46 @@ Arithmetic fallback_arithmetic(const KernelDesc& op) {
 
 void run(const KernelDesc& op, const Arithmetic& arithmetic, const Pointers& pointers) {
     if (op.output.count() == 0) return;
-    const KernelDesc merged = with_merged_axes(op);
-    if (run_in_f64(merged, pointers)) return;
-    switch (op.kind()) {
-        case OpKind::fully_connected:
-        case OpKind::gemm:
-            if (!is_float(op.inputs[0].type)) return integer_gemm(merged, pointers);
-            return write_output(merged, pointers, matmul(merged, arithmetic, pointers).data());
-        case OpKind::softmax: return write_output(merged, pointers, softmax(merged, pointers).data());
-        case OpKind::norm: return write_output(merged, pointers, norm(merged, pointers).data());
-        case OpKind::embedding: return write_output(merged, pointers, embedding(merged, pointers).data());
-        case OpKind::reduce: return reduce(merged, pointers);
-        case OpKind::gather: return gather(merged, pointers);
-        case OpKind::attention: return attention(merged, pointers);
-        case OpKind::rope: return rope(merged, pointers);
-        case OpKind::convolution: return convolution(merged, pointers);
-        case OpKind::pooling: return pooling(merged, pointers);
-        case OpKind::resample: return resample(merged, pointers);
-        case OpKind::argmax: return argmax(merged, pointers);
-        case OpKind::top_k: return top_k(merged, pointers);
-        case OpKind::scan: return scan(merged, pointers);
-        case OpKind::scatter: return scatter(merged, pointers);
-        case OpKind::block_float: return block_float(merged, pointers);
-        case OpKind::copy:
-        case OpKind::elementwise: return write_output(merged, pointers, nullptr);
-    }
+    const Fallback& fallback = Registered<Fallback>::of(op.kind());
+    const Fallback::Function function = op.output.type == ElementType::f64 ? fallback.run_in_f64 : fallback.run;
+    if (function == nullptr) refuse_f64(op);
+    function(with_merged_axes(op), arithmetic, pointers);
+}
+
+void store_result(const KernelDesc& op, const Pointers& pointers, std::int64_t place, double value) {
+    const ElementType type = op.output.type;
+    if (type == ElementType::f64 || is_integer(type)) return store_double(type, pointers.output, place, value);
+    store_float(type, pointers.output, place, pointers.stages.store(final_store(op), static_cast<float>(value)));
+}
+
+std::vector<float> map_rows(const KernelDesc& op, const Pointers& pointers,
+                            const std::function<void(std::int64_t, std::span<float>)>& body) {
+    constexpr std::int64_t cost_of_an_element = 16;
+    const std::int64_t length = op.output.inner_size();
+    std::vector<float> results(op.output.count());
+    for_each_index(op.output.block_count(1), length * cost_of_an_element, [&](std::int64_t row) {
+        const std::span<float> values = std::span(results).subspan(row * length, length);
+        load_row(op.inputs[0], pointers.inputs[0], row, values.data());
+        body(row, values);
+    });
+    return results;
+}
+
+void require_unfused(const KernelDesc& op) {
+    if (!op.expression.terms.empty() || op.has_weights() || op.experts() != 0) refuse_f64(op);
+}
+
+std::int64_t checked_index(std::int64_t index, std::int64_t size) {
+    if (index < -size || index >= size) refuse("{}", index_error(size));
+    return index < 0 ? index + size : index;
+}
+
+float alibi_slope(std::int64_t head, std::int64_t heads, float max_bias) {
+    if (max_bias <= 0) return 1;
+    const auto index = static_cast<double>(head);
+    const auto power_of_two = static_cast<double>(std::bit_floor(static_cast<std::uint64_t>(heads)));
+    const double steps = index < power_of_two ? index + 1 : index - power_of_two + 0.5;
+    return static_cast<float>(std::exp2(-max_bias * steps / power_of_two));
 }
 
 }  // namespace keel::cpu

@@ -3,7 +3,7 @@
 #include <cmath>
 #include <limits>
 
-#include "backends/cpu/ops.hpp"
+#include "backends/cpu/fallback.hpp"
 #include "backends/onednn/primitives.hpp"
 
 namespace keel::onednn {

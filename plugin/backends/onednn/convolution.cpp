@@ -1,8 +1,8 @@
 #include <algorithm>
 
-#include "backends/cpu/convolution.hpp"
-#include "backends/cpu/ops.hpp"
+#include "backends/cpu/fallback.hpp"
 #include "backends/onednn/primitives.hpp"
+#include "ops/convolution/fallback.hpp"
 
 namespace keel::onednn {
 namespace {

@@ -1,6 +1,6 @@
 #include <fmt/core.h>
 
-#include "backends/cpu/ops.hpp"
+#include "backends/cpu/fallback.hpp"
 #include "backends/cpu/packing.hpp"
 #include "backends/onednn/primitives.hpp"
 #include "base/elements.hpp"

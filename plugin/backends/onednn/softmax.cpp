@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <limits>
 
-#include "backends/cpu/ops.hpp"
+#include "backends/cpu/fallback.hpp"
 #include "backends/onednn/primitives.hpp"
 
 namespace keel::onednn {

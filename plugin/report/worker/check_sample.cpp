@@ -1,7 +1,7 @@
 // A sample of `keel check`. Building a program costs far more than running it, so the sample is one of programs.
 #include "base/errors.hpp"
-#include "check/cases.hpp"
 #include "check/check.hpp"
+#include "ops/case.hpp"
 #include "report/worker/session.hpp"
 
 namespace keel::report {
