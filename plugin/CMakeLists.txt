@@ -10,7 +10,10 @@ keel_configure(keel_kind_objects)
 add_library(keel_kinds INTERFACE)
 target_link_libraries(keel_kinds INTERFACE keel_kind_objects $<TARGET_OBJECTS:keel_kind_objects>)
 
-keel_library(keel_graph "graph;ops;passes;frontends/openvino" keel_cpu pugixml::pugixml)
+keel_library(keel_graph graph keel_cpu)
+keel_library(keel_ops ops keel_graph keel_kinds)
+keel_library(keel_passes passes keel_ops)
+keel_library(keel_openvino_frontend frontends/openvino keel_ops pugixml::pugixml)
 
 keel_library(keel_ocl backends/ocl keel_kinds OpenCL::OpenCL)
 target_include_directories(keel_ocl SYSTEM PUBLIC ${OPENCL_HPP_INCLUDE_DIR} PRIVATE ${XXHASH_INCLUDE_DIR})
@@ -19,9 +22,9 @@ add_library(keel_onednn_loader STATIC backends/onednn/loader.cpp)
 target_link_libraries(keel_onednn_loader PUBLIC keel_cpu)
 keel_configure(keel_onednn_loader)
 
-keel_library(keel_runtime runtime keel_graph keel_ocl keel_onednn_loader nlohmann_json::nlohmann_json)
+keel_library(keel_runtime runtime keel_passes keel_ocl keel_onednn_loader nlohmann_json::nlohmann_json)
 keel_library(keel_check check keel_ocl nlohmann_json::nlohmann_json)
-keel_library(keel_audit audit keel_runtime)
+keel_library(keel_audit audit keel_runtime keel_openvino_frontend)
 keel_library(keel_tune tune keel_check)
 
 add_library(keel SHARED api/core.cpp api/model.cpp api/compiled_model.cpp api/audit_report.cpp)

@@ -33,8 +33,9 @@ void set_bounds(GraphPort& input, const PartialShape& dimensions) {
 }
 
 /// What a variable holds has a node in the graph, and none in the model.
-bool is_variable(const Node& node) {
-    return node.type == "Variable";
+bool is_variable(const Graph& graph, const Node& node) {
+    return !node.operation && !node.outputs.empty() &&
+           std::ranges::count(graph.variables, node.outputs[0], &Variable::value) != 0;
 }
 
 }  // namespace
@@ -81,14 +82,14 @@ std::vector<Port> Model::outputs() const {
 std::vector<ModelNode> Model::get_ops() const {
     std::vector<ModelNode> nodes;
     for (std::size_t index = 0; index < graph_->nodes.size(); ++index) {
-        if (!is_variable(graph_->nodes[index])) nodes.push_back({graph_, index});
+        if (!is_variable(*graph_, graph_->nodes[index])) nodes.push_back({graph_, index});
     }
     return nodes;
 }
 
 ModelNode Model::get_node(const std::string& name) const {
-    const auto node =
-        std::ranges::find_if(graph_->nodes, [&](const Node& each) { return each.name == name && !is_variable(each); });
+    const auto node = std::ranges::find_if(
+        graph_->nodes, [&](const Node& each) { return each.name == name && !is_variable(*graph_, each); });
     if (node != graph_->nodes.end()) return {graph_, static_cast<std::size_t>(node - graph_->nodes.begin())};
     if (std::ranges::count(graph_->variables, name, &Variable::name) != 0)
         refuse("{}: '{}' is a variable and no node: name its ReadValue, or query the state", graph_->path, name);

@@ -8,8 +8,9 @@
 #include "base/elements.hpp"
 #include "base/stopwatch.hpp"
 #include "ops/attention/attention.hpp"
-#include "ops/norm/rows.hpp"
+#include "ops/norm/norm.hpp"
 #include "ops/shape/shapes.hpp"
+#include "ops/softmax/softmax.hpp"
 
 namespace keel::audit {
 namespace {

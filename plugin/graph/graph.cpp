@@ -8,8 +8,6 @@
 #include "base/elements.hpp"
 #include "base/errors.hpp"
 #include "base/limits.hpp"
-#include "graph/known_sizes.hpp"
-#include "ops/shape/shapes.hpp"
 
 namespace keel {
 namespace {
@@ -53,10 +51,13 @@ template <typename Lower>
 Values make_outputs(const Node& node, const Values& inputs, const Lower& lower) {
     const auto make = [&] {
         Values outputs;
-        for (Shape& shape : node.operation->output_shapes(inputs)) {
+        const bool has_bodies = !node.operation->bodies().empty();
+        while (has_bodies && outputs.size() < node.outputs.size())
+            outputs.push_back({node.operation->output_type(outputs.size(), inputs)});
+        for (Shape& shape : has_bodies ? std::vector<Shape>() : node.operation->output_shapes(inputs)) {
             element_count(shape);
             limits::check_shape(shape);
-            outputs.push_back({node.operation->type_of_output(outputs.size(), inputs), std::move(shape)});
+            outputs.push_back({node.operation->output_type(outputs.size(), inputs), std::move(shape)});
         }
         if (outputs.size() != node.outputs.size())
             refuse("it has {} outputs, and makes {}", node.outputs.size(), outputs.size());
@@ -68,6 +69,29 @@ Values make_outputs(const Node& node, const Values& inputs, const Lower& lower) 
         return outputs;
     };
     return in_context([&] { return describe(node); }, make);
+}
+
+constexpr std::int64_t longest_list = 16;
+
+bool is_short_list(const Value& value) {
+    return is_integer(value.type) && value.known_shape && value.rank() <= 1 && is_static(value.shape()) &&
+           element_count(value.shape()) <= longest_list;
+}
+
+/// Sets the known sizes of a new node's output, and its elements where all are known.
+void find_known_sizes(Graph& graph, const Node& node, Value& output) {
+    if (!is_short_list(output)) return;
+    if (!node.operation->reads_only_shapes()) {
+        if (node.is_constant || !node.operation->only_moves_data() ||
+            !std::ranges::all_of(node.inputs, [&](ValueId input) { return is_short_list(graph.values[input]); }))
+            return;
+        for (const ValueId input : node.inputs) {
+            if (graph.producer(input).is_constant) graph.fold(input);
+        }
+    }
+    const Shape& sizes = output.known_sizes = node.operation->known_sizes(gather_inputs(node, graph.values));
+    if (!sizes.empty() && is_static(sizes))
+        output.tensor = TensorRef::from_integers(output.type, output.shape(), sizes);
 }
 
 }  // namespace
@@ -135,13 +159,14 @@ NodeId Graph::add_constant(Node node, ElementType type, const Shape& shape, cons
 }
 
 NodeId Graph::add_inferred(Node node, std::size_t output_count) {
-    const Operation& operation = *node.operation;
     for (std::size_t i = 0; i < node.inputs.size(); ++i) {
-        if (operation.reads_on_host(i) && producer(node.inputs[i]).is_constant) fold(node.inputs[i]);
+        if (node.operation->reads_on_host(i) && producer(node.inputs[i]).is_constant) fold(node.inputs[i]);
     }
     const Values known = gather_inputs(node, values);
+    if (!node.operation->bodies().empty()) node.operation = node.operation->fitted_to(known, folding);
+    const Operation& operation = *node.operation;
     Values results;
-    for (std::size_t i = 0; i < output_count; ++i) results.push_back({operation.type_of_output(i, known)});
+    for (std::size_t i = 0; i < output_count; ++i) results.push_back({operation.output_type(i, known)});
     try {
         const std::vector<Shape> shapes = operation.output_shapes(known);
         if (shapes.size() != output_count) refuse("it has {} outputs, and makes {}", output_count, shapes.size());
@@ -151,9 +176,9 @@ NodeId Graph::add_inferred(Node node, std::size_t output_count) {
         for (Value& result : results) result.known_shape.reset();
     }
 
-    node.is_constant = !operation.writes_state() &&
+    node.is_constant = !operation.writes_state() && operation.bodies().empty() &&
                        std::ranges::all_of(node.inputs, [&](ValueId input) { return producer(input).is_constant; });
-    if (node.as<ShapeOf>() != nullptr && known[0].known_shape && is_static(known[0].shape())) {
+    if (operation.reads_only_shapes() && known[0].known_shape && is_static(known[0].shape())) {
         HostLowering host;
         operation.lower(host, known, results);
     } else if (results.size() == 1) {
@@ -168,14 +193,14 @@ NodeId Graph::add_inferred(Node node, std::size_t output_count) {
     return add(std::move(node), results);
 }
 
-Graph Graph::with_inputs(std::vector<GraphPort> ports) const {
+Graph Graph::with_inputs(std::vector<GraphPort> ports, const FoldingBudget& budget) const {
     Values given = values;
     for (const GraphPort& input : ports) given[input.value].known_shape = input.port.shape;
     Graph again = *this;
     again.nodes.clear();
     again.values.clear();
     again.producers.clear();
-    again.folding = FoldingBudget();
+    again.folding = budget;
     again.inputs = std::move(ports);
     for (const Node& node : nodes) {
         Node copy = node;
@@ -195,6 +220,24 @@ Graph Graph::with_inputs(std::vector<GraphPort> ports) const {
     }
     for (GraphPort& output : again.outputs) output.port.shape = again.values[output.value].known_shape;
     return again;
+}
+
+void Graph::edit_nodes(const std::function<void(Node&)>& edit) {
+    for (Node& node : nodes) {
+        edit(node);
+        if (!node.operation || node.operation->bodies().empty()) continue;
+        Bodies copies;
+        for (const auto& body : node.operation->bodies()) {
+            Graph copy = *body;
+            for (Node& inner : copy.nodes) {
+                inner.stated = combine(inner.stated, node.stated);
+                inner.uses_fallback = inner.uses_fallback || node.uses_fallback;
+            }
+            copy.edit_nodes(edit);
+            copies.push_back(std::make_shared<Graph>(std::move(copy)));
+        }
+        node.operation = node.operation->with_bodies(copies);
+    }
 }
 
 std::vector<NodeId> Graph::ancestors(ValueId value, const std::function<bool(NodeId)>& stops) const {

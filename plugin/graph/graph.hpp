@@ -18,7 +18,7 @@ using NodeId = std::size_t;
 
 struct Node {
     std::string name;
-    std::string type;                            ///< as the model spells it
+    std::string type;                            ///< as the model spells it, for messages and plan files
     std::shared_ptr<const Operation> operation;  ///< null for a parameter, a constant or a result
     std::vector<ValueId> inputs;
     std::vector<ValueId> outputs;
@@ -80,7 +80,10 @@ struct Graph {
     NodeId add_inferred(Node node, std::size_t output_count);
 
     /// The graph as it would have been read with these inputs. No pass may have run.
-    Graph with_inputs(std::vector<GraphPort> ports) const;
+    Graph with_inputs(std::vector<GraphPort> ports, const FoldingBudget& budget = FoldingBudget()) const;
+
+    /// Edits each node, and those of its bodies, which are copied and first take on its contract and `uses_fallback`.
+    void edit_nodes(const std::function<void(Node&)>& edit);
 
     /// Appends an input of the model.
     NodeId add_input(Node node, Port port);

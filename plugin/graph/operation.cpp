@@ -21,6 +21,12 @@ Shape Value::integers() const {
     return values;
 }
 
+Shape Value::sizes() const {
+    Shape list = has_data() ? positive_or_dynamic(tensor.integers()) : known_sizes;
+    list.resize(element_count(shape()), dynamic_dim);
+    return list;
+}
+
 std::int64_t Value::integer() const {
     const Shape values = integers();
     if (values.size() != 1) refuse("an input that must be one number has shape {}", shape_text(shape()));
@@ -62,6 +68,15 @@ CacheSpace Lowering::extend(const CacheAddition& /*addition*/) {
     fail("only a request has state");
 }
 
+Values Lowering::call(const Graph& /*body*/, const Values& /*inputs*/) {
+    fail("only a request runs a body");
+}
+
+TensorRef Lowering::to_host(const TensorRef& tensor) {
+    if (!tensor.is_on_host()) fail("only a request reads a tensor back");
+    return tensor;
+}
+
 void HostLowering::submit(KernelDesc op, const std::vector<TensorRef>& inputs, const TensorRef& output,
                           const std::shared_ptr<const Weights>& /*weights*/) {
     cpu::Pointers pointers{.output = output.writable()};
@@ -79,6 +94,11 @@ Shape normalise_axes(const Shape& axes, std::size_t rank) {
     std::set<std::int64_t> unique;
     for (const std::int64_t axis : axes) unique.insert(static_cast<std::int64_t>(normalise_axis(axis, rank)));
     return {unique.begin(), unique.end()};
+}
+
+Shape positive_or_dynamic(Shape sizes) {
+    std::ranges::replace_if(sizes, [](std::int64_t size) { return size <= 0; }, dynamic_dim);
+    return sizes;
 }
 
 Shape inverse_order(const Shape& order) {

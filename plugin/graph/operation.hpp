@@ -3,6 +3,7 @@
 
 #include <memory>
 #include <optional>
+#include <span>
 #include <vector>
 
 #include "backends/cpu/packing.hpp"
@@ -10,6 +11,12 @@
 #include "kernel_selector/op.hpp"
 
 namespace keel {
+
+struct Graph;
+class FoldingBudget;
+class Operation;
+using OperationPtr = std::shared_ptr<const Operation>;
+using Bodies = std::vector<std::shared_ptr<const Graph>>;
 
 /// Thrown by a shape rule that needs what only a request will tell.
 struct Undecided {};
@@ -33,6 +40,9 @@ struct Value {
 
     /// The only element.
     std::int64_t integer() const;
+
+    /// The elements of a short list as sizes: dynamic where one is unknown, or is not positive.
+    Shape sizes() const;
 };
 using Values = std::vector<Value>;
 
@@ -88,6 +98,12 @@ public:
     virtual void assign(std::size_t variable, const TensorRef& tensor);
     virtual CacheSpace extend(const CacheAddition& addition);
 
+    /// Runs a body of the node now. The outputs have their shapes, and stay on the device.
+    virtual Values call(const Graph& body, const Values& inputs);
+
+    /// The tensor where the host can read it, as it must a condition. It waits for the device.
+    virtual TensorRef to_host(const TensorRef& tensor);
+
 protected:
     virtual void submit(KernelDesc op, const std::vector<TensorRef>& inputs, const TensorRef& output,
                         const std::shared_ptr<const Weights>& weights) = 0;
@@ -103,16 +119,12 @@ protected:
                 const std::shared_ptr<const Weights>& weights) override;
 };
 
+/// A front end builds one from typed attributes, and checks the number and the types of its inputs.
 class Operation {
 public:
     virtual ~Operation() = default;
 
-    virtual ElementType output_type(const Values& inputs) const { return inputs[0].type; }
-
-    /// For an operation whose outputs differ in type.
-    virtual ElementType type_of_output(std::size_t /*output*/, const Values& inputs) const {
-        return output_type(inputs);
-    }
+    virtual ElementType output_type(std::size_t /*output*/, const Values& inputs) const { return inputs[0].type; }
 
     /// The constant operand that is packed onto the device, and is no input of the node.
     virtual const Weights* packed_weights() const { return nullptr; }
@@ -138,6 +150,23 @@ public:
 
     /// Whether its op descriptions take the node's promise. Otherwise they run in f32.
     virtual bool rounds_output() const { return !only_moves_data(); }
+
+    /// Whether it gives the same steps as `other` from the same inputs.
+    virtual bool lowers_like(const Operation& other) const { return this == &other; }
+
+    /// Whether it reads no element of its inputs, so that shape arithmetic on the host starts here.
+    virtual bool reads_only_shapes() const { return false; }
+
+    /// Value::known_sizes of its output, where that and the inputs it reads are short lists. Exporters join a shape
+    /// from constants and from the sizes of other tensors, and the parts that are known tell the size of a head.
+    virtual Shape known_sizes(const Values& /*inputs*/) const { return {}; }
+
+    /// The graphs that it runs through Lowering::call. With any, lower() also sets the shapes of the outputs.
+    virtual std::span<const std::shared_ptr<const Graph>> bodies() const { return {}; }
+    virtual OperationPtr with_bodies(const Bodies& /*bodies*/) const { return nullptr; }
+
+    /// Where it has bodies: the same operation, with their shapes worked out from those of these inputs.
+    virtual OperationPtr fitted_to(const Values& /*inputs*/, FoldingBudget& /*budget*/) const { return nullptr; }
 };
 
 /// An axis in [0, rank), from one that may count from the end.
@@ -148,6 +177,9 @@ Shape normalise_axes(const Shape& axes, std::size_t rank);
 
 /// The order that undoes a permutation.
 Shape inverse_order(const Shape& order);
+
+/// Each size that is not positive becomes dynamic.
+Shape positive_or_dynamic(Shape sizes);
 
 /// The size that two axes share. Either may be dynamic.
 std::optional<std::int64_t> common_size(std::int64_t first, std::int64_t second);

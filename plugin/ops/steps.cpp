@@ -43,20 +43,21 @@ TensorRef compute(Lowering& lowering, ScalarOp op, const TensorRef& first, const
     return compute(lowering, expression, {first, second});
 }
 
-TensorRef reduce_along(Lowering& lowering, Reduction reduction, const TensorRef& tensor, const Shape& axes) {
-    Shape order;
-    Shape kept;
-    Shape shape = tensor.view.sizes;
+AxesLast::AxesLast(const Shape& shape, const Shape& axes) {
     for (std::int64_t axis = 0; axis < std::ssize(shape); ++axis) {
-        if (std::ranges::count(axes, axis) != 0) {
-            shape[axis] = 1;
-        } else {
-            order.push_back(axis);
-            kept.push_back(shape[axis]);
-        }
+        if (std::ranges::count(axes, axis) != 0) continue;
+        order.push_back(axis);
+        kept.push_back(shape[axis]);
     }
+    order.insert(order.end(), axes.begin(), axes.end());
+}
+
+TensorRef reduce_along(Lowering& lowering, Reduction reduction, const TensorRef& tensor, const Shape& axes) {
+    const auto [order, kept] = AxesLast(tensor.view.sizes, axes);
+    Shape shape = tensor.view.sizes;
+    for (const std::int64_t axis : axes) shape[axis] = 1;
     TensorRef output = lowering.allocate(storage_type(tensor.view.type), shape);
-    lowering.emit({.params = ReduceParams{reduction}}, {tensor.viewed(tensor.view.permuted(joined({order, axes})))},
+    lowering.emit({.params = ReduceParams{reduction}}, {tensor.viewed(tensor.view.permuted(order))},
                   output.viewed(TensorView::dense(output.view.type, kept)));
     return output;
 }

@@ -17,6 +17,13 @@ TensorRef compute(Lowering& lowering, Expression expression, std::vector<TensorR
 /// `op` on two tensors, in the type of the first.
 TensorRef compute(Lowering& lowering, ScalarOp op, const TensorRef& first, const TensorRef& second);
 
+/// The order that puts `axes` last, and the sizes of the others.
+struct AxesLast {
+    AxesLast(const Shape& shape, const Shape& axes);
+    Shape order;
+    Shape kept;
+};
+
 /// The axes stay, with size 1.
 TensorRef reduce_along(Lowering& lowering, Reduction reduction, const TensorRef& tensor, const Shape& axes);
 

@@ -8,17 +8,8 @@
 namespace keel {
 namespace {
 
-// These keep every product of a size and an attribute inside 64 bits.
-constexpr std::int64_t largest_attribute = std::int64_t{1} << 20;
+// This keeps every product of a size and an attribute inside 64 bits.
 constexpr std::int64_t largest_size = std::int64_t{1} << 40;
-
-AutoPad read_auto_pad(const Layer& layer) {
-    const std::string text = layer.choice("auto_pad", {"explicit", "notset", "valid", "same_upper", "same_lower"});
-    return text == "valid"        ? AutoPad::valid
-           : text == "same_upper" ? AutoPad::same_upper
-           : text == "same_lower" ? AutoPad::same_lower
-                                  : AutoPad::none;
-}
 
 Shape channels_last_order(std::size_t rank) {
     Shape order(rank);
@@ -28,34 +19,6 @@ Shape channels_last_order(std::size_t rank) {
 }
 
 }  // namespace
-
-Shape per_axis(const Layer& layer, const std::string& name, std::size_t rank, std::int64_t least,
-               std::optional<std::int64_t> otherwise) {
-    Shape values = layer.integers(name);
-    if (values.empty() && otherwise) values.assign(rank, *otherwise);
-    if (values.size() != rank)
-        refuse("attribute {} has {} values, and the window has {} axes", name, values.size(), rank);
-    for (const std::int64_t value : values) {
-        if (value < least || value > largest_attribute)
-            refuse("attribute {} holds {}, which is not from {} to {}", name, value, least, largest_attribute);
-    }
-    return values;
-}
-
-WindowAttributes::WindowAttributes(const Layer& layer) : auto_pad_(read_auto_pad(layer)) {
-    const std::size_t rank = layer.integers("strides").size();
-    if (rank == 0 || rank > image_axes) refuse("attribute strides has {} values, and Keel takes 1 to 3", rank);
-    const Shape strides = per_axis(layer, "strides", rank, 1, std::nullopt);
-    const Shape dilations = per_axis(layer, "dilations", rank, 1, 1);
-    const auto pads = [&](const std::string& name) {
-        if (auto_pad_ == AutoPad::none) return per_axis(layer, name, rank, -largest_attribute, 0);
-        layer.ignore(name);
-        return Shape(rank);
-    };
-    const Shape begins = pads("pads_begin");
-    const Shape ends = pads("pads_end");
-    for (std::size_t i = 0; i < rank; ++i) axes_.push_back({1, strides[i], dilations[i], begins[i], ends[i]});
-}
 
 void WindowAttributes::require_image(const Shape& shape) const {
     if (shape.size() != rank() + 2)

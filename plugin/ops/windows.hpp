@@ -1,7 +1,7 @@
 // What convolutions and poolings share: the attributes of a window, and images with their channels last.
 #pragma once
 
-#include "frontends/openvino/layer.hpp"
+#include "graph/operation.hpp"
 
 namespace keel {
 
@@ -10,14 +10,18 @@ enum class Rounding { floor, ceil, ceil_torch };
 
 class WindowAttributes {
 public:
-    explicit WindowAttributes(const Layer& layer);
+    /// A front end keeps each stride, dilation and pad within this, so that its product with a size fits 64 bits.
+    static constexpr std::int64_t largest_attribute = std::int64_t{1} << 20;
+
+    /// `axes` has the strides, the dilations and the stated pads.
+    WindowAttributes(AutoPad auto_pad, std::vector<WindowAxis> axes) : auto_pad_(auto_pad), axes_(std::move(axes)) {}
 
     std::size_t rank() const { return axes_.size(); }
 
     /// Refuses a shape that is not [B, C] and then the window's axes.
     void require_image(const Shape& shape) const;
 
-    /// One axis with the pads that the layer states, or none where it has `auto_pad`.
+    /// One axis with the pads that the model states, or none where it has `auto_pad`.
     WindowAxis stated(std::size_t axis, std::int64_t taps) const;
 
     /// With the pads that an input of this size gets.
@@ -35,10 +39,6 @@ private:
     AutoPad auto_pad_;
     std::vector<WindowAxis> axes_;
 };
-
-/// A list with one value for each of `rank` axes, none below `least`. One that is missing repeats `otherwise`.
-Shape per_axis(const Layer& layer, const std::string& name, std::size_t rank, std::int64_t least,
-               std::optional<std::int64_t> otherwise);
 
 /// [B, C, ...] as [B, D, H, W, C].
 TensorView as_image(const TensorView& view);

@@ -6,7 +6,8 @@
 
 #include "keel/error.hpp"
 #include "ops/matmul/matmul.hpp"
-#include "ops/norm/rows.hpp"
+#include "ops/rope/rope.hpp"
+#include "ops/softmax/softmax.hpp"
 #include "ops/view/views.hpp"
 #include "passes/passes.hpp"
 #include "passes/patterns.hpp"

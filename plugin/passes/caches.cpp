@@ -3,7 +3,9 @@
 
 #include "ops/attention/attention.hpp"
 #include "ops/concat/concat.hpp"
-#include "ops/gather/movement.hpp"
+#include "ops/gather/gather.hpp"
+#include "ops/pad/pad.hpp"
+#include "ops/rope/rope.hpp"
 #include "ops/state/state.hpp"
 #include "passes/passes.hpp"
 #include "passes/patterns.hpp"
@@ -96,7 +98,7 @@ private:
     std::optional<std::size_t> find_mask_input(const Node& attention) const {
         const auto stops = [&](NodeId id) {
             return graph_.nodes[id].as<ShapeOf>() != nullptr || graph_.nodes[id].as<Concat>() != nullptr ||
-                   graph_.nodes[id].type == "Pad" ||
+                   graph_.nodes[id].as<Pad>() != nullptr ||
                    (graph_.nodes[id].operation && graph_.nodes[id].operation->sums_products());
         };
         for (std::size_t index = 0; index < graph_.inputs.size(); ++index) {

@@ -3,7 +3,7 @@
 #include <cmath>
 
 #include "base/elements.hpp"
-#include "ops/gather/movement.hpp"
+#include "ops/gather/gather.hpp"
 #include "ops/view/views.hpp"
 #include "passes/patterns.hpp"
 

@@ -2,7 +2,7 @@
 #include <utility>
 
 #include "ops/matmul/matmul.hpp"
-#include "ops/norm/rows.hpp"
+#include "ops/norm/norm.hpp"
 #include "ops/view/views.hpp"
 #include "passes/passes.hpp"
 #include "passes/patterns.hpp"

@@ -1,7 +1,8 @@
 // x / sqrt(mean(x * x) + epsilon) along the last axis, where x may be y - mean(y), in the spellings that exporters use.
 #include <algorithm>
 
-#include "ops/norm/rows.hpp"
+#include "ops/norm/norm.hpp"
+#include "ops/reduce/reduce.hpp"
 #include "passes/passes.hpp"
 #include "passes/patterns.hpp"
 

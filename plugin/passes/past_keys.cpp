@@ -3,7 +3,7 @@
 
 #include "ops/attention/attention.hpp"
 #include "ops/concat/concat.hpp"
-#include "ops/gather/movement.hpp"
+#include "ops/gather/gather.hpp"
 #include "ops/state/state.hpp"
 #include "ops/view/views.hpp"
 #include "passes/passes.hpp"

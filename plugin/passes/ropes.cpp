@@ -1,7 +1,7 @@
 // x * cos + turned(x) * sin, where `turned` is made of slices of x.
 #include "keel/error.hpp"
-#include "ops/attention/attention.hpp"
 #include "ops/concat/concat.hpp"
+#include "ops/rope/rope.hpp"
 #include "ops/steps.hpp"
 #include "ops/view/views.hpp"
 #include "passes/passes.hpp"

@@ -1,5 +1,5 @@
 // softmax(x * scale + mask), as one node.
-#include "ops/norm/rows.hpp"
+#include "ops/softmax/softmax.hpp"
 #include "passes/passes.hpp"
 #include "passes/patterns.hpp"
 

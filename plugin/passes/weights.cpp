@@ -3,7 +3,7 @@
 
 #include "base/errors.hpp"
 #include "ops/experts/grouped_matmul.hpp"
-#include "ops/gather/movement.hpp"
+#include "ops/gather/gather.hpp"
 #include "ops/matmul/matmul.hpp"
 #include "ops/steps.hpp"
 #include "passes/decompression.hpp"

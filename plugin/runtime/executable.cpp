@@ -21,13 +21,13 @@ constexpr std::size_t bytes_between_releases = std::size_t{16} << 20;
 constexpr std::size_t least_bytes_shared = std::size_t{64} << 10;
 
 void mark_fallback_nodes(Graph& graph, const std::vector<std::string>& names) {
-    for (const std::string& name : names) {
-        bool found = false;
-        for (Node& node : graph.nodes) {
-            if (is_named_by(node, name)) found = node.uses_fallback = true;
-        }
-        if (!found) refuse("KEEL_FALLBACK names '{}', and the model has no such node or type", name);
-    }
+    std::vector<std::string> unmatched = names;
+    graph.edit_nodes([&](Node& node) {
+        const auto names_it = [&](const std::string& name) { return is_named_by(node, name); };
+        node.uses_fallback = node.uses_fallback || std::ranges::any_of(names, names_it);
+        std::erase_if(unmatched, names_it);
+    });
+    if (!unmatched.empty()) refuse("KEEL_FALLBACK names '{}', and the model has no such node or type", unmatched[0]);
 }
 
 Graph prepared(Graph graph, Settings settings, const Backend& backend) {

@@ -6,6 +6,7 @@
 #include "kernel_selector/arithmetic.hpp"
 #include "ops/attention/attention.hpp"
 #include "ops/elementwise/elementwise.hpp"
+#include "ops/rope/rope.hpp"
 #include "ops/shape/shapes.hpp"
 #include "ops/state/state.hpp"
 

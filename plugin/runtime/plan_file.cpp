@@ -72,14 +72,13 @@ void write_plan_file(const os::Path& path, const Plan& plan) {
 }
 
 void apply_plan(Graph& graph, const Plan& plan) {
-    std::multimap<std::string_view, Node*> by_name;
-    for (Node& node : graph.nodes) by_name.emplace(node.name, &node);
-    for (const auto& [name, contract] : plan) {
-        const auto [first, last] = by_name.equal_range(name);
-        if (first == last) refuse("node '{}': the model has no node of this name", name);
-        for (auto named = first; named != last; ++named)
-            named->second->stated = combine(named->second->stated, contract);
-    }
+    Plan unmatched = plan;
+    graph.edit_nodes([&](Node& node) {
+        if (const auto entry = plan.find(node.name); entry != plan.end())
+            node.stated = combine(node.stated, entry->second);
+        unmatched.erase(node.name);
+    });
+    if (!unmatched.empty()) refuse("node '{}': the model has no node of this name", unmatched.begin()->first);
 }
 
 void apply_plan_file(Graph& graph, const os::Path& path) {

@@ -90,6 +90,14 @@ def test_a_version_that_keel_does_not_know_is_refused(core, tmp_path, opset):
     assert f"Keel has no Relu of opset{opset} (node 'it')" in refusal(core, relu(tmp_path, opset=opset)[0].save())
 
 
+@pytest.mark.parametrize("shape", ["2,1", "2,?", "..."])
+def test_a_layer_that_does_not_broadcast_refuses_unequal_shapes(core, tmp_path, shape):
+    ir = Ir(tmp_path)
+    path = ir.save(ir.op("Add", ir.parameter("x", "2,3"), ir.parameter("y", shape), name="sum", auto_broadcast="none"))
+    with pytest.raises(RuntimeError, match=r"'sum'.*does not broadcast, and shapes \[2, ?3\] and \[2, ?1\] differ"):
+        core.compile_model(path, "cpu")([np.ones((2, 3), np.float32), np.ones((2, 1), np.float32)])
+
+
 def test_every_unknown_op_is_named_with_the_route_that_runs_the_model(core, tmp_path):
     ir = Ir(tmp_path)
     x = ir.op("LRN", ir.op("LRN", ir.parameter("x", "2"), name="first"))

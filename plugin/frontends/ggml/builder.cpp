@@ -140,7 +140,7 @@ ValueId Builder::add(std::shared_ptr<const Operation> operation, std::vector<Val
               .origins = {node_->name}};
     device_.configuration.apply(node);
     const Values known = gather_inputs(node, graph_.values);
-    const Value result{node.operation->output_type(known), node.operation->output_shapes(known)[0]};
+    const Value result{node.operation->output_type(0, known), node.operation->output_shapes(known)[0]};
     const ValueId value = graph_.values.size();
     for (const ValueId input : node.inputs) {
         if (owners_.contains(input)) roots_.at(owners_.at(input)).readers.push_back(value);

@@ -4,7 +4,7 @@
 
 #include "base/elements.hpp"
 #include "frontends/ggml/rules.hpp"
-#include "ops/attention/attention.hpp"
+#include "ops/rope/rope.hpp"
 #include "ops/steps.hpp"
 
 namespace keel::ggml {

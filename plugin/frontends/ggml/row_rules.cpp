@@ -1,6 +1,6 @@
 // Norms, sums and rankings along a row.
 #include "frontends/ggml/rules.hpp"
-#include "ops/norm/rows.hpp"
+#include "ops/norm/norm.hpp"
 #include "ops/steps.hpp"
 
 namespace keel::ggml {

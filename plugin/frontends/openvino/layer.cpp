@@ -7,7 +7,7 @@
 #include "base/elements.hpp"
 #include "base/errors.hpp"
 #include "base/text.hpp"
-#include "ops/wide_types.hpp"
+#include "ops/opaque.hpp"
 
 namespace keel {
 namespace {
@@ -48,6 +48,26 @@ const LayerRule* find_rule(const std::string& type) {
     static const LayerRules rules = all_rules();
     const auto found = rules.find(lower_case(type));
     return found == rules.end() ? nullptr : &found->second;
+}
+
+void check_inputs(const Layer& layer, Signature signature) {
+    const std::size_t count = layer.input_types.size();
+    const auto least = static_cast<std::size_t>(std::ranges::find(signature, Takes::optionally) - signature.begin());
+    std::erase(signature, Takes::optionally);
+    if (signature.back() == Takes::more) {
+        signature.pop_back();
+        signature.resize(count, signature.back());
+    }
+    if (count < least) refuse("it has {} inputs, and needs {}", count, least);
+    if (count > signature.size()) refuse("it has {} inputs, and takes at most {}", count, signature.size());
+    for (std::size_t input = 0; input < count; ++input) {
+        const ElementType type = layer.input_types[input];
+        if (signature[input] == Takes::floats) layer.require_float(input);
+        if (signature[input] == Takes::integers) layer.require_integer(input);
+        if (signature[input] == Takes::alike) layer.require_same_type(0, input);
+        if (signature[input] == Takes::numbers && type == ElementType::boolean)
+            refuse("it takes numbers, not booleans");
+    }
 }
 
 }  // namespace
@@ -105,6 +125,13 @@ ElementType Layer::element_type(const std::string& name, std::optional<ElementTy
     return parse_attribute(*this, name, otherwise, "an element type that Keel has", parse_either_spelling);
 }
 
+ElementType Layer::index_type(const std::string& name, ElementType otherwise) const {
+    const ElementType given = element_type(name, otherwise);
+    if (given != ElementType::i32 && given != ElementType::i64)
+        refuse("attribute {} is {}, and Keel takes i32 or i64", name, to_string(given));
+    return given;
+}
+
 void Layer::require_float(std::size_t input) const {
     if (!is_float(input_types[input]))
         refuse("input {} must hold floats, not {}", input, to_string(input_types[input]));
@@ -116,24 +143,15 @@ void Layer::require_integer(std::size_t input) const {
     }
 }
 
-void Layer::require_same_types(std::size_t first_input) const {
-    for (std::size_t i = first_input; i < input_types.size(); ++i) {
-        if (input_types[i] != input_types[first_input]) {
-            refuse("its inputs have different types, {} and {}", to_string(input_types[first_input]),
-                   to_string(input_types[i]));
-        }
-    }
+void Layer::require_same_type(std::size_t first, std::size_t second) const {
+    if (input_types[first] != input_types[second])
+        refuse("its inputs have different types, {} and {}", to_string(input_types[first]),
+               to_string(input_types[second]));
 }
 
 LayerRules layer_rules() {
     LayerRules spelled;
-    for (const auto add : {add_elementwise_rules,   add_matmul_rules,        add_row_rules,      add_shape_rules,
-                           add_view_rules,          add_slice_rules,         add_movement_rules, add_attention_rules,
-                           add_convolution_rules,   add_pooling_rules,       add_resample_rules, add_ranking_rules,
-                           add_scan_rules,          add_scatter_rules,       add_padding_rules,  add_formula_rules,
-                           add_normalisation_rules, add_rearrangement_rules, add_indexing_rules, add_einsum_rules}) {
-        add(spelled);
-    }
+    for (const auto add : {add_elementwise_rules, add_image_rules, add_movement_rules, add_summing_rules}) add(spelled);
     return spelled;
 }
 
@@ -160,11 +178,10 @@ OperationPtr make_operation(const Layer& layer) {
     const auto unknown = unknown_op(layer.type, fmt::format("{}{}", opset_prefix, layer.opset));
     const LayerRule* found = find_rule(layer.type);
     if (unknown || found == nullptr) refuse("unknown op: Keel has no {}", unknown.value_or(layer.type));
-    const LayerRule& rule = *found;
-    const std::size_t count = layer.input_types.size();
-    if (count < rule.least_inputs) refuse("it has {} inputs, and needs {}", count, rule.least_inputs);
-    if (count > rule.most_inputs) refuse("it has {} inputs, and takes at most {}", count, rule.most_inputs);
-    OperationPtr operation = kept_wide(layer, rule.make(layer));
+    check_inputs(layer, found->inputs);
+    OperationPtr operation = kept_wide(found->make(layer), layer.input_types);
+    if (layer.read_attributes.contains("auto_broadcast") && layer.text("auto_broadcast") != "numpy")
+        operation = without_broadcast(operation);
     layer.refuse_unread_attributes();
     return operation;
 }

@@ -1,6 +1,7 @@
 // A layer as a model describes it, and the table that turns one into an operation.
 #pragma once
 
+#include <algorithm>
 #include <functional>
 #include <map>
 #include <memory>
@@ -31,53 +32,51 @@ struct Layer {
     std::string text(const std::string& name, const std::optional<std::string>& otherwise = std::nullopt) const;
     std::string choice(const std::string& name,
                        const std::vector<std::string>& choices) const;  ///< the first is the default
+    /// The enumerator at the place of the choice.
+    template <typename Enum>
+    Enum enumerator(const std::string& name, const std::vector<std::string>& choices) const {
+        return static_cast<Enum>(std::ranges::find(choices, choice(name, choices)) - choices.begin());
+    }
+
     std::int64_t integer(const std::string& name, std::optional<std::int64_t> otherwise = std::nullopt) const;
     Shape integers(const std::string& name) const;  ///< empty by default
     double real(const std::string& name) const;
     bool flag(const std::string& name, bool otherwise) const;
     ElementType element_type(const std::string& name, std::optional<ElementType> otherwise = std::nullopt) const;
+    ElementType index_type(const std::string& name, ElementType otherwise) const;  ///< i32 or i64
 
     void require_float(std::size_t input) const;
     void require_integer(std::size_t input) const;
-    void require_same_types(std::size_t first_input = 0) const;
+    void require_same_type(std::size_t first, std::size_t second) const;
 };
 
-using OperationPtr = std::shared_ptr<const Operation>;
+/// What an input must hold. `alike` is the type of input 0, and `numbers` is any type but boolean.
+/// The inputs after `optionally` may be left out, and `more` repeats the one before it any number of times.
+enum class Takes { any, floats, integers, numbers, alike, optionally, more };
+using Signature = std::vector<Takes>;
 
 struct LayerRule {
-    std::size_t least_inputs = 1;
-    std::size_t most_inputs = 1;
+    Signature inputs;
     std::function<OperationPtr(const Layer&)> make;
     int oldest_opset = 1;
 };
 using LayerRules = std::map<std::string, LayerRule>;
 
-/// The rule for an operation whose constructor takes the layer.
+template <typename Kind, typename... Attributes>
+OperationPtr make(Attributes... attributes) {
+    return std::make_shared<Kind>(std::move(attributes)...);
+}
+
+/// For a layer that has no attribute.
 template <typename Kind>
-LayerRule rule_for(std::size_t least_inputs, std::size_t most_inputs) {
-    return {least_inputs, most_inputs, [](const Layer& layer) { return std::make_shared<Kind>(layer); }};
+OperationPtr plain(const Layer& /*layer*/) {
+    return make<Kind>();
 }
 
 void add_elementwise_rules(LayerRules& rules);
-void add_matmul_rules(LayerRules& rules);
-void add_row_rules(LayerRules& rules);
-void add_shape_rules(LayerRules& rules);
-void add_view_rules(LayerRules& rules);
-void add_slice_rules(LayerRules& rules);
+void add_image_rules(LayerRules& rules);
 void add_movement_rules(LayerRules& rules);
-void add_attention_rules(LayerRules& rules);
-void add_convolution_rules(LayerRules& rules);
-void add_pooling_rules(LayerRules& rules);
-void add_resample_rules(LayerRules& rules);
-void add_ranking_rules(LayerRules& rules);
-void add_scan_rules(LayerRules& rules);
-void add_scatter_rules(LayerRules& rules);
-void add_padding_rules(LayerRules& rules);
-void add_formula_rules(LayerRules& rules);
-void add_normalisation_rules(LayerRules& rules);
-void add_rearrangement_rules(LayerRules& rules);
-void add_indexing_rules(LayerRules& rules);
-void add_einsum_rules(LayerRules& rules);
+void add_summing_rules(LayerRules& rules);
 
 /// By the type's name as OpenVINO spells it.
 LayerRules layer_rules();

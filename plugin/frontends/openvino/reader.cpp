@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <set>
+#include <tuple>
 #include <utility>
 
 #include "base/elements.hpp"
@@ -171,7 +172,11 @@ private:
         if (xml.type == "ReadValue" || xml.type == "Assign") return add_state(std::move(node), xml, layer);
         layer.opset = opset_of(xml.version());
         layer.output_count = xml.outputs.size();
-        node.operation = make_operation(layer);
+        OperationPtr& shared =
+            operations_[{layer.type, layer.opset, layer.attributes, layer.input_types, layer.output_count}];
+        if (!shared) shared = make_operation(layer);
+        for (const auto& attribute : layer.attributes) layer.ignore(attribute.first);
+        node.operation = shared;
         if (xml.outputs.empty()) refuse("it has no output");
         return graph_.add_inferred(std::move(node), xml.outputs.size());
     }
@@ -267,6 +272,11 @@ private:
     bool is_version_10_;  ///< it has no marks, and knows its inputs and outputs by the names of layers
     std::map<std::string, std::size_t> variables_;
     std::set<std::size_t> assigned_;
+
+    /// Equal layers share one operation, which tells the executor that they lower alike.
+    std::map<std::tuple<std::string, int, decltype(Layer::attributes), std::vector<ElementType>, std::size_t>,
+             OperationPtr>
+        operations_;
     Graph graph_;
 };
 

@@ -14,7 +14,7 @@ install(TARGETS keel_openvino EXPORT keel LIBRARY DESTINATION lib)
 add_library(keel_openvino_ops MODULE
   body.cpp constants.cpp definition.cpp engine.cpp layers.cpp loading.cpp offload.cpp op.cpp partition.cpp record.cpp
   translator.cpp)
-target_link_libraries(keel_openvino_ops PRIVATE keel_runtime openvino::runtime)
+target_link_libraries(keel_openvino_ops PRIVATE keel_runtime keel_openvino_frontend openvino::runtime)
 keel_configure(keel_openvino_ops)
 keel_export(keel_openvino_ops "keel_add_extensions; keel_offload_regions;")
 add_dependencies(keel_openvino_ops keel-probe)

@@ -13,7 +13,7 @@ class Alias : public Operation {
 public:
     explicit Alias(TensorView view) : view_(std::move(view)) {}
 
-    ElementType output_type(const Values& /*inputs*/) const override { return view_.type; }
+    ElementType output_type(std::size_t /*output*/, const Values& /*inputs*/) const override { return view_.type; }
     std::vector<Shape> output_shapes(const Values& /*inputs*/) const override { return {view_.sizes}; }
     void lower(Lowering& lowering, const Values& inputs, Values& outputs) const override;
     bool only_moves_data() const override { return true; }
@@ -47,7 +47,7 @@ public:
 
     Recipe(ElementType type, Shape shape, Make make) : type_(type), shape_(std::move(shape)), make_(std::move(make)) {}
 
-    ElementType output_type(const Values& /*inputs*/) const override { return type_; }
+    ElementType output_type(std::size_t /*output*/, const Values& /*inputs*/) const override { return type_; }
     std::vector<Shape> output_shapes(const Values& /*inputs*/) const override { return {shape_}; }
     void lower(Lowering& lowering, const Values& inputs, Values& outputs) const override;
 

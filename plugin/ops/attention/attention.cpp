@@ -25,29 +25,6 @@ TensorRef as_heads(Lowering& lowering, const TensorRef& tensor, Shape shape) {
 
 }  // namespace
 
-std::vector<Shape> Rope::output_shapes(const Values& inputs) const {
-    return {broadcast_shapes(inputs[0].shape(), broadcast_shapes(inputs[1].shape(), inputs[2].shape()))};
-}
-
-void Rope::lower(Lowering& lowering, const Values& inputs, Values& outputs) const {
-    std::vector<TensorRef> tensors;
-    for (const Value& input : inputs)
-        tensors.push_back(input.tensor.viewed(input.tensor.view.broadcast_to(outputs[0].shape())));
-    const TensorRef& output = outputs[0].tensor = lowering.allocate_for(outputs[0]);
-    lowering.emit({.params = RopeParams{.pairing = pairing}}, tensors, output.viewed(output.view.with_new_axis(0)));
-}
-
-Attention::Attention(const Layer& layer) : params{.is_causal = layer.flag("causal", false)} {
-    roles.insert(roles.end(), {params.is_causal ? Role::ignored : Role::mask, Role::scale, Role::sinks});
-    roles.resize(layer.input_types.size());
-    for (std::size_t input = 0; input < roles.size(); ++input) {
-        const bool is_mask = roles[input] == Role::mask || roles[input] == Role::ignored;
-        if (!is_mask || layer.input_types[input] != ElementType::boolean) layer.require_float(input);
-        if (roles[input] == Role::mask) mask = Expression::identity(layer.input_types[input]);
-    }
-    scales_by_head_size = std::ranges::count(roles, Role::scale) == 0;
-}
-
 const Value* Attention::find(Role role, const Values& inputs) const {
     const auto place = std::ranges::find(roles, role);
     const Value* value = place == roles.end() ? nullptr : &inputs[place - roles.begin()];
@@ -178,10 +155,6 @@ void Attention::lower(Lowering& lowering, const Values& inputs, Values& outputs)
     }
     outputs[0].tensor = lowering.allocate_for(outputs[0], shape.size() <= 4 ? output_order : Shape{});
     lowering.emit(std::move(op), tensors, as_heads(lowering, outputs[0].tensor, shape));
-}
-
-void add_attention_rules(LayerRules& rules) {
-    rules["ScaledDotProductAttention"] = rule_for<Attention>(3, 6);
 }
 
 }  // namespace keel

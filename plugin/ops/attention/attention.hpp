@@ -2,20 +2,9 @@
 
 #include <array>
 
-#include "frontends/openvino/layer.hpp"
+#include "graph/operation.hpp"
 
 namespace keel {
-
-/// x * cos + turned(x) * sin along the last axis. The inputs are x, cos and sin.
-class Rope : public Operation {
-public:
-    explicit Rope(Pairing pairs) : pairing(pairs) {}
-
-    std::vector<Shape> output_shapes(const Values& inputs) const override;
-    void lower(Lowering& lowering, const Values& inputs, Values& outputs) const override;
-
-    Pairing pairing;
-};
 
 /// The first inputs are Q [..., T, D], K [..., L, D] and V [..., L, Dv].
 class Attention : public Operation {
@@ -40,9 +29,6 @@ public:
         value_merge,
         ignored
     };
-
-    Attention() = default;
-    explicit Attention(const Layer& layer);
 
     std::vector<Shape> output_shapes(const Values& inputs) const override;
     void lower(Lowering& lowering, const Values& inputs, Values& outputs) const override;

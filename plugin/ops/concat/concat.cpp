@@ -1,5 +1,7 @@
 #include "ops/concat/concat.hpp"
 
+#include <algorithm>
+
 #include "base/errors.hpp"
 #include "base/limits.hpp"
 
@@ -35,6 +37,12 @@ void Concat::lower(Lowering& lowering, const Values& inputs, Values& outputs) co
         lowering.copy(input.tensor, output.viewed(output.view.sliced(axis, start, input.shape()[axis])));
         start += input.shape()[axis];
     }
+}
+
+Shape Concat::known_sizes(const Values& inputs) const {
+    Shape sizes;
+    for (const Value& part : inputs) std::ranges::copy(part.sizes(), std::back_inserter(sizes));
+    return sizes;
 }
 
 }  // namespace keel

@@ -1,17 +1,17 @@
 #pragma once
 
-#include "frontends/openvino/layer.hpp"
+#include "graph/operation.hpp"
 
 namespace keel {
 
 class Concat : public Operation {
 public:
     explicit Concat(std::int64_t axis) : axis_(axis) {}
-    explicit Concat(const Layer& layer) : axis_(layer.integer("axis")) { layer.require_same_types(); }
 
     bool only_moves_data() const override { return true; }
     std::vector<Shape> output_shapes(const Values& inputs) const override;
     void lower(Lowering& lowering, const Values& inputs, Values& outputs) const override;
+    Shape known_sizes(const Values& inputs) const override;
 
     /// The innermost axis is 0.
     bool joins_on(std::int64_t inner_axis, std::size_t rank) const {

@@ -11,28 +11,14 @@ std::int64_t times(std::int64_t first, std::int64_t second) {
 
 }  // namespace
 
-Convolution::Convolution(const Layer& layer, bool is_grouped, bool is_transposed)
-    : window_(layer),
-      is_grouped_(is_grouped),
-      is_transposed_(is_transposed),
-      has_output_sizes_(layer.input_types.size() > 2),
-      output_padding_(per_axis(layer, "output_padding", window_.rank(), 0, 0)) {
-    layer.require_float(0);
-    layer.require_float(1);
-    layer.require_integer(2);
-    // Old converters write zeros here on every convolution.
-    if (!is_transposed && output_padding_ != Shape(window_.rank()))
-        refuse("Keel does not act on its attribute output_padding, which only a transposed convolution has");
-}
-
 TensorView Convolution::by_column(const TensorView& filters) const {
-    return (is_grouped_ ? filters : filters.with_new_axis(0)).with_axis_last(is_transposed_ ? 1 : 2);
+    return (form_.is_grouped ? filters : filters.with_new_axis(0)).with_axis_last(form_.is_transposed ? 1 : 2);
 }
 
 void Convolution::add_transposed_axis(Geometry& geometry, std::size_t axis, std::int64_t taps,
                                       const Values& inputs) const {
     std::int64_t& output_size = geometry.shape.emplace_back(dynamic_dim);
-    if (has_output_sizes_) {
+    if (form_.has_output_sizes) {
         if (!inputs[sizes_input()].has_data()) return;
         const Shape sizes = inputs[sizes_input()].integers();
         if (sizes.size() != window_.rank() || sizes[axis] < 0)
@@ -43,8 +29,8 @@ void Convolution::add_transposed_axis(Geometry& geometry, std::size_t axis, std:
     const std::int64_t size = inputs[0].shape()[axis + 2];
     if (size == dynamic_dim || taps == dynamic_dim) return;
     WindowAxis& window = geometry.window.axes[image_axes - window_.rank() + axis] = window_.stated(axis, taps);
-    const std::int64_t whole = (size - 1) * window.stride + window.span() + output_padding_[axis];
-    if (!has_output_sizes_) {
+    const std::int64_t whole = (size - 1) * window.stride + window.span() + form_.output_padding[axis];
+    if (!form_.has_output_sizes) {
         output_size = whole - window.pad_begin - window.pad_end;
         if (output_size < 0) refuse("the pads of axis {} are more than its {} outputs", axis + 2, whole);
     } else if (window_.pads_itself()) {
@@ -64,10 +50,11 @@ Convolution::Geometry Convolution::geometry(const Values& inputs) const {
     if (const std::int64_t channels = times(filters[0], filters.back()); !common_size(image[1], channels))
         refuse("the input has {} channels, and filters {} take {}", image[1], shape_text(given), channels);
 
-    Geometry result{{.groups = filters[0], .is_transposed = is_transposed_}, {image[0], times(filters[0], filters[1])}};
+    Geometry result{{.groups = filters[0], .is_transposed = form_.is_transposed},
+                    {image[0], times(filters[0], filters[1])}};
     for (std::size_t axis = 0; axis < window_.rank(); ++axis) {
         const std::int64_t taps = filters[axis + 2];
-        if (is_transposed_) {
+        if (form_.is_transposed) {
             add_transposed_axis(result, axis, taps, inputs);
         } else if (result.shape.emplace_back(window_.output_size(axis, taps, image[axis + 2])) != dynamic_dim) {
             result.window.axes[image_axes - window_.rank() + axis] = window_.over(axis, taps, image[axis + 2]);
@@ -115,18 +102,6 @@ void Convolution::apply_epilogue(Lowering& lowering, const TensorRef& result, co
     for (TensorRef& operand : operands) operand.view = operand.view.with_axis_last(1);
     output.tensor = allocate_channels_last(lowering, ElementType::f32, output.shape());
     lowering.emit({.expression = tail}, operands, output.tensor.viewed(output.tensor.view.with_axis_last(1)));
-}
-
-void add_convolution_rules(LayerRules& rules) {
-    for (const bool is_grouped : {false, true}) {
-        for (const bool is_transposed : {false, true}) {
-            const std::string name =
-                fmt::format("{}Convolution{}", is_grouped ? "Group" : "", is_transposed ? "BackpropData" : "");
-            rules[name] = {2, is_transposed ? 3U : 2U, [=](const Layer& layer) {
-                               return std::make_shared<Convolution>(layer, is_grouped, is_transposed);
-                           }};
-        }
-    }
 }
 
 }  // namespace keel

@@ -5,16 +5,23 @@
 
 namespace keel {
 
+struct ConvolutionForm {
+    bool is_grouped = false;  ///< the filters start with an axis of groups
+    bool is_transposed = false;
+    bool has_output_sizes = false;  ///< as the input after the filters
+    Shape output_padding;           ///< for each axis of a transposed window
+};
+
 /// Plain, grouped and transposed. With `weights`, the filters are no input of the node.
 class Convolution : public Fusable {
 public:
-    Convolution(const Layer& layer, bool is_grouped, bool is_transposed);
+    Convolution(WindowAttributes window, ConvolutionForm form) : window_(std::move(window)), form_(std::move(form)) {}
 
     std::shared_ptr<Fusable> clone() const override { return std::make_shared<Convolution>(*this); }
     bool takes_epilogue(const Values& /*inputs*/) const override { return true; }
     const Weights* packed_weights() const override { return weights.get(); }
     bool sums_products() const override { return true; }
-    bool reads_on_host(std::size_t input) const override { return has_output_sizes_ && input == sizes_input(); }
+    bool reads_on_host(std::size_t input) const override { return form_.has_output_sizes && input == sizes_input(); }
     std::vector<Shape> output_shapes(const Values& inputs) const override;
     void lower(Lowering& lowering, const Values& inputs, Values& outputs) const override;
 
@@ -33,17 +40,14 @@ private:
         Shape shape;  ///< of the output, before the epilogue's operands broadcast it
     };
 
-    std::size_t filter_rank() const { return window_.rank() + (is_grouped_ ? 3 : 2); }
+    std::size_t filter_rank() const { return window_.rank() + (form_.is_grouped ? 3 : 2); }
     std::size_t sizes_input() const { return weights ? 1 : 2; }
     Geometry geometry(const Values& inputs) const;
     void add_transposed_axis(Geometry& geometry, std::size_t axis, std::int64_t taps, const Values& inputs) const;
     void apply_epilogue(Lowering& lowering, const TensorRef& result, const Values& inputs, Value& output) const;
 
     WindowAttributes window_;
-    bool is_grouped_;
-    bool is_transposed_;
-    bool has_output_sizes_;
-    Shape output_padding_;
+    ConvolutionForm form_;
 };
 
 }  // namespace keel

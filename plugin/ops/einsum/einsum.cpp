@@ -1,11 +1,10 @@
-// Einsum, as sums over single operands and batched products of two, taken from left to right.
+#include "ops/einsum/einsum.hpp"
+
 #include <algorithm>
 #include <map>
 #include <set>
 
 #include "base/errors.hpp"
-#include "base/limits.hpp"
-#include "frontends/openvino/layer.hpp"
 #include "ops/steps.hpp"
 
 namespace keel {
@@ -123,10 +122,7 @@ struct Contraction {
 
 class Einsum : public Operation {
 public:
-    explicit Einsum(const Layer& layer) {
-        layer.require_same_types();
-        if (layer.input_types[0] == ElementType::boolean) refuse("it takes numbers, not booleans");
-        std::string equation = layer.exact_text("equation");
+    Einsum(std::string equation, std::size_t operands) {
         std::erase(equation, ' ');
         const std::size_t arrow = equation.find("->");
         for (std::size_t start = 0, end = std::min(arrow, equation.size()); start <= end;) {
@@ -134,9 +130,8 @@ public:
             inputs_.emplace_back(equation.substr(start, comma - start));
             start = comma + 1;
         }
-        if (inputs_.size() != layer.input_types.size())
-            refuse("its equation '{}' has {} operands, and it has {} inputs", equation, inputs_.size(),
-                   layer.input_types.size());
+        if (inputs_.size() != operands)
+            refuse("its equation '{}' has {} operands, and it has {} inputs", equation, inputs_.size(), operands);
 
         std::map<char, int> uses;
         for (const Subscript& input : inputs_) {
@@ -201,8 +196,8 @@ private:
 
 }  // namespace
 
-void add_einsum_rules(LayerRules& rules) {
-    rules["Einsum"] = rule_for<Einsum>(1, limits::einsum_operands);
+OperationPtr make_einsum(std::string equation, std::size_t operands) {
+    return std::make_shared<Einsum>(std::move(equation), operands);
 }
 
 }  // namespace keel

@@ -4,11 +4,6 @@
 
 namespace keel {
 
-struct Layer;
-
-/// An expression that starts with one operand for each input, so that input i is term i.
-Expression operands_of(const Layer& layer);
-
 /// An operation that ends in an expression, whose operands are the last inputs of the node.
 class Fusable : public Operation {
 public:
@@ -18,7 +13,7 @@ public:
     /// Whether an epilogue may follow, given the node's inputs and that the operands may broadcast the output.
     virtual bool takes_epilogue(const Values& inputs) const = 0;
 
-    ElementType output_type(const Values& inputs) const override;
+    ElementType output_type(std::size_t /*output*/, const Values& inputs) const override;
     std::size_t own_inputs(std::size_t all) const { return all - static_cast<std::size_t>(expression.operand_count()); }
 
     Expression expression;
@@ -31,6 +26,9 @@ protected:
 class Elementwise : public Fusable {
 public:
     explicit Elementwise(Expression computed) { expression = std::move(computed); }
+
+    /// Just `op` on the inputs in order, which have the type of the result.
+    Elementwise(ScalarOp op, ElementType type, int operands);
 
     std::shared_ptr<Fusable> clone() const override { return std::make_shared<Elementwise>(*this); }
     bool takes_epilogue(const Values& /*inputs*/) const override { return true; }

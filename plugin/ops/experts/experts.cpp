@@ -12,10 +12,6 @@ using enum ElementType;
 constexpr std::int64_t least_tile_rows = 4;
 constexpr std::int64_t most_tile_rows = 32;
 
-int whole_number(Expression& expression, std::int64_t value) {
-    return expression.add({.op = ScalarOp::literal, .type = i32, .integer = value});
-}
-
 TensorRef sums_before(Lowering& lowering, const TensorRef& rows) {
     TensorRef sums = lowering.allocate(i32, rows.view.sizes);
     lowering.emit({.params = ScanParams{.exclusive = true}}, {rows}, sums);
@@ -25,8 +21,8 @@ TensorRef sums_before(Lowering& lowering, const TensorRef& rows) {
 /// (values + added) / divisor
 TensorRef divided(Lowering& lowering, const TensorRef& values, std::int64_t added, std::int64_t divisor) {
     Expression quotient = operands_for({values});
-    const int sum = quotient.apply(ScalarOp::add, {0, whole_number(quotient, added)}, i32);
-    quotient.apply(ScalarOp::divide, {sum, whole_number(quotient, divisor)}, i32);
+    const int sum = quotient.apply(ScalarOp::add, {0, whole_number(quotient, i32, added)}, i32);
+    quotient.apply(ScalarOp::divide, {sum, whole_number(quotient, i32, divisor)}, i32);
     return compute(lowering, quotient, {values});
 }
 
@@ -85,10 +81,10 @@ TensorRef ExpertTiles::places(Lowering& lowering, const TensorRef& ids) const {
     const std::vector<TensorRef> parts = {ids, gather_elements(lowering, first_tiles, 0, ids),
                                           lowering.reshape(ranks, {rows})};
     Expression place = operands_for(parts);
-    const int first_row = place.apply(ScalarOp::multiply, {1, whole_number(place, tile_rows)}, i32);
+    const int first_row = place.apply(ScalarOp::multiply, {1, whole_number(place, i32, tile_rows)}, i32);
     const int row = place.apply(ScalarOp::add, {first_row, 2}, i32);
-    const int is_skipped = place.apply(ScalarOp::less, {0, whole_number(place, 0)}, boolean);
-    place.apply(ScalarOp::select, {is_skipped, whole_number(place, (tiles - 1) * tile_rows), row}, i32);
+    const int is_skipped = place.apply(ScalarOp::less, {0, whole_number(place, i32, 0)}, boolean);
+    place.apply(ScalarOp::select, {is_skipped, whole_number(place, i32, (tiles - 1) * tile_rows), row}, i32);
     return compute(lowering, place, parts);
 }
 

@@ -5,11 +5,18 @@
 
 namespace keel {
 
+/// Adds an integer literal, and gives its term.
+inline int whole_number(Expression& expression, ElementType type, std::int64_t value) {
+    return expression.add({.op = ScalarOp::literal, .type = type, .integer = value});
+}
+
 /// The inputs are rows [..., M, K] and ids [..., 1, 1], and without `weights` the matrices [experts, N, K].
 /// An id of -1 gives zeros.
 class ExpertMatMul : public Operation {
 public:
-    ElementType output_type(const Values& /*inputs*/) const override { return ElementType::f32; }
+    ElementType output_type(std::size_t /*output*/, const Values& /*inputs*/) const override {
+        return ElementType::f32;
+    }
     const Weights* packed_weights() const override { return weights.get(); }
     bool sums_products() const override { return true; }
     std::vector<Shape> output_shapes(const Values& inputs) const override;

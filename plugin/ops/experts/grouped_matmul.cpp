@@ -11,10 +11,6 @@ namespace {
 
 using enum ElementType;
 
-int whole_number(Expression& expression, ElementType type, std::int64_t value) {
-    return expression.add({.op = ScalarOp::literal, .type = type, .integer = value});
-}
-
 /// The run of each row, or -1 after the last. The ends come from a router on the device, and are not read back.
 /// Ends that fall, or that lie outside the rows, give ids past the last, which the steps that read them report.
 TensorRef runs_of_rows(Lowering& lowering, const TensorRef& ends, std::int64_t rows) {
@@ -50,14 +46,6 @@ TensorRef rows_at(Lowering& lowering, const TensorRef& rows, const TensorRef& pl
 }
 
 }  // namespace
-
-GroupedMatMul::GroupedMatMul(const Layer& layer) {
-    layer.require_float(0);
-    layer.require_integer(2);
-    if (layer.input_types[0] != layer.input_types[1])
-        refuse("its inputs are {} and {}", to_string(layer.input_types[0]), to_string(layer.input_types[1]));
-    if (layer.input_types[0] == f64) refuse("with offsets, it does not take f64");
-}
 
 Shape GroupedMatMul::matrices_shape(const Values& inputs) const {
     return weights ? Shape{weights->source.matrices, weights->layout.columns, weights->layout.depth}

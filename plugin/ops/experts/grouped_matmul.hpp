@@ -1,6 +1,6 @@
 #pragma once
 
-#include "frontends/openvino/layer.hpp"
+#include "graph/operation.hpp"
 
 namespace keel {
 
@@ -8,8 +8,6 @@ namespace keel {
 /// [G, N, K], and the end of each run [G]. Rows after the last run give zeros.
 class GroupedMatMul : public Operation {
 public:
-    explicit GroupedMatMul(const Layer& layer);
-
     const Weights* packed_weights() const override { return weights.get(); }
     bool sums_products() const override { return true; }
     std::vector<Shape> output_shapes(const Values& inputs) const override;

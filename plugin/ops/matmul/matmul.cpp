@@ -1,7 +1,6 @@
 #include "ops/matmul/matmul.hpp"
 
 #include "base/errors.hpp"
-#include "ops/experts/grouped_matmul.hpp"
 #include "ops/steps.hpp"
 
 namespace keel {
@@ -27,21 +26,7 @@ Shape with_matrix(Shape batch, std::int64_t rows, std::int64_t columns) {
     return batch;
 }
 
-/// With no offsets, each matrix has as many rows.
-OperationPtr make_grouped(const Layer& layer) {
-    if (layer.input_types.size() == 3) return std::make_shared<GroupedMatMul>(layer);
-    layer.require_same_types();
-    auto matmul = std::make_shared<MatMul>();
-    matmul->transpose_right = matmul->is_grouped = true;
-    return matmul;
-}
-
 }  // namespace
-
-MatMul::MatMul(const Layer& layer)
-    : transpose_left(layer.flag("transpose_a", false)), transpose_right(layer.flag("transpose_b", false)) {
-    layer.require_same_types();
-}
 
 Shape MatMul::right_shape(const Values& inputs) const {
     return weights ? with_matrix(weights_batch, weights->layout.depth, weights->layout.columns / params.results)
@@ -139,11 +124,6 @@ void Embedding::lower(Lowering& lowering, const Values& inputs, Values& outputs)
     const TensorRef& output = outputs[0].tensor = lowering.allocate_for(outputs[0]);
     lowering.emit({.params = EmbeddingParams{}}, {indices.viewed(indices.view.with_new_axis(indices.view.rank()))},
                   lowering.reshape(output, joined({indices.view.sizes, {weights->layout.depth}})), weights);
-}
-
-void add_matmul_rules(LayerRules& rules) {
-    rules["MatMul"] = rule_for<MatMul>(2, 2);
-    rules["GroupedMatMul"] = {2, 3, make_grouped};
 }
 
 }  // namespace keel

@@ -1,6 +1,5 @@
 #pragma once
 
-#include "frontends/openvino/layer.hpp"
 #include "ops/elementwise/elementwise.hpp"
 
 namespace keel {
@@ -9,9 +8,6 @@ namespace keel {
 /// and by the gain and the bias of a norm, each where there is one.
 class MatMul : public Fusable {
 public:
-    MatMul() = default;
-    explicit MatMul(const Layer& layer);
-
     std::shared_ptr<Fusable> clone() const override { return std::make_shared<MatMul>(*this); }
     bool takes_epilogue(const Values& inputs) const override;
     const Weights* packed_weights() const override { return weights.get(); }
@@ -54,7 +50,7 @@ public:
     Embedding(std::shared_ptr<const Weights> table, ElementType type, Shape row = {})
         : weights(std::move(table)), type_(type), row_(row.empty() ? Shape{weights->layout.depth} : std::move(row)) {}
 
-    ElementType output_type(const Values& /*inputs*/) const override { return type_; }
+    ElementType output_type(std::size_t /*output*/, const Values& /*inputs*/) const override { return type_; }
     const Weights* packed_weights() const override { return weights.get(); }
     std::vector<Shape> output_shapes(const Values& inputs) const override;
     void lower(Lowering& lowering, const Values& inputs, Values& outputs) const override;

@@ -4,13 +4,21 @@
 
 namespace keel {
 
-/// MaxPool and AvgPool.
+struct PoolAttributes {
+    Pooling pooling = Pooling::maximum;
+    Shape taps;  ///< for each axis of the window
+    Rounding rounding = Rounding::floor;
+    ElementType index_type = ElementType::i64;
+    std::int64_t index_axis = 0;  ///< indices count the elements of the axes from this one on
+};
+
+/// A second output has the index of each maximum.
 class Pool : public Operation {
 public:
-    Pool(const Layer& layer, Pooling pooling);
+    Pool(WindowAttributes window, PoolAttributes params, bool with_indices);
 
-    ElementType type_of_output(std::size_t output, const Values& inputs) const override {
-        return output == 0 ? inputs[0].type : index_type_;
+    ElementType output_type(std::size_t output, const Values& inputs) const override {
+        return output == 0 ? inputs[0].type : params_.index_type;
     }
     std::vector<Shape> output_shapes(const Values& inputs) const override;
     void lower(Lowering& lowering, const Values& inputs, Values& outputs) const override;
@@ -20,12 +28,8 @@ public:
 private:
     Shape index_strides(const TensorView& input) const;
 
-    Pooling pooling_;
     WindowAttributes window_;
-    Shape taps_;
-    Rounding rounding_;
-    ElementType index_type_;
-    std::int64_t index_axis_;  ///< indices count the elements of the axes from this one on
+    PoolAttributes params_;
 };
 
 }  // namespace keel

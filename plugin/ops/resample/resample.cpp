@@ -1,26 +1,21 @@
-// Interpolate and AdaptiveAvgPool. Every filter is separable, so each axis is a step of its own.
+#include "ops/resample/resample.hpp"
+
 #include <algorithm>
 #include <cmath>
 #include <numeric>
 
 #include "base/doubles.hpp"
 #include "base/errors.hpp"
-#include "frontends/openvino/layer.hpp"
-#include "ops/resample/resample_taps.hpp"
 
 namespace keel {
 namespace {
 
-// This keeps the product of two sizes exact in a double.
-constexpr std::int64_t longest_axis = std::int64_t{1} << 24;
 // OpenVINO adds a slack to a scale, so that 3 * 0.333333 gives 1. On a long axis that must not add elements.
 constexpr double scale_slack = 1e-6;
 constexpr double largest_size_slack = 0.01;
 // A multiple of this, such as 2.5, is taken as exact.
 constexpr float finest_exact_scale = 0x1p-10F;
 constexpr std::int64_t no_input = -1;
-constexpr int first_opset = 4;
-constexpr int opset_with_one_target = 11;
 
 struct Stage {
     std::size_t axis = 0;
@@ -93,8 +88,8 @@ public:
         Shape shape = inputs[0].shape();
         for (const Stage& stage : stages(inputs)) {
             const auto [from, to, scale] = stage.sizes;
-            if (std::max(from, to) > longest_axis)
-                refuse("axis {} has more than {} elements", stage.axis, longest_axis);
+            if (std::max(from, to) > longest_resampled_axis)
+                refuse("axis {} has more than {} elements", stage.axis, longest_resampled_axis);
             if (from == 0 && to > 0) refuse("axis {} is empty, and cannot give {} elements", stage.axis, to);
             shape[stage.axis] = to;
         }
@@ -127,59 +122,15 @@ protected:
     }
 };
 
-/// The value whose name is at the same place in `names`.
-template <typename Enum>
-Enum read_choice(const Layer& layer, const std::string& attribute, const std::vector<std::string>& names) {
-    return static_cast<Enum>(std::ranges::find(names, layer.choice(attribute, names)) - names.begin());
-}
-
-Sampling read_sampling(const Layer& layer) {
-    Sampling sampling{
-        .filter = read_choice<Filter>(
-            layer, "mode", {"nearest", "linear", "linear_onnx", "cubic", "bilinear_pillow", "bicubic_pillow"}),
-        .coordinates = read_choice<Coordinates>(
-            layer, "coordinate_transformation_mode",
-            {"half_pixel", "pytorch_half_pixel", "asymmetric", "tf_half_pixel_for_nn", "align_corners"}),
-        .nearest = read_choice<Nearest>(layer, "nearest_mode",
-                                        {"round_prefer_floor", "round_prefer_ceil", "floor", "ceil", "simple"}),
-        .antialias = layer.flag("antialias", false)};
-    if (layer.attributes.contains("cube_coeff")) sampling.cube_coefficient = layer.real("cube_coeff");
-    return sampling;
-}
-
 class Interpolate : public Resampling {
 public:
-    explicit Interpolate(const Layer& layer)
-        : sampling_(read_sampling(layer)),
-          by_scales_(layer.choice("shape_calculation_mode", {"sizes", "scales"}) == "scales"),
-          target_input_(by_scales_ && layer.opset < opset_with_one_target ? 2 : 1),
-          axes_input_(layer.opset < opset_with_one_target ? 3 : 2),
-          pads_begin_(read_pads(layer, "pads_begin")),
-          pads_end_(read_pads(layer, "pads_end")) {
-        const std::size_t count = layer.input_types.size();
-        if (count < axes_input_ || count > axes_input_ + 1)
-            refuse("it has {} inputs, and takes {} or {}", count, axes_input_, axes_input_ + 1);
-        if (!is_float(layer.input_types[0]) &&
-            (sampling_.filter != Filter::nearest || !pads_begin_.empty() || !pads_end_.empty()))
-            refuse("Keel interpolates {} only in mode nearest, and with no pads", to_string(layer.input_types[0]));
-        by_scales_ ? layer.require_float(target_input_) : layer.require_integer(target_input_);
-        layer.require_integer(axes_input_);
-    }
+    explicit Interpolate(InterpolateAttributes params) : params_(std::move(params)) {}
 
-    bool reads_on_host(std::size_t input) const override { return input == target_input_ || input == axes_input_; }
+    bool reads_on_host(std::size_t input) const override {
+        return input == params_.target_input || input == params_.axes_input;
+    }
 
 private:
-    /// Without the zeros at its end.
-    static Shape read_pads(const Layer& layer, const std::string& name) {
-        Shape pads = layer.integers(name);
-        for (const std::int64_t pad : pads) {
-            if (pad < 0 || pad > longest_axis)
-                refuse("attribute {} holds {}, which is not from 0 to {}", name, pad, longest_axis);
-        }
-        while (!pads.empty() && pads.back() == 0) pads.pop_back();
-        return pads;
-    }
-
     static void set_scale(ResampledAxis& axis, float scale) {
         if (!(scale > 0) || std::isinf(scale)) refuse("a scale is {}, and must be above 0 and finite", scale);
         axis.scale = {.outputs = scale, .is_rounded = std::fmod(scale, finest_exact_scale) != 0};
@@ -192,12 +143,12 @@ private:
 
     /// A stage that only pads, for each axis.
     std::vector<Stage> padding_stages(const Shape& shape) const {
-        if (std::max(pads_begin_.size(), pads_end_.size()) > shape.size())
+        if (std::max(params_.pads_begin.size(), params_.pads_end.size()) > shape.size())
             refuse("it pads more axes than shape {} has", shape_text(shape));
         std::vector<Stage> all;
         for (std::size_t axis = 0; axis < shape.size(); ++axis) {
-            const std::int64_t begin = axis < pads_begin_.size() ? pads_begin_[axis] : 0;
-            const std::int64_t end = axis < pads_end_.size() ? pads_end_[axis] : 0;
+            const std::int64_t begin = axis < params_.pads_begin.size() ? params_.pads_begin[axis] : 0;
+            const std::int64_t end = axis < params_.pads_end.size() ? params_.pads_end[axis] : 0;
             const std::int64_t size = shape[axis] == dynamic_dim ? dynamic_dim : shape[axis] + begin + end;
             all.push_back({axis, {size, size}, begin});
         }
@@ -208,20 +159,20 @@ private:
         std::vector<Stage> all = padding_stages(inputs[0].shape());
         Shape axes(all.size());
         std::iota(axes.begin(), axes.end(), 0);
-        if (inputs.size() > axes_input_) axes = inputs[axes_input_].integers();
+        if (inputs.size() > params_.axes_input) axes = inputs[params_.axes_input].integers();
         if (normalise_axes(axes, all.size()).size() != axes.size()) refuse("axes {} repeat", shape_text(axes));
 
-        const Value& target = inputs[target_input_];
+        const Value& target = inputs[params_.target_input];
         if (target.has_data() && target.tensor.view.count() != std::ssize(axes))
-            refuse("it has {} {} for {} axes", target.tensor.view.count(), by_scales_ ? "scales" : "sizes",
+            refuse("it has {} {} for {} axes", target.tensor.view.count(), params_.by_scales ? "scales" : "sizes",
                    axes.size());
         for (std::size_t i = 0; i < axes.size(); ++i) {
             Stage& stage = all[normalise_axis(axes[i], all.size())];
-            stage.sampling = sampling_;
+            stage.sampling = params_.sampling;
             stage.sizes.to = dynamic_dim;
             if (!target.has_data()) continue;
-            by_scales_ ? set_scale(stage.sizes, target.tensor.floats()[i])
-                       : set_size(stage.sizes, target.integers()[i]);
+            params_.by_scales ? set_scale(stage.sizes, target.tensor.floats()[i])
+                              : set_size(stage.sizes, target.integers()[i]);
         }
         if (std::ranges::none_of(all, [](const Stage& stage) { return stage.sizes.scale.value() < 1; })) {
             for (Stage& stage : all) stage.sampling.antialias = false;
@@ -229,21 +180,11 @@ private:
         return all;
     }
 
-    Sampling sampling_;
-    bool by_scales_;
-    std::size_t target_input_;
-    std::size_t axes_input_;
-    Shape pads_begin_;
-    Shape pads_end_;
+    InterpolateAttributes params_;
 };
 
 class AdaptiveAvgPool : public Resampling {
 public:
-    explicit AdaptiveAvgPool(const Layer& layer) {
-        layer.require_float(0);
-        layer.require_integer(1);
-    }
-
     bool reads_on_host(std::size_t input) const override { return input == 1; }
 
 private:
@@ -263,10 +204,12 @@ private:
 
 }  // namespace
 
-void add_resample_rules(LayerRules& rules) {
-    rules["Interpolate"] = rule_for<Interpolate>(2, 4);
-    rules["Interpolate"].oldest_opset = first_opset;
-    rules["AdaptiveAvgPool"] = rule_for<AdaptiveAvgPool>(2, 2);
+OperationPtr make_interpolate(InterpolateAttributes params) {
+    return std::make_shared<Interpolate>(std::move(params));
+}
+
+OperationPtr make_adaptive_mean_pool() {
+    return std::make_shared<AdaptiveAvgPool>();
 }
 
 }  // namespace keel

@@ -1,7 +1,7 @@
 // Operations on what a request keeps from one inference to the next.
 #pragma once
 
-#include "frontends/openvino/layer.hpp"
+#include "graph/operation.hpp"
 
 namespace keel {
 
@@ -40,7 +40,7 @@ public:
     CacheAppend(std::size_t cache, ElementType stored, bool has_beams, Pairing pairing)
         : stored_type(stored), cache_(cache), has_beams_(has_beams), pairing_(pairing) {}
 
-    ElementType type_of_output(std::size_t output, const Values& inputs) const override {
+    ElementType output_type(std::size_t output, const Values& inputs) const override {
         return output < 2 ? inputs[0].type : ElementType::i32;
     }
     std::vector<Shape> output_shapes(const Values& inputs) const override;

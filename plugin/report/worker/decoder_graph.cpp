@@ -3,9 +3,13 @@
 #include <cmath>
 
 #include "ops/attention/attention.hpp"
+#include "ops/concat/concat.hpp"
 #include "ops/matmul/matmul.hpp"
-#include "ops/norm/rows.hpp"
+#include "ops/norm/norm.hpp"
+#include "ops/rope/rope.hpp"
+#include "ops/slice/slices.hpp"
 #include "ops/state/state.hpp"
+#include "ops/view/reshapes.hpp"
 
 namespace keel::report {
 namespace {
@@ -14,7 +18,6 @@ using enum ElementType;
 
 constexpr ElementType layer_type = q4_0;
 constexpr ElementType head_type = q6_k;
-constexpr int opset = 13;
 
 // Of the weights that check::Case draws.
 constexpr float weight_deviation = 0.083F;
@@ -52,7 +55,8 @@ public:
         for (std::int64_t number = 0; number < model_.layers; ++number) x = feed_forward(attend(x));
         part_ = "output head";
         const ValueId last =
-            layer("Slice", {x, integers({-1}), integers({Dimension::unbounded}), integers({1}), integers({1})});
+            add(std::make_shared<Slice>(),
+                {x, integers({-1}), integers({Dimension::unbounded}), integers({1}), integers({1})}, "Slice");
         const ValueId logits = product(norm(last), model_.vocabulary, head_type);
         graph_.outputs.push_back({{"logits", {"logits"}, f32, graph_.values[logits].known_shape}, logits});
         graph_.add({.name = "logits", .type = "Result", .inputs = {logits}}, {});
@@ -85,11 +89,15 @@ private:
                                              1));
     }
 
-    ValueId layer(const std::string& type, const std::vector<ValueId>& inputs,
-                  std::map<std::string, std::string> attributes = {}) {
-        Layer described{.type = type, .attributes = std::move(attributes), .opset = opset};
-        for (const ValueId value : inputs) described.input_types.push_back(graph_.values[value].type);
-        return add(make_operation(described), inputs, type);
+    ValueId binary(ScalarOp op, ValueId left, ValueId right) {
+        return add(std::make_shared<Elementwise>(op, f32, 2), {left, right}, op == ScalarOp::add ? "Add" : "Multiply");
+    }
+
+    ValueId swish(ValueId x) {
+        Expression expression;
+        const int operand = expression.operand(0, f32);
+        expression.apply(ScalarOp::swish, {operand, expression.add({.op = ScalarOp::literal, .real = 1})});
+        return add(std::make_shared<Elementwise>(expression), {x}, "Swish");
     }
 
     /// Each matrix starts at another block.
@@ -115,14 +123,16 @@ private:
         std::fill_n(reinterpret_cast<float*>(gain.writable()), model_.width,
                     1 / (weight_deviation * std::sqrt(static_cast<float>(model_.width))));
         const ValueId normed = add(std::make_shared<Norm>(NormParams{.epsilon = 1e-5F, .subtract_mean = false}), {x});
-        return layer("Multiply", {normed, constant(gain)});
+        return binary(ScalarOp::multiply, normed, constant(gain));
     }
 
     ValueId reshape(ValueId x, const Shape& shape) {
-        return layer("Reshape", {x, integers(shape)}, {{"special_zero", "true"}});
+        return add(std::make_shared<Reshape>(true), {x, integers(shape)}, "Reshape");
     }
 
-    ValueId swap_heads_and_tokens(ValueId x) { return layer("Transpose", {x, integers({0, 2, 1, 3})}); }
+    ValueId swap_heads_and_tokens(ValueId x) {
+        return add(std::make_shared<Transpose>(), {x, integers({0, 2, 1, 3})}, "Transpose");
+    }
 
     ValueId heads(ValueId x, std::int64_t count) {
         const ValueId all = product(x, count * model_.head_size());
@@ -138,7 +148,7 @@ private:
         const ValueId held = output_of(graph_.add({.name = name, .type = "Variable"}, {{f32, shape}}));
         graph_.variables.push_back({name, held});
         const ValueId past = add(std::make_shared<ReadValue>(index, shape), {held}, "ReadValue");
-        const ValueId present = layer("Concat", {past, x}, {{"axis", "2"}});
+        const ValueId present = add(std::make_shared<Concat>(2), {past, x}, "Concat");
         add(std::make_shared<Assign>(index), {present}, "Assign");
         return present;
     }
@@ -158,16 +168,16 @@ private:
         attention->group = model_.heads / model_.kv_heads;
         const ValueId mixed = swap_heads_and_tokens(add(attention, {rotate(queries), keys, values}));
         part_ = "attention's output";
-        return layer("Add", {x, product(reshape(mixed, {0, 0, model_.width}), model_.width)});
+        return binary(ScalarOp::add, x, product(reshape(mixed, {0, 0, model_.width}), model_.width));
     }
 
     ValueId feed_forward(ValueId x) {
         part_ = "gate and up";
         const ValueId normed = norm(x);
-        const ValueId gate = layer("Swish", {product(normed, model_.hidden)});
-        const ValueId gated = layer("Multiply", {gate, product(normed, model_.hidden)});
+        const ValueId gate = swish(product(normed, model_.hidden));
+        const ValueId gated = binary(ScalarOp::multiply, gate, product(normed, model_.hidden));
         part_ = "down";
-        return layer("Add", {x, product(gated, model_.width)});
+        return binary(ScalarOp::add, x, product(gated, model_.width));
     }
 
     const tune::Decoder& model_;

@@ -1,12 +1,11 @@
-#include "ops/wide_types.hpp"
+#include "ops/opaque.hpp"
 
 #include <cmath>
 #include <limits>
 
 #include "base/errors.hpp"
-#include "base/text.hpp"
+#include "ops/attention/attention.hpp"
 #include "ops/elementwise/elementwise.hpp"
-#include "ops/shape/shapes.hpp"
 #include "ops/steps.hpp"
 
 namespace keel {
@@ -21,9 +20,8 @@ class Opaque : public Operation {
 public:
     explicit Opaque(OperationPtr inner) : inner_(std::move(inner)) {}
 
-    ElementType output_type(const Values& inputs) const override { return inner_->output_type(inputs); }
-    ElementType type_of_output(std::size_t output, const Values& inputs) const override {
-        return inner_->type_of_output(output, inputs);
+    ElementType output_type(std::size_t output, const Values& inputs) const override {
+        return inner_->output_type(output, inputs);
     }
     std::vector<Shape> output_shapes(const Values& inputs) const override { return inner_->output_shapes(inputs); }
     bool reads_on_host(std::size_t input) const override { return inner_->reads_on_host(input); }
@@ -41,11 +39,24 @@ private:
     OperationPtr inner_;
 };
 
+class Unbroadcast : public Opaque {
+public:
+    using Opaque::Opaque;
+
+    std::vector<Shape> output_shapes(const Values& inputs) const override {
+        for (const Value& input : inputs) {
+            if (!shapes_agree(inputs[0].shape(), input.shape()))
+                refuse("it does not broadcast, and shapes {} and {} differ", shape_text(inputs[0].shape()),
+                       shape_text(input.shape()));
+        }
+        return Opaque::output_shapes(inputs);
+    }
+};
+
 /// Two products around a softmax, since the attention op holds its scores in f32.
 class AttentionInSteps : public Opaque {
 public:
-    AttentionInSteps(const Layer& layer, OperationPtr attention)
-        : Opaque(std::move(attention)), is_causal_(layer.flag("causal", false)) {}
+    AttentionInSteps(OperationPtr attention, bool is_causal) : Opaque(std::move(attention)), is_causal_(is_causal) {}
 
     bool reads_on_host(std::size_t /*input*/) const override { return false; }
 
@@ -114,20 +125,25 @@ private:
 
 }  // namespace
 
-OperationPtr kept_wide(const Layer& layer, OperationPtr operation) {
-    if (dynamic_cast<const ShapeOf*>(operation.get()) != nullptr) return operation;
+OperationPtr kept_wide(OperationPtr operation, const std::vector<ElementType>& input_types) {
+    if (operation->reads_only_shapes() || !operation->bodies().empty()) return operation;
     const bool is_elementwise = dynamic_cast<const Elementwise*>(operation.get()) != nullptr;
     const auto is_wide = [&](ElementType type) { return type == f64 || (type == ElementType::u64 && is_elementwise); };
     Values inputs;
     bool has_wide_input = false;
-    for (const ElementType type : layer.input_types) {
+    for (const ElementType type : input_types) {
         has_wide_input = has_wide_input || (is_wide(type) && !operation->reads_on_host(inputs.size()));
         inputs.push_back({type});
     }
-    if (!has_wide_input && !is_wide(operation->type_of_output(0, inputs))) return operation;
-    if (lower_case(layer.type) == "scaleddotproductattention" && layer.input_types[0] == f64)
-        return std::make_shared<AttentionInSteps>(layer, std::move(operation));
+    if (!has_wide_input && !is_wide(operation->output_type(0, inputs))) return operation;
+    if (const auto* attention = dynamic_cast<const Attention*>(operation.get());
+        attention != nullptr && input_types[0] == f64)
+        return std::make_shared<AttentionInSteps>(operation, attention->params.is_causal);
     return std::make_shared<Opaque>(std::move(operation));
+}
+
+OperationPtr without_broadcast(OperationPtr operation) {
+    return std::make_shared<Unbroadcast>(std::move(operation));
 }
 
 }  // namespace keel

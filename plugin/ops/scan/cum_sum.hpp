@@ -1,16 +1,13 @@
-#include "base/errors.hpp"
-#include "frontends/openvino/layer.hpp"
+#pragma once
+
+#include "graph/operation.hpp"
 
 namespace keel {
-namespace {
 
+/// A second input is the axis, which is otherwise 0.
 class CumSum : public Operation {
 public:
-    explicit CumSum(const Layer& layer)
-        : exclusive_(layer.flag("exclusive", false)), reverse_(layer.flag("reverse", false)) {
-        if (layer.input_types[0] == ElementType::boolean) refuse("it takes numbers, not booleans");
-        layer.require_integer(1);
-    }
+    CumSum(bool exclusive, bool reverse) : exclusive_(exclusive), reverse_(reverse) {}
 
     bool reads_on_host(std::size_t input) const override { return input == 1; }
 
@@ -38,11 +35,5 @@ private:
     bool exclusive_;
     bool reverse_;
 };
-
-}  // namespace
-
-void add_scan_rules(LayerRules& rules) {
-    rules["CumSum"] = rule_for<CumSum>(1, 2);
-}
 
 }  // namespace keel

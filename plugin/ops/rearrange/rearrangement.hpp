@@ -1,4 +1,6 @@
 // Operations that give every element of their input once, in another order.
+#pragma once
+
 #include <algorithm>
 
 #include "base/errors.hpp"
@@ -6,33 +8,32 @@
 #include "ops/view/views.hpp"
 
 namespace keel {
-namespace {
 
-/// Splits axes, puts the parts in another order, and joins them again.
-TensorRef regroup(Lowering& lowering, const TensorRef& tensor, const Shape& parts, const Shape& order,
-                  const Shape& shape) {
-    const TensorRef split = lowering.reshape(tensor, parts);
-    return lowering.reshape(split.viewed(split.view.permuted(order)), shape);
-}
+class Regrouping : public ViewOperation {
+protected:
+    /// Splits axes, puts the parts in another order, and joins them again.
+    static TensorRef regroup(Lowering& lowering, const TensorRef& tensor, const Shape& parts, const Shape& order,
+                             const Shape& shape) {
+        const TensorRef split = lowering.reshape(tensor, parts);
+        return lowering.reshape(split.viewed(split.view.permuted(order)), shape);
+    }
 
-std::int64_t divided(std::int64_t size, std::int64_t parts) {
-    if (size == dynamic_dim) return size;
-    if (size % parts != 0) refuse("an axis of size {} does not split into {} equal parts", size, parts);
-    return size / parts;
-}
+    static std::int64_t divided(std::int64_t size, std::int64_t parts) {
+        if (size == dynamic_dim) return size;
+        if (size % parts != 0) refuse("an axis of size {} does not split into {} equal parts", size, parts);
+        return size / parts;
+    }
 
-std::int64_t multiplied(std::int64_t size, std::int64_t factor) {
-    return size == dynamic_dim ? size : element_count({size, factor});
-}
+    static std::int64_t multiplied(std::int64_t size, std::int64_t factor) {
+        return size == dynamic_dim ? size : element_count({size, factor});
+    }
+};
 
 /// DepthToSpace, and SpaceToDepth, which undoes it.
-class Blocks : public ViewOperation {
+class Blocks : public Regrouping {
 public:
-    Blocks(const Layer& layer, bool to_space)
-        : ViewOperation(layer),
-          to_space_(to_space),
-          depth_first_(layer.choice("mode", {"blocks_first", "depth_first"}) == "depth_first"),
-          block_(layer.integer("block_size", 1)) {
+    Blocks(bool to_space, bool depth_first, std::int64_t block)
+        : to_space_(to_space), depth_first_(depth_first), block_(block) {
         if (block_ < 1) refuse("block_size is {}", block_);
     }
 
@@ -69,10 +70,9 @@ private:
     std::int64_t block_;
 };
 
-class ShuffleChannels : public ViewOperation {
+class ShuffleChannels : public Regrouping {
 public:
-    explicit ShuffleChannels(const Layer& layer)
-        : ViewOperation(layer), axis_(layer.integer("axis", 1)), groups_(layer.integer("group", 1)) {
+    ShuffleChannels(std::int64_t axis, std::int64_t groups) : axis_(axis), groups_(groups) {
         if (groups_ < 1) refuse("group is {}", groups_);
     }
 
@@ -96,8 +96,6 @@ private:
 
 class Roll : public ViewOperation {
 public:
-    using ViewOperation::ViewOperation;
-
     std::vector<Shape> output_shapes(const Values& inputs) const override { return {inputs[0].shape()}; }
 
     void lower(Lowering& lowering, const Values& inputs, Values& outputs) const override {
@@ -125,14 +123,10 @@ public:
 };
 
 /// The second input lists the axes, or has a boolean for each.
-class Reverse : public Operation {
+class Reverse : public ViewOperation {
 public:
-    explicit Reverse(const Layer& layer) : by_mask_(layer.choice("mode", {"index", "mask"}) == "mask") {
-        if (!by_mask_) layer.require_integer(1);
-    }
+    explicit Reverse(bool by_mask) : by_mask_(by_mask) {}
 
-    bool reads_on_host(std::size_t input) const override { return input == 1; }
-    bool only_moves_data() const override { return true; }
     std::vector<Shape> output_shapes(const Values& inputs) const override { return {inputs[0].shape()}; }
 
     void lower(Lowering& /*lowering*/, const Values& inputs, Values& outputs) const override {
@@ -150,15 +144,5 @@ public:
 private:
     bool by_mask_;
 };
-
-}  // namespace
-
-void add_rearrangement_rules(LayerRules& rules) {
-    rules["DepthToSpace"] = {1, 1, [](const Layer& layer) { return std::make_shared<Blocks>(layer, true); }};
-    rules["SpaceToDepth"] = {1, 1, [](const Layer& layer) { return std::make_shared<Blocks>(layer, false); }};
-    rules["ShuffleChannels"] = rule_for<ShuffleChannels>(1, 1);
-    rules["Roll"] = rule_for<Roll>(3, 3);
-    rules["Reverse"] = rule_for<Reverse>(2, 2);
-}
 
 }  // namespace keel

@@ -1,22 +1,8 @@
-// Operations that sum along axes.
 #pragma once
 
-#include "frontends/openvino/layer.hpp"
 #include "ops/elementwise/elementwise.hpp"
 
 namespace keel {
-
-/// A second input is the mask.
-class Softmax : public Operation {
-public:
-    explicit Softmax(const Layer& layer);
-
-    std::vector<Shape> output_shapes(const Values& inputs) const override;
-    void lower(Lowering& lowering, const Values& inputs, Values& outputs) const override;
-
-    std::int64_t axis;
-    SoftmaxParams params;
-};
 
 /// Along the last axis.
 class Norm : public Fusable {
@@ -36,10 +22,15 @@ private:
     NormParams params_;
 };
 
-/// Along any axes: those of a second input, those of an attribute, or all from `first_axis_` on.
+/// Along any axes: those of a second input, the stated ones, or else all from `first_axis` on.
 class Mvn : public Operation {
 public:
-    explicit Mvn(const Layer& layer);
+    Mvn(double epsilon, bool epsilon_inside_root, bool by_variance, Shape stated_axes = {}, std::int64_t first_axis = 1)
+        : params{.epsilon = static_cast<float>(epsilon), .epsilon_inside_root = epsilon_inside_root},
+          normalise_variance(by_variance),
+          epsilon_(epsilon),
+          stated_axes_(std::move(stated_axes)),
+          first_axis_(first_axis) {}
 
     std::vector<Shape> output_shapes(const Values& inputs) const override { return {inputs[0].shape()}; }
     void lower(Lowering& lowering, const Values& inputs, Values& outputs) const override;
@@ -55,19 +46,7 @@ private:
 
     double epsilon_;
     Shape stated_axes_;
-    std::int64_t first_axis_ = 1;
-};
-
-class Reduce : public Operation {
-public:
-    Reduce(Reduction kind, bool keep) : reduction(kind), keep_dims(keep) {}
-
-    std::vector<Shape> output_shapes(const Values& inputs) const override;
-    void lower(Lowering& lowering, const Values& inputs, Values& outputs) const override;
-    bool reads_on_host(std::size_t input) const override { return input == 1; }
-
-    Reduction reduction;
-    bool keep_dims;
+    std::int64_t first_axis_;
 };
 
 }  // namespace keel

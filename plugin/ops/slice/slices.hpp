@@ -1,4 +1,6 @@
 // Operations that take parts of a tensor, as views.
+#pragma once
+
 #include <algorithm>
 #include <limits>
 #include <numeric>
@@ -9,30 +11,10 @@
 #include "ops/view/views.hpp"
 
 namespace keel {
-namespace {
-
-constexpr std::int64_t far = std::numeric_limits<std::int64_t>::max();
-
-/// Python's rule for start:stop:step. A dynamic axis stays dynamic.
-TensorView slice_axis(const TensorView& view, std::size_t axis, std::int64_t start, std::int64_t stop,
-                      std::int64_t step) {
-    if (step == 0) refuse("a step is 0");
-    const std::int64_t size = view.sizes[axis];
-    if (size == dynamic_dim) return view;
-    step = std::clamp(step, -size - 1, size + 1);
-    const std::int64_t lowest = step > 0 ? 0 : -1;
-    const auto place = [&](std::int64_t index) {
-        return std::clamp(index < 0 ? index + size : index, lowest, size + lowest);
-    };
-    const std::int64_t distance = step > 0 ? place(stop) - place(start) : place(start) - place(stop);
-    return view.sliced(axis, place(start), distance > 0 ? ceil_div(distance, std::abs(step)) : 0, step);
-}
 
 /// One rule on views gives both the shapes and the tensors.
 class Slicing : public ViewOperation {
 public:
-    using ViewOperation::ViewOperation;
-
     bool takes_parts() const override { return true; }
 
     std::vector<Shape> output_shapes(const Values& inputs) const override {
@@ -48,30 +30,45 @@ public:
     }
 
 protected:
-    virtual std::vector<TensorView> parts(TensorView view, const Values& inputs) const = 0;
-};
+    static constexpr std::int64_t far = std::numeric_limits<std::int64_t>::max();
 
-/// The starts, stops and steps of inputs 1 to 3, where they are known.
-struct Bounds {
-    explicit Bounds(const Values& inputs) : count(dynamic_shape_from(inputs[1]).size()), steps(count, 1) {
-        known = inputs[1].has_data() && inputs[2].has_data() && (inputs.size() < 4 || inputs[3].has_data());
-        if (!known) return;
-        starts = inputs[1].integers();
-        stops = inputs[2].integers();
-        if (inputs.size() > 3) steps = inputs[3].integers();
-        if (stops.size() != count || steps.size() != count) refuse("its starts, stops and steps differ in length");
+    /// Python's rule for start:stop:step. A dynamic axis stays dynamic.
+    static TensorView slice_axis(const TensorView& view, std::size_t axis, std::int64_t start, std::int64_t stop,
+                                 std::int64_t step) {
+        if (step == 0) refuse("a step is 0");
+        const std::int64_t size = view.sizes[axis];
+        if (size == dynamic_dim) return view;
+        step = std::clamp(step, -size - 1, size + 1);
+        const std::int64_t lowest = step > 0 ? 0 : -1;
+        const auto place = [&](std::int64_t index) {
+            return std::clamp(index < 0 ? index + size : index, lowest, size + lowest);
+        };
+        const std::int64_t distance = step > 0 ? place(stop) - place(start) : place(start) - place(stop);
+        return view.sliced(axis, place(start), distance > 0 ? ceil_div(distance, std::abs(step)) : 0, step);
     }
-    std::size_t count;
-    bool known;
-    Shape starts;
-    Shape stops;
-    Shape steps;
+
+    /// The starts, stops and steps of inputs 1 to 3, where they are known.
+    struct Bounds {
+        explicit Bounds(const Values& inputs) : count(dynamic_shape_from(inputs[1]).size()), steps(count, 1) {
+            known = inputs[1].has_data() && inputs[2].has_data() && (inputs.size() < 4 || inputs[3].has_data());
+            if (!known) return;
+            starts = inputs[1].integers();
+            stops = inputs[2].integers();
+            if (inputs.size() > 3) steps = inputs[3].integers();
+            if (stops.size() != count || steps.size() != count) refuse("its starts, stops and steps differ in length");
+        }
+        std::size_t count;
+        bool known;
+        Shape starts;
+        Shape stops;
+        Shape steps;
+    };
+
+    virtual std::vector<TensorView> parts(TensorView view, const Values& inputs) const = 0;
 };
 
 class Slice : public Slicing {
 public:
-    using Slicing::Slicing;
-
     std::vector<TensorView> parts(TensorView view, const Values& inputs) const override {
         const Bounds bounds(inputs);
         Shape axes(bounds.count);
@@ -89,38 +86,41 @@ public:
     }
 };
 
+/// For each place in the bounds, whether it has that meaning. A mask may be shorter than the bounds.
+struct SliceMasks {
+    Shape from_start;
+    Shape to_end;
+    Shape new_axis;
+    Shape shrink;
+    Shape ellipsis;
+};
+
 class StridedSlice : public Slicing {
 public:
-    explicit StridedSlice(const Layer& layer)
-        : Slicing(layer),
-          from_start_(layer.integers("begin_mask")),
-          to_end_(layer.integers("end_mask")),
-          new_axis_(layer.integers("new_axis_mask")),
-          shrink_(layer.integers("shrink_axis_mask")),
-          ellipsis_(layer.integers("ellipsis_mask")) {}
+    explicit StridedSlice(SliceMasks masks) : masks_(std::move(masks)) {}
 
     std::vector<TensorView> parts(TensorView view, const Values& inputs) const override {
         const Bounds bounds(inputs);
         std::size_t axis = 0;
         for (std::size_t i = 0; i < bounds.count; ++i) {
-            if (is_set(ellipsis_, i)) {
+            if (is_set(masks_.ellipsis, i)) {
                 std::size_t later = 0;
-                for (std::size_t j = i + 1; j < bounds.count; ++j) later += is_set(new_axis_, j) ? 0 : 1;
+                for (std::size_t j = i + 1; j < bounds.count; ++j) later += is_set(masks_.new_axis, j) ? 0 : 1;
                 axis = std::max(axis, view.rank() - std::min(later, view.rank()));
-            } else if (is_set(new_axis_, i)) {
+            } else if (is_set(masks_.new_axis, i)) {
                 view = view.with_new_axis(axis++);
             } else if (axis >= view.rank()) {
                 refuse("it slices more axes than shape {} has", shape_text(inputs[0].shape()));
-            } else if (is_set(shrink_, i)) {
-                take_index(view, axis, bounds.known && !is_set(from_start_, i) ? bounds.starts[i] : 0);
+            } else if (is_set(masks_.shrink, i)) {
+                take_index(view, axis, bounds.known && !is_set(masks_.from_start, i) ? bounds.starts[i] : 0);
             } else if (!bounds.known) {
                 view.sizes[axis++] = dynamic_dim;
             } else {
                 const std::int64_t end = bounds.steps[i] > 0 ? far : -far;
                 // Unlike Python, it moves a begin that lies before the axis to the first element, in reverse too.
                 const std::int64_t begin = std::max(bounds.starts[i], -view.sizes[axis]);
-                view = slice_axis(view, axis++, is_set(from_start_, i) ? -end : begin,
-                                  is_set(to_end_, i) ? end : bounds.stops[i], bounds.steps[i]);
+                view = slice_axis(view, axis++, is_set(masks_.from_start, i) ? -end : begin,
+                                  is_set(masks_.to_end, i) ? end : bounds.stops[i], bounds.steps[i]);
             }
         }
         return {view};
@@ -138,18 +138,13 @@ private:
         view = view.without_axis(axis);
     }
 
-    Shape from_start_;
-    Shape to_end_;
-    Shape new_axis_;
-    Shape shrink_;
-    Shape ellipsis_;
+    SliceMasks masks_;
 };
 
 /// Into equal parts, or into the lengths of a third input, of which one may be -1.
 class Split : public Slicing {
 public:
-    explicit Split(const Layer& layer)
-        : Slicing(layer), equal_parts_(layer.input_types.size() == 2 ? layer.integer("num_splits") : 1) {
+    explicit Split(std::int64_t equal_parts = 1) : equal_parts_(equal_parts) {
         if (equal_parts_ < 1 || equal_parts_ > limits::list_length) refuse("num_splits is {}", equal_parts_);
     }
 
@@ -183,14 +178,5 @@ public:
 private:
     std::int64_t equal_parts_;
 };
-
-}  // namespace
-
-void add_slice_rules(LayerRules& rules) {
-    rules["Slice"] = rule_for<Slice>(4, 5);
-    rules["StridedSlice"] = rule_for<StridedSlice>(3, 4);
-    rules["Split"] = rule_for<Split>(2, 2);
-    rules["VariadicSplit"] = rule_for<Split>(3, 3);
-}
 
 }  // namespace keel

@@ -1,59 +1,19 @@
 // Operations that give their data with some elements updated. Updates are made in the order of their indices' places.
+#pragma once
+
 #include "base/elements.hpp"
 #include "base/errors.hpp"
-#include "frontends/openvino/layer.hpp"
 #include "ops/steps.hpp"
 
 namespace keel {
-namespace {
 
-using Join = std::optional<ScalarOp>;
-
-/// A mean is a sum until it is divided.
-Join join_for(const std::string& reduction, ElementType type) {
-    const bool is_truth = type == ElementType::boolean;
-    if (reduction == "none") return std::nullopt;
-    if (reduction == "min") return ScalarOp::minimum;
-    if (reduction == "max") return ScalarOp::maximum;
-    if (reduction == "prod") return ScalarOp::multiply;
-    if (reduction == "sub") return is_truth ? ScalarOp::logical_xor : ScalarOp::subtract;
-    if (reduction == "mean" && is_truth) refuse("booleans have no mean");
-    return is_truth ? ScalarOp::logical_or : ScalarOp::add;
-}
-
-/// The updates of a scatter along one axis. The indices broadcast to them.
-struct Updates {
-    std::size_t axis = 0;
-    TensorRef indices;
-    TensorRef values;
-    Join join;
-};
-
-TensorRef scattered(Lowering& lowering, const TensorRef& data, const Updates& updates) {
-    const KernelDesc op{.params = ScatterParams{.join = updates.join}};
-    if (data.view.sizes[updates.axis] == 0 && updates.values.view.count() != 0) refuse("{}", index_error(0));
-    const auto as_rows = [&](const TensorRef& tensor) {
-        return tensor.viewed(tensor.view.with_axis_last(updates.axis));
-    };
-    TensorRef output = lowering.allocate(storage_type(data.view.type), data.view.sizes);
-    lowering.emit(
-        op, {as_rows(data), as_rows(broadcast(updates.indices, updates.values.view.sizes)), as_rows(updates.values)},
-        as_rows(output));
-    return output;
-}
+enum class ScatterReduction { none, sum, sub, prod, min, max, mean };
 
 /// Inputs 0 to 2 are the data, the indices and the updates. A fourth is the axis.
 class Scatter : public Operation {
 public:
-    Scatter(const Layer& layer, const std::vector<std::string>& reductions)
-        : reduction_(layer.choice("reduction", reductions)), join_(join_for(reduction_, layer.input_types[0])) {
-        layer.require_integer(1);
-        layer.require_integer(3);
-        if (layer.input_types[0] != layer.input_types[2]) {
-            refuse("its data is {}, and its updates are {}", to_string(layer.input_types[0]),
-                   to_string(layer.input_types[2]));
-        }
-    }
+    /// `type` is that of the data and of the updates.
+    Scatter(ScatterReduction reduction, ElementType type) : reduction_(reduction), join_(join_for(reduction, type)) {}
 
     bool reads_on_host(std::size_t input) const override { return input == 3; }
     bool only_moves_data() const override { return !join_; }
@@ -70,17 +30,53 @@ public:
     }
 
 protected:
+    using Join = std::optional<ScalarOp>;
+
+    /// A mean is a sum until it is divided.
+    static Join join_for(ScatterReduction reduction, ElementType type) {
+        const bool is_truth = type == ElementType::boolean;
+        if (reduction == ScatterReduction::none) return std::nullopt;
+        if (reduction == ScatterReduction::min) return ScalarOp::minimum;
+        if (reduction == ScatterReduction::max) return ScalarOp::maximum;
+        if (reduction == ScatterReduction::prod) return ScalarOp::multiply;
+        if (reduction == ScatterReduction::sub) return is_truth ? ScalarOp::logical_xor : ScalarOp::subtract;
+        if (reduction == ScatterReduction::mean && is_truth) refuse("booleans have no mean");
+        return is_truth ? ScalarOp::logical_or : ScalarOp::add;
+    }
+
+    /// The updates of a scatter along one axis. The indices broadcast to them.
+    struct Updates {
+        std::size_t axis = 0;
+        TensorRef indices;
+        TensorRef values;
+        Join join;
+    };
+
+    static TensorRef scattered(Lowering& lowering, const TensorRef& data, const Updates& updates) {
+        const KernelDesc op{.params = ScatterParams{.join = updates.join}};
+        if (data.view.sizes[updates.axis] == 0 && updates.values.view.count() != 0) refuse("{}", index_error(0));
+        const auto as_rows = [&](const TensorRef& tensor) {
+            return tensor.viewed(tensor.view.with_axis_last(updates.axis));
+        };
+        TensorRef output = lowering.allocate(storage_type(data.view.type), data.view.sizes);
+        lowering.emit(
+            op,
+            {as_rows(data), as_rows(broadcast(updates.indices, updates.values.view.sizes)), as_rows(updates.values)},
+            as_rows(output));
+        return output;
+    }
+
     virtual bool fits(const Values& inputs) const = 0;
     static std::size_t axis_of(const Values& inputs) { return normalise_axis(inputs[3].integer(), inputs[0].rank()); }
 
-    std::string reduction_;
+    ScatterReduction reduction_;
     Join join_;
 };
 
 /// Each index names a slice along one axis.
 class ScatterUpdate : public Scatter {
 public:
-    explicit ScatterUpdate(const Layer& layer) : Scatter(layer, {"none"}) {}
+    explicit ScatterUpdate(ElementType type) : Scatter(ScatterReduction::none, type) {}
 
     bool fits(const Values& inputs) const override {
         const Shape& data = inputs[0].shape();
@@ -102,7 +98,8 @@ public:
 /// Each tuple of indices names a slice of the leading axes.
 class ScatterNdUpdate : public Scatter {
 public:
-    explicit ScatterNdUpdate(const Layer& layer) : Scatter(layer, {"none", "sum", "sub", "prod", "min", "max"}) {}
+    /// It takes no mean.
+    using Scatter::Scatter;
 
     bool fits(const Values& inputs) const override {
         const Shape& data = inputs[0].shape();
@@ -132,9 +129,8 @@ public:
 /// Each index names one element along an axis.
 class ScatterElementsUpdate : public Scatter {
 public:
-    explicit ScatterElementsUpdate(const Layer& layer)
-        : Scatter(layer, {"none", "sum", "prod", "min", "max", "mean"}),
-          joins_data_(layer.flag("use_init_val", true)) {}
+    ScatterElementsUpdate(ScatterReduction reduction, ElementType type, bool joins_data)
+        : Scatter(reduction, type), joins_data_(joins_data) {}
 
     bool fits(const Values& inputs) const override {
         const Shape& data = inputs[0].shape();
@@ -171,7 +167,7 @@ private:
         };
         if (join_ && !joins_data_) data = scattered(lowering, data, all_of(type, neutral(type), std::nullopt));
         TensorRef totals = scattered(lowering, data, updates);
-        if (reduction_ != "mean") return totals;
+        if (reduction_ != ScatterReduction::mean) return totals;
 
         // A narrow type could not count the updates.
         const ElementType counter = is_float(type) ? type : ElementType::i64;
@@ -185,22 +181,14 @@ private:
     }
 
     float neutral(ElementType type) const {
-        return neutral_value(reduction_ == "prod"  ? Reduction::product
-                             : reduction_ == "min" ? Reduction::minimum
-                             : reduction_ == "max" ? Reduction::maximum
-                                                   : Reduction::sum,
+        return neutral_value(reduction_ == ScatterReduction::prod  ? Reduction::product
+                             : reduction_ == ScatterReduction::min ? Reduction::minimum
+                             : reduction_ == ScatterReduction::max ? Reduction::maximum
+                                                                   : Reduction::sum,
                              type);
     }
 
     bool joins_data_;  ///< whether an element that is updated counts its old value
 };
-
-}  // namespace
-
-void add_scatter_rules(LayerRules& rules) {
-    rules["ScatterUpdate"] = rule_for<ScatterUpdate>(4, 4);
-    rules["ScatterNDUpdate"] = rule_for<ScatterNdUpdate>(3, 3);
-    rules["ScatterElementsUpdate"] = rule_for<ScatterElementsUpdate>(4, 4);
-}
 
 }  // namespace keel

@@ -1,88 +1,12 @@
-// Operations that copy elements to new places.
-#include "ops/gather/movement.hpp"
+#include "ops/gather/gather.hpp"
 
 #include <algorithm>
 
 #include "base/errors.hpp"
 #include "base/limits.hpp"
-#include "ops/concat/concat.hpp"
 #include "ops/steps.hpp"
 
 namespace keel {
-namespace {
-
-class Tile : public Operation {
-public:
-    explicit Tile(const Layer& layer) { layer.require_integer(1); }
-
-    bool reads_on_host(std::size_t input) const override { return input == 1; }
-    bool only_moves_data() const override { return true; }
-
-    std::vector<Shape> output_shapes(const Values& inputs) const override {
-        const Shape pairs = repeated(inputs);
-        Shape shape;
-        for (std::size_t axis = 0; axis < pairs.size(); axis += 2) {
-            shape.push_back(pairs[axis + 1] == dynamic_dim ? dynamic_dim
-                                                           : element_count({pairs[axis], pairs[axis + 1]}));
-        }
-        return {shape};
-    }
-
-    void lower(Lowering& lowering, const Values& inputs, Values& outputs) const override {
-        TensorView view = inputs[0].tensor.view;
-        for (std::size_t axis = view.rank(); axis-- > 0;) view = view.with_new_axis(axis);
-        outputs[0].tensor =
-            lowering.reshape(inputs[0].tensor.viewed(view.broadcast_to(repeated(inputs))), outputs[0].shape());
-    }
-
-private:
-    /// The repeats and the size of each axis in turn.
-    static Shape repeated(const Values& inputs) {
-        Shape sizes = inputs[0].shape();
-        Shape repeats = inputs[1].integers();
-        const std::size_t rank = std::max(sizes.size(), repeats.size());
-        sizes.insert(sizes.begin(), rank - sizes.size(), 1);
-        repeats.insert(repeats.begin(), rank - repeats.size(), 1);
-        Shape pairs;
-        for (std::size_t axis = 0; axis < rank; ++axis)
-            pairs.insert(pairs.end(), {std::max<std::int64_t>(repeats[axis], 0), sizes[axis]});
-        return pairs;
-    }
-};
-
-class GatherElements : public Operation {
-public:
-    explicit GatherElements(const Layer& layer) : axis_(layer.integer("axis")) { layer.require_integer(1); }
-
-    bool only_moves_data() const override { return true; }
-
-    std::vector<Shape> output_shapes(const Values& inputs) const override {
-        const Shape& data = inputs[0].shape();
-        const Shape& indices = inputs[1].shape();
-        bool fits = data.size() == indices.size();
-        for (std::size_t axis = 0; fits && axis < data.size(); ++axis) {
-            fits =
-                axis == normalise_axis(axis_, data.size()) || data[axis] == dynamic_dim || indices[axis] <= data[axis];
-        }
-        if (!fits) refuse("indices of shape {} do not fit data of shape {}", shape_text(indices), shape_text(data));
-        return {indices};
-    }
-
-    void lower(Lowering& lowering, const Values& inputs, Values& outputs) const override {
-        outputs[0].tensor =
-            gather_elements(lowering, inputs[0].tensor, normalise_axis(axis_, inputs[0].rank()), inputs[1].tensor);
-    }
-
-private:
-    std::int64_t axis_;
-};
-
-}  // namespace
-
-Gather::Gather(const Layer& layer) : batch_dims_(layer.integer("batch_dims", 0)), zeros_outside_(layer.opset >= 8) {
-    layer.require_integer(1);
-    layer.require_integer(2);
-}
 
 std::size_t Gather::batch_axes(const Values& inputs) const {
     const std::int64_t rank = std::ssize(inputs[1].shape());
@@ -151,11 +75,15 @@ void Gather::lower(Lowering& lowering, const Values& inputs, Values& outputs) co
     outputs[0].tensor = compute(lowering, choice, operands);
 }
 
-void add_movement_rules(LayerRules& rules) {
-    rules["Concat"] = rule_for<Concat>(1, static_cast<std::size_t>(-1));
-    rules["Tile"] = rule_for<Tile>(2, 2);
-    rules["Gather"] = rule_for<Gather>(3, 3);
-    rules["GatherElements"] = rule_for<GatherElements>(2, 2);
+Shape Gather::known_sizes(const Values& inputs) const {
+    if (!inputs[1].has_data()) return {};
+    const Shape sizes = inputs[0].sizes();
+    Shape chosen;
+    for (std::int64_t index : inputs[1].tensor.integers()) {
+        if (index < 0) index += std::ssize(sizes);
+        chosen.push_back(index >= 0 && index < std::ssize(sizes) ? sizes[index] : dynamic_dim);
+    }
+    return chosen;
 }
 
 }  // namespace keel

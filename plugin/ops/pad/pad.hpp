@@ -1,27 +1,21 @@
+#pragma once
+
 #include <algorithm>
+#include <array>
 
 #include "base/errors.hpp"
 #include "base/limits.hpp"
-#include "frontends/openvino/layer.hpp"
 #include "ops/steps.hpp"
 
 namespace keel {
-namespace {
 
-// Past the size of any tensor, and far from overflowing a sum.
-constexpr std::int64_t largest_pad = std::int64_t{1} << 50;
+enum class PadMode { constant, edge, reflect, symmetric };
 
+/// The inputs are the data, the pads before and after each axis, and optionally the constant.
 /// A negative pad crops. A mirror is of the whole axis, whatever is cropped from its other end.
 class Pad : public Operation {
 public:
-    explicit Pad(const Layer& layer) : mode_(layer.choice("pad_mode", {"constant", "edge", "reflect", "symmetric"})) {
-        layer.require_integer(1);
-        layer.require_integer(2);
-        if (mode_ == "constant" && layer.input_types.size() > 3 && layer.input_types[3] != layer.input_types[0]) {
-            refuse("its data is {}, and its value is {}", to_string(layer.input_types[0]),
-                   to_string(layer.input_types[3]));
-        }
-    }
+    explicit Pad(PadMode mode) : mode_(mode) {}
 
     bool reads_on_host(std::size_t input) const override { return input == 1 || input == 2; }
     bool only_moves_data() const override { return true; }
@@ -39,7 +33,7 @@ public:
             const auto fits = [&](std::int64_t pad) { return pad >= -largest_pad && pad <= most; };
             if (!fits(before[axis]) || !fits(after[axis]) || shape[axis] + before[axis] + after[axis] < 0) {
                 refuse("pads of {} and {} do not fit an axis of size {} in the {} mode", before[axis], after[axis],
-                       shape[axis], mode_);
+                       shape[axis], mode_names.at(static_cast<std::size_t>(mode_)));
             }
             shape[axis] += before[axis] + after[axis];
         }
@@ -49,7 +43,7 @@ public:
     void lower(Lowering& lowering, const Values& inputs, Values& outputs) const override {
         const Shape before = inputs[1].integers();
         const Shape& shape = outputs[0].shape();
-        if (mode_ == "constant") {
+        if (mode_ == PadMode::constant) {
             outputs[0].tensor = with_constant(lowering, inputs, before, shape);
             return;
         }
@@ -69,15 +63,19 @@ public:
     }
 
 private:
+    // Past the size of any tensor, and far from overflowing a sum.
+    static constexpr std::int64_t largest_pad = std::int64_t{1} << 50;
+    static constexpr std::array mode_names = {"constant", "edge", "reflect", "symmetric"};
+
     std::int64_t most_pad(std::int64_t size) const {
-        if (mode_ == "constant") return largest_pad;
-        if (mode_ == "edge") return size == 0 ? 0 : largest_pad;
-        return mode_ == "symmetric" ? size : std::max<std::int64_t>(size - 1, 0);
+        if (mode_ == PadMode::constant) return largest_pad;
+        if (mode_ == PadMode::edge) return size == 0 ? 0 : largest_pad;
+        return mode_ == PadMode::symmetric ? size : std::max<std::int64_t>(size - 1, 0);
     }
 
     std::int64_t source_of(std::int64_t place, std::int64_t size) const {
-        if (mode_ == "edge") return std::clamp<std::int64_t>(place, 0, size - 1);
-        const std::int64_t repeated = mode_ == "symmetric" ? 1 : 0;
+        if (mode_ == PadMode::edge) return std::clamp<std::int64_t>(place, 0, size - 1);
+        const std::int64_t repeated = mode_ == PadMode::symmetric ? 1 : 0;
         return place < 0 ? -place - repeated : place >= size ? 2 * (size - 1) - place + repeated : place;
     }
 
@@ -102,13 +100,7 @@ private:
         return padded;
     }
 
-    std::string mode_;
+    PadMode mode_;
 };
-
-}  // namespace
-
-void add_padding_rules(LayerRules& rules) {
-    rules["Pad"] = rule_for<Pad>(3, 4);
-}
 
 }  // namespace keel

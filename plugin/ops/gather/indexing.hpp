@@ -1,23 +1,49 @@
 // Operations that go from indices to elements, or from elements to indices.
+#pragma once
+
 #include <algorithm>
 
 #include "base/doubles.hpp"
 #include "base/errors.hpp"
 #include "base/limits.hpp"
-#include "frontends/openvino/layer.hpp"
 #include "ops/steps.hpp"
 
 namespace keel {
-namespace {
+
+class GatherElements : public Operation {
+public:
+    explicit GatherElements(std::int64_t axis) : axis_(axis) {}
+
+    bool only_moves_data() const override { return true; }
+
+    std::vector<Shape> output_shapes(const Values& inputs) const override {
+        const Shape& data = inputs[0].shape();
+        const Shape& indices = inputs[1].shape();
+        bool fits = data.size() == indices.size();
+        for (std::size_t axis = 0; fits && axis < data.size(); ++axis) {
+            fits =
+                axis == normalise_axis(axis_, data.size()) || data[axis] == dynamic_dim || indices[axis] <= data[axis];
+        }
+        if (!fits) refuse("indices of shape {} do not fit data of shape {}", shape_text(indices), shape_text(data));
+        return {indices};
+    }
+
+    void lower(Lowering& lowering, const Values& inputs, Values& outputs) const override {
+        outputs[0].tensor =
+            gather_elements(lowering, inputs[0].tensor, normalise_axis(axis_, inputs[0].rank()), inputs[1].tensor);
+    }
+
+private:
+    std::int64_t axis_;
+};
 
 /// Each tuple of indices names a slice of the axes after the batch.
 class GatherNd : public Operation {
 public:
-    explicit GatherNd(const Layer& layer) : joins_batch_(layer.opset < 8) {
-        layer.require_integer(1);
-        const std::int64_t batch = layer.integer("batch_dims", 0);
-        if (batch < 0) refuse("batch_dims is {}", batch);
-        batch_ = static_cast<std::size_t>(batch);
+    /// With `joins_batch`, the axes of the batch become one in the output.
+    GatherNd(std::int64_t batch_dims, bool joins_batch)
+        : batch_(static_cast<std::size_t>(batch_dims)), joins_batch_(joins_batch) {
+        if (batch_dims < 0) refuse("batch_dims is {}", batch_dims);
     }
 
     bool only_moves_data() const override { return true; }
@@ -56,22 +82,16 @@ public:
     }
 
 private:
-    std::size_t batch_ = 0;
+    std::size_t batch_;
     bool joins_batch_;
 };
 
 /// The inputs are the indices, the depth, and the values for on and off. An index past the depth turns nothing on.
 class OneHot : public Operation {
 public:
-    explicit OneHot(const Layer& layer)
-        : axis_(layer.integer("axis")),
-          counts_from_end_(layer.choice("negative_indices_mode", {"ignore_negative", "normalize"}) == "normalize") {
-        layer.require_integer(0);
-        layer.require_integer(1);
-        layer.require_same_types(2);
-    }
+    OneHot(std::int64_t axis, bool counts_from_end) : axis_(axis), counts_from_end_(counts_from_end) {}
 
-    ElementType output_type(const Values& inputs) const override { return inputs[2].type; }
+    ElementType output_type(std::size_t /*output*/, const Values& inputs) const override { return inputs[2].type; }
     bool reads_on_host(std::size_t input) const override { return input == 1; }
     bool only_moves_data() const override { return true; }
 
@@ -118,10 +138,9 @@ private:
 /// The elements decide the shape, so the host finds them.
 class NonZero : public Operation {
 public:
-    explicit NonZero(const Layer& layer)
-        : type_(layer.choice("output_type", {"i64", "i32"}) == "i64" ? ElementType::i64 : ElementType::i32) {}
+    explicit NonZero(ElementType index_type) : type_(index_type) {}
 
-    ElementType output_type(const Values& /*inputs*/) const override { return type_; }
+    ElementType output_type(std::size_t /*output*/, const Values& /*inputs*/) const override { return type_; }
     bool reads_on_host(std::size_t /*input*/) const override { return true; }
 
     std::vector<Shape> output_shapes(const Values& inputs) const override {
@@ -155,13 +174,5 @@ private:
 
     ElementType type_;
 };
-
-}  // namespace
-
-void add_indexing_rules(LayerRules& rules) {
-    rules["GatherND"] = rule_for<GatherNd>(2, 2);
-    rules["OneHot"] = rule_for<OneHot>(4, 4);
-    rules["NonZero"] = rule_for<NonZero>(1, 1);
-}
 
 }  // namespace keel
