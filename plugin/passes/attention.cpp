@@ -118,7 +118,9 @@ void recognise(Graph& graph, const Readers& readers, Node& node) {
     const Node& normalising = graph.producer(node.inputs[0]);
     const auto* softmax = normalising.as<Softmax>();
     const std::size_t rank = known_rank(graph, node.inputs[0]);
-    if (softmax == nullptr || normalise_axis(softmax->axis, rank) != rank - 1) return;
+    if (softmax == nullptr || normalise_axis(softmax->axis, rank) != rank - 1 || softmax->params.has_sinks ||
+        softmax->params.max_bias != 0)
+        return;
 
     ScoreMatch match(graph, readers);
     Scores start{.params = {.scale = softmax->params.scale}, .parts = {&normalising}};
@@ -248,17 +250,6 @@ void take_in_repeats(Graph& graph, Node& node, Attention& attention) {
     }
 }
 
-void take_in_rotation(Graph& graph, const Readers& readers, Node& node, Attention& attention) {
-    const Node& rope = graph.producer(node.inputs[0]);
-    if (rope.as<Rope>() == nullptr || readers[node.inputs[0]].size() != 1 || rope.uses_fallback != node.uses_fallback)
-        return;
-    node.absorb_origins(rope);
-    attention.pairing = rope.as<Rope>()->pairing;
-    attention.roles.insert(attention.roles.end(), {Role::cos, Role::sin});
-    node.inputs.insert(node.inputs.end(), {rope.inputs[1], rope.inputs[2]});
-    node.inputs[0] = rope.inputs[0];
-}
-
 bool is_cheap(const Term& term) {
     using enum ScalarOp;
     constexpr ScalarOp cheap[] = {operand,  literal,       convert,     negate,     logical_not, add,   subtract,
@@ -268,7 +259,7 @@ bool is_cheap(const Term& term) {
 }
 
 /// Puts the producer of one operand in its place, if that operand is as large as the scores and cheap to compute.
-bool inline_operand(Graph& graph, Node& node, ValueId operand) {
+bool inline_operand(Graph& graph, const Readers& readers, Node& node, ValueId operand) {
     // Attention's other arguments leave room for no more.
     constexpr std::size_t most_operands = 4;
     constexpr std::size_t most_terms = 32;
@@ -276,7 +267,7 @@ bool inline_operand(Graph& graph, Node& node, ValueId operand) {
     constexpr std::size_t most_inputs = 32;
     const Node& producer = graph.producer(operand);
     if (node.inputs.size() >= most_inputs || known_rank(graph, operand) < 2 || known_size(graph, operand, 0) == 1 ||
-        known_size(graph, operand, 1) == 1 || producer.uses_fallback)
+        known_size(graph, operand, 1) == 1 || producer.uses_fallback || precede_a_store(graph, readers, {&producer}))
         return false;
 
     Splice splice;
@@ -317,7 +308,6 @@ void recognise_attention(Graph& graph) {
 }
 
 void simplify_attention(Graph& graph) {
-    const Readers readers = element_readers(graph);
     for (Node& node : graph.nodes) {
         if (node.as<Attention>() == nullptr) continue;
         Attention& attention = edit<Attention>(node);
@@ -330,16 +320,16 @@ void simplify_attention(Graph& graph) {
         }
         take_in_key_transpose(graph, node, attention);
         take_in_repeats(graph, node, attention);
-        take_in_rotation(graph, readers, node, attention);
     }
     graph.remove_unused_nodes();
 }
 
 void fuse_masks(Graph& graph) {
+    const Readers readers = graph.readers();
     for (Node& node : graph.nodes) {
         for (bool changed = node.as<Attention>() != nullptr; changed;)
-            changed = std::ranges::any_of(mask_operands(node),
-                                          [&](ValueId operand) { return inline_operand(graph, node, operand); });
+            changed = std::ranges::any_of(
+                mask_operands(node), [&](ValueId operand) { return inline_operand(graph, readers, node, operand); });
     }
     graph.remove_unused_nodes();
 }

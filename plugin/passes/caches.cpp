@@ -133,17 +133,7 @@ private:
             node.absorb_origins(gather);
             gather.operation = std::make_shared<ShapeOnly>(gather.operation);
         }
-
-        const Node& rope = graph_.producer(node.inputs[2]);
-        const bool rotates = rope.as<Rope>() != nullptr && readers_[node.inputs[2]].size() == 1 &&
-                             rope.uses_fallback == node.uses_fallback;
-        if (rotates) {
-            node.absorb_origins(rope);
-            node.inputs[2] = rope.inputs[0];
-            node.inputs.insert(node.inputs.end(), {rope.inputs[1], rope.inputs[2]});
-        }
-        node.operation = std::make_shared<CacheAppend>(graph_.caches.size(), type, keys.beams.has_value(),
-                                                       rotates ? rope.as<Rope>()->pairing : Pairing::none);
+        node.operation = std::make_shared<CacheAppend>(graph_.caches.size(), type, keys.beams.has_value());
         graph_.caches.push_back(
             {keys.variable, values.variable, type, find_mask_input(graph_.nodes[keys.attentions[0]])});
 

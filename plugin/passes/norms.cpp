@@ -118,7 +118,7 @@ private:
     Graph& graph_;
 };
 
-void recognise(Graph& graph, Node& node) {
+void recognise(Graph& graph, const Readers& readers, Node& node) {
     if (const auto* mvn = node.as<Mvn>()) {
         if (!mvn->normalise_variance || node.inputs.size() < 2 ||
             !names_last_axis(graph, node.inputs[0], node.inputs[1]))
@@ -130,7 +130,7 @@ void recognise(Graph& graph, Node& node) {
     const std::size_t sides = applies(node, multiply) ? 2 : applies(node, divide) ? 1 : 0;
     for (std::size_t side = 0; side < sides && is_float(graph.values[node.inputs[0]].type); ++side) {
         NormMatch match(graph);
-        if (!match.match(node, side)) continue;
+        if (!match.match(node, side) || precede_a_store(graph, readers, match.parts)) continue;
         for (const Node* part : match.parts) absorb(graph, node, *part);
         node.operation = std::make_shared<Norm>(match.params);
         node.inputs = {match.input};
@@ -139,7 +139,7 @@ void recognise(Graph& graph, Node& node) {
 }
 
 /// A constant gain and bias belong to the norm, so only the last of them rounds, by the contract of them all.
-void extend_over_affine(Graph& graph, Node& norm, const std::vector<std::vector<NodeId>>& readers) {
+void extend_over_affine(Graph& graph, Node& norm, const Readers& readers) {
     Node* last = &norm;
     for (const ScalarOp op : {multiply, add}) {
         const std::vector<NodeId>& next = readers[last->outputs[0]];
@@ -156,9 +156,10 @@ void extend_over_affine(Graph& graph, Node& norm, const std::vector<std::vector<
 }  // namespace
 
 void recognise_norms(Graph& graph) {
-    for (Node& node : graph.nodes) recognise(graph, node);
+    Readers readers = graph.readers();
+    for (Node& node : graph.nodes) recognise(graph, readers, node);
     graph.remove_unused_nodes();
-    const auto readers = graph.readers();
+    readers = graph.readers();
     for (Node& node : graph.nodes) {
         if (node.as<Norm>() != nullptr) extend_over_affine(graph, node, readers);
     }

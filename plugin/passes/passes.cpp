@@ -38,17 +38,13 @@ constexpr Pass recognising[] = {
     {"attention", plain<recognise_attention>, Needs::fusion},
     {"heads", plain<simplify_attention>},
     {"caches", [](Graph& graph, const PassSettings& settings) { find_caches(graph, settings.cache_type); }},
+    {"ropes", plain<fuse_rotations>, Needs::fused_stores},
 };
-
-// A mask is computed again by each of its readers, which a Store cannot be ordered against.
-void fuse_masks_of_model(Graph& graph, const PassSettings& settings) {
-    if (!settings.writes_in_place) fuse_masks(graph);
-}
 
 constexpr Pass simplifying[] = {{"literals", plain<simplify_expressions>}};
 
 constexpr Pass fusing[] = {
-    {"masks", fuse_masks_of_model},
+    {"masks", plain<fuse_masks>},
     {"expressions", plain<fuse_expressions>},
     {"joining", plain<join_matmuls>, Needs::joined_matmuls},
     {"layouts", plain<choose_layouts>},
@@ -78,14 +74,14 @@ std::vector<std::string> optional_passes() {
     std::vector<std::string> names;
     for (const auto passes : std::initializer_list<std::span<const Pass>>{recognising, simplifying, fusing}) {
         for (const Pass& pass : passes) {
-            if (!pass.name.empty()) names.emplace_back(pass.name);
+            if (!pass.name.empty() && std::ranges::count(names, pass.name) == 0) names.emplace_back(pass.name);
         }
     }
     return names;
 }
 
 void run_passes(Graph& graph, const PassSettings& settings) {
-    if (!settings.writes_in_place) run_each(recognising, graph, settings);
+    run_each(recognising, graph, settings);
     assign_precision(graph, settings.precision);
     run_each(simplifying, graph, settings);
     if (settings.fusion && !settings.precision.audited) run_each(fusing, graph, settings);

@@ -8,8 +8,7 @@ namespace keel {
 struct PassSettings {
     PrecisionSettings precision;
     bool fusion = true;
-    bool joins_matmuls = true;     ///< whether the device gains from norms, gates and siblings inside a matmul
-    bool writes_in_place = false;  ///< the graph has Stores, and its norms, RoPE and attention are single nodes already
+    bool joins_matmuls = true;  ///< whether the device gains from norms, gates and siblings inside a matmul
     ElementType cache_type = ElementType::f32;
     std::vector<std::string> skipped;  ///< of `optional_passes`
 };
@@ -44,11 +43,14 @@ void recognise_attention(Graph& graph);
 /// depend on whether `find_caches` takes their variables.
 void find_past_keys(Graph& graph);
 
-/// Attention takes over the repeating of grouped heads, and the rotation of Q.
+/// Attention takes over the repeating of grouped heads, and the transposing of K.
 void simplify_attention(Graph& graph);
 
 /// Where attention reads two variables that only grow, they become a cache of this type.
 void find_caches(Graph& graph, ElementType type);
+
+/// Attention takes over the rotation of Q, and a cache write that of K.
+void fuse_rotations(Graph& graph);
 
 /// Gives each node its promise. Under KEEL_NARROWEST, a node that does not round its own output gains a step that does.
 void assign_precision(Graph& graph, const PrecisionSettings& settings);

@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "graph/graph.hpp"
+#include "ops/copy/copies.hpp"
 #include "ops/elementwise/elementwise.hpp"
 #include "ops/shape/shapes.hpp"
 
@@ -71,6 +72,16 @@ inline Readers element_readers(const Graph& graph) {
         std::erase_if(each,
                       [&](NodeId id) { return id != Graph::model_output && graph.nodes[id].as<ShapeOf>() != nullptr; });
     return readers;
+}
+
+/// A Store waits for each node that reads what it overwrites, so no later node may do that node's work again.
+/// A pass that takes in only what nothing else reads needs no such check.
+inline bool precede_a_store(const Graph& graph, const Readers& readers, const std::vector<const Node*>& nodes) {
+    const auto is_store = [&](NodeId id) {
+        return id != Graph::model_output && graph.nodes[id].as<Store>() != nullptr;
+    };
+    return std::ranges::any_of(
+        nodes, [&](const Node* node) { return std::ranges::any_of(readers[node->outputs[0]], is_store); });
 }
 
 /// Gives a node a copy of its operation to change, since models share theirs.

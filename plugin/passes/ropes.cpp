@@ -4,6 +4,7 @@
 #include "ops/rope/rope.hpp"
 #include "ops/steps.hpp"
 #include "ops/view/views.hpp"
+#include "passes/chains.hpp"
 #include "passes/passes.hpp"
 #include "passes/patterns.hpp"
 
@@ -32,35 +33,25 @@ private:
                node.as<Concat>()->joins_on(0, known_rank(graph_, node.outputs[0]));
     }
 
-    /// The view that a node makes of its first input, in which every size that is not known is huge.
-    std::optional<std::pair<TensorView, TensorView>> trace(ValueId value) {
+    /// Half of the last axis of x. The view is followed with each size that is not known as huge.
+    bool is_slice(ValueId value, std::int64_t start, std::int64_t step) {
         constexpr std::int64_t huge = std::int64_t{1} << 40;
         const Node& node = through(value);
-        if (node.as<ViewOperation>() == nullptr || !node.as<ViewOperation>()->takes_parts() || node.inputs[0] != x_)
-            return std::nullopt;
-        Values inputs = gather_inputs(node, graph_.values);
-        if (!std::all_of(inputs.begin() + 1, inputs.end(), [](const Value& input) { return input.has_data(); }))
-            return std::nullopt;
-        TensorView& whole = inputs[0].tensor.view = {.sizes = inputs[0].shape()};
+        const auto is_known = [&](ValueId input) { return graph_.values[input].has_data(); };
+        if (node.as<ViewOperation>() == nullptr || !node.as<ViewOperation>()->takes_parts() || node.inputs[0] != x_ ||
+            !std::all_of(node.inputs.begin() + 1, node.inputs.end(), is_known))
+            return false;
+        TensorView whole = {.sizes = graph_.values[x_].shape()};
         for (std::size_t axis = 0; axis < whole.sizes.size(); ++axis) {
             if (whole.sizes[axis] == dynamic_dim) whole.sizes[axis] = huge;
             whole.strides.push_back(std::ssize(whole.sizes) - static_cast<std::int64_t>(axis));
         }
-        Values outputs(node.outputs.size());
-        HostLowering host;
         try {
-            node.operation->lower(host, inputs, outputs);
+            return follow_view(graph_, value, whole) == whole.sliced(whole.rank() - 1, start, length_ / 2, step);
         } catch (const InputError&) {
             // A split of an axis that is not known need not fit the huge size.
-            return std::nullopt;
+            return false;
         }
-        return std::pair(whole, outputs[std::ranges::find(node.outputs, value) - node.outputs.begin()].tensor.view);
-    }
-
-    /// Half of the last axis of x.
-    bool is_slice(ValueId value, std::int64_t start, std::int64_t step) {
-        const auto views = trace(value);
-        return views && views->second == views->first.sliced(views->first.rank() - 1, start, length_ / 2, step);
     }
 
     bool is_negated_slice(ValueId value, std::int64_t start, std::int64_t step) {
@@ -107,7 +98,7 @@ private:
     std::int64_t length_;
 };
 
-void recognise(Graph& graph, Node& sum) {
+void recognise(Graph& graph, const Readers& readers, Node& sum) {
     for (std::size_t form = 0; form < 8; ++form) {
         const Node& straight = graph.producer(sum.inputs[form & 1]);
         const Node& turned = graph.producer(sum.inputs[1 - (form & 1)]);
@@ -116,8 +107,8 @@ void recognise(Graph& graph, Node& sum) {
         const std::size_t turned_side = form >> 2;
         RopeMatch match(graph, straight.inputs[x_side]);
         const Pairing pairing = match.match(turned.inputs[turned_side]);
-        if (pairing == Pairing::none) continue;
         match.parts.insert(match.parts.end(), {&straight, &turned});
+        if (pairing == Pairing::none || precede_a_store(graph, readers, match.parts)) continue;
         for (const Node* part : match.parts) absorb(graph, sum, *part);
         sum.inputs = {straight.inputs[x_side], straight.inputs[1 - x_side], turned.inputs[1 - turned_side]};
         sum.operation = std::make_shared<Rope>(pairing);
@@ -128,8 +119,10 @@ void recognise(Graph& graph, Node& sum) {
 }  // namespace
 
 void recognise_ropes(Graph& graph) {
+    const Readers readers = graph.readers();
     for (Node& node : graph.nodes) {
-        if (applies(node, ScalarOp::add) && is_float(graph.values[node.outputs[0]].type)) recognise(graph, node);
+        if (applies(node, ScalarOp::add) && is_float(graph.values[node.outputs[0]].type))
+            recognise(graph, readers, node);
     }
     graph.remove_unused_nodes();
 }

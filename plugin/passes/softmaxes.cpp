@@ -11,7 +11,7 @@ void recognise_softmaxes(Graph& graph) {
         return readers[value].size() == 1 ? match_scale(graph, graph.producer(value)) : std::nullopt;
     };
     for (Node& node : graph.nodes) {
-        if (node.as<Softmax>() == nullptr) continue;
+        if (node.as<Softmax>() == nullptr || node.as<Softmax>()->params != SoftmaxParams{}) continue;
         auto softmax = std::make_shared<Softmax>(*node.as<Softmax>());
         const Node& sum = graph.producer(node.inputs[0]);
         if (readers[node.inputs[0]].size() == 1 && applies(sum, ScalarOp::add) && sum.inputs[0] != sum.inputs[1]) {

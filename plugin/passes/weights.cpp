@@ -19,7 +19,7 @@ public:
 
     void find_for_matmul(Node& node) {
         MatMul& matmul = edit<MatMul>(node);
-        matmul.params.right_is_constant = graph_.producer(node.inputs[1]).is_constant;
+        matmul.params.right_is_constant |= graph_.producer(node.inputs[1]).is_constant;
         matmul.params.left_is_constant = graph_.producer(node.inputs[0]).is_constant;
         if (is_packable(node.inputs[1])) {
             const MatrixForm form = stack_of(node.inputs[1], matmul.transpose_right);
@@ -136,7 +136,8 @@ private:
 void find_weights(Graph& graph) {
     WeightFinder finder(graph);
     for (Node& node : graph.nodes) {
-        if (node.is_constant) continue;
+        // A front end may have placed the weights already.
+        if (node.is_constant || !node.operation || node.operation->packed_weights() != nullptr) continue;
         if (node.as<MatMul>() != nullptr) finder.find_for_matmul(node);
         if (node.as<GroupedMatMul>() != nullptr) finder.find_for_grouped_matmul(node);
         if (node.as<Convolution>() != nullptr) finder.find_for_convolution(node);

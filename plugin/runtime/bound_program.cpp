@@ -97,9 +97,7 @@ Place place_of(const TensorRef& tensor, TensorView& view) {
 BoundProgram::BoundProgram(Graph graph, const std::vector<TensorRef>& targets, Backend& backend,
                            const Settings& settings)
     : graph_(std::move(graph)), backend_(backend) {
-    PassSettings passes = settings.passes;
-    passes.writes_in_place = true;
-    run_passes(graph_, passes);
+    run_passes(graph_, settings.passes);
 
     Drafter drafter(graph_, targets);
     for (Draft& draft : drafter.drafts) {

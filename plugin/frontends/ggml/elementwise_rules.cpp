@@ -2,8 +2,6 @@
 #include <algorithm>
 
 #include "frontends/ggml/rules.hpp"
-#include "ops/elementwise/elementwise.hpp"
-#include "ops/steps.hpp"
 
 namespace keel::ggml {
 namespace {
@@ -13,8 +11,9 @@ using Terms = decltype(Formula::terms);
 
 constexpr float quick_gelu_slope = 1.702F;
 
-Terms plain(ScalarOp op) {
-    return [op](Expression& terms, int x, const ggml_tensor*) { return terms.apply(op, {x}); };
+template <ScalarOp Op>
+int plain(Expression& terms, int x, const ggml_tensor* /*node*/) {
+    return terms.apply(Op, {x});
 }
 
 Terms with_number(ScalarOp op, float number) {
@@ -57,38 +56,57 @@ int xielu(Expression& terms, int x, const ggml_tensor* node) {
     return terms.apply(add, {chosen, times(x, 3)});
 }
 
-decltype(Gate::terms) gated_by(const Terms& activation) {
-    return [activation](Expression& terms, int gate, int up, const ggml_tensor* node) {
-        return terms.apply(multiply, {activation(terms, gate, node), up});
+Terms gated_by(const Terms& activation) {
+    return [activation](Expression& terms, int gate, const ggml_tensor* node) {
+        return terms.apply(multiply, {activation(terms, gate, node), 1});
     };
 }
 
-int limited_swiglu(Expression& terms, int gate, int up, const ggml_tensor* node) {
+int limited_swiglu(Expression& terms, int gate, const ggml_tensor* node) {
     const bool is_openais = node->op_params[0] == GGML_GLU_OP_SWIGLU_OAI;
     const float limit = real_parameter(node, 3);
     gate = terms.apply(minimum, {gate, terms.literal(limit)});
     gate = terms.apply(swish, {gate, terms.literal(is_openais ? real_parameter(node, 2) : 1)});
-    up = clamped(terms, up, -limit, limit);
+    const int up = clamped(terms, 1, -limit, limit);
     return terms.apply(multiply, {gate, is_openais ? terms.apply(add, {up, terms.literal(1)}) : up});
+}
+
+int squared(Expression& terms, int x, const ggml_tensor* /*node*/) {
+    return terms.apply(multiply, {x, x});
+}
+
+int scaled(Expression& terms, int x, const ggml_tensor* node) {
+    const int product = terms.apply(multiply, {x, terms.literal(real_parameter(node, 0))});
+    return real_parameter(node, 1) != 0 ? terms.apply(add, {product, terms.literal(real_parameter(node, 1))}) : product;
+}
+
+int clamp(Expression& terms, int x, const ggml_tensor* node) {
+    return clamped(terms, x, real_parameter(node, 0), real_parameter(node, 1));
+}
+
+int leaky_relu(Expression& terms, int x, const ggml_tensor* node) {
+    return terms.apply(prelu, {x, terms.literal(real_parameter(node, 0))});
+}
+
+/// The first parameter names the member of the family.
+template <const std::vector<Formula>& (*Family)()>
+int member_of(Expression& terms, int x, const ggml_tensor* node) {
+    return std::ranges::find(Family(), node->op_params[0], &Formula::number)->terms(terms, x, node);
 }
 
 /// `make` finds input i as term i.
 void define(Builder& builder, const ggml_tensor* node, const std::vector<ValueId>& inputs,
             const std::function<void(Expression&)>& make) {
-    Expression terms;
-    for (int i = 0; i < std::ssize(inputs); ++i) terms.operand(i);
-    make(terms);
-    if (node->type != GGML_TYPE_F32) terms.apply(convert, {static_cast<int>(terms.terms.size()) - 1}, type_of(node));
-    builder.define(builder.add(std::make_shared<Elementwise>(std::move(terms)), inputs));
+    builder.define(builder.compute(inputs, [&](Expression& terms) {
+        make(terms);
+        if (node->type != GGML_TYPE_F32)
+            terms.apply(convert, {static_cast<int>(terms.terms.size()) - 1}, type_of(node));
+    }));
 }
 
-void define_unary(Builder& builder, const ggml_tensor* node, const Terms& make) {
-    define(builder, node, {builder.read(node->src[0])}, [&](Expression& terms) { make(terms, 0, node); });
-}
-
-template <ScalarOp Op>
-void translate_plain(Builder& builder, const ggml_tensor* node) {
-    define_unary(builder, node, plain(Op));
+template <int (*Make)(Expression&, int, const ggml_tensor*)>
+void translate_unary(Builder& builder, const ggml_tensor* node) {
+    define(builder, node, {builder.read(node->src[0])}, [&](Expression& terms) { Make(terms, 0, node); });
 }
 
 template <ScalarOp Op>
@@ -104,15 +122,7 @@ void translate_binary(Builder& builder, const ggml_tensor* node) {
 }
 
 void translate_repeat(Builder& builder, const ggml_tensor* node) {
-    const TensorView all = repeated(view_of(node->src[0]), shape_of(node));
-    define(builder, node, {builder.read(node->src[0], all)}, [](Expression& terms) { terms.apply(same, {0}); });
-}
-
-void translate_scale(Builder& builder, const ggml_tensor* node) {
-    define(builder, node, {builder.read(node->src[0])}, [&](Expression& terms) {
-        const int scaled = terms.apply(multiply, {0, terms.literal(real_parameter(node, 0))});
-        if (real_parameter(node, 1) != 0) terms.apply(add, {scaled, terms.literal(real_parameter(node, 1))});
-    });
+    define_copy(builder, node, builder.read(node->src[0], repeated(view_of(node->src[0]), shape_of(node))));
 }
 
 void translate_glu(Builder& builder, const ggml_tensor* node) {
@@ -121,23 +131,19 @@ void translate_glu(Builder& builder, const ggml_tensor* node) {
         return builder.read(source, view_of(source).sliced(3, is_second ? node->ne[0] : 0, node->ne[0]));
     };
     const bool is_swapped = node->op_params[1] != 0;
-    const Gate& gate = *std::ranges::find(gates(), node->op_params[0], &Gate::number);
     define(builder, node,
            node->src[1] != nullptr ? std::vector{builder.read(source), builder.read(node->src[1])}
                                    : std::vector{half(is_swapped), half(!is_swapped)},
-           [&](Expression& terms) { gate.terms(terms, 0, 1, node); });
+           [&](Expression& terms) { member_of<gates>(terms, 0, node); });
 }
 
 /// An id of -1 adds nothing.
 void translate_add_id(Builder& builder, const ggml_tensor* node) {
+    const TensorView id_view = view_of(node->src[2]).without_axis(0);
     const ValueId rows =
-        builder.add(ElementType::f32, shape_of(node), {builder.read(node->src[1]), builder.read(node->src[2])},
-                    [](Lowering& lowering, const Tensors& inputs) {
-                        return take_rows(lowering, inputs[0], inputs[1].viewed(inputs[1].view.without_axis(0)));
-                    });
-    const ValueId ids = builder.read(node->src[2], view_of(node->src[2]).without_axis(0).with_new_axis(3));
+        builder.add(std::make_shared<TakeRows>(), {builder.read(node->src[1]), builder.read(node->src[2], id_view)});
+    const ValueId ids = builder.read(node->src[2], id_view.with_new_axis(3));
     define(builder, node, {builder.read(node->src[0]), rows, ids}, [](Expression& terms) {
-        terms.terms[2].type = ElementType::i32;
         const int is_skipped = terms.apply(less, {terms.apply(convert, {2}), terms.literal(0)}, ElementType::boolean);
         terms.apply(select, {is_skipped, 0, terms.apply(add, {0, 1})});
     });
@@ -152,7 +158,7 @@ bool accepts_unary(const ggml_tensor* node) {
 
 bool accepts_glu(const ggml_tensor* node) {
     const int kind = node->op_params[0];
-    return has_only_floats(node) && std::ranges::count(gates(), kind, &Gate::number) != 0 &&
+    return has_only_floats(node) && std::ranges::count(gates(), kind, &Formula::number) != 0 &&
            (node->op_params[2] == 0 || kind == GGML_GLU_OP_SWIGLU_OAI) &&
            (node->op_params[3] == 0 || kind == GGML_GLU_OP_SWIGLU_OAI || kind == GGML_GLU_OP_SWIGLU_CLAMP);
 }
@@ -161,47 +167,47 @@ bool accepts_glu(const ggml_tensor* node) {
 
 const std::vector<Formula>& unary_formulas() {
 #define FORMULA(op, terms)             \
-    Formula {                          \
+    {                                  \
         GGML_UNARY_OP_##op, #op, terms \
     }
     static const std::vector<Formula> all = {
-        FORMULA(ABS, plain(abs)),
-        FORMULA(SGN, plain(sign)),
-        FORMULA(NEG, plain(negate)),
+        FORMULA(ABS, plain<abs>),
+        FORMULA(SGN, plain<sign>),
+        FORMULA(NEG, plain<negate>),
         FORMULA(STEP, step),
-        FORMULA(TANH, plain(tanh)),
+        FORMULA(TANH, plain<tanh>),
         FORMULA(ELU, with_number(elu, 1)),
-        FORMULA(RELU, plain(relu)),
-        FORMULA(SIGMOID, plain(sigmoid)),
-        FORMULA(GELU, plain(gelu_tanh)),
+        FORMULA(RELU, plain<relu>),
+        FORMULA(SIGMOID, plain<sigmoid>),
+        FORMULA(GELU, plain<gelu_tanh>),
         FORMULA(GELU_QUICK, with_number(swish, quick_gelu_slope)),
         FORMULA(SILU, with_number(swish, 1)),
-        FORMULA(HARDSWISH, plain(hswish)),
-        FORMULA(HARDSIGMOID, plain(hsigmoid)),
-        FORMULA(EXP, plain(exp)),
+        FORMULA(HARDSWISH, plain<hswish>),
+        FORMULA(HARDSIGMOID, plain<hsigmoid>),
+        FORMULA(EXP, plain<exp>),
         FORMULA(EXPM1, exp_minus_one),
-        FORMULA(SOFTPLUS, plain(softplus)),
-        FORMULA(GELU_ERF, plain(gelu_erf)),
+        FORMULA(SOFTPLUS, plain<softplus>),
+        FORMULA(GELU_ERF, plain<gelu_erf>),
         FORMULA(XIELU, xielu),
-        FORMULA(FLOOR, plain(floor)),
-        FORMULA(CEIL, plain(ceil)),
-        FORMULA(ROUND, plain(round_away)),
+        FORMULA(FLOOR, plain<floor>),
+        FORMULA(CEIL, plain<ceil>),
+        FORMULA(ROUND, plain<round_away>),
         FORMULA(TRUNC, truncated),
     };
     return all;
 }
 
-const std::vector<Gate>& gates() {
+const std::vector<Formula>& gates() {
 #define GATE(op, terms)              \
-    Gate {                           \
+    {                                \
         GGML_GLU_OP_##op, #op, terms \
     }
-    static const std::vector<Gate> all = {
-        GATE(REGLU, gated_by(plain(relu))),
-        GATE(GEGLU, gated_by(plain(gelu_tanh))),
+    static const std::vector<Formula> all = {
+        GATE(REGLU, gated_by(plain<relu>)),
+        GATE(GEGLU, gated_by(plain<gelu_tanh>)),
         GATE(SWIGLU, gated_by(with_number(swish, 1))),
         GATE(SWIGLU_OAI, limited_swiglu),
-        GATE(GEGLU_ERF, gated_by(plain(gelu_erf))),
+        GATE(GEGLU_ERF, gated_by(plain<gelu_erf>)),
         GATE(GEGLU_QUICK, gated_by(with_number(swish, quick_gelu_slope))),
         GATE(SWIGLU_CLAMP, limited_swiglu),
     };
@@ -209,40 +215,28 @@ const std::vector<Gate>& gates() {
 }
 
 void add_elementwise_rules(std::vector<Rule>& rules) {
-    const auto translate_unary = [](Builder& builder, const ggml_tensor* node) {
-        define_unary(builder, node, std::ranges::find(unary_formulas(), node->op_params[0], &Formula::number)->terms);
-    };
-    const auto translate_square = [](Builder& builder, const ggml_tensor* node) {
-        define(builder, node, {builder.read(node->src[0])}, [](Expression& terms) { terms.apply(multiply, {0, 0}); });
-    };
-    const auto translate_clamp = [](Builder& builder, const ggml_tensor* node) {
-        define(builder, node, {builder.read(node->src[0])},
-               [&](Expression& terms) { clamped(terms, 0, real_parameter(node, 0), real_parameter(node, 1)); });
-    };
-    const auto translate_leaky = [](Builder& builder, const ggml_tensor* node) {
-        define_unary(builder, node, with_number(prelu, real_parameter(node, 0)));
-    };
     const auto accepts_add_id = [](const ggml_tensor* node) {
         return holds_floats(node) && holds_floats(node->src[1]);
     };
-    rules.insert(rules.end(), {
-                                  KEEL_GGML_RULE(ADD, 2, 0, has_only_floats, translate_binary<add>),
-                                  KEEL_GGML_RULE(SUB, 2, 0, has_only_floats, translate_binary<subtract>),
-                                  KEEL_GGML_RULE(MUL, 2, 0, has_only_floats, translate_binary<multiply>),
-                                  KEEL_GGML_RULE(DIV, 2, 0, has_only_floats, translate_binary<divide>),
-                                  KEEL_GGML_RULE(ADD_ID, 3, 0, accepts_add_id, translate_add_id),
-                                  KEEL_GGML_RULE(REPEAT, 1, 0, has_only_floats, translate_repeat),
-                                  KEEL_GGML_RULE(SQR, 1, 0, has_only_floats, translate_square),
-                                  KEEL_GGML_RULE(SQRT, 1, 0, has_only_floats, translate_plain<sqrt>),
-                                  KEEL_GGML_RULE(LOG, 1, 0, has_only_floats, translate_plain<log>),
-                                  KEEL_GGML_RULE(SIN, 1, 0, has_only_floats, translate_plain<sin>),
-                                  KEEL_GGML_RULE(COS, 1, 0, has_only_floats, translate_plain<cos>),
-                                  KEEL_GGML_RULE(SCALE, 1, 2, has_only_floats, translate_scale),
-                                  KEEL_GGML_RULE(CLAMP, 1, 2, has_only_floats, translate_clamp),
-                                  KEEL_GGML_RULE(LEAKY_RELU, 1, 1, has_only_floats, translate_leaky),
-                                  KEEL_GGML_RULE(UNARY, 1, 5, accepts_unary, translate_unary),
-                                  KEEL_GGML_RULE(GLU, 2, 4, accepts_glu, translate_glu),
-                              });
+    rules.insert(rules.end(),
+                 {
+                     KEEL_GGML_RULE(ADD, 2, 0, has_only_floats, translate_binary<add>),
+                     KEEL_GGML_RULE(SUB, 2, 0, has_only_floats, translate_binary<subtract>),
+                     KEEL_GGML_RULE(MUL, 2, 0, has_only_floats, translate_binary<multiply>),
+                     KEEL_GGML_RULE(DIV, 2, 0, has_only_floats, translate_binary<divide>),
+                     KEEL_GGML_RULE(ADD_ID, 3, 0, accepts_add_id, translate_add_id),
+                     KEEL_GGML_RULE(REPEAT, 1, 0, has_only_floats, translate_repeat),
+                     KEEL_GGML_RULE(SQR, 1, 0, has_only_floats, translate_unary<squared>),
+                     KEEL_GGML_RULE(SQRT, 1, 0, has_only_floats, translate_unary<plain<sqrt>>),
+                     KEEL_GGML_RULE(LOG, 1, 0, has_only_floats, translate_unary<plain<log>>),
+                     KEEL_GGML_RULE(SIN, 1, 0, has_only_floats, translate_unary<plain<sin>>),
+                     KEEL_GGML_RULE(COS, 1, 0, has_only_floats, translate_unary<plain<cos>>),
+                     KEEL_GGML_RULE(SCALE, 1, 2, has_only_floats, translate_unary<scaled>),
+                     KEEL_GGML_RULE(CLAMP, 1, 2, has_only_floats, translate_unary<clamp>),
+                     KEEL_GGML_RULE(LEAKY_RELU, 1, 1, has_only_floats, translate_unary<leaky_relu>),
+                     KEEL_GGML_RULE(UNARY, 1, 5, accepts_unary, translate_unary<member_of<unary_formulas>>),
+                     KEEL_GGML_RULE(GLU, 2, 4, accepts_glu, translate_glu),
+                 });
 }
 
 }  // namespace keel::ggml

@@ -47,7 +47,7 @@ void check_numbers(const void* caller) {
     for (const Rule& rule : op_rules()) check_name(FIND(ggml_op_name), static_cast<ggml_op>(rule.number), rule.name);
     for (const Formula& formula : unary_formulas())
         check_name(FIND(ggml_unary_op_name), static_cast<ggml_unary_op>(formula.number), formula.name);
-    for (const Gate& gate : gates())
+    for (const Formula& gate : gates())
         check_name(FIND(ggml_glu_op_name), static_cast<ggml_glu_op>(gate.number), gate.name);
 }
 

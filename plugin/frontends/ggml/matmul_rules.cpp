@@ -52,10 +52,6 @@ ValueId expert_product(Builder& builder, const ggml_tensor* weights, ValueId row
     return builder.add(product, {rows, ids, builder.read(weights, view_of(weights).without_axis(0))});
 }
 
-ValueId constant(Builder& builder, const TensorRef& tensor) {
-    return builder.add(tensor.view.type, tensor.view.sizes, {}, [tensor](Lowering&, const Tensors&) { return tensor; });
-}
-
 void translate_mul_mat(Builder& builder, const ggml_tensor* node) {
     const ggml_tensor* weights = node->src[0];
     const ggml_tensor* x = node->src[1];
@@ -68,59 +64,47 @@ void translate_mul_mat(Builder& builder, const ggml_tensor* node) {
     const ValueId rows = builder.read(x, by_shared_matrix(view_of(x), weights));
     if (!builder.packed(weights))
         return builder.define(strided_product(builder, rows, weights, by_shared_matrix(view_of(weights), weights)));
-    const TensorRef ids = TensorRef::from_integers(ElementType::i32, {weights->ne[3], 1, weights->ne[2], 1, 1, 1},
-                                                   counting(matrices).integers());
-    builder.define(expert_product(builder, weights, rows, constant(builder, ids)));
+    const ValueId ids =
+        builder.reshaped(builder.integers(counting(matrices).integers()), {weights->ne[3], 1, weights->ne[2], 1, 1, 1});
+    builder.define(expert_product(builder, weights, rows, ids));
 }
 
 /// A row of the result is one token's product with one of its experts.
 void translate_mul_mat_id(Builder& builder, const ggml_tensor* node) {
-    using enum ElementType;
     const ggml_tensor* weights = node->src[0];
-    const ggml_tensor* x = node->src[1];
     const std::int64_t tokens = node->ne[2];
     const std::int64_t used = node->ne[1];
+    const std::int64_t depth = weights->ne[0];
+    const ValueId x = read_repeated(builder, node->src[1], view_of(node->src[1]), {1, tokens, used, depth});
+    const std::int64_t token_rows = builder.shape(x)[2];
     const TensorView id_view = view_of(node->src[2]).without_axis(0).without_axis(0);
-    const ExpertTiles tiling(tokens * used, weights->ne[2]);
-    if (tiling.tile_rows == 1 && (x->ne[1] == 1 || x->ne[1] == used)) {
-        const ValueId rows = builder.read(x, view_of(x).without_axis(0).with_new_axis(2));
+    const auto tiling = std::make_shared<ExpertTiles>(tokens * used, weights->ne[2]);
+    if (tiling->tile_rows == 1) {
+        const ValueId rows = builder.reshaped(x, {tokens, token_rows, 1, depth});
         return builder.define(expert_product(builder, weights, rows,
                                              builder.read(node->src[2], id_view.with_new_axis(2).with_new_axis(2))));
     }
 
     // The matmuls of one layer have the same ids, and two of them the same rows.
-    const auto shared = [&](int part, std::vector<ValueId> inputs, ElementType type, const Shape& shape,
-                            const Recipe::Make& make) {
-        const Shape key = joined({{GGML_OP_MUL_MAT_ID, part, tiling.experts}, Shape(inputs.begin(), inputs.end())});
-        return builder.once(key, [&] { return builder.add(type, shape, std::move(inputs), make); });
-    };
-    const ValueId ids = shared(
-        0, {builder.read(node->src[2], id_view)}, i32, {tiling.rows}, [=](Lowering& lowering, const Tensors& inputs) {
-            return compute(lowering, Expression::identity(i32), {lowering.reshape(inputs[0], {tiling.rows})});
-        });
-    const ValueId places = shared(1, {ids}, i32, {tiling.rows}, [=](Lowering& lowering, const Tensors& inputs) {
-        return tiling.places(lowering, inputs[0]);
+    const ValueId ids = builder.read(node->src[2], id_view);
+    Shape key = {GGML_OP_MUL_MAT_ID, tiling->experts, static_cast<std::int64_t>(ids)};
+    const ValueId sorted = builder.once(key, [&] { return builder.add(tiling, {ids}); });
+    key.push_back(static_cast<std::int64_t>(x));
+    const ValueId tiles = builder.once(key, [&] {
+        ValueId sources = sorted + ExpertTiles::sources;
+        if (token_rows != used) {
+            sources = builder.compute({sources}, [&](Expression& terms) {
+                const int divisor = add_literal(terms, ElementType::i32, static_cast<double>(used));
+                terms.apply(ScalarOp::divide, {0, divisor}, ElementType::i32);
+            });
+        }
+        return builder.add(std::make_shared<TakeRows>(), {builder.reshaped(x, {tokens * token_rows, depth}), sources});
     });
-    const ValueId tile_ids = shared(
-        2, {ids, places}, i32, {tiling.tiles, 1, 1},
-        [=](Lowering& lowering, const Tensors& inputs) { return tiling.tile_ids(lowering, inputs[0], inputs[1]); });
-
-    const Shape tile_shape = {tiling.tiles, tiling.tile_rows, x->ne[0]};
-    const ValueId tiles = shared(
-        3, {builder.read(x), places}, f32, tile_shape, [=, own = x->ne[1]](Lowering& lowering, const Tensors& inputs) {
-            Shape sources(tiling.rows);
-            for (std::int64_t row = 0; row < tiling.rows; ++row) sources[row] = row / used * own + row % used % own;
-            const TensorRef order =
-                tiling.arranged(lowering, TensorRef::from_integers(i32, {tiling.rows}, sources), inputs[1]);
-            return lowering.reshape(
-                take_rows(lowering, lowering.reshape(inputs[0], {tokens * own, tile_shape[2]}), order), tile_shape);
-        });
-    builder.define(builder.add(f32, shape_of(node), {expert_product(builder, weights, tiles, tile_ids), places},
-                               [=, shape = shape_of(node)](Lowering& lowering, const Tensors& inputs) {
-                                   const TensorRef rows =
-                                       lowering.reshape(inputs[0], {tiling.tiles * tiling.tile_rows, shape[3]});
-                                   return lowering.reshape(take_rows(lowering, rows, inputs[1]), shape);
-                               }));
+    const ValueId products =
+        expert_product(builder, weights, builder.reshaped(tiles, {tiling->tiles, tiling->tile_rows, depth}),
+                       sorted + ExpertTiles::tile_ids);
+    const ValueId rows = builder.reshaped(products, {tiling->tiles * tiling->tile_rows, node->ne[0]});
+    builder.define(builder.add(std::make_shared<TakeRows>(), {rows, sorted + ExpertTiles::places}));
 }
 
 /// Parameters 0 and 3 are the precision, and 1 is a hint that changes no result.

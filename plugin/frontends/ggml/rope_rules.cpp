@@ -13,7 +13,7 @@ namespace {
 using enum ElementType;
 
 /// op_params, in their order.
-struct RopeParams {
+struct OpParams {
     std::int32_t unused = 0;
     std::int32_t dims = 0;
     std::int32_t mode = 0;
@@ -33,12 +33,12 @@ struct RopeParams {
     Pairing pairing() const { return mode == GGML_ROPE_TYPE_NORMAL ? Pairing::neighbours : Pairing::halves; }
 };
 
-RopeParams params_of(const ggml_tensor* node) {
-    return std::bit_cast<RopeParams>(node->op_params);
+OpParams params_of(const ggml_tensor* node) {
+    return std::bit_cast<OpParams>(node->op_params);
 }
 
 /// Which of a token's four positions turns a pair, and the place of the pair in that section.
-std::pair<int, int> section_of(const RopeParams& params, int pair) {
+std::pair<int, int> section_of(const OpParams& params, int pair) {
     const auto& sizes = params.sections;
     int place = pair % (sizes[0] + sizes[1] + sizes[2] + sizes[3]);
     if (params.mode == GGML_ROPE_TYPE_IMROPE) return {place < 3 * sizes[place % 3] ? place % 3 : 3, place};
@@ -48,7 +48,7 @@ std::pair<int, int> section_of(const RopeParams& params, int pair) {
 }
 
 /// The angle of each pair at position 1. YaRN mixes two angles that are both in proportion to the position.
-TensorRef frequencies(const RopeParams& params) {
+TensorRef frequencies(const OpParams& params) {
     std::array<float, 2> ramp{};
     if (params.extrapolation != 0)
         host().yarn_range(params.dims, params.trained_context, params.base, params.beta_fast, params.beta_slow,
@@ -66,75 +66,68 @@ TensorRef frequencies(const RopeParams& params) {
     return table;
 }
 
-/// The inputs are the positions [sections, T], and perhaps a divisor for each pair. It gives [1, T, 1, 2 * pairs].
-TensorRef make_table(Lowering& lowering, const Tensors& inputs, const RopeParams& params, ScalarOp function) {
-    const std::int64_t tokens = inputs[0].view.inner_size();
-    TensorRef positions = inputs[0].viewed(inputs[0].view.with_last_axes_swapped());
+/// A number for each pair, at both of the pair's places in a row: [2, pairs], or for neighbours [pairs, 2].
+TensorView at_both_places(const TensorView& by_pair, Pairing pairing) {
+    const std::size_t axis = by_pair.rank() - (pairing == Pairing::halves ? 1 : 0);
+    TensorView twice = by_pair.with_new_axis(axis);
+    twice.sizes[axis] = 2;
+    twice.strides[axis] = 0;
+    return twice;
+}
+
+/// `positions` is [sections, T], and `divisors` has one for each pair. It gives a row of 2 * pairs for each token.
+ValueId make_table(Builder& builder, const OpParams& params, ScalarOp function, ValueId positions,
+                   std::optional<ValueId> divisors) {
+    const std::int64_t tokens = builder.shape(positions)[1];
     if (params.has_sections()) {
         Shape sections;
         for (int pair = 0; pair < params.pairs(); ++pair) sections.push_back(section_of(params, pair).first);
-        positions = take(lowering, positions, 1, sections);
+        positions = builder.add(std::make_shared<TakeRows>(), {positions, builder.integers(sections)});
     }
-    Tensors operands = {positions, frequencies(params)};
-    if (inputs.size() > 1) operands.push_back(inputs[1]);
-    Expression terms = operands_for(operands);
-    int angle = terms.apply(ScalarOp::multiply, {terms.apply(ScalarOp::convert, {0}), 1});
-    if (inputs.size() > 1) angle = terms.apply(ScalarOp::divide, {angle, 2});
-    const float yarn = params.extrapolation != 0 ? 1 - 0.1F * std::log(params.frequency_scale) : 1;
-    terms.apply(ScalarOp::multiply, {terms.apply(function, {angle}), terms.literal(params.magnitude * yarn)});
-
-    const TensorRef by_pair = compute(lowering, terms, operands);
-    const std::size_t axis = params.pairing() == Pairing::halves ? 1 : 2;
-    TensorView twice = by_pair.view.with_new_axis(axis);
-    twice.sizes[axis] = 2;
-    return lowering.reshape(by_pair.viewed(twice), {1, tokens, 1, 2 * params.pairs()});
+    const auto spread = [&](ValueId value, const TensorView& by_pair) {
+        return builder.alias(value, at_both_places(by_pair, params.pairing()));
+    };
+    const TensorView row = TensorView::dense(f32, {params.pairs()});
+    std::vector<ValueId> inputs = {
+        spread(positions, {i32, {tokens, params.pairs()}, {1, params.has_sections() ? tokens : 0}}),
+        spread(builder.constant(frequencies(params)), row)};
+    if (divisors) inputs.push_back(spread(*divisors, row));
+    const auto make = [&](Expression& terms) {
+        int angle = terms.apply(ScalarOp::multiply, {terms.apply(ScalarOp::convert, {0}), 1});
+        if (divisors) angle = terms.apply(ScalarOp::divide, {angle, 2});
+        const float yarn = params.extrapolation != 0 ? 1 - 0.1F * std::log(params.frequency_scale) : 1;
+        terms.apply(ScalarOp::multiply, {terms.apply(function, {angle}), terms.literal(params.magnitude * yarn)});
+    };
+    return builder.compute(inputs, make, Precision::f32);
 }
 
+/// It is broadcast over the heads and the batch, so that a view of x is a view of the table too.
 ValueId table(Builder& builder, const ggml_tensor* node, ScalarOp function) {
-    const RopeParams params = params_of(node);
-    const TensorView positions = view_of(node->src[1]);
+    const OpParams params = params_of(node);
     const std::int64_t tokens = node->ne[2];
-    std::vector<ValueId> inputs = {
-        builder.read(node->src[1], {i32, {params.has_sections() ? 4 : 1, tokens}, {tokens, 1}, positions.offset})};
-    if (const ggml_tensor* divisors = node->src[2])
-        inputs.push_back(builder.read(divisors, {f32, {params.pairs()}, {1}, view_of(divisors).offset}));
-    const Shape key = joined({{GGML_OP_ROPE, static_cast<std::int64_t>(function)},
-                              Shape(std::begin(node->op_params), std::end(node->op_params)),
-                              Shape(inputs.begin(), inputs.end())});
-    return builder.once(key, [&] {
-        return builder.add(f32, {1, tokens, 1, 2 * params.pairs()}, inputs,
-                           [=](Lowering& lowering, const Tensors& tensors) {
-                               return make_table(lowering, tensors, params, function);
-                           });
-    });
+    const ValueId positions = builder.read(
+        node->src[1], {i32, {params.has_sections() ? 4 : 1, tokens}, {tokens, 1}, view_of(node->src[1]).offset});
+    std::optional<ValueId> divisors;
+    if (node->src[2] != nullptr)
+        divisors = builder.read(node->src[2], {f32, {params.pairs()}, {1}, view_of(node->src[2]).offset});
+    const Shape key = joined({{GGML_OP_ROPE, static_cast<std::int64_t>(function), static_cast<std::int64_t>(positions),
+                               static_cast<std::int64_t>(divisors.value_or(positions))},
+                              Shape(std::begin(node->op_params), std::end(node->op_params))});
+    const ValueId rows = builder.once(key, [&] { return make_table(builder, params, function, positions, divisors); });
+    const std::int64_t length = 2 * params.pairs();
+    return builder.alias(rows, {f32, {node->ne[3], tokens, node->ne[1], length}, {0, length, 0, 1}});
 }
 
 void translate_rope(Builder& builder, const ggml_tensor* node) {
-    const RopeParams params = params_of(node);
-    const Shape shape = shape_of(node);
-    const std::vector<ValueId> values = {builder.read(node->src[0]), table(builder, node, ScalarOp::cos),
-                                         table(builder, node, ScalarOp::sin)};
-    if (2 * params.pairs() == shape[3])
-        return builder.define(builder.add(std::make_shared<Rope>(params.pairing()), values));
-    builder.define(builder.add(type_of(node), shape, values, [=](Lowering& lowering, const Tensors& inputs) {
-        const auto before = [&](const TensorRef& tensor) {
-            return tensor.viewed(tensor.view.sliced(3, 0, params.offset));
-        };
-        const auto after = [&](const TensorRef& tensor) {
-            return tensor.view.sliced(3, params.offset, shape[3] - params.offset);
-        };
-        const Shape tables = {shape[0], shape[1], shape[2], params.dims};
-        TensorRef result = lowering.allocate(f32, shape);
-        lowering.copy(before(inputs[0]), before(result));
-        lowering.emit({.params = RopeParams{.pairing = params.pairing()}},
-                      {inputs[0].viewed(after(inputs[0])), broadcast(inputs[1], tables), broadcast(inputs[2], tables)},
-                      result.viewed(after(result).with_new_axis(0)));
-        return result;
-    }));
+    const OpParams params = params_of(node);
+    const auto rope = std::make_shared<Rope>(params.pairing());
+    if (2 * params.pairs() != node->ne[0]) rope->start = params.offset;
+    builder.define(builder.add(
+        rope, {builder.read(node->src[0]), table(builder, node, ScalarOp::cos), table(builder, node, ScalarOp::sin)}));
 }
 
 bool accepts(const ggml_tensor* node) {
-    const RopeParams params = params_of(node);
+    const OpParams params = params_of(node);
     constexpr int modes[] = {GGML_ROPE_TYPE_NORMAL, GGML_ROPE_TYPE_NEOX, GGML_ROPE_TYPE_MROPE, GGML_ROPE_TYPE_IMROPE,
                              GGML_ROPE_TYPE_VISION};
     const bool has_sizes = std::ranges::min(params.sections) >= 0 && std::ranges::max(params.sections) > 0;
@@ -145,15 +138,8 @@ bool accepts(const ggml_tensor* node) {
 
 }  // namespace
 
-std::optional<Rotation> rotation_behind(const Builder& builder, const ggml_tensor* tensor) {
-    const Node* maker = builder.maker_of(tensor);
-    if (maker == nullptr || maker->as<Rope>() == nullptr || builder.shape(maker->inputs[0])[0] != 1)
-        return std::nullopt;
-    return Rotation{maker->inputs[0], maker->inputs[1], maker->inputs[2], maker->as<Rope>()->pairing};
-}
-
 void add_rope_rules(std::vector<Rule>& rules) {
-    rules.push_back(KEEL_GGML_RULE(ROPE, 3, sizeof(RopeParams) / sizeof(std::int32_t), accepts, translate_rope));
+    rules.push_back(KEEL_GGML_RULE(ROPE, 3, sizeof(OpParams) / sizeof(std::int32_t), accepts, translate_rope));
 }
 
 }  // namespace keel::ggml

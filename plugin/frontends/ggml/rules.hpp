@@ -27,21 +27,15 @@ WhyNot why_not_node(const ggml_tensor* node);
 /// Whether the host should give it to Keel. That leaves out some nodes that Keel could run, were their tensors its own.
 bool is_wanted(const ggml_tensor* node);
 
-/// A member of the unary family, as terms on term `x`.
+/// A member of the unary family or of the GLU family, as terms on term `x`. For a GLU that is the gate, and term 1 is
+/// what it lets through.
 struct Formula {
     int number = 0;
     std::string_view name;
     std::function<int(Expression&, int x, const ggml_tensor*)> terms;
 };
 const std::vector<Formula>& unary_formulas();
-
-/// A member of the GLU family.
-struct Gate {
-    int number = 0;
-    std::string_view name;
-    std::function<int(Expression&, int gate, int up, const ggml_tensor*)> terms;
-};
-const std::vector<Gate>& gates();
+const std::vector<Formula>& gates();
 
 void add_elementwise_rules(std::vector<Rule>& rules);
 void add_matmul_rules(std::vector<Rule>& rules);
@@ -58,19 +52,7 @@ bool has_only_floats(const ggml_tensor* node);
 /// A view of a tensor that repeats by modulo to fill `shape`, as a value that broadcasts to it.
 ValueId read_repeated(Builder& builder, const ggml_tensor* tensor, const TensorView& view, const Shape& shape);
 
-/// The elements in order, whatever the two shapes and types are.
-void move_elements(Lowering& lowering, TensorRef from, const TensorRef& to);
-
-/// Of `table` [.., rows, L], the row that each of `indices` [.., count] names, as floats.
-TensorRef take_rows(Lowering& lowering, const TensorRef& table, const TensorRef& indices);
-
-/// Where a ROPE made all of a tensor's root, its x [1, T, H, D] and its tables [1, T, 1, D].
-struct Rotation {
-    ValueId x = 0;
-    ValueId cos = 0;
-    ValueId sin = 0;
-    Pairing pairing = Pairing::none;
-};
-std::optional<Rotation> rotation_behind(const Builder& builder, const ggml_tensor* tensor);
+/// The result of the node in hand is a copy of these elements, in its own type.
+void define_copy(Builder& builder, const ggml_tensor* node, ValueId source);
 
 }  // namespace keel::ggml

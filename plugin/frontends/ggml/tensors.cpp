@@ -27,20 +27,6 @@ TensorView view_of(const ggml_tensor* tensor) {
             tensor->view_src != nullptr ? counted(tensor->view_offs) : 0};
 }
 
-TensorView dense_rows(ElementType type, const Shape& shape) {
-    Shape stored = shape;
-    if (is_block(type)) stored.back() = block_format(type).row_bytes(shape.back());
-    TensorView view = TensorView::dense(type, stored);
-    view.sizes = shape;
-    return view;
-}
-
-TensorView as_bytes(TensorView blocks) {
-    if (is_block(blocks.type)) blocks.sizes.back() = block_format(blocks.type).row_bytes(blocks.sizes.back());
-    blocks.type = ElementType::u8;
-    return blocks;
-}
-
 bool broadcasts_to(const Shape& shape, const Shape& target) {
     return std::ranges::equal(shape, target, [](auto own, auto whole) { return own == 1 || own == whole; });
 }
@@ -59,7 +45,7 @@ TensorView repeated(const TensorView& view, const Shape& shape) {
 }
 
 std::pair<std::size_t, std::size_t> reach_of(const TensorView& view) {
-    if (is_block(view.type)) return reach_of(as_bytes(view));
+    if (is_block(view.type)) return reach_of(as_stored(view));
     const std::int64_t end = view.count() == 0 ? view.offset : view.block_offset(view.count() - 1, 0) + 1;
     return {bytes_for(view.type, view.offset), bytes_for(view.type, end)};
 }

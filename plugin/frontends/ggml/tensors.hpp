@@ -8,6 +8,7 @@
 #include "base/elements.hpp"
 #include "base/view.hpp"
 #include "frontends/ggml/host.hpp"
+#include "ops/copy/copies.hpp"
 
 namespace keel::ggml {
 
@@ -38,12 +39,6 @@ bool has_view(const ggml_tensor* tensor);
 
 /// Counted from the start of its root.
 TensorView view_of(const ggml_tensor* tensor);
-
-/// Dense rows, of blocks too.
-TensorView dense_rows(ElementType type, const Shape& shape);
-
-/// Rows of blocks or of 8-bit floats, as rows of u8.
-TensorView as_bytes(TensorView blocks);
 
 bool broadcasts_to(const Shape& shape, const Shape& target);
 

@@ -4,7 +4,6 @@
 
 #include "base/elements.hpp"
 #include "frontends/ggml/rules.hpp"
-#include "ops/elementwise/elementwise.hpp"
 #include "ops/steps.hpp"
 
 namespace keel::ggml {
@@ -14,18 +13,8 @@ using enum ScalarOp;
 
 /// The source gives only the shape, and may never have been written.
 void translate_fill(Builder& builder, const ggml_tensor* node) {
-    const TensorView view = view_of(node);
-    const TensorRef values = filled(ElementType::f32, view.sizes, real_parameter(node, 0));
-    if (node->view_src != nullptr) {
-        return builder.store(view, {}, [=](Lowering& lowering, const Tensors&, const TensorRef& place) {
-            move_elements(lowering, values, place);
-        });
-    }
-    builder.define(builder.add(view.type, view.sizes, {}, [=](Lowering& lowering, const Tensors&) {
-        TensorRef result = lowering.allocate(view.type, view.sizes);
-        move_elements(lowering, values, result);
-        return result;
-    }));
+    const ValueId number = builder.constant(filled(ElementType::f32, {}, real_parameter(node, 0)));
+    define_copy(builder, node, builder.alias(number, {ElementType::f32, shape_of(node), {0, 0, 0, 0}}));
 }
 
 /// Where SET and ACC put their second source. The parameters are three strides and an offset, in bytes.
@@ -48,31 +37,16 @@ bool accepts_window(const ggml_tensor* node) {
            reach_of(window_of(node)).second <= reach_of(view_of(node)).second;
 }
 
-/// `make` finds input i as term i.
-ValueId add_expression(Builder& builder, const std::vector<ValueId>& inputs,
-                       const std::function<void(Expression&)>& make) {
-    Expression terms;
-    for (int i = 0; i < std::ssize(inputs); ++i) terms.operand(i);
-    make(terms);
-    return builder.add(std::make_shared<Elementwise>(std::move(terms)), inputs);
-}
-
 void translate_window(Builder& builder, const ggml_tensor* node) {
-    if (node->view_src == nullptr) {
-        builder.define(builder.add(type_of(node), shape_of(node), {builder.read(node->src[0])},
-                                   [](Lowering& lowering, const Tensors& inputs) {
-                                       TensorRef copy = lowering.allocate(inputs[0].view.type, inputs[0].view.sizes);
-                                       lowering.copy(inputs[0], copy);
-                                       return copy;
-                                   }));
-    }
+    if (node->view_src == nullptr)
+        builder.define(
+            builder.add(std::make_shared<Copy>(type_of(node), shape_of(node)), {builder.read(node->src[0])}));
     const TensorView window = window_of(node);
     ValueId value = builder.read(node->src[1]);
-    if (node->op == GGML_OP_ACC) {
-        value = add_expression(builder, {builder.read(node, window), value},
-                               [](Expression& terms) { terms.apply(add, {0, 1}); });
-    }
-    builder.overwrite(node, window, value);
+    if (node->op == GGML_OP_ACC)
+        value =
+            builder.compute({builder.read(node, window), value}, [](Expression& terms) { terms.apply(add, {0, 1}); });
+    builder.store(node, std::make_shared<Store>(window), {value});
 }
 
 /// An optimiser's settings are the elements of a tensor.
@@ -82,7 +56,7 @@ ValueId read_setting(Builder& builder, const ggml_tensor* settings, std::int64_t
 
 /// weights * (1 - rate * decay) - rate * direction
 void descend(Builder& builder, const ggml_tensor* node, ValueId direction, ValueId rate, ValueId decay) {
-    builder.define(add_expression(builder, {builder.read(node->src[0]), direction, rate, decay}, [](Expression& terms) {
+    builder.define(builder.compute({builder.read(node->src[0]), direction, rate, decay}, [](Expression& terms) {
         const int share = terms.apply(subtract, {terms.literal(1), terms.apply(multiply, {2, 3})});
         terms.apply(subtract, {terms.apply(multiply, {0, share}), terms.apply(multiply, {2, 1})});
     }));
@@ -98,18 +72,18 @@ void translate_adamw(Builder& builder, const ggml_tensor* node) {
     enum Setting { rate, beta1, beta2, epsilon, decay, correction1, correction2 };
     const auto setting = [&](Setting index) { return read_setting(builder, node->src[4], index); };
     const auto update = [&](const ggml_tensor* mean, Setting beta, bool squares) {
-        const ValueId updated = add_expression(
-            builder, {builder.read(mean), builder.read(node->src[1]), setting(beta)}, [&](Expression& terms) {
+        const ValueId updated =
+            builder.compute({builder.read(mean), builder.read(node->src[1]), setting(beta)}, [&](Expression& terms) {
                 const int sample = squares ? terms.apply(multiply, {1, 1}) : 1;
                 const int added = terms.apply(multiply, {sample, terms.apply(subtract, {terms.literal(1), 2})});
                 terms.apply(add, {terms.apply(multiply, {0, 2}), added});
             });
-        builder.overwrite(mean, view_of(mean), updated);
+        builder.store(mean, std::make_shared<Store>(view_of(mean)), {updated});
         return updated;
     };
     const std::vector<ValueId> inputs = {update(node->src[2], beta1, false), update(node->src[3], beta2, true),
                                          setting(correction1), setting(correction2), setting(epsilon)};
-    const ValueId direction = add_expression(builder, inputs, [](Expression& terms) {
+    const ValueId direction = builder.compute(inputs, [](Expression& terms) {
         const int spread = terms.apply(add, {terms.apply(sqrt, {terms.apply(multiply, {1, 3})}), 4});
         terms.apply(divide, {terms.apply(multiply, {0, 2}), spread});
     });

@@ -25,12 +25,6 @@ bool reuses_memory(const ggml_cgraph& graph) {
            }) != results.end();
 }
 
-bool overlap(const ggml_tensor* first, const ggml_tensor* second) {
-    const auto start = [](const ggml_tensor* tensor) { return std::bit_cast<std::uintptr_t>(tensor->data); };
-    return first->buffer == second->buffer && start(first) < start(second) + host().nbytes(second) &&
-           start(second) < start(first) + host().nbytes(first);
-}
-
 /// The results that an eval callback can still find, which are those whose memory no later result has taken.
 TensorSet find_watched(const ggml_cgraph& graph) {
     const Watch watch = watch_of(graph);
@@ -72,6 +66,12 @@ bool reads_as_weights(const ggml_tensor* node) {
 }
 
 }  // namespace
+
+bool overlap(const ggml_tensor* first, const ggml_tensor* second) {
+    const auto start = [](const ggml_tensor* tensor) { return std::bit_cast<std::uintptr_t>(tensor->data); };
+    return first->buffer == second->buffer && start(first) < start(second) + host().nbytes(second) &&
+           start(second) < start(first) + host().nbytes(first);
+}
 
 int count_uses(const ggml_cgraph& graph, const ggml_tensor* node) {
     if (graph.use_counts == nullptr || graph.visited_hash_set.size == 0) return -1;

@@ -14,6 +14,8 @@ inline std::span<ggml_tensor* const> nodes_of(const ggml_cgraph& graph) {
     return {graph.nodes, static_cast<std::size_t>(graph.n_nodes)};
 }
 
+bool overlap(const ggml_tensor* first, const ggml_tensor* second);
+
 /// By all splits of the whole graph. -1 where the host does not say.
 int count_uses(const ggml_cgraph& graph, const ggml_tensor* node);
 

@@ -11,13 +11,15 @@ file(STRINGS ${ggml}/CMakeLists.txt version REGEX "^set\\(GGML_VERSION_(MAJOR|MI
 string(REGEX MATCHALL "[0-9]+" version "${version}")
 list(JOIN version . version)
 
-file(GLOB sources CONFIGURE_DEPENDS *.cpp ../../frontends/ggml/*.cpp)
-add_library(ggml-keel MODULE ${sources})
-target_include_directories(ggml-keel SYSTEM PRIVATE ${ggml}/include ${ggml}/src)
-target_compile_definitions(ggml-keel PRIVATE KEEL_GGML_VERSION="${version}")
-target_link_libraries(ggml-keel PRIVATE keel_audit)
+keel_library(keel_ggml_frontend ../../frontends/ggml keel_ops)
+target_include_directories(keel_ggml_frontend SYSTEM PUBLIC ${ggml}/include ${ggml}/src)
+target_compile_definitions(keel_ggml_frontend PUBLIC KEEL_GGML_VERSION="${version}")
 # ggml-impl.h has static functions that call ggml. Keel uses none of them, but an unoptimised build would keep them.
-target_compile_options(ggml-keel PRIVATE -ffunction-sections)
+target_compile_options(keel_ggml_frontend PUBLIC -ffunction-sections)
+
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+add_library(ggml-keel MODULE ${sources})
+target_link_libraries(ggml-keel PRIVATE keel_ggml_frontend keel_audit)
 target_link_options(ggml-keel PRIVATE LINKER:--gc-sections)
 keel_export(ggml-keel "ggml_backend_score; ggml_backend_init;")
 keel_keep_loaded(ggml-keel)

@@ -4,7 +4,8 @@
 #include <utility>
 
 #include "base/errors.hpp"
-#include "frontends/ggml/builder.hpp"
+#include "frontends/ggml/uses.hpp"
+#include "hosts/ggml/program.hpp"
 
 namespace keel::ggml {
 namespace {
@@ -67,7 +68,7 @@ BoundProgram* Stream::find(const ggml_cgraph& graph, Signature& signature) {
 }
 
 void Stream::compile(const ggml_cgraph& graph, Signature signature) {
-    std::unique_ptr<BoundProgram> program = Builder(graph, device).program();
+    std::unique_ptr<BoundProgram> program = make_program(graph, device);
     programs_.push_front({graph.uid, std::move(signature), std::move(program), nodes_of(graph).size()});
     std::size_t nodes = 0;
     programs_.remove_if([&](const Entry& entry) {

@@ -6,16 +6,11 @@
 namespace keel {
 namespace {
 
-std::vector<TensorRef> tensors_of(const Values& values, std::size_t first) {
-    std::vector<TensorRef> tensors;
-    for (std::size_t i = first; i < values.size(); ++i) tensors.push_back(values[i].tensor);
-    return tensors;
-}
-
 /// Nothing, where an axis of `view` would run across a gap in `whole`.
 std::optional<TensorView> seen_through(TensorView whole, TensorView view) {
     if (whole.type == ElementType::u8) return view;
-    view.type = whole.type;
+    // A computed float of any type is kept as f32.
+    if (is_float(view.type)) view.type = whole.type;
     if (whole.is_dense()) {
         view.offset += whole.offset;
         return view;
@@ -40,8 +35,9 @@ std::optional<TensorView> seen_through(TensorView whole, TensorView view) {
     return view;
 }
 
-TensorRef made_dense(Lowering& lowering, const TensorRef& tensor) {
-    if (tensor.view.is_dense()) return tensor;
+}  // namespace
+
+TensorRef dense_copy(Lowering& lowering, const TensorRef& tensor) {
     TensorRef dense = lowering.allocate(tensor.view.type, tensor.view.sizes);
     lowering.copy(tensor, dense);
     return dense;
@@ -50,23 +46,12 @@ TensorRef made_dense(Lowering& lowering, const TensorRef& tensor) {
 TensorRef part_of(Lowering& lowering, TensorRef whole, const TensorView& view) {
     while (true) {
         if (const auto seen = seen_through(whole.view, view)) return whole.viewed(*seen);
-        whole = made_dense(lowering, whole);
+        whole = dense_copy(lowering, whole);
     }
 }
 
-}  // namespace
-
 void Alias::lower(Lowering& lowering, const Values& inputs, Values& outputs) const {
-    outputs[0].tensor = part_of(lowering, inputs[0].tensor, view_);
-}
-
-void Store::lower(Lowering& lowering, const Values& inputs, Values& outputs) const {
-    outputs[0].tensor = made_dense(lowering, inputs[0].tensor);
-    write_(lowering, tensors_of(inputs, 1), part_of(lowering, outputs[0].tensor, place_));
-}
-
-void Recipe::lower(Lowering& lowering, const Values& inputs, Values& outputs) const {
-    outputs[0].tensor = make_(lowering, tensors_of(inputs, 0));
+    outputs[0].tensor = part_of(lowering, inputs[0].tensor, view);
 }
 
 }  // namespace keel

@@ -68,7 +68,8 @@ ExpertTiles::ExpertTiles(std::int64_t row_count, std::int64_t expert_count)
                                  least_tile_rows, most_tile_rows)),
       tiles(rows / tile_rows + experts + 1) {}
 
-TensorRef ExpertTiles::places(Lowering& lowering, const TensorRef& ids) const {
+void ExpertTiles::lower(Lowering& lowering, const Values& inputs, Values& outputs) const {
+    const TensorRef ids = lowering.reshape(inputs[0].tensor, {rows});
     const TensorRef id_row = along_axis(ids, 1, 2);
     const std::vector<TensorRef> compared = {id_row, along_axis(counting(experts), 0, 2)};
     Expression is_same = operands_for(compared);
@@ -85,15 +86,12 @@ TensorRef ExpertTiles::places(Lowering& lowering, const TensorRef& ids) const {
     const int row = place.apply(ScalarOp::add, {first_row, 2}, i32);
     const int is_skipped = place.apply(ScalarOp::less, {0, whole_number(place, i32, 0)}, boolean);
     place.apply(ScalarOp::select, {is_skipped, whole_number(place, i32, (tiles - 1) * tile_rows), row}, i32);
-    return compute(lowering, place, parts);
-}
+    const TensorRef goals = outputs[places].tensor = compute(lowering, place, parts);
 
-TensorRef ExpertTiles::tile_ids(Lowering& lowering, const TensorRef& ids, const TensorRef& places) const {
-    return along_axis(scattered(lowering, ids, divided(lowering, places, 0, tile_rows), tiles, -1), 0, 3);
-}
-
-TensorRef ExpertTiles::arranged(Lowering& lowering, const TensorRef& values, const TensorRef& places) const {
-    return scattered(lowering, values, places, tiles * tile_rows, 0);
+    outputs[tile_ids].tensor =
+        along_axis(scattered(lowering, ids, divided(lowering, goals, 0, tile_rows), tiles, -1), 0, 3);
+    const TensorRef numbers = TensorRef::from_integers(i32, {rows}, counting(rows).integers());
+    outputs[sources].tensor = scattered(lowering, numbers, goals, tiles * tile_rows, 0);
 }
 
 }  // namespace keel

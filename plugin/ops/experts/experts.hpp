@@ -28,17 +28,18 @@ public:
 
 /// Rows that have the same id go into the same tiles, so that an expert's weights are read once for each tile.
 /// The count of tiles is a bound that holds for any ids. Those left over, and the last one, have an id of -1.
-struct ExpertTiles {
+class ExpertTiles : public Operation {
+public:
+    /// Its input is the id of each row. Its outputs are, for each row, the row of all tiles that it goes to; the id of
+    /// each tile, as [tiles, 1, 1]; and for each row of the tiles, the row that went there, or 0.
+    enum Output { places, tile_ids, sources };
+
     ExpertTiles(std::int64_t row_count, std::int64_t expert_count);
 
-    /// For each of `ids` [rows], the row of all tiles that it goes to.
-    TensorRef places(Lowering& lowering, const TensorRef& ids) const;
-
-    /// The id of each tile, as [tiles, 1, 1].
-    TensorRef tile_ids(Lowering& lowering, const TensorRef& ids, const TensorRef& places) const;
-
-    /// For each row of the tiles, the one of `values` [rows] that went there, or 0.
-    TensorRef arranged(Lowering& lowering, const TensorRef& values, const TensorRef& places) const;
+    std::vector<Shape> output_shapes(const Values& /*inputs*/) const override {
+        return {{rows}, {tiles, 1, 1}, {tiles * tile_rows}};
+    }
+    void lower(Lowering& lowering, const Values& inputs, Values& outputs) const override;
 
     std::int64_t rows;
     std::int64_t experts;

@@ -94,13 +94,12 @@ void GroupedMatMul::lower(Lowering& lowering, const Values& inputs, Values& outp
         outputs[0].tensor = multiply(lowering, inputs, rows.viewed(rows.view.with_new_axis(1)), along_axis(ids, 0, 3));
         return;
     }
-    const TensorRef places = tiling.places(lowering, ids);
-    const TensorRef order =
-        tiling.arranged(lowering, TensorRef::from_integers(i32, {count}, counting(count).integers()), places);
-    const TensorRef tiles =
-        lowering.reshape(rows_at(lowering, rows, order), {tiling.tiles, tiling.tile_rows, rows.view.sizes[1]});
-    outputs[0].tensor =
-        rows_at(lowering, multiply(lowering, inputs, tiles, tiling.tile_ids(lowering, ids, places)), places);
+    Values sorted(3);
+    tiling.lower(lowering, {{i32, ids.view.sizes, ids}}, sorted);
+    const TensorRef tiles = lowering.reshape(rows_at(lowering, rows, sorted[ExpertTiles::sources].tensor),
+                                             {tiling.tiles, tiling.tile_rows, rows.view.sizes[1]});
+    const TensorRef products = multiply(lowering, inputs, tiles, sorted[ExpertTiles::tile_ids].tensor);
+    outputs[0].tensor = rows_at(lowering, products, sorted[ExpertTiles::places].tensor);
 }
 
 }  // namespace keel

@@ -14,6 +14,7 @@ struct TopKAttributes {
     bool smallest_first = false;
     bool by_index = false;  ///< whether the k results are in the order of their indices
     ElementType index_type = ElementType::i32;
+    bool gives_values = true;  ///< otherwise the indices are its only output
 };
 
 /// The inputs are the data and k. The outputs are the values and their indices, in a stable order.
@@ -22,7 +23,7 @@ public:
     explicit TopK(const TopKAttributes& params) : params_(params) {}
 
     ElementType output_type(std::size_t output, const Values& inputs) const override {
-        return output == 0 ? inputs[0].type : params_.index_type;
+        return output == 0 && params_.gives_values ? inputs[0].type : params_.index_type;
     }
     bool reads_on_host(std::size_t input) const override { return input == 1; }
     bool only_moves_data() const override { return true; }
@@ -35,7 +36,7 @@ public:
         const std::int64_t wanted = inputs[1].has_data() ? inputs[1].integer() : dynamic_dim;
         if (inputs[1].has_data() && wanted < 0) refuse("k is {}, and cannot be negative", wanted);
         size = size == dynamic_dim || wanted == dynamic_dim ? dynamic_dim : std::min(size, wanted);
-        return {shape, shape};
+        return std::vector(params_.gives_values ? 2 : 1, shape);
     }
 
     void lower(Lowering& lowering, const Values& inputs, Values& outputs) const override {
@@ -51,8 +52,8 @@ public:
         TensorRef indices = rank(inputs[0].tensor, params_.smallest_first);
         if (params_.by_index && shape[axis] > 1)
             indices = gather_elements(lowering, indices, axis, rank(indices, true));
-        outputs[0].tensor = gather_elements(lowering, inputs[0].tensor, axis, indices);
-        outputs[1].tensor = indices;
+        if (params_.gives_values) outputs[0].tensor = gather_elements(lowering, inputs[0].tensor, axis, indices);
+        outputs.back().tensor = indices;
     }
 
 private:

@@ -4,7 +4,7 @@
 
 namespace keel {
 
-/// A second input is the mask.
+/// The mask and the sinks follow its input, each where `params` has one.
 class Softmax : public Operation {
 public:
     explicit Softmax(std::int64_t along, const SoftmaxParams& given = {}) : axis(along), params(given) {}
@@ -27,6 +27,7 @@ public:
         };
         std::vector<TensorRef> tensors;
         for (const Value& input : inputs) tensors.push_back(as_rows(input.tensor));
+        if (params.has_sinks) tensors.back().view.sizes.back() = 1;
         outputs[0].tensor = lowering.allocate_for(outputs[0]);
         lowering.emit({.params = params}, tensors, as_rows(outputs[0].tensor));
     }

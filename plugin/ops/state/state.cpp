@@ -61,7 +61,7 @@ void Assign::lower(Lowering& lowering, const Values& inputs, Values& outputs) co
 }
 
 Shape CacheAppend::new_keys_shape(const Values& inputs) const {
-    if (pairing_ == Pairing::none) return inputs[2].shape();
+    if (pairing == Pairing::none) return inputs[2].shape();
     return broadcast_shapes(inputs[2].shape(),
                             broadcast_shapes(inputs[inputs.size() - 2].shape(), inputs.back().shape()));
 }
@@ -95,8 +95,8 @@ void CacheAppend::lower(Lowering& lowering, const Values& inputs, Values& output
     if (!space.holds_past && past > 0)
         write_cache(lowering, space, 0, inputs[0].tensor, inputs[1].tensor, Pairing::none, {});
     std::vector<TensorRef> tables;
-    if (pairing_ != Pairing::none) tables = {inputs[inputs.size() - 2].tensor, inputs.back().tensor};
-    write_cache(lowering, space, past, keys, inputs[3].tensor, pairing_, tables);
+    if (pairing != Pairing::none) tables = {inputs[inputs.size() - 2].tensor, inputs.back().tensor};
+    write_cache(lowering, space, past, keys, inputs[3].tensor, pairing, tables);
     outputs[0].tensor = space.keys;
     outputs[1].tensor = space.values;
     outputs[2].tensor = space.key_rows;

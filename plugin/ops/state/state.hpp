@@ -37,8 +37,8 @@ public:
 /// The outputs are all of K and V, and their table of rows. Only attention can read them.
 class CacheAppend : public Operation {
 public:
-    CacheAppend(std::size_t cache, ElementType stored, bool has_beams, Pairing pairing)
-        : stored_type(stored), cache_(cache), has_beams_(has_beams), pairing_(pairing) {}
+    CacheAppend(std::size_t cache, ElementType stored, bool has_beams)
+        : stored_type(stored), cache_(cache), has_beams_(has_beams) {}
 
     ElementType output_type(std::size_t output, const Values& inputs) const override {
         return output < 2 ? inputs[0].type : ElementType::i32;
@@ -49,6 +49,7 @@ public:
     bool writes_state() const override { return true; }
 
     ElementType stored_type;
+    Pairing pairing = Pairing::none;
 
 private:
     static constexpr std::size_t beams_input = 4;
@@ -58,7 +59,6 @@ private:
 
     std::size_t cache_;
     bool has_beams_;
-    Pairing pairing_;
 };
 
 /// Stands for an operation of whose output only the shape is read.

@@ -1,0 +1,68 @@
+#include "hosts/ggml/program.hpp"
+
+#include <algorithm>
+
+#include "frontends/ggml/tensors.hpp"
+#include "frontends/ggml/translation.hpp"
+
+namespace keel::ggml {
+namespace {
+
+class DeviceBuffers : public Buffers {
+public:
+    explicit DeviceBuffers(Device& device) : device_(device) {}
+
+    std::shared_ptr<const Weights> packed(const ggml_tensor* tensor, std::int64_t columns,
+                                          bool is_multiplied) override {
+        Memory& memory = memory_of(tensor, device_);
+        const std::size_t offset = offset_of(tensor);
+        if (!is_multiplied && !memory.is_packed(offset)) return nullptr;
+        WeightLayout layout = cpu::layout_for(
+            cpu::rows_as_source(type_of(tensor), columns * tensor->ne[2] * tensor->ne[3], tensor->ne[0]));
+        if (!memory.pack(offset, layout)) return nullptr;
+        packed_.push_back(tensor);
+        layout.columns = columns;
+        layout.parts = {{.offset = static_cast<std::int64_t>(offset)}};
+        return std::make_shared<Weights>(Weights{.layout = layout, .storage = memory.weights});
+    }
+
+    void open(const ggml_tensor* root, std::size_t first, std::size_t end) override {
+        memory_of(root, device_).unpack(offset_of(root) + first, end - first);
+    }
+
+    /// Memory that an RPC client uses again can hold both a tensor that looked like weights, and a result.
+    bool are_weights_still_packed() const {
+        return std::ranges::all_of(packed_, [&](const ggml_tensor* tensor) {
+            return memory_of(tensor, device_).is_packed(offset_of(tensor));
+        });
+    }
+
+private:
+    Device& device_;
+    std::vector<const ggml_tensor*> packed_;
+};
+
+}  // namespace
+
+std::unique_ptr<BoundProgram> make_program(const ggml_cgraph& source, Device& device) {
+    DeviceBuffers buffers(device);
+    auto [graph, inputs, outputs] = translate(source, buffers);
+    if (!buffers.are_weights_still_packed()) return make_program(source, device);
+    for (Node& node : graph.nodes) {
+        if (node.operation) device.configuration.apply(node);
+    }
+    const auto in_place = [&](const ggml_tensor* root, const TensorView& view) -> TensorRef {
+        return {std::make_shared<Region>(
+                    Region{{host().nbytes(root)}, memory_of(root, device).buffer.get(), offset_of(root)}),
+                view};
+    };
+    for (std::size_t i = 0; i < inputs.size(); ++i) {
+        Value& bytes = graph.values[graph.inputs[i].value];
+        bytes.tensor = in_place(inputs[i], TensorView::dense(bytes.type, bytes.shape()));
+    }
+    std::vector<TensorRef> targets;
+    for (const ggml_tensor* root : outputs) targets.push_back(in_place(root, as_stored(view_of(root))));
+    return std::make_unique<BoundProgram>(std::move(graph), targets, device.backend(), device.configuration.settings);
+}
+
+}  // namespace keel::ggml
