@@ -27,6 +27,7 @@ keel_gtest(keel-kernel-tests SOURCES ${kernel_sources} offline/hot_ops.cpp LINKS
 keel_gtest(keel-thread-tests SOURCES threads/threads_test.cpp threads/model.cpp LINKS keel keel_base)
 
 file(GLOB sweep_sources CONFIGURE_DEPENDS perf/*.cpp)
+list(FILTER sweep_sources EXCLUDE REGEX "host_time")
 add_executable(keel-sweep ${sweep_sources})
 target_link_libraries(keel-sweep PRIVATE keel_runtime keel_tune CLI11::CLI11)
 find_library(CLBLAST_LIBRARY clblast)
@@ -36,6 +37,12 @@ if(CLBLAST_LIBRARY)
 endif()
 add_dependencies(keel-sweep keel)
 keel_configure(keel-sweep)
+
+add_executable(keel-host-time perf/host_time.cpp)
+target_include_directories(keel-host-time SYSTEM PRIVATE $<TARGET_PROPERTY:OpenCL::OpenCL,INTERFACE_INCLUDE_DIRECTORIES>)
+target_link_libraries(keel-host-time PRIVATE keel ${CMAKE_DL_LIBS})
+set_target_properties(keel-host-time PROPERTIES ENABLE_EXPORTS ON)
+keel_configure(keel-host-time NONE)
 
 add_executable(keel-programs offline/programs.cpp offline/hot_ops.cpp)
 target_link_libraries(keel-programs PRIVATE keel_runtime keel_check CLI11::CLI11)

@@ -52,7 +52,7 @@ void InferRequest::set_tensor(const std::string& input, const Tensor& tensor) {
 void InferRequest::set_input_tensor(std::size_t index, const Tensor& tensor) {
     State& state = idle();
     input_at(state.graph, index);
-    state.request.check_input(index, tensor);
+    state.request.check_input(index, borrowed(tensor));
     state.inputs[index] = tensor;
 }
 
@@ -79,7 +79,7 @@ Tensor InferRequest::get_input_tensor(std::size_t index) {
         tensor = Tensor(port.type, *port.shape);
         std::fill_n(static_cast<std::byte*>(tensor.data()), tensor.get_byte_size(), std::byte{0});
     }
-    state.request.check_input(index, tensor);
+    state.request.check_input(index, borrowed(tensor));
     return tensor;
 }
 
@@ -123,20 +123,19 @@ std::vector<VariableState> InferRequest::query_state() {
 }
 
 const Schedule& InferRequest::schedule() const {
-    return idle().request.schedule_for(state_->inputs);
+    return idle().request.schedule_for(borrowed(state_->inputs));
 }
 
 std::vector<StepInfo> InferRequest::explain() {
-    State& state = idle();
-    return describe(state.request.schedule_for(state.inputs), state.graph);
+    return describe(schedule());
 }
 
 std::string InferRequest::get_source(const std::string& node) {
     State& state = idle();
     std::string source;
     std::string device;
-    const Schedule& schedule = state.request.schedule_for(state.inputs);
-    const std::vector<StepInfo> steps = describe(schedule, state.graph);
+    const Schedule& schedule = this->schedule();
+    const std::vector<StepInfo> steps = describe(schedule);
     for (std::size_t i = 0; i < steps.size(); ++i) {
         if (std::ranges::count(steps[i].nodes, node) == 0) continue;
         source += schedule.steps[i]->prepared->task->source();

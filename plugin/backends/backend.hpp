@@ -98,9 +98,9 @@ public:
     /// Later work waits, on the device, for a marker of another queue in the same context.
     virtual void run_after(const Marker& /*marker*/) {}
 
-    /// Enqueues the launches before the last `finish` again, on the same buffers. It is empty where the queue has no
-    /// quicker way to do so than the tasks have.
-    virtual std::function<void()> last_work() { return nullptr; }
+    /// The launches before the last `finish`, on the same buffers, and without any transfer. Null where the queue has
+    /// no quicker way to enqueue them again than the tasks have.
+    virtual std::unique_ptr<Recording> last_work() { return nullptr; }
 
     /// Milliseconds for each step, summed until the caller clears them. Only a profiling queue has the device's.
     std::map<int, double> step_times;

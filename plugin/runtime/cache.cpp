@@ -6,7 +6,7 @@
 #include "backends/cpu/cache_rows.hpp"
 #include "base/elements.hpp"
 #include "base/errors.hpp"
-#include "runtime/room.hpp"
+#include "runtime/no_memory.hpp"
 
 namespace keel {
 namespace {
@@ -42,6 +42,14 @@ TensorView CacheContents::view(std::size_t part) const {
 
 std::size_t CacheContents::position_bytes() const {
     return bytes_of(*this, 1);
+}
+
+bool CacheContents::operator==(const CacheContents& other) const {
+    const auto fields = [](const CacheContents& of) {
+        return std::tie(of.type, of.heads, of.key_size, of.value_size, of.rows, of.batch, of.length,
+                        of.key_rows.storage);
+    };
+    return fields(*this) == fields(other);
 }
 
 const TensorRef& KeyRowsMaker::follow(const CacheContents& before, const Shape& beams, std::int64_t length) {
@@ -83,7 +91,7 @@ CacheContents Cache::after(const CacheAddition& addition, KeyRowsMaker& tables) 
 }
 
 std::unique_ptr<Buffer> Cache::allocate(const CacheContents& next) const {
-    const auto with_room_for = [&](std::int64_t positions) {
+    const auto allocate_positions = [&](std::int64_t positions) {
         std::unique_ptr<Buffer> buffer = backend_.allocate(bytes_of(next, positions));
         // A GPU's driver may look for the memory only when it is first used.
         static constexpr std::byte zero{};
@@ -92,10 +100,10 @@ std::unique_ptr<Buffer> Cache::allocate(const CacheContents& next) const {
         return buffer;
     };
     try {
-        return with_room_for(round_up(next.length + next.length / 4, capacity_step));
+        return allocate_positions(round_up(next.length + next.length / 4, capacity_step));
     } catch (const Error&) {
-        return needing_room([&] { return fmt::format("there is no room for a context of {} tokens", next.length); },
-                            [&] { return with_room_for(next.length); });
+        return on_no_memory([&] { return fmt::format("there is no room for a context of {} tokens", next.length); },
+                            [&] { return allocate_positions(next.length); });
     }
 }
 

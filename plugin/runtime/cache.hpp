@@ -24,6 +24,7 @@ struct CacheContents {
     /// Part 0 is K and part 1 is V.
     TensorView view(std::size_t part) const;
     std::size_t position_bytes() const;
+    bool operator==(const CacheContents& other) const;
 };
 
 /// The table that follows from another. All the caches of a model have the same one, so it is made once.

@@ -10,8 +10,8 @@
 #include "ops/matmul/matmul.hpp"
 #include "ops/shape/shapes.hpp"
 #include "ops/state/state.hpp"
-#include "runtime/device_storage.hpp"
 #include "runtime/half_tensors.hpp"
+#include "runtime/place.hpp"
 #include "runtime/plan_file.hpp"
 
 namespace keel {
@@ -30,18 +30,6 @@ void mark_fallback_nodes(Graph& graph, const std::vector<std::string>& names) {
     if (!unmatched.empty()) refuse("KEEL_FALLBACK names '{}', and the model has no such node or type", unmatched[0]);
 }
 
-Graph prepared(Graph graph, Settings settings, const Backend& backend) {
-    if (graph.weights_file) graph.weights_file->check_unchanged();
-    settings.passes.joins_matmuls = backend.joins_matmuls();
-    if (settings.plan_file) apply_plan_file(graph, *settings.plan_file);
-    in_context([&] { return graph.path; },
-               [&] {
-                   mark_fallback_nodes(graph, settings.fallback_nodes);
-                   run_passes(graph, settings.passes);
-               });
-    return graph;
-}
-
 const Weights* weights_of(const Node& node) {
     return node.operation ? node.operation->packed_weights() : nullptr;
 }
@@ -55,8 +43,8 @@ void drop_source(const Weights& weights) {
 }
 
 bool needs_device(const Node& node) {
-    return weights_of(node) != nullptr || node.as<ReadValue>() != nullptr ||
-           (node.operation && node.operation->writes_state());
+    return node.operation && (weights_of(node) != nullptr || node.as<ReadValue>() != nullptr ||
+                              node.operation->writes_state() || !node.operation->bodies().empty());
 }
 
 std::vector<bool> find_host_nodes(const Graph& graph) {
@@ -115,14 +103,20 @@ std::vector<bool> find_host_values(const Graph& graph, const std::vector<bool>& 
 }  // namespace
 
 Executable::Executable(Graph model, Settings chosen, std::shared_ptr<Backend> device)
-    : settings(std::move(chosen)),
-      backend(std::move(device)),
-      graph_(prepared(std::move(model), settings, *backend)),
-      on_host_(find_host_nodes(graph)),
-      in_half_(backend->keeps_halves() ? choose_half_nodes(graph_) : std::vector<bool>(graph.nodes.size())),
-      queue_(backend->create_queue(false)) {
-    pack_weights();
-    in_context([&] { return graph.path; }, [&] { copy_constants(); });
+    : settings(std::move(chosen)), backend(std::move(device)), graph_(std::move(model)) {
+    if (graph.weights_file) graph.weights_file->check_unchanged();
+    if (settings.plan_file) apply_plan_file(graph_, *settings.plan_file);
+    naming_file([&] {
+        mark_fallback_nodes(graph_, settings.fallback_nodes);
+        PassSettings passes = settings.passes;
+        passes.joins_matmuls = backend->joins_matmuls();
+        run_passes(graph_, passes);
+        on_host_ = find_host_nodes(graph);
+        in_half_ = backend->keeps_halves() ? choose_half_nodes(graph_) : std::vector<bool>(graph.nodes.size());
+        compile_bodies();
+        pack_weights();
+        copy_constants();
+    });
     if (const auto file = std::exchange(graph_.weights_file, nullptr)) {
         file->release_pages();
         file->check_unchanged();
@@ -137,20 +131,46 @@ void Executable::note_bytes_read(std::size_t bytes) {
     unreleased_bytes_ = 0;
 }
 
+/// A host's small graphs are many, and most have nothing to copy.
+Queue& Executable::queue() {
+    if (!queue_) queue_ = backend->create_queue(false);
+    return *queue_;
+}
+
+/// Each node gets the compiled graphs in the place of the model's, which hold on to its file.
+void Executable::compile_bodies() {
+    for (Node& node : graph_.nodes) {
+        if (!node.operation || node.operation->bodies().empty()) continue;
+        Settings inner = settings;
+        inner.plan_file.reset();
+        inner.fallback_nodes.clear();
+        Bodies compiled;
+        for (const std::shared_ptr<const Graph>& given : node.operation->bodies()) {
+            Graph body = *given;
+            body.path.clear();
+            body.folding = graph.folding;
+            const auto executable =
+                in_context([&] { return describe(node); },
+                           [&] { return std::make_shared<Executable>(std::move(body), inner, backend); });
+            graph_.folding = executable->graph.folding;
+            bodies_[compiled.emplace_back(executable, &executable->graph).get()] = executable;
+        }
+        node.operation = node.operation->with_bodies(std::move(compiled));
+    }
+}
+
 void Executable::pack_weights() {
     for (const Node& node : graph.nodes) {
         const Weights* weights = weights_of(node);
-        if (weights == nullptr || packed_.contains(weights)) continue;
-        in_context([&] { return graph.path + ": " + describe(node); },
-                   [&] {
-                       const auto* matmul = node.as<MatMul>();
-                       packed_[weights] =
-                           pack_pieces(*weights, matmul != nullptr ? matmul->params.results : 1,
-                                       std::min(settings.largest_buffer, backend->largest_buffer()), *backend, *queue_);
-                   });
+        // Those with parts lie packed in a host's buffer.
+        if (weights == nullptr || !weights->layout.parts.empty() || packed_.contains(weights)) continue;
+        const int matrices = node.as<MatMul>() != nullptr ? node.as<MatMul>()->params.results : 1;
+        const std::size_t largest = std::min(settings.largest_buffer, backend->largest_buffer());
+        packed_[weights] = in_context([&] { return describe(node); },
+                                      [&] { return pack_pieces(*weights, matrices, largest, *backend, queue()); });
         note_bytes_read(weights->layout.bytes() * static_cast<std::size_t>(weights->source.matrices));
     }
-    in_context([&] { return graph.path; }, [&] { queue_->finish(); });
+    if (queue_) queue_->finish();
     for (const auto& entry : packed_) drop_source(*entry.first);
 }
 
@@ -164,14 +184,14 @@ std::shared_ptr<const Storage> Executable::own_copy(const Storage& storage, bool
         buffer.reset();
     }
     const std::shared_ptr<std::byte> memory = buffer ? buffer->host_memory() : os::allocate(storage.bytes);
-    std::shared_ptr<std::byte> target = buffer ? queue_->map(*buffer, Access::overwrite) : memory;
+    std::shared_ptr<std::byte> target = buffer ? queue().map(*buffer, Access::overwrite) : memory;
     for (std::size_t start = 0; start < storage.bytes; start += bytes_between_releases) {
         const std::size_t bytes = std::min(bytes_between_releases, storage.bytes - start);
         std::copy_n(storage.host + start, bytes, target.get() + start);
         note_bytes_read(bytes);
     }
     target.reset();
-    if (buffer) queue_->finish();
+    if (buffer) queue().finish();
     auto copy = std::make_shared<const Storage>(Storage{storage.bytes, memory.get(), memory});
     constants_[copy.get()] = std::move(buffer);
     return copy;
@@ -180,12 +200,12 @@ std::shared_ptr<const Storage> Executable::own_copy(const Storage& storage, bool
 std::shared_ptr<const Storage> Executable::device_copy(const Storage& storage, std::unique_ptr<Buffer> buffer) {
     for (std::size_t start = 0; start < storage.bytes; start += bytes_between_releases) {
         const std::size_t bytes = std::min(bytes_between_releases, storage.bytes - start);
-        queue_->write(*buffer, start, storage.host + start, bytes);
-        queue_->finish();
+        queue().write(*buffer, start, storage.host + start, bytes);
+        queue().finish();
         note_bytes_read(bytes);
     }
     auto copy = std::make_shared<const DeviceStorage>(
-        DeviceStorage{{.is_device_constant = true}, {.kind = Place::Kind::constant, .buffer = buffer.get()}});
+        DeviceStorage{{.is_device_constant = true}, {.kind = Place::Kind::buffer, .buffer = buffer.get()}});
     constants_[copy.get()] = std::move(buffer);
     return copy;
 }
@@ -222,8 +242,8 @@ Buffer* Executable::constant(const Storage& storage) {
     if (known == constants_.end()) return nullptr;
     if (known->second) return known->second.get();
     std::unique_ptr<Buffer> buffer = backend->allocate(storage.bytes);
-    queue_->write(*buffer, 0, storage.host, storage.bytes);
-    queue_->finish();
+    queue().write(*buffer, 0, storage.host, storage.bytes);
+    queue().finish();
     return (known->second = std::move(buffer)).get();
 }
 

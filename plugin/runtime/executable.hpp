@@ -6,6 +6,7 @@
 #include <mutex>
 
 #include "backends/backend.hpp"
+#include "base/errors.hpp"
 #include "runtime/settings.hpp"
 #include "runtime/weight_pieces.hpp"
 
@@ -26,22 +27,32 @@ public:
     /// The device's copy of a constant of the model, made on first use. Null for any other host data.
     Buffer* constant(const Storage& storage);
 
+    const std::shared_ptr<Executable>& body(const Graph& of_node) const { return bodies_.at(&of_node); }
+    /// Runs `work`, and puts the model's file before the message of any error. A body or a host's graph has none.
+    template <typename Work>
+    decltype(auto) naming_file(const Work& work) const {
+        return graph.path.empty() ? work() : in_context([&] { return graph.path; }, work);
+    }
+
     const Settings settings;
     const std::shared_ptr<Backend> backend;
     const Graph& graph = graph_;
 
 private:
+    void compile_bodies();
     void pack_weights();
     void copy_constants();
     std::shared_ptr<const Storage> own_copy(const Storage& storage, bool is_read_on_host);
     std::shared_ptr<const Storage> device_copy(const Storage& storage, std::unique_ptr<Buffer> buffer);
     void note_bytes_read(std::size_t bytes);
+    Queue& queue();
 
     Graph graph_;
     std::size_t unreleased_bytes_ = 0;
     std::vector<bool> on_host_;
     std::vector<bool> in_half_;
     std::map<const Weights*, std::vector<WeightPiece>> packed_;
+    std::map<const Graph*, std::shared_ptr<Executable>> bodies_;
     std::mutex mutex_;
     std::unique_ptr<Queue> queue_;
     std::map<const Storage*, std::unique_ptr<Buffer>> constants_;

@@ -6,11 +6,8 @@
 #include "base/elements.hpp"
 #include "base/errors.hpp"
 #include "base/limits.hpp"
-#include "ops/shape/shapes.hpp"
 #include "ops/state/state.hpp"
-#include "runtime/device_storage.hpp"
 #include "runtime/half_tensors.hpp"
-#include "runtime/room.hpp"
 
 namespace keel {
 namespace {
@@ -18,75 +15,76 @@ namespace {
 // More than the steps of one layer, so that the next layer finds them all.
 constexpr std::size_t recent_ops_kept = 24;
 
-std::shared_ptr<const Storage> storage_at(Place::Kind kind, std::size_t index) {
-    return std::make_shared<DeviceStorage>(DeviceStorage{{}, {kind, index}});
+std::shared_ptr<const Storage> storage_at(const Place& place) {
+    return std::make_shared<DeviceStorage>(DeviceStorage{{}, place});
 }
 
-TensorRef copy_to_host(const Tensor& tensor) {
-    TensorRef copy = TensorRef::on_host(tensor.get_element_type(), tensor.get_shape());
-    std::copy_n(static_cast<const std::byte*>(tensor.data()), tensor.get_byte_size(), copy.writable());
-    return copy;
-}
-
-bool holds(const Storage& storage, const void* data, std::size_t bytes) {
-    return storage.bytes == bytes &&
-           std::equal(storage.host, storage.host + bytes, static_cast<const std::byte*>(data));
-}
-
-/// Whether a node that read one would be lowered in the same way from the other.
-bool are_equivalent(const Value& first, const Value& second) {
-    if (first.is_absent || second.is_absent) return first.is_absent == second.is_absent;
-    if (first.known_shape != second.known_shape || first.tensor.view != second.tensor.view) return false;
-    if (first.tensor.storage == second.tensor.storage) return true;
-    return first.has_data() && second.has_data() &&
-           holds(*first.tensor.storage, second.tensor.storage->host, second.tensor.storage->bytes);
+bool hold_same_bytes(const Storage& first, const Storage& second) {
+    return &first == &second ||
+           std::ranges::equal(std::span(first.host, first.bytes), std::span(second.host, second.bytes));
 }
 
 bool use_same_tensors(const Step& first, const Step& second) {
-    const auto are_same = [](const Place& a, const Place& b) { return a.kind == b.kind && a.index == b.index; };
-    return are_same(first.output, second.output) && std::ranges::equal(first.inputs, second.inputs, are_same);
+    return first.output == second.output && first.inputs == second.inputs && first.weights == second.weights;
+}
+
+void add_offset(TensorView& view, const Place& place) {
+    const std::size_t width = bytes_for(view.type, 1);
+    if (place.offset % width != 0) refuse("a tensor of {} starts at byte {}", to_string(view.type), place.offset);
+    view.offset += static_cast<std::int64_t>(place.offset / width);
 }
 
 }  // namespace
 
-Planner::Planner(Executable& executable, const States& states)
-    : executable_(executable), states_(states), graph_(executable.graph) {
+bool have_same_form(const Value& first, const Value& second) {
+    if (first.is_absent || second.is_absent) return first.is_absent == second.is_absent;
+    const TensorRef& one = first.tensor;
+    const TensorRef& other = second.tensor;
+    if (first.type != second.type || first.known_shape != second.known_shape || one.view != other.view) return false;
+    if (one.is_on_host() != other.is_on_host() || one.is_constant() != other.is_constant()) return false;
+    return !one.is_on_host() || hold_same_bytes(*one.storage, *other.storage);
+}
+
+Planner::Planner(Executable& executable, const States& states, const Queue& queue, EarlyRunner& runner)
+    : executable_(executable), states_(states), queue_(queue), runner_(runner), graph_(executable.graph) {
     for (std::size_t variable = 0; variable < states.count(); ++variable)
-        variable_storages_.push_back(storage_at(Place::Kind::held, variable));
+        variable_storages_.push_back(storage_at({Place::Kind::held, variable}));
 }
 
-bool Planner::decides_a_shape(std::size_t input) const {
-    return executable_.runs_on_host(graph_.producers[graph_.inputs[input].value]);
+bool Planner::is_unchanged(std::size_t input, const TensorRef& given) const {
+    const TensorRef& known = values_[graph_.inputs[input].value].tensor;
+    if (!known.storage || known.view != given.view) return false;
+    if (known.is_on_host()) return given.is_on_host() && hold_same_bytes(*known.storage, *given.storage);
+    const Place& place = place_on_device(*known.storage);
+    if (given.is_on_host()) return place.kind == Place::Kind::planned;
+    return place.kind == Place::Kind::bound && place.offset == place_on_device(*given.storage).offset;
 }
 
-bool Planner::is_unchanged(std::size_t input, const Tensor& given) const {
-    const Value& value = values_[graph_.inputs[input].value];
-    return value.tensor.storage && value.known_shape == given.get_shape() &&
-           (!decides_a_shape(input) || holds(*value.tensor.storage, given.data(), given.get_byte_size()));
-}
-
-std::size_t Planner::unchanged_inputs(const std::vector<Tensor>& inputs) const {
+std::size_t Planner::unchanged_inputs(const std::vector<TensorRef>& inputs) const {
     std::size_t count = 0;
     for (std::size_t i = 0; i < inputs.size(); ++i) count += is_unchanged(i, inputs[i]) ? 1 : 0;
     return count;
 }
 
-/// A variable that holds a value does not need what it would give after a reset.
 void Planner::start_over() {
     values_ = graph_.values;
+    varies_.assign(values_.size(), false);
     unlisted_.assign(values_.size(), {});
     input_work_.assign(graph_.inputs.size(), {});
     output_work_.assign(graph_.outputs.size(), {});
     tensor_bytes_.clear();
+    drafts_.clear();
+    originals_.reset();
     last_use_of_tensor_.clear();
-    read_back_work_.clear();
+    early_steps_.clear();
+    body_steps_.clear();
+    body_results_.clear();
     kept_.release_all();
-    nodes_run_ = 0;
-    schedule_ = {.outputs = std::vector<ScheduledOutput>(graph_.outputs.size())};
+    schedule_ = {.outputs = std::vector<ScheduledOutput>(graph_.outputs.size()), .version = schedule_.version};
     schedule_.changes.variables.resize(graph_.variables.size());
     schedule_.changes.caches.resize(graph_.caches.size());
     is_stale_ = false;
-    needs_slots_ = true;
+    is_new_ = is_rearranged_ = true;
 
     std::vector<bool> is_needed(graph_.nodes.size());
     for (const GraphPort& output : graph_.outputs) is_needed[graph_.producers[output.value]] = true;
@@ -95,16 +93,15 @@ void Planner::start_over() {
         const Node& node = graph_.nodes[id];
         if (!node.operation || !(is_needed[id] || node.operation->writes_state())) continue;
         needed_.push_back(id);
+        // A variable that holds a value does not need what it would give after a reset.
         const auto* read = node.as<ReadValue>();
-        if (read != nullptr && states_.view(read->variable)) continue;
+        if (read != nullptr && states_.holds_value(read->variable)) continue;
         for (const ValueId input : node.inputs) is_needed[graph_.producers[input]] = true;
     }
     std::ranges::reverse(needed_);
     node_work_.assign(needed_.size(), {});
-    find_last_uses();
-}
+    nodes_listed_ = 0;
 
-void Planner::find_last_uses() {
     last_use_of_value_.assign(values_.size(), 0);
     for (std::size_t position = 0; position < needed_.size(); ++position) {
         for (const ValueId input : graph_.nodes[needed_[position]].inputs) last_use_of_value_[input] = position;
@@ -112,85 +109,119 @@ void Planner::find_last_uses() {
     for (const GraphPort& output : graph_.outputs) last_use_of_value_[output.value] = needed_.size();
 }
 
-const Schedule& Planner::update(const std::vector<Tensor>& inputs, const ReadBack& read_back) {
+const Schedule& Planner::update(const Arguments& arguments) {
+    if (targets_have_moved(arguments)) is_stale_ = true;
     for (std::size_t i = 0; !is_stale_ && i < states_.count(); ++i)
-        is_stale_ = values_[graph_.variables[i].value].is_absent == states_.view(i).has_value();
-    if (!is_stale_ && states_.count() == 0 && unchanged_inputs(inputs) == inputs.size()) return schedule_;
-    const bool is_new = is_stale_;
-    if (is_new) start_over();
-    has_changed_.assign(values_.size(), false);
-    for (std::size_t i = 0; i < inputs.size(); ++i) set_input(i, inputs[i]);
-    for (std::size_t i = 0; i < states_.count(); ++i) set_variable(i);
-
-    for (std::size_t position = 0; position < needed_.size(); ++position) {
-        const Node& node = graph_.nodes[needed_[position]];
-        // A cache's table of rows can change while its shape does not.
-        if (!is_new && !node.operation->writes_state() &&
-            std::ranges::none_of(node.inputs, [&](ValueId input) { return has_changed_[input]; }))
-            continue;
-        for (std::size_t i = 0; i < node.inputs.size(); ++i) {
-            if (!needs_read_back(needed_[position], i)) continue;
-            is_stale_ = true;
-            // The later nodes still have their steps of the last inference.
-            if (!is_new) return update(inputs, read_back);
-            bring_to_host(node.inputs[i], position, read_back);
+        is_stale_ = values_[graph_.variables[i].value].is_absent == states_.holds_value(i);
+    if (!is_stale_ && states_.count() == 0 && unchanged_inputs(arguments.inputs) == arguments.inputs.size())
+        return schedule_;
+    is_new_ = is_rearranged_ = needs_slots_ = false;
+    if (is_stale_ || !lower_changes(arguments)) {
+        start_over();
+        lower_changes(arguments);
+    }
+    prepare_drafts();
+    if (originals_) {
+        for (const std::size_t position : *originals_) update_repeats(node_work_[position]);
+    } else if (!is_new_ && !graph_.caches.empty() && arguments.targets.empty()) {
+        find_repeats();
+    }
+    if (is_rearranged_) {
+        if (!is_stale_) nodes_listed_ = 0;
+        schedule_.steps.resize(schedule_.first_pending);
+        list_steps(needed_.size());
+        for (const Work& work : output_work_) {
+            for (const Step& step : work.steps) schedule_.steps.push_back(&step);
         }
-        add_node(position);
+        ++schedule_.version;
     }
-    for (std::size_t i = 0; i < graph_.outputs.size(); ++i) {
-        if (!is_new && !has_changed_[graph_.outputs[i].value]) continue;
-        const Place before = schedule_.outputs[i].place;
-        const Place& now = (schedule_.outputs[i] = make_output(graph_.outputs[i].value, output_work_[i])).place;
-        needs_slots_ = needs_slots_ || now.kind != before.kind || now.index != before.index;
-    }
-    schedule_.steps.resize(schedule_.first_pending);
-    append_steps(std::span(node_work_).subspan(nodes_run_));
-    append_steps(output_work_);
-    if (std::exchange(needs_slots_, false) || is_stale_) {
-        list_inputs();
-        plan_slots(schedule_, tensor_bytes_);
-    }
+    if (is_rearranged_ || needs_slots_) plan_slots(schedule_, tensor_bytes_);
     return schedule_;
 }
 
-void Planner::append_steps(std::span<const Work> works) {
-    for (const Work& work : works) {
-        for (const Step& step : work.steps) schedule_.steps.push_back(&step);
+/// False where the last schedule cannot be mended, and must be made anew.
+bool Planner::lower_changes(const Arguments& arguments) {
+    if (originals_ && !caches_still_repeat()) return false;
+    has_changed_.assign(values_.size(), false);
+    position_ = 0;
+    for (std::size_t i = 0; i < arguments.inputs.size(); ++i) set_input(i, arguments.inputs[i]);
+    for (std::size_t i = 0; i < states_.count(); ++i) set_variable(i);
+
+    const auto has_changed = [&](ValueId id) { return has_changed_[originals_ ? original_[id] : id]; };
+    for (std::size_t next = 0; next < (originals_ ? originals_->size() : needed_.size()); ++next) {
+        const std::size_t position = originals_ ? (*originals_)[next] : next;
+        const Node& node = graph_.nodes[needed_[position]];
+        // A cache's table of rows can change while its shape does not.
+        if (!is_new_ && std::ranges::none_of(node.inputs, has_changed) &&
+            (states_.count() == 0 || !node.operation->writes_state()))
+            continue;
+        // A read-back runs all steps so far, and the later nodes still have theirs of the last inference.
+        for (std::size_t i = 0; !is_new_ && i < node.inputs.size(); ++i) {
+            if (needs_read_back(needed_[position], i)) return false;
+        }
+        add_node(position);
     }
+    position_ = needed_.size();
+    const bool has_targets = !arguments.targets.empty() || arguments.is_body;
+    for (std::size_t i = 0; i < graph_.outputs.size(); ++i) {
+        if (!is_new_ && !has_changed(graph_.outputs[i].value)) continue;
+        if (!is_new_ && has_targets) return false;
+        make_output(i, arguments);
+    }
+    for (std::size_t i = 0; is_new_ && has_targets && i < graph_.outputs.size(); ++i) bind_output(i, arguments);
+    return is_new_ || !is_rearranged_ || !(originals_ || has_targets);
 }
 
-/// An input that is kept was written before an earlier read-back.
-void Planner::list_inputs() {
+/// Appends the steps of the nodes before position `end`.
+void Planner::list_steps(std::size_t end) {
+    for (; nodes_listed_ < end; ++nodes_listed_) {
+        for (const Step& step : node_work_[nodes_listed_].steps) schedule_.steps.push_back(&step);
+    }
     schedule_.inputs.clear();
-    for (const Work& work : input_work_) {
+    for (std::size_t i = 0; i < input_work_.size(); ++i) {
         std::optional<Place>& place = schedule_.inputs.emplace_back();
-        if (!work.storages.empty()) place = place_of({work.storages[0]});
+        if (!input_work_[i].storages.empty()) place = place_on_device(*input_work_[i].storages[0]);
+        // An input that is kept was written before an earlier read-back.
         if (place && kept_.find(place->index) != nullptr) place.reset();
     }
 }
 
 void Planner::set_value(ValueId id, Value value) {
-    if (are_equivalent(values_[id], value)) return;
+    const Value& known = values_[id];
+    const bool has_moved = known.tensor.storage != value.tensor.storage && !(known.has_data() && value.has_data());
+    if (!has_moved && have_same_form(known, value)) return;
     if (value.tensor.storage && !value.has_data()) {
-        const Place& place = static_cast<const DeviceStorage&>(*value.tensor.storage).place;
+        const Place& place = place_on_device(*value.tensor.storage);
         if (place.kind == Place::Kind::planned)
             last_use_of_tensor_[place.index] = std::max(last_use_of_tensor_[place.index], last_use_of_value_[id]);
     }
+    // Repeats were found on the assumption that no other value changes, and that none moves.
+    if (originals_ && (!varies_[id] || has_moved)) is_rearranged_ = true;
+    if (!is_new_) varies_[id] = true;
     values_[id] = std::move(value);
     has_changed_[id] = true;
 }
 
-void Planner::set_input(std::size_t index, const Tensor& given) {
+void Planner::set_input(std::size_t index, const TensorRef& given) {
     if (is_unchanged(index, given)) return;
     const ValueId id = graph_.inputs[index].value;
     start_work(input_work_[index], graph_.producer(id));
-    set_value(id,
-              {given.get_element_type(), given.get_shape(),
-               decides_a_shape(index) ? copy_to_host(given) : allocate(given.get_element_type(), given.get_shape())});
+    TensorRef tensor = given;
+    if (!given.is_on_host()) {
+        tensor.storage = storage_at({Place::Kind::bound, index, nullptr, place_on_device(*given.storage).offset});
+    } else if (executable_.runs_on_host(graph_.producers[id])) {
+        // Its elements decide a shape, and the caller may change them.
+        tensor = TensorRef::on_host(given.view.type, given.view.sizes);
+        std::copy_n(given.storage->host, tensor.storage->bytes, tensor.writable());
+    } else {
+        tensor = allocate(given.view.type, given.view.sizes);
+    }
+    set_value(id, {values_[id].type, given.view.sizes, tensor});
 }
 
 void Planner::set_variable(std::size_t index) {
     const ValueId id = graph_.variables[index].value;
+    if (originals_ && original_[id] != id) return;
     std::optional<TensorView> view = states_.view(index);
     if (!view) return set_value(id, {.type = values_[id].type, .is_absent = true});
     set_value(id, {values_[id].type, view->sizes, {variable_storages_[index], std::move(*view)}});
@@ -198,108 +229,72 @@ void Planner::set_variable(std::size_t index) {
 
 bool Planner::needs_read_back(NodeId id, std::size_t input) const {
     const Node& node = graph_.nodes[id];
-    return !values_[node.inputs[input]].has_data() &&
-           (executable_.runs_on_host(id) ? node.as<ShapeOf>() == nullptr : node.operation->reads_on_host(input));
+    const bool is_read =
+        executable_.runs_on_host(id) ? !node.operation->reads_only_shapes() : node.operation->reads_on_host(input);
+    return is_read && !values_[node.inputs[input]].has_data();
 }
 
 void Planner::add_node(std::size_t position) {
-    const NodeId id = needed_[position];
+    queue_.check_cancelled();
+    const NodeId id = needed_[position_ = position];
     const Node& node = graph_.nodes[id];
     const bool on_host = executable_.runs_on_host(id);
     start_work(node_work_[position], node);
-    if (!on_host) {
-        origins_.push_back(id);
-        for (const ValueId input : node.inputs) {
-            if (graph_.producer(input).is_constant) origins_.push_back(graph_.producers[input]);
-            origins_.insert(origins_.end(), unlisted_[input].begin(), unlisted_[input].end());
-        }
+    if (!on_host) origins_.push_back(&node);
+    Values inputs;
+    inputs.reserve(node.inputs.size());
+    for (const ValueId input : node.inputs) {
+        if (is_new_ && needs_read_back(id, inputs.size())) read_back(input);
+        inputs.push_back(value_of(input));
+        if (on_host) continue;
+        if (graph_.producer(input).is_constant) origins_.push_back(&graph_.producer(input));
+        origins_.insert(origins_.end(), unlisted_[input].begin(), unlisted_[input].end());
     }
     HostLowering host;
-    const Values inputs = gather_inputs(node, values_);
     Values results = on_host                         ? lower_node(node, inputs, host)
                      : executable_.keeps_in_half(id) ? lower_in_halves(node, inputs, *this)
                                                      : lower_node(node, inputs, *this);
     // Empty tensors take no steps, so the list would double at each residual sum.
-    if (work_->steps.empty() && origins_.size() > limits::listed_origins) origins_.resize(limits::listed_origins);
+    if (steps_.empty() && origins_.size() > limits::listed_origins) origins_.resize(limits::listed_origins);
     for (std::size_t i = 0; i < results.size(); ++i) {
         set_value(node.outputs[i], std::move(results[i]));
         unlisted_[node.outputs[i]].clear();
-        if (work_->steps.empty()) unlisted_[node.outputs[i]] = origins_;
+        if (steps_.empty()) unlisted_[node.outputs[i]] = origins_;
     }
     finish_work();
-}
-
-/// Keeps each tensor of the pending steps that a node from `position` on will read.
-void Planner::keep_for_later(std::size_t position) {
-    const auto keep = [&](const Place& place) {
-        if (place.kind == Place::Kind::planned && last_use_of_tensor_[place.index] >= position &&
-            kept_.find(place.index) == nullptr)
-            kept_.keep(place.index, tensor_bytes_[place.index], *executable_.backend);
-    };
-    for (const Step* step : std::span(schedule_.steps).subspan(schedule_.first_pending)) {
-        std::ranges::for_each(step->inputs, keep);
-        keep(step->output);
-    }
-    schedule_.kept = &kept_;
-}
-
-/// Runs the steps since the last read-back, because a shape depends on what they compute.
-void Planner::bring_to_host(ValueId id, std::size_t position, const ReadBack& read_back) {
-    Work& work = read_back_work_.emplace_back();
-    std::vector<ScheduledOutput> outputs = std::exchange(schedule_.outputs, {make_output(id, work)});
-    append_steps(std::span(node_work_).subspan(nodes_run_, position - nodes_run_));
-    append_steps({&work, 1});
-    list_inputs();
-    needing_room([] { return "there is no room for the activations of inputs this large"; },
-                 [&] { keep_for_later(position); });
-    plan_slots(schedule_, tensor_bytes_);
-    values_[id].tensor = copy_to_host(read_back(schedule_));
-
-    schedule_.outputs = std::move(outputs);
-    schedule_.first_pending = schedule_.steps.size();
-    nodes_run_ = position;
-    kept_.release_before(position, last_use_of_tensor_);
-}
-
-ScheduledOutput Planner::make_output(ValueId id, Work& work) {
-    const Value& value = values_[id];
-    start_work(work, graph_.producer(id));
-    origins_ = unlisted_[id].empty() ? std::vector{graph_.producers[id]} : unlisted_[id];
-    TensorRef tensor = value.tensor;
-    if (tensor.view.type != value.type || !tensor.view.is_dense()) {
-        HostLowering host;
-        Lowering& lowering = tensor.is_on_host() ? static_cast<Lowering&>(host) : *this;
-        tensor = lowering.allocate(value.type, value.shape());
-        lowering.copy(value.tensor, tensor);
-    }
-    finish_work();
-    return {tensor, tensor.is_on_host() ? Place{.kind = Place::Kind::uploaded} : place_of(tensor), origins_};
 }
 
 void Planner::start_work(Work& work, const Node& node) {
     work_ = &work;
     node_ = &node;
-    allocations_ = 0;
+    allocations_ = uploads_ = 0;
+    steps_.clear();
     origins_.clear();
-    std::swap(replaced_steps_, work.steps);
-    work.steps.clear();
+    for (const std::size_t upload : work.uploads) schedule_.uploads[upload] = nullptr;
 }
 
+/// Steps on the same tensors stay where they are, so that the schedule and its recording still hold.
 void Planner::finish_work() {
-    needs_slots_ = needs_slots_ || !std::ranges::equal(replaced_steps_, work_->steps, use_same_tensors);
+    auto draft = drafts_.end() - std::ssize(steps_);
+    if (!std::ranges::equal(work_->steps, steps_, use_same_tensors)) {
+        work_->steps = std::move(steps_);
+        is_rearranged_ = true;
+    }
+    for (Step& step : work_->steps) draft++->step = &step;
 }
 
-/// A node gets the tensors that it had before, so that those which read them need not change.
 TensorRef Planner::allocate(ElementType type, const Shape& shape) {
     if (allocations_ == work_->storages.size()) {
-        work_->storages.push_back(storage_at(Place::Kind::planned, tensor_bytes_.size()));
+        work_->storages.push_back(storage_at({Place::Kind::planned, tensor_bytes_.size()}));
         tensor_bytes_.push_back(0);
-        last_use_of_tensor_.push_back(0);
-        needs_slots_ = true;
+        last_use_of_tensor_.push_back(position_);
+        is_rearranged_ = true;
     }
     TensorRef tensor = {work_->storages[allocations_++], TensorView::dense(type, shape)};
-    const std::size_t bytes = with_headroom(bytes_for(type, element_count(shape)));
-    needs_slots_ = std::exchange(tensor_bytes_[place_of(tensor).index], bytes) != bytes || needs_slots_;
+    if (const Place& place = place_on_device(*tensor.storage); place.kind == Place::Kind::planned) {
+        const std::size_t bytes = bytes_for(type, element_count(shape));
+        needs_slots_ |= with_headroom(std::exchange(tensor_bytes_[place.index], bytes)) != with_headroom(bytes);
+    }
     return tensor;
 }
 
@@ -308,11 +303,11 @@ void Planner::assign(std::size_t variable, const TensorRef& tensor) {
     next.reset();
     if (tensor.storage == variable_storages_[variable] && tensor.view == states_.view(variable)) return;
     next = TensorView::dense(storage_type(tensor.view.type), tensor.view.sizes);
-    copy(tensor, {storage_at(Place::Kind::assigned, variable), *next});
+    copy(tensor, {storage_at({Place::Kind::assigned, variable}), *next});
 }
 
 CacheSpace Planner::extend(const CacheAddition& addition) {
-    const KvCache& pair = graph_.caches[addition.cache];
+    const KvCache& pair = graph_.caches[work_->cache.emplace(addition.cache)];
     const Cache& cache = states_.cache(addition.cache);
     const CacheContents& next = schedule_.changes.caches[addition.cache].emplace(cache.after(addition, key_rows_));
     if (pair.mask) {
@@ -329,44 +324,64 @@ CacheSpace Planner::extend(const CacheAddition& addition) {
     return {{storage, next.view(0)}, {storage, next.view(1)}, next.key_rows, cache.contents().has_value()};
 }
 
-Place Planner::place_of(const TensorRef& tensor) const {
-    if (!tensor.is_on_host()) return static_cast<const DeviceStorage&>(*tensor.storage).place;
-    Buffer* constant = executable_.constant(*tensor.storage);
-    if (constant != nullptr) return {.kind = Place::Kind::constant, .buffer = constant};
-    return {.kind = Place::Kind::uploaded, .host = tensor.storage};
-}
-
-std::shared_ptr<const PreparedOp> Planner::prepare(KernelDesc op) {
-    for (const auto& recent : recent_ops_) {
-        if (recent->uses_fallback == node_->uses_fallback && recent->op == op) return recent;
+Place Planner::place_of(const TensorRef& tensor) {
+    if (!tensor.is_on_host()) {
+        if (tensor.storage->owner) body_results_.push_back(tensor.storage->owner);
+        return place_on_device(*tensor.storage);
     }
-    auto prepared = prepare_op(std::move(op), *node_, *executable_.backend, executable_.settings);
-    if (prepared->task->is_shareable()) recent_ops_.push_front(prepared);
-    if (recent_ops_.size() > recent_ops_kept) recent_ops_.pop_back();
-    return prepared;
+    if (Buffer* constant = executable_.constant(*tensor.storage)) return {Place::Kind::buffer, 0, constant};
+    if (uploads_ == work_->uploads.size()) {
+        work_->uploads.push_back(schedule_.uploads.size());
+        schedule_.uploads.emplace_back();
+    }
+    const std::size_t upload = work_->uploads[uploads_++];
+    schedule_.uploads[upload] = tensor.storage;
+    return {Place::Kind::uploaded, upload};
 }
 
 void Planner::submit(KernelDesc op, const std::vector<TensorRef>& inputs, const TensorRef& output,
                      const std::shared_ptr<const Weights>& weights) {
     if (node_->operation && node_->operation->rounds_output() && op.kind() != OpKind::copy) op.promise = node_->promise;
-    const auto add_step = [&](KernelDesc work, Buffer* packed) {
-        const std::size_t input_count = work.inputs.size();
+    const auto add_step = [&](KernelDesc part, Buffer* packed) {
         // A Concat has a step for each input, and only the first lists all that lies behind them.
-        const auto listed = work_->steps.empty() ? origins_.size() : std::min(origins_.size(), limits::listed_origins);
+        const auto listed = steps_.empty() ? origins_.size() : std::min(origins_.size(), limits::listed_origins);
         const std::span origins = std::span(origins_).first(listed);
-        Step& step = work_->steps.emplace_back(Step{.node = node_,
-                                                    .origins = {origins.begin(), origins.end()},
-                                                    .prepared = prepare(std::move(work)),
-                                                    .output = place_of(output),
-                                                    .weights = packed});
-        step.inputs.reserve(input_count);
+        Step& step = steps_.emplace_back(Step{
+            .node = node_, .origins = {origins.begin(), origins.end()}, .output = place_of(output), .weights = packed});
+        step.inputs.reserve(part.inputs.size());
         for (const TensorRef& input : inputs) step.inputs.push_back(place_of(input));
-        step.inputs.resize(input_count, step.output);
+        step.inputs.resize(part.inputs.size(), step.output);
+        drafts_.push_back({std::move(part)});
     };
     if (!weights) return add_step(std::move(op), nullptr);
+    // A host has packed these into a buffer of its own.
+    if (!weights->layout.parts.empty()) return add_step(std::move(op), place_on_device(*weights->storage).buffer);
     const std::vector<WeightPiece>& pieces = executable_.packed(*weights);
     if (pieces.size() == 1) return add_step(std::move(op), pieces[0].buffer.get());
     for (const WeightPiece& piece : pieces) add_step(op_for_piece(op, piece), piece.buffer.get());
+}
+
+void Planner::prepare_drafts() {
+    for (Draft& draft : drafts_) {
+        queue_.check_cancelled();
+        Step& step = *draft.step;
+        const auto prepare = [&] {
+            for (std::size_t i = 0; i < step.inputs.size(); ++i) add_offset(draft.op.inputs[i], step.inputs[i]);
+            add_offset(draft.op.output, step.output);
+            const auto is_same = [&](const std::shared_ptr<const PreparedOp>& known) {
+                return known && known->uses_fallback == step.node->uses_fallback && known->op == draft.op;
+            };
+            if (is_same(step.prepared)) return step.prepared;
+            const auto recent = std::ranges::find_if(recent_ops_, is_same);
+            if (recent != recent_ops_.end()) return *recent;
+            auto prepared = prepare_op(std::move(draft.op), *step.node, *executable_.backend, executable_.settings);
+            if (prepared->task->is_shareable()) recent_ops_.push_front(prepared);
+            if (recent_ops_.size() > recent_ops_kept) recent_ops_.pop_back();
+            return prepared;
+        };
+        step.prepared = in_context([&] { return describe(*step.node); }, prepare);
+    }
+    drafts_.clear();
 }
 
 }  // namespace keel

@@ -1,47 +1,72 @@
-// Runs inferences on one queue, with buffers that it keeps from one to the next.
+// The executor: it runs inferences on one queue, with buffers that it keeps from one to the next.
 #pragma once
 
 #include <list>
-#include <unordered_map>
 
 #include "runtime/planner.hpp"
 
 namespace keel {
 
-class Request {
+class Request : private EarlyRunner {
 public:
     explicit Request(std::shared_ptr<Executable> executable, std::shared_ptr<Workspace> shared = nullptr);
 
     /// Refuses a tensor that the model's input does not allow.
-    void check_input(std::size_t index, const Tensor& tensor) const;
-
+    void check_input(std::size_t index, const TensorRef& tensor) const;
     /// From the last few that were made, where the inputs allow it.
-    const Schedule& schedule_for(const std::vector<Tensor>& inputs);
-
+    const Schedule& schedule_for(const std::vector<TensorRef>& inputs, const std::vector<TensorRef>& targets = {});
+    /// Enqueues an inference, and waits only where a shape depends on its results. The memory of the inputs and the
+    /// targets, which `Arguments` describes, is in use until `finish` or `abandon`.
+    void start(const std::vector<TensorRef>& inputs, const std::vector<TensorRef>& targets = {});
+    /// Waits, commits the state, and gives the outputs that had no target.
+    std::vector<Tensor> finish();
+    /// Waits, and leaves the state as it was.
+    void abandon();
     std::vector<Tensor> infer(const std::vector<Tensor>& inputs);
 
     /// The steps of the last inference with their times, under PERF_COUNT.
     const std::vector<StepInfo>& profile() const { return profile_; }
-
     States& states() { return states_; }
+    Queue& queue() { return queue_; }
 
 private:
-    void choose_planner(const std::vector<Tensor>& inputs);
-    std::vector<Tensor> execute(const Schedule& schedule, const std::vector<Tensor>& inputs);
-    Buffer* buffer_at(const Schedule& schedule, const Place& place);
-    Buffer* upload(const Storage& host);
-    void enqueue(const Schedule& schedule, const std::vector<Tensor>& inputs);
+    struct Plan {
+        Planner planner;
+        /// The launches of its last run, with all that they were made from.
+        std::unique_ptr<Recording> recording;
+        std::uint64_t version = 0;
+        std::vector<std::uint64_t> buffers;
+        std::vector<std::shared_ptr<const PreparedOp>> ops;
+    };
+
+    std::vector<Tensor> run_pending(const Schedule& schedule) override;
+    Buffer* buffer_at(const Schedule& schedule, const Place& place) override;
+    std::pair<Values, const Schedule*> run_body(const Graph& body, std::vector<TensorRef> inputs) override;
+
+    const Schedule& plan();
+    void choose_plan();
+    void enqueue(const Schedule& schedule, bool may_replay);
+    void upload(const Schedule& schedule);
+    bool replay(const Schedule& schedule);
+    void enqueue_steps(const Schedule& schedule);
     Tensor fetch_output(const Schedule& schedule, std::size_t index);
+    void wait(const Schedule& schedule);
 
     std::shared_ptr<Executable> executable_;
     std::shared_ptr<Workspace> workspace_;
     Queue& queue_;
     States states_;
-    std::list<Planner> planners_;
-    std::vector<std::unique_ptr<Buffer>> uploads_;
-    std::unordered_map<const Storage*, Buffer*> uploaded_;  ///< what the first of `uploads_` hold in this inference
-    Bindings bindings_;
+    std::list<Plan> plans_;
+    std::map<const Graph*, Request> bodies_;
+    Arguments arguments_;
+    const Schedule* running_ = nullptr;
+    bool records_ = false;  ///< whether the running steps were enqueued one by one, and could be replayed
+    std::vector<Tensor> outputs_;
+    std::vector<std::unique_ptr<Buffer>> upload_buffers_;
+    std::vector<Buffer*> uploads_;  ///< for each of the schedule's
     std::vector<StepInfo> profile_;
 };
+
+std::vector<TensorRef> borrowed(const std::vector<Tensor>& tensors);
 
 }  // namespace keel

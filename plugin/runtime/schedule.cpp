@@ -46,7 +46,8 @@ void plan_slots(Schedule& schedule, const std::vector<std::size_t>& tensor_bytes
     std::map<std::size_t, Lifetime> lives;
     const auto use = [&](const Place& place, int when) {
         if (place.kind == Place::Kind::planned && schedule.kept_buffer(place.index) == nullptr)
-            lives.try_emplace(place.index, Lifetime{tensor_bytes[place.index], when}).first->second.last = when;
+            lives.try_emplace(place.index, Lifetime{with_headroom(tensor_bytes[place.index]), when})
+                .first->second.last = when;
     };
     for (auto when = static_cast<int>(schedule.first_pending); when < std::ssize(schedule.steps); ++when) {
         for (const Place& input : schedule.steps[when]->inputs) use(input, when);
@@ -65,11 +66,11 @@ void plan_slots(Schedule& schedule, const std::vector<std::size_t>& tensor_bytes
                                             std::vector<std::size_t>(schedule.outputs.size())};
     for (std::size_t i = 0; i < schedule.outputs.size(); ++i) {
         const std::size_t tensor = schedule.outputs[i].place.index;
-        if (!is_planned(schedule.outputs[i]) || tensor_bytes[tensor] < least_bytes_handed_over ||
+        if (!is_planned(schedule.outputs[i]) || with_headroom(tensor_bytes[tensor]) < least_bytes_handed_over ||
             lives.erase(tensor) == 0)
             continue;
         memory.slot_of[tensor] = i;
-        memory.slot_bytes[i] = tensor_bytes[tensor];
+        memory.slot_bytes[i] = with_headroom(tensor_bytes[tensor]);
     }
     std::vector<Lifetime> shared;
     for (const auto& entry : lives) shared.push_back(entry.second);
@@ -94,50 +95,14 @@ std::shared_ptr<const PreparedOp> prepare_op(KernelDesc op, const Node& node, Ba
     return std::make_shared<const PreparedOp>(PreparedOp{std::move(op), node.uses_fallback, std::move(task)});
 }
 
-void enqueue_steps(const Schedule& schedule, Workspace& workspace, Bindings& bindings,
-                   const std::function<Buffer*(const Place&)>& buffer_at) {
-    bindings.step = static_cast<int>(schedule.first_pending);
-    for (const Step* step : std::span(schedule.steps).subspan(schedule.first_pending)) {
-        bindings.inputs.clear();
-        for (const Place& input : step->inputs) bindings.inputs.push_back(buffer_at(input));
-        bindings.weights = step->weights;
-        bindings.output = buffer_at(step->output);
-        in_context([&] { return describe(*step->node); },
-                   [&] {
-                       workspace.step_runner ? workspace.step_runner(*step, *workspace.queue, bindings)
-                                             : step->prepared->task->run(*workspace.queue, bindings);
-                   });
-        ++bindings.step;
-    }
-}
-
-void run_and_wait(const Schedule& schedule, Queue& queue, const std::function<void()>& enqueue) {
-    if (schedule.first_pending == 0) queue.step_times.clear();
-    std::exception_ptr error;
-    try {
-        enqueue();
-    } catch (...) {
-        // The device may still be using the caller's memory, and an earlier step may hold the real cause.
-        error = std::current_exception();
-    }
-    if (const auto faulty = queue.finish()) {
-        const Step& step = *schedule.steps[static_cast<std::size_t>(*faulty)];
-        refuse("{}: {}", describe(*step.node), index_error(step.prepared->op));
-    }
-    if (error) std::rethrow_exception(error);
-}
-
-std::vector<StepInfo> describe(const Schedule& schedule, const Graph& graph) {
-    const auto list = [&](StepInfo& info, const std::vector<NodeId>& origins) {
+std::vector<StepInfo> describe(const Schedule& schedule) {
+    const auto list = [&](StepInfo& info, const std::vector<const Node*>& origins) {
         std::vector<std::string> names;
-        for (const NodeId id : origins)
-            names.insert(names.end(), graph.nodes[id].origins.begin(), graph.nodes[id].origins.end());
+        for (const Node* node : origins) names.insert(names.end(), node->origins.begin(), node->origins.end());
         append_unique(info.nodes, names);
     };
     std::vector<StepInfo> steps;
-    std::map<std::size_t, std::size_t> last_writers;
     for (const Step* step : schedule.steps) {
-        if (step->output.kind == Place::Kind::planned) last_writers[step->output.index] = steps.size();
         const KernelDesc& op = step->prepared->op;
         const Choice& choice = step->prepared->task->choice;
         StepInfo& info = steps.emplace_back(StepInfo{{},
@@ -146,20 +111,16 @@ std::vector<StepInfo> describe(const Schedule& schedule, const Graph& graph) {
                                                      choice.kernel,
                                                      step->prepared->used_types(),
                                                      choice.rejected});
+        info.milliseconds = step->milliseconds;
         info.tuning = choice.tuning;
         if (is_kept_in_half(*step)) info.used.store = rank_of_cache(op.output.type);
         list(info, step->origins);
     }
     for (const ScheduledOutput& output : schedule.outputs) {
-        if (is_planned(output) && last_writers.contains(output.place.index))
-            list(steps[last_writers[output.place.index]], output.origins);
+        const auto writer =
+            std::ranges::find(schedule.steps.rbegin(), schedule.steps.rend(), output.place, &Step::output);
+        if (writer != schedule.steps.rend()) list(steps[schedule.steps.rend() - writer - 1], output.origins);
     }
-    return steps;
-}
-
-std::vector<StepInfo> profile_of(const Schedule& schedule, const Graph& graph, Queue& queue) {
-    std::vector<StepInfo> steps = describe(schedule, graph);
-    for (int number = 0; number < std::ssize(steps); ++number) steps[number].milliseconds = queue.step_times[number];
     return steps;
 }
 

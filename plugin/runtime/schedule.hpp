@@ -5,24 +5,10 @@
 
 #include "runtime/kept_tensors.hpp"
 #include "runtime/memory_plan.hpp"
+#include "runtime/place.hpp"
 #include "runtime/state.hpp"
 
 namespace keel {
-
-/// Where a tensor lies while the steps run.
-struct Place {
-    enum class Kind {
-        planned,   ///< tensor `index` of the memory plan
-        constant,  ///< `buffer`
-        uploaded,  ///< a copy of `host`, which the planning made
-        held,      ///< variable `index`
-        assigned,  ///< the next value of variable `index`
-    };
-    Kind kind = Kind::planned;
-    std::size_t index = 0;
-    Buffer* buffer = nullptr;
-    std::shared_ptr<const Storage> host;
-};
 
 /// Steps with an equal op share one.
 struct PreparedOp {
@@ -39,24 +25,27 @@ inline bool writes_narrow_cache(const KernelDesc& op) {
 
 struct Step {
     const Node* node = nullptr;
-    std::vector<NodeId> origins;
+    std::vector<const Node*> origins;
     std::shared_ptr<const PreparedOp> prepared;
     std::vector<Place> inputs;
     Place output;
     Buffer* weights = nullptr;
+    mutable double milliseconds = 0;  ///< in its last run, under PERF_COUNT
 };
 
 /// Dense, in the type that the model declares. It is on the host where the shapes alone decide it.
 struct ScheduledOutput {
     TensorRef tensor;
     Place place;
-    std::vector<NodeId> origins;  ///< the views between the last step that wrote it and the model's result
+    std::vector<const Node*> origins;  ///< the views between the last step that wrote it and the model's result
+    bool is_bound = false;             ///< the steps leave it in its target
 };
 
 struct Schedule {
     std::vector<std::optional<Place>> inputs;  ///< nothing, for an input that no step reads
     std::vector<const Step*> steps;
     std::vector<ScheduledOutput> outputs;
+    std::vector<std::shared_ptr<const Storage>> uploads;  ///< host data that the planning made. Some are null
     StateChanges changes;
 
     /// Slot i is for output i alone, where that is large enough to be handed over in place of a copy.
@@ -64,7 +53,9 @@ struct Schedule {
 
     /// The steps before this one ran while it was planned, since a shape needed their results.
     std::size_t first_pending = 0;
+    std::size_t first_pending_upload = 0;
     const KeptTensors* kept = nullptr;  ///< what those left for the others
+    std::uint64_t version = 0;  ///< it changes with the list of steps or their tensors, and not with their kernels
 
     Buffer* kept_buffer(std::size_t tensor) const { return kept != nullptr ? kept->find(tensor) : nullptr; }
 };
@@ -76,13 +67,7 @@ void plan_slots(Schedule& schedule, const std::vector<std::size_t>& tensor_bytes
 std::shared_ptr<const PreparedOp> prepare_op(KernelDesc op, const Node& node, Backend& backend,
                                              const Settings& settings);
 
-/// Waits even where `enqueue` throws, and names the step that met bad data.
-void run_and_wait(const Schedule& schedule, Queue& queue, const std::function<void()>& enqueue);
-
-std::vector<StepInfo> describe(const Schedule& schedule, const Graph& graph);
-
-/// With the times of the queue's last run, which was of this schedule.
-std::vector<StepInfo> profile_of(const Schedule& schedule, const Graph& graph, Queue& queue);
+std::vector<StepInfo> describe(const Schedule& schedule);
 
 /// A queue, and the buffers for tensors between steps. Schedules on one backend that never run at once can share one.
 struct Workspace {
@@ -95,18 +80,15 @@ struct Workspace {
 
     Workspace(Backend& backend, const Settings& settings) : queue(backend.create_queue(settings.profiling)) {}
 
+    explicit Workspace(std::shared_ptr<Queue> shared) : queue(std::move(shared)) {}
     /// Replaces each slot that is too small, or is borrowed.
     void reserve(const MemoryPlan& memory, Backend& backend);
 
-    std::unique_ptr<Queue> queue;
+    std::shared_ptr<Queue> queue;
     std::vector<Slot> slots;
 
     /// Where this is set, it runs each step in the place of the step's own task.
     std::function<void(const Step&, Queue&, const Bindings&)> step_runner;
 };
-
-/// `bindings` is the caller's, so that its memory is kept.
-void enqueue_steps(const Schedule& schedule, Workspace& workspace, Bindings& bindings,
-                   const std::function<Buffer*(const Place&)>& buffer_at);
 
 }  // namespace keel

@@ -41,6 +41,11 @@ States::States(const Executable& executable, Queue& queue)
     }
 }
 
+bool States::holds_value(std::size_t variable) const {
+    const Slot& slot = variables_[variable];
+    return slot.cache ? caches_[*slot.cache].contents().has_value() : slot.view.has_value();
+}
+
 std::optional<TensorView> States::view(std::size_t variable) const {
     const Slot& slot = variables_[variable];
     if (!slot.cache) return slot.view;

@@ -29,6 +29,7 @@ public:
     /// Brings the values that were set to the device. K and V must agree by then.
     void settle();
 
+    bool holds_value(std::size_t variable) const;
     /// Nothing after a reset.
     std::optional<TensorView> view(std::size_t variable) const;
     const Cache& cache(std::size_t index) const { return caches_[index]; }

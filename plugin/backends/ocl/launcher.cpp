@@ -121,7 +121,7 @@ void Launcher::launch_alone(const Call& call) {
     --in_flight_.cut_short;
 }
 
-std::shared_ptr<const Chain> Launcher::chain_of(const std::vector<Call>& calls) {
+std::shared_ptr<Chain> Launcher::chain_of(const std::vector<Call>& calls) {
     const auto chain = std::make_shared<Chain>();
     std::vector<std::shared_ptr<const Program>> programs;
     std::vector<const Launch*> parts;
@@ -131,6 +131,7 @@ std::shared_ptr<const Chain> Launcher::chain_of(const std::vector<Call>& calls) 
         if (chain->stretches.empty() || chain->stretches.back().buffers.size() + call.buffers.size() > chain_buffers)
             chain->stretches.push_back({.first_word = static_cast<cl_int>(chain->table.size())});
         Chain::Stretch& stretch = chain->stretches.back();
+        chain->links.push_back({call.step, part, chain->table.size()});
         auto buffer = call.buffers.begin();
         add_link(chain->table, *call.launch, part, call.step, facts_,
                  [&] { return static_cast<std::int64_t>(number_in(stretch.buffers, *buffer++)); });
@@ -146,7 +147,7 @@ std::shared_ptr<const Chain> Launcher::chain_of(const std::vector<Call>& calls) 
     return nullptr;
 }
 
-void Launcher::launch(const std::shared_ptr<const Chain>& chain) {
+void Launcher::launch(const std::shared_ptr<Chain>& chain) {
     in_flight_.chains.push_back(chain);
     upload(chain->table);
     // The table holds offsets, so a chain must not start where its upload has failed.

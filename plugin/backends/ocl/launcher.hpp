@@ -27,8 +27,14 @@ struct Chain {
         cl_int links = 0;
         std::vector<SharedBuffer> buffers;
     };
+    struct Link {
+        int step = 0;
+        std::size_t part = 0;
+        std::size_t first_word = 0;
+    };
     std::shared_ptr<const Program> program;
     std::vector<std::int64_t> table;
+    std::vector<Link> links;
     std::vector<Stretch> stretches;
 };
 
@@ -43,7 +49,7 @@ public:
     /// Enqueues all that was held back. It comes before any other command.
     void flush();
 
-    void launch(const std::shared_ptr<const Chain>& chain);
+    void launch(const std::shared_ptr<Chain>& chain);
 
     /// Every command goes on the queue through this, so that its event is kept. `call` takes the place for the event.
     template <typename Enqueue>
@@ -65,13 +71,15 @@ public:
     struct Finished {
         std::vector<Command> commands;  ///< since the last check
         std::vector<Command> checked;   ///< under profiling, which needs their times
-        std::vector<std::shared_ptr<const Chain>> chains;
+        std::vector<std::shared_ptr<Chain>> chains;
         int lone_launches = 0;
         int cut_short = 0;  ///< launches of which only some parts may have run
     };
 
     /// For after the queue has finished.
     Finished retire();
+
+    const DeviceFacts& facts() const { return facts_; }
 
 private:
     struct Kernel {
@@ -81,7 +89,7 @@ private:
 
     Kernel& kernel_of(const std::shared_ptr<const Program>& program, const std::string& name);
     void launch_alone(const Call& call);
-    std::shared_ptr<const Chain> chain_of(const std::vector<Call>& calls);
+    std::shared_ptr<Chain> chain_of(const std::vector<Call>& calls);
     void upload(const std::vector<std::int64_t>& table);
 
     const cl::CommandQueue& queue_;

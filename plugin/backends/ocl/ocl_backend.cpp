@@ -5,7 +5,7 @@
 
 #include "backends/cpu/cpu_backend.hpp"
 #include "backends/ocl/probe.hpp"
-#include "backends/ocl/queue.hpp"
+#include "backends/ocl/recording.hpp"
 #include "backends/ocl/trials.hpp"
 #include "backends/ocl/tuning_file.hpp"
 #include "base/errors.hpp"
@@ -30,6 +30,12 @@ public:
         device_queue.reserve_scratch(plan_.scratch_bytes);
         for (std::size_t i = 0; i < programs_.size(); ++i)
             device_queue.launch(plan_.launches[i], programs_[i], bindings);
+    }
+
+    bool amend(Recording& recording, int step, const Task& before) const override {
+        const auto& recorded = static_cast<const KernelTask&>(before);
+        return programs_ == recorded.programs_ &&
+               static_cast<ChainRecording&>(recording).amend(step, plan_, recorded.plan_);
     }
 
     bool is_shareable() const override { return true; }

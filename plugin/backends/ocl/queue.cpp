@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "backends/ocl/images.hpp"
+#include "backends/ocl/recording.hpp"
 #include "base/errors.hpp"
 
 namespace keel::ocl {
@@ -196,7 +197,6 @@ std::optional<int> ClQueue::finish() {
     check_not_forked();
     fault_read_ = no_fault;
     last_chain_ = nullptr;
-    const bool had_transfers = has_transfers_;
     std::exception_ptr error;
     try {
         launcher_.flush();
@@ -216,19 +216,20 @@ std::optional<int> ClQueue::finish() {
     device_->check(unmap_status, "give a buffer back to the device");
     add_times(finished.checked);
     add_times(finished.commands);
-    if (!had_transfers && finished.lone_launches == 0 && finished.chains.size() == 1) last_chain_ = finished.chains[0];
+    if (finished.lone_launches == 0 && finished.chains.size() == 1) last_chain_ = finished.chains[0];
     return fault_read_ == no_fault ? std::nullopt : std::optional(fault_read_);
 }
 
-std::function<void()> ClQueue::last_work() {
-    if (!last_chain_) return nullptr;
-    return [this, chain = std::move(last_chain_)] {
-        check_not_forked();
-        if (words_need_reset_) reset_words();
-        launcher_.flush();
-        has_launches_ = may_have_fault_ = true;
-        launcher_.launch(chain);
-    };
+std::unique_ptr<Recording> ClQueue::last_work() {
+    return last_chain_ ? std::make_unique<ChainRecording>(*this, std::move(last_chain_), launcher_.facts()) : nullptr;
+}
+
+void ClQueue::launch(const std::shared_ptr<Chain>& chain) {
+    check_not_forked();
+    if (words_need_reset_) reset_words();
+    launcher_.flush();
+    has_launches_ = may_have_fault_ = true;
+    launcher_.launch(chain);
 }
 
 void ClQueue::reserve_scratch(const std::vector<std::size_t>& bytes) {

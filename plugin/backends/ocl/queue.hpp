@@ -37,11 +37,13 @@ public:
     std::shared_ptr<std::byte> map(Buffer& buffer, Access access) override;
     std::shared_ptr<std::byte> map_part(Buffer& buffer, Access access, std::size_t offset, std::size_t bytes) override;
     std::optional<int> finish() override;
-    std::function<void()> last_work() override;
+    std::unique_ptr<Recording> last_work() override;
 
     /// Scratch buffers serve one task after another, and grow to the largest need.
     void reserve_scratch(const std::vector<std::size_t>& bytes);
     void launch(const Launch& launch, const std::shared_ptr<const Program>& program, const Bindings& bindings);
+
+    void launch(const std::shared_ptr<Chain>& chain);
 
     /// With every earlier launch on it.
     cl::CommandQueue& commands();
@@ -68,7 +70,7 @@ private:
     bool may_have_fault_ = false;
     bool has_launches_ = false;
     bool has_transfers_ = false;
-    std::shared_ptr<const Chain> last_chain_;
+    std::shared_ptr<Chain> last_chain_;
     std::vector<std::unique_ptr<ClBuffer>> scratch_;
 
     /// An unmap has no caller to tell of its failure, so `finish` does that, and tries again.

@@ -26,9 +26,7 @@ void for_each_run(const WeightLayout& layout, std::int64_t first_tile, std::int6
 }  // namespace
 
 Memory::Memory(Device& owner, std::size_t bytes)
-    : device(owner),
-      buffer(owner.backend().allocate(bytes)),
-      weights(std::make_shared<Region>(Region{{}, buffer.get()})) {
+    : device(owner), buffer(owner.backend().allocate(bytes)), weights(in_buffer(*buffer, 0, bytes, {}).storage) {
     // A GPU's driver may look for the memory only when it is first used.
     const std::lock_guard lock(device.mutex);
     fill(0, std::byte{0}, std::min<std::size_t>(bytes, 1));

@@ -4,7 +4,7 @@
 #include <set>
 
 #include "hosts/ggml/device.hpp"
-#include "runtime/bound_program.hpp"
+#include "runtime/place.hpp"
 
 namespace keel::ggml {
 
@@ -33,7 +33,7 @@ public:
     const std::unique_ptr<Buffer> buffer;
 
     /// The storage of all its packed weights, by which the passes know that they can be joined.
-    const std::shared_ptr<const Region> weights;
+    const std::shared_ptr<const Storage> weights;
 
 private:
     using Convert = std::function<void(const WeightLayout& part, const std::byte* from, std::byte* to)>;

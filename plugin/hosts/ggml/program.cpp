@@ -44,25 +44,27 @@ private:
 
 }  // namespace
 
-std::unique_ptr<BoundProgram> make_program(const ggml_cgraph& source, Device& device) {
+Program make_program(const ggml_cgraph& source, Device& device, const std::shared_ptr<Workspace>& workspace) {
     DeviceBuffers buffers(device);
     auto [graph, inputs, outputs] = translate(source, buffers);
-    if (!buffers.are_weights_still_packed()) return make_program(source, device);
+    if (!buffers.are_weights_still_packed()) return make_program(source, device, workspace);
     for (Node& node : graph.nodes) {
         if (node.operation) device.configuration.apply(node);
     }
-    const auto in_place = [&](const ggml_tensor* root, const TensorView& view) -> TensorRef {
-        return {std::make_shared<Region>(
-                    Region{{host().nbytes(root)}, memory_of(root, device).buffer.get(), offset_of(root)}),
-                view};
+    const auto in_place = [&](const ggml_tensor* root, const TensorView& view) {
+        return in_buffer(*memory_of(root, device).buffer, offset_of(root), host().nbytes(root), view);
     };
-    for (std::size_t i = 0; i < inputs.size(); ++i) {
-        Value& bytes = graph.values[graph.inputs[i].value];
-        bytes.tensor = in_place(inputs[i], TensorView::dense(bytes.type, bytes.shape()));
+    Program program;
+    for (const ggml_tensor* root : inputs) {
+        const auto bytes = static_cast<std::int64_t>(host().nbytes(root));
+        program.inputs.push_back(in_place(root, TensorView::dense(ElementType::u8, {bytes})));
     }
-    std::vector<TensorRef> targets;
-    for (const ggml_tensor* root : outputs) targets.push_back(in_place(root, as_stored(view_of(root))));
-    return std::make_unique<BoundProgram>(std::move(graph), targets, device.backend(), device.configuration.settings);
+    for (const ggml_tensor* root : outputs) program.targets.push_back(in_place(root, as_stored(view_of(root))));
+    // A device is never destroyed, so this pointer need not own its backend.
+    const std::shared_ptr<Backend> backend(std::shared_ptr<void>(), &device.backend());
+    program.executable = std::make_shared<Executable>(std::move(graph), device.configuration.settings, backend);
+    program.request = std::make_unique<Request>(program.executable, workspace);
+    return program;
 }
 
 }  // namespace keel::ggml

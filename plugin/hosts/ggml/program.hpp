@@ -2,10 +2,18 @@
 #pragma once
 
 #include "hosts/ggml/memory.hpp"
+#include "runtime/request.hpp"
 
 namespace keel::ggml {
 
+struct Program {
+    std::shared_ptr<Executable> executable;
+    std::unique_ptr<Request> request;
+    std::vector<TensorRef> inputs;
+    std::vector<TensorRef> targets;
+};
+
 /// Packs the graph's weights. The caller holds the device's mutex alone.
-std::unique_ptr<BoundProgram> make_program(const ggml_cgraph& source, Device& device);
+Program make_program(const ggml_cgraph& source, Device& device, const std::shared_ptr<Workspace>& workspace);
 
 }  // namespace keel::ggml

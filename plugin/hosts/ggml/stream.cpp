@@ -5,7 +5,6 @@
 
 #include "base/errors.hpp"
 #include "frontends/ggml/uses.hpp"
-#include "hosts/ggml/program.hpp"
 
 namespace keel::ggml {
 namespace {
@@ -40,9 +39,10 @@ std::vector<std::int64_t> signature_of(const ggml_cgraph& graph, bool with_names
 
 }  // namespace
 
-Stream::Stream(Device& owner) : device(owner), workspace_(owner.backend(), owner.configuration.settings) {
+Stream::Stream(Device& owner)
+    : device(owner), workspace_(std::make_shared<Workspace>(owner.backend(), owner.configuration.settings)) {
     if (const Settings& settings = device.configuration.settings; settings.logs_first_fault) {
-        fault_log_.emplace(workspace_, device.backend(), settings, [](const std::string& line) {
+        fault_log_.emplace(*workspace_, device.backend(), settings, [](const std::string& line) {
             host().log(GGML_LOG_LEVEL_ERROR, "keel: %s\n", line.c_str());
         });
     }
@@ -55,7 +55,7 @@ Stream::~Stream() {
     device.program_droppers.erase(this);
 }
 
-BoundProgram* Stream::find(const ggml_cgraph& graph, Signature& signature) {
+Program* Stream::find(const ggml_cgraph& graph, Signature& signature) {
     auto entry = graph.uid != 0 ? std::ranges::find(programs_, graph.uid, &Entry::uid) : programs_.end();
     if (entry == programs_.end()) {
         signature = signature_of(graph, device.configuration.names_matter());
@@ -64,11 +64,11 @@ BoundProgram* Stream::find(const ggml_cgraph& graph, Signature& signature) {
     if (entry == programs_.end()) return nullptr;
     entry->uid = graph.uid;
     programs_.splice(programs_.begin(), programs_, entry);
-    return entry->program.get();
+    return &entry->program;
 }
 
 void Stream::compile(const ggml_cgraph& graph, Signature signature) {
-    std::unique_ptr<BoundProgram> program = make_program(graph, device);
+    Program program = make_program(graph, device, workspace_);
     programs_.push_front({graph.uid, std::move(signature), std::move(program), nodes_of(graph).size()});
     std::size_t nodes = 0;
     programs_.remove_if([&](const Entry& entry) {
@@ -81,18 +81,19 @@ void Stream::compute(const ggml_cgraph& graph) {
     if (device.damaged_buffers > 0) fail("an earlier transfer to or from {} failed", device.name);
     ++computed_;
     if (fault_log_) fault_log_->start_graph();
-    const auto run = [&](BoundProgram& program) {
-        program.run(workspace_);
-        if (device.configuration.settings.profiling) times_.add(program.profile(*workspace_.queue));
+    const auto run = [&](const Program& program) {
+        program.request->start(program.inputs, program.targets);
+        program.request->finish();
+        if (device.configuration.settings.profiling) times_.add(program.request->profile());
     };
     Signature signature;
     {
         const std::shared_lock running(device.mutex);
-        if (BoundProgram* program = find(graph, signature)) return run(*program);
+        if (const Program* program = find(graph, signature)) return run(*program);
     }
     const std::lock_guard compiling(device.mutex);
     compile(graph, std::move(signature));
-    run(*programs_.front().program);
+    run(programs_.front().program);
 }
 
 void Stream::report() const {

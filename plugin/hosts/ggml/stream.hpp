@@ -4,7 +4,7 @@
 #include <list>
 
 #include "audit/fault_log.hpp"
-#include "hosts/ggml/memory.hpp"
+#include "hosts/ggml/program.hpp"
 
 namespace keel::ggml {
 
@@ -28,15 +28,15 @@ private:
     struct Entry {
         std::uint64_t uid = 0;
         Signature signature;
-        std::unique_ptr<BoundProgram> program;
+        Program program;
         std::size_t nodes = 0;
     };
 
     /// Where it finds nothing, it has set `signature`.
-    BoundProgram* find(const ggml_cgraph& graph, Signature& signature);
+    Program* find(const ggml_cgraph& graph, Signature& signature);
     void compile(const ggml_cgraph& graph, Signature signature);
 
-    Workspace workspace_;
+    std::shared_ptr<Workspace> workspace_;
     std::optional<audit::FaultLog> fault_log_;
     std::list<Entry> programs_;
     StepTimes times_;

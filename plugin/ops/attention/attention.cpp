@@ -25,6 +25,15 @@ TensorRef as_heads(Lowering& lowering, const TensorRef& tensor, Shape shape) {
 
 }  // namespace
 
+bool Attention::lowers_like(const Operation& other) const {
+    const auto attributes = [](const Attention& of) {
+        return std::tie(of.roles, of.mask, of.params, of.pairing, of.scales_by_head_size, of.keys_are_transposed,
+                        of.follows_past, of.group, of.output_order, of.merges);
+    };
+    const auto* attention = dynamic_cast<const Attention*>(&other);
+    return attention != nullptr && attributes(*this) == attributes(*attention);
+}
+
 const Value* Attention::find(Role role, const Values& inputs) const {
     const auto place = std::ranges::find(roles, role);
     const Value* value = place == roles.end() ? nullptr : &inputs[place - roles.begin()];

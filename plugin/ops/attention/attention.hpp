@@ -36,6 +36,7 @@ public:
         return roles[input] == Role::scale || (roles[input] >= Role::least_shape && roles[input] < Role::ignored);
     }
     bool sums_products() const override { return true; }
+    bool lowers_like(const Operation& other) const override;
 
     /// Of each input. Those of the mask are its operands, in order.
     std::vector<Role> roles = {Role::query, Role::key, Role::value};

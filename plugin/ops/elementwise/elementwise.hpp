@@ -36,6 +36,10 @@ public:
         return {broadcast_with_operands({}, inputs)};
     }
     void lower(Lowering& lowering, const Values& inputs, Values& outputs) const override;
+    bool lowers_like(const Operation& other) const override {
+        const auto* elementwise = dynamic_cast<const Elementwise*>(&other);
+        return elementwise != nullptr && elementwise->expression == expression;
+    }
 
     /// Whether this is just `op` on the node's inputs in order.
     bool is(ScalarOp op) const;

@@ -13,6 +13,10 @@ public:
     std::vector<Shape> output_shapes(const Values& inputs) const override;
     void lower(Lowering& lowering, const Values& inputs, Values& outputs) const override;
     bool only_moves_data() const override { return true; }
+    bool lowers_like(const Operation& other) const override {
+        const auto* read = dynamic_cast<const ReadValue*>(&other);
+        return read != nullptr && read->declared_ == declared_;
+    }
 
     std::size_t variable;
 
@@ -47,6 +51,11 @@ public:
     void lower(Lowering& lowering, const Values& inputs, Values& outputs) const override;
     bool reads_on_host(std::size_t input) const override { return has_beams_ && input == beams_input; }
     bool writes_state() const override { return true; }
+    bool lowers_like(const Operation& other) const override {
+        const auto* append = dynamic_cast<const CacheAppend*>(&other);
+        return append != nullptr && append->stored_type == stored_type && append->pairing == pairing &&
+               append->has_beams_ == has_beams_;
+    }
 
     ElementType stored_type;
     Pairing pairing = Pairing::none;
@@ -69,6 +78,10 @@ public:
     std::vector<Shape> output_shapes(const Values& inputs) const override { return original_->output_shapes(inputs); }
     void lower(Lowering& /*lowering*/, const Values& /*inputs*/, Values& /*outputs*/) const override {}
     bool reads_on_host(std::size_t input) const override { return original_->reads_on_host(input); }
+    bool lowers_like(const Operation& other) const override {
+        const auto* shape = dynamic_cast<const ShapeOnly*>(&other);
+        return shape != nullptr && original_->lowers_like(*shape->original_);
+    }
 
 private:
     OperationPtr original_;

@@ -140,9 +140,9 @@ Json tokens_per_second(Conversation& conversation, std::int64_t steps, std::int6
 }
 
 /// The device's own time for one inference, by part of a layer and kernel.
-Json profile(Conversation& conversation, const Executable& executable, Queue& queue, std::int64_t count) {
+Json profile(Conversation& conversation, Queue& queue, std::int64_t count) {
     const std::vector<StepInfo> steps =
-        describe(conversation.request.schedule_for(conversation.next_inputs(count)), executable.graph);
+        describe(conversation.request.schedule_for(borrowed(conversation.next_inputs(count))));
     conversation.feed(count);
     Json rows = Json::array();
     for (int number = 0; number < std::ssize(steps); ++number) {
@@ -210,9 +210,9 @@ void time_decoder(Session& session) {
     profiling.profiling = true;
     const auto workspace = std::make_shared<Workspace>(*backend, profiling);
     Conversation conversation(model, executable, lengths.prompt + 2, workspace);
-    record({{"prompt_steps", profile(conversation, *executable, *workspace->queue, lengths.prompt)}});
+    record({{"prompt_steps", profile(conversation, *workspace->queue, lengths.prompt)}});
     conversation.feed(1);
-    record({{"token_steps", profile(conversation, *executable, *workspace->queue, 1)}});
+    record({{"token_steps", profile(conversation, *workspace->queue, 1)}});
 }
 
 }  // namespace keel::report

@@ -1,0 +1,202 @@
+// The ways in which a tensor leaves a schedule: as an output, back to the host, or into a body.
+#include <algorithm>
+#include <utility>
+
+#include "base/elements.hpp"
+#include "base/errors.hpp"
+#include "runtime/no_memory.hpp"
+#include "runtime/planner.hpp"
+
+namespace keel {
+namespace {
+
+constexpr std::int64_t longest_list = 256;
+
+/// Null for a tensor on the host, and for an output that has no target.
+const Place* place_in_buffer(const TensorRef& tensor) {
+    return tensor.storage && !tensor.is_on_host() ? &place_on_device(*tensor.storage) : nullptr;
+}
+
+bool overlap(const TensorRef& first, const TensorRef& second) {
+    const Place* one = place_in_buffer(first);
+    const Place* other = place_in_buffer(second);
+    return one != nullptr && other != nullptr && one->buffer->identity() == other->buffer->identity() &&
+           one->offset < other->offset + second.storage->bytes && other->offset < one->offset + first.storage->bytes;
+}
+
+}  // namespace
+
+/// Other buffers alone need no new plan, as long as they overlap in the same way.
+bool Planner::targets_have_moved(const Arguments& arguments) {
+    std::vector<std::int64_t> layout;
+    for (const TensorRef& target : arguments.targets) {
+        const Place* place = place_in_buffer(target);
+        layout.push_back(place != nullptr ? static_cast<std::int64_t>(place->offset) : -1);
+        if (place == nullptr) continue;
+        layout.insert(layout.end(), {static_cast<std::int64_t>(target.view.type), std::ssize(target.view.sizes)});
+        layout.insert(layout.end(), target.view.sizes.begin(), target.view.sizes.end());
+        for (const TensorRef& input : arguments.inputs) layout.push_back(overlap(input, target) ? 1 : 0);
+    }
+    std::swap(layout, target_layout_);
+    return layout != target_layout_;
+}
+
+TensorRef Planner::made_dense(const TensorRef& tensor, ElementType type, bool needs_own_tensor) {
+    const auto is_whole = [&] {
+        const Place* place = place_in_buffer(tensor);
+        return place != nullptr && place->kind == Place::Kind::planned &&
+               tensor_bytes_[place->index] == bytes_for(type, tensor.view.count());
+    };
+    if (tensor.view.type == type && tensor.view.is_dense() && (!needs_own_tensor || is_whole())) return tensor;
+    HostLowering host;
+    Lowering& lowering = tensor.is_on_host() && !needs_own_tensor ? static_cast<Lowering&>(host) : *this;
+    TensorRef dense = lowering.allocate(type, tensor.view.sizes);
+    lowering.copy(tensor, dense);
+    return dense;
+}
+
+void Planner::make_output(std::size_t index, const Arguments& arguments) {
+    const GraphPort& port = graph_.outputs[index];
+    const Value value = value_of(port.value);
+    const TensorView* target =
+        index < arguments.targets.size() && arguments.targets[index].storage ? &arguments.targets[index].view : nullptr;
+    // A port with no name is a front end's own, and takes the elements in order.
+    if (target != nullptr && (port.port.names.empty() ? target->count() != element_count(value.shape())
+                                                      : target->type != value.type || target->sizes != value.shape())) {
+        refuse("output '{}' is {} {}, and its tensor is {} {}", port.port.name, to_string(value.type),
+               shape_text(value.shape()), to_string(target->type), shape_text(target->sizes));
+    }
+    start_work(output_work_[index], graph_.producer(port.value));
+    origins_ = unlisted_[port.value].empty() ? std::vector{node_} : unlisted_[port.value];
+    const TensorRef tensor = target != nullptr   ? made_dense(value.tensor, target->type, true)
+                             : arguments.is_body ? made_dense(value.tensor, storage_type(value.type), !value.has_data())
+                                                 : made_dense(value.tensor, value.type, false);
+    finish_work();
+    const Place place = tensor.is_on_host() ? Place{Place::Kind::uploaded} : place_of(tensor);
+    is_rearranged_ |= place != schedule_.outputs[index].place;
+    schedule_.outputs[index] = {tensor, place, origins_};
+}
+
+/// The steps that make an output write it straight to its target, unless one from the first of them on reads there.
+void Planner::bind_output(std::size_t index, const Arguments& arguments) {
+    ScheduledOutput& output = schedule_.outputs[index];
+    const Place* given = index < arguments.targets.size() ? place_in_buffer(arguments.targets[index]) : nullptr;
+    if (arguments.is_body ? output.tensor.is_on_host() : given == nullptr) return;
+    const Place target = {Place::Kind::bound, graph_.inputs.size() + index, nullptr,
+                          given != nullptr ? given->offset : 0};
+    const Place own = output.place;
+    const auto is_under_target = [&](const Place& place) {
+        return given != nullptr && place.kind == Place::Kind::bound && place.index < graph_.inputs.size() &&
+               overlap(arguments.inputs[place.index], arguments.targets[index]);
+    };
+    const auto touches_target = [&](const Draft& draft) {
+        return is_under_target(draft.step->output) || std::ranges::any_of(draft.step->inputs, is_under_target);
+    };
+    const auto first = std::ranges::find(drafts_, own, [](const Draft& draft) { return draft.step->output; });
+    if (own.kind == Place::Kind::planned && first != drafts_.end() && kept_.find(own.index) == nullptr &&
+        std::none_of(first, drafts_.end(), touches_target)) {
+        for (Draft& draft : std::span(first, drafts_.end())) {
+            std::ranges::replace(draft.step->inputs, own, target);
+            if (draft.step->output == own) draft.step->output = target;
+        }
+        for (ScheduledOutput& other : schedule_.outputs) {
+            if (other.place == own) other.place = target;
+        }
+        // This planner made the storage, and a node that is lowered again must find it here.
+        const_cast<Place&>(place_on_device(*output.tensor.storage)) = target;
+    } else {
+        start_work(output_work_.emplace_back(), graph_.producer(graph_.outputs[index].value));
+        origins_ = output.origins;
+        copy(output.tensor, {std::make_shared<DeviceStorage>(DeviceStorage{{}, target}),
+                             TensorView::dense(output.tensor.view.type, output.tensor.view.sizes)});
+        finish_work();
+    }
+    output.is_bound = true;
+}
+
+/// Runs the steps since the last such run, those of the node in hand too. Tensors that are still needed are kept.
+std::vector<Tensor> Planner::run_so_far(std::vector<ScheduledOutput> outputs, const Values& kept) {
+    is_stale_ = true;
+    finish_work();
+    prepare_drafts();
+    list_steps(position_);
+    for (const Step& step : early_steps_.emplace_back(std::exchange(work_->steps, {})))
+        schedule_.steps.push_back(&step);
+    steps_.clear();
+    const auto keep = [&](const Place& place) {
+        if (place.kind == Place::Kind::planned && last_use_of_tensor_[place.index] >= position_ &&
+            kept_.find(place.index) == nullptr)
+            kept_.keep(place.index, with_headroom(tensor_bytes_[place.index]), *executable_.backend);
+    };
+    bool has_work = !outputs.empty() || schedule_.first_pending < schedule_.steps.size();
+    on_no_memory([] { return no_memory_for_activations; },
+                 [&] {
+                     for (const Step* step : std::span(schedule_.steps).subspan(schedule_.first_pending)) {
+                         std::ranges::for_each(step->inputs, keep);
+                         keep(step->output);
+                     }
+                     for (const Value& value : kept) {
+                         const Place* place = place_in_buffer(value.tensor);
+                         if (place == nullptr || place->kind != Place::Kind::planned) continue;
+                         has_work |= kept_.find(place->index) == nullptr;
+                         keep(*place);
+                     }
+                 });
+    schedule_.kept = &kept_;
+    if (!has_work) return {};
+    std::swap(schedule_.outputs, outputs);
+    plan_slots(schedule_, tensor_bytes_);
+    std::vector<Tensor> results = runner_.run_pending(schedule_);
+    schedule_.outputs = std::move(outputs);
+    schedule_.first_pending = schedule_.steps.size();
+    schedule_.first_pending_upload = schedule_.uploads.size();
+    kept_.release_before(position_, last_use_of_tensor_);
+    return results;
+}
+
+TensorRef Planner::to_host(const TensorRef& tensor) {
+    if (tensor.is_on_host()) return tensor;
+    const TensorRef dense = made_dense(tensor, tensor.view.type, false);
+    const Tensor read = run_so_far({{dense, place_of(dense)}}, {})[0];
+    TensorRef copy = TensorRef::on_host(dense.view.type, dense.view.sizes);
+    std::copy_n(static_cast<const std::byte*>(read.data()), read.get_byte_size(), copy.writable());
+    return copy;
+}
+
+/// For a node whose shape depends on what the device computes.
+void Planner::read_back(ValueId id) {
+    Value& value = values_[id];
+    value.tensor = to_host(made_dense(value.tensor, value.type, false));
+}
+
+Values Planner::call(const Graph& body, const Values& inputs) {
+    run_so_far({}, inputs);
+    std::vector<TensorRef> tensors;
+    for (const Value& input : inputs) {
+        TensorRef& tensor = tensors.emplace_back(input.tensor);
+        // A large constant is on the device already. A short one may decide a shape.
+        Buffer* constant =
+            input.has_data() && tensor.view.count() > longest_list ? executable_.constant(*tensor.storage) : nullptr;
+        if (constant != nullptr) {
+            tensor = in_buffer(*constant, 0, constant->size(), tensor.view);
+        } else if (input.has_data()) {
+            tensor = TensorRef::on_host(tensor.view.type, tensor.view.sizes);
+            HostLowering().copy(input.tensor, tensor);
+        } else {
+            const Place& place = place_on_device(*tensor.storage);
+            Buffer& buffer = *runner_.buffer_at(schedule_, place);
+            tensor = in_buffer(buffer, place.offset, buffer.size() - place.offset, tensor.view);
+        }
+    }
+    auto [results, ran] = runner_.run_body(body, std::move(tensors));
+    for (std::size_t number = 0; number < ran->steps.size(); ++number) {
+        const Step& step = *ran->steps[number];
+        const auto [entry, is_first] = body_steps_.try_emplace({step.node, number}, step);
+        if (is_first) schedule_.steps.push_back(&entry->second);
+        if (!is_first) entry->second.milliseconds += step.milliseconds;
+    }
+    schedule_.first_pending = schedule_.steps.size();
+    return std::move(results);
+}
+
+}  // namespace keel
