@@ -15,7 +15,7 @@ std::string ops_page() {
     for (const auto& rule : layer_rules()) layers[rule.first[0]].push_back(rule.first);
     std::string page =
         "# Ops\n\n`KEEL_UPDATE_DOCS=1 ./dev test` makes this page from the registries.\n\n## Layers of an IR\n\n"
-        "Besides Parameter, Const, Result, ReadValue and Assign:\n\n| | Types |\n|---|---|\n";
+        "Besides Parameter, Const, Result, ReadValue, Assign, If and Loop:\n\n| | Types |\n|---|---|\n";
     for (const auto& [letter, names] : layers) page += fmt::format("| {} | {} |\n", letter, join(names, ", "));
 
     std::vector<std::string> packed;

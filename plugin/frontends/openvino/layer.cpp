@@ -19,7 +19,8 @@ constexpr int last_complete_opset = 16;
 constexpr std::array known_in_next_opset = {"convert", "groupedmatmul", "parameter", "shapeof"};
 
 // The reader builds these itself.
-constexpr std::array structural_types = {"Parameter", "Const", "Constant", "Result", "ReadValue", "Assign"};
+constexpr std::array structural_types = {"Parameter", "Const",  "Constant", "Result",
+                                         "ReadValue", "Assign", "If",       "Loop"};
 
 template <typename T, typename Parse>
 T parse_attribute(const Layer& layer, const std::string& name, std::optional<T> otherwise, std::string_view expected,

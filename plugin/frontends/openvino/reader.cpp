@@ -11,6 +11,7 @@
 #include "base/text.hpp"
 #include "frontends/openvino/layer.hpp"
 #include "frontends/openvino/model_file.hpp"
+#include "frontends/openvino/port_maps.hpp"
 #include "frontends/openvino/sections.hpp"
 #include "frontends/openvino/topology.hpp"
 #include "ops/state/state.hpp"
@@ -59,15 +60,6 @@ std::optional<Shape> read_shape(const std::string& text, PartialShape& bounds) {
     }
     limits::check_shape(shape);
     return shape;
-}
-
-std::map<std::string, std::string> read_attributes(const pugi::xml_node& data) {
-    std::map<std::string, std::string> attributes;
-    for (const pugi::xml_attribute attribute : data.attributes()) {
-        if (!attributes.emplace(attribute.name(), attribute.value()).second)
-            refuse("attribute {} is given twice", attribute.name());
-    }
-    return attributes;
 }
 
 std::vector<pugi::xml_node> runtime_info(const pugi::xml_node& parent) {
@@ -120,14 +112,28 @@ Value declared_variable(const Layer& layer, const Value* first) {
     return held;
 }
 
+// Each level multiplies the rounds in which a loop's shapes are worked out.
+constexpr int most_nested_loops = 4;
+
+/// What a model shares with the bodies of its layers.
+struct ModelFile {
+    os::Path weights_path;
+    bool is_version_10 = false;  ///< it has no marks, and knows its inputs and outputs by the names of layers
+    std::shared_ptr<const os::MappedFile> weights;
+    std::size_t layers = 0;
+    int open_loops = 0;
+};
+
 class Builder {
 public:
-    Builder(const pugi::xml_node& net, os::Path weights_path, FoldingBudget budget)
-        : layers_(read_layers(net)),
+    Builder(const pugi::xml_node& net, ModelFile& file, FoldingBudget budget)
+        : layers_(read_layers(net, file.layers)),
           nodes_(layers_.size()),
-          weights_path_(std::move(weights_path)),
-          is_version_10_(parse_integer(net.attribute("version").value()) == 10),
-          graph_{.folding = budget} {}
+          file_(file),
+          is_body_(net.name() != std::string_view("net")),
+          graph_{.folding = budget} {
+        file.layers += layers_.size();
+    }
 
     Graph build() && {
         const std::vector<std::size_t> order = sort_layers(layers_);
@@ -135,15 +141,16 @@ public:
         for (const std::size_t index : order) {
             in_context([&] { return layers_[index].describe(); }, [&] { nodes_[index] = add(layers_[index]); });
         }
-        if (graph_.outputs.empty()) refuse("the model has no Result");
-        graph_.weights_path = weights_path_;
+        if (graph_.outputs.empty()) refuse("{} has no Result", is_body_ ? "it" : "the model");
+        graph_.weights_path = file_.weights_path;
+        graph_.weights_file = file_.weights;
         return std::move(graph_);
     }
 
 private:
     NodeId add(const XmlLayer& xml) {
         Node node{.name = xml.name, .type = xml.type, .origins = {xml.name}};
-        if (!is_version_10_) node.stated = read_contract(xml.xml);
+        if (!file_.is_version_10) node.stated = read_contract(xml.xml);
         Layer layer{.type = xml.type, .attributes = read_attributes(xml.xml.child("data"))};
         for (const Source& source : xml.inputs) {
             node.inputs.push_back(graph_.nodes[nodes_[source.layer]].outputs[source.port]);
@@ -170,6 +177,7 @@ private:
         }
 
         if (xml.type == "ReadValue" || xml.type == "Assign") return add_state(std::move(node), xml, layer);
+        if (xml.type == "If" || xml.type == "Loop") return add_control_flow(std::move(node), xml, layer);
         layer.opset = opset_of(xml.version());
         layer.output_count = xml.outputs.size();
         OperationPtr& shared =
@@ -178,6 +186,22 @@ private:
         for (const auto& attribute : layer.attributes) layer.ignore(attribute.first);
         node.operation = shared;
         if (xml.outputs.empty()) refuse("it has no output");
+        return graph_.add_inferred(std::move(node), xml.outputs.size());
+    }
+
+    NodeId add_control_flow(Node node, const XmlLayer& xml, const Layer& layer) {
+        if (xml.outputs.empty()) refuse("it has no output");
+        const int loops = xml.type == "Loop" ? 1 : 0;
+        file_.open_loops += loops;
+        if (file_.open_loops > most_nested_loops) refuse("Keel takes loops nested at most {} deep", most_nested_loops);
+        node.operation = read_control_flow(xml, layer, [&](const pugi::xml_node& section) {
+            check_sections(section);
+            Graph body = Builder(section, file_, graph_.folding).build();
+            graph_.folding = body.folding;
+            body.path = section.name();
+            return body;
+        });
+        file_.open_loops -= loops;
         return graph_.add_inferred(std::move(node), xml.outputs.size());
     }
 
@@ -191,7 +215,7 @@ private:
         PartialShape bounds;
         value.known_shape = read_shape(layer.text("shape"), bounds);
         std::vector<std::string> names = split_names(xml.outputs[0].attribute("names").value());
-        if (is_version_10_) append_unique(names, {xml.name});
+        if (file_.is_version_10) append_unique(names, {xml.name});
         node.origins.clear();
         Port port = named_port(names, xml.name, value);
         port.bounds = std::move(bounds);
@@ -201,6 +225,7 @@ private:
     /// A variable has the type and shape that its ReadValue declares, and else the type and rank of its first value.
     NodeId add_state(Node node, const XmlLayer& xml, const Layer& layer) {
         const std::string name = layer.exact_text("variable_id");
+        if (is_body_) refuse("Keel takes no variable inside a body, and this is '{}'", name);
         const bool is_known = variables_.contains(name);
         const std::size_t index = variables_.try_emplace(name, variables_.size()).first->second;
         if (xml.outputs.size() > 1 || node.inputs.size() > 1) refuse("it takes at most one input and one output");
@@ -238,17 +263,17 @@ private:
 
         const std::byte* data = nullptr;
         if (bytes != 0) {
-            if (!graph_.weights_file) graph_.weights_file = std::make_shared<os::MappedFile>(weights_path_);
-            const auto file = graph_.weights_file->bytes();
+            if (!file_.weights) file_.weights = std::make_shared<os::MappedFile>(file_.weights_path);
+            const auto file = file_.weights->bytes();
             if (offset < 0 || offset > std::ssize(file) || size > std::ssize(file) - offset) {
                 refuse(
                     "its {} bytes at offset {} lie outside {}, which has {}: the file is truncated, or is another "
                     "model's",
-                    size, offset, weights_path_.string(), file.size());
+                    size, offset, file_.weights_path.string(), file.size());
             }
             data = file.data() + offset;
         }
-        return graph_.add_constant(std::move(node), type, shape, data, graph_.weights_file);
+        return graph_.add_constant(std::move(node), type, shape, data, file_.weights);
     }
 
     NodeId add_result(Node node, const XmlLayer& xml) {
@@ -257,7 +282,7 @@ private:
         const XmlLayer& producer = layers_[xml.inputs[0].layer];
         std::vector<std::string> names = split_names(xml.xml.attribute("output_names").value());
         if (names.empty()) names = split_names(producer.outputs[xml.inputs[0].port].attribute("names").value());
-        if (is_version_10_) {
+        if (file_.is_version_10) {
             const bool has_one_output = producer.outputs.size() == 1;
             append_unique(names,
                           {has_one_output ? producer.name : fmt::format("{}.{}", producer.name, xml.inputs[0].port)});
@@ -268,8 +293,8 @@ private:
 
     std::vector<XmlLayer> layers_;
     std::vector<NodeId> nodes_;
-    os::Path weights_path_;
-    bool is_version_10_;  ///< it has no marks, and knows its inputs and outputs by the names of layers
+    ModelFile& file_;
+    bool is_body_;
     std::map<std::string, std::size_t> variables_;
     std::set<std::size_t> assigned_;
 
@@ -287,9 +312,9 @@ Graph read(const os::Path& path, const os::Path& weights, FoldingBudget budget) 
     const pugi::xml_document document = read_document(xml);
     const pugi::xml_node net = document.child("net");
     in_context([&] { return xml.string(); }, [&] { check_sections(net); });
-    Graph graph =
-        in_context([&] { return xml.string(); },
-                   [&] { return Builder(net, weights.empty() ? weights_beside(xml) : weights, budget).build(); });
+    ModelFile file{weights.empty() ? weights_beside(xml) : weights,
+                   parse_integer(net.attribute("version").value()) == 10};
+    Graph graph = in_context([&] { return xml.string(); }, [&] { return Builder(net, file, budget).build(); });
     graph.path = xml.string();
     graph.properties = read_properties(net);
     return graph;

@@ -11,9 +11,26 @@
 namespace keel::ir {
 namespace {
 
-using Names = std::initializer_list<std::string_view>;
+void check_layer(const pugi::xml_node& layer) {
+    const std::string_view type = layer.attribute("type").value();
+    if (type == "Loop") {
+        check_children(layer, {"data", "input", "output", "body", "port_map", "back_edges"}, {"rt_info"});
+    } else if (type == "If") {
+        check_children(layer, {"data", "input", "output", "then_body", "else_body", "then_port_map", "else_port_map"},
+                       {"rt_info"});
+    } else {
+        check_children(layer, {"data", "input", "output"}, {"rt_info"});
+    }
+    check_children(layer.child("data"), {}, {});
+    for (const char* side : {"input", "output"}) {
+        check_children(layer.child(side), {}, {"port"});
+        for (const pugi::xml_node port : layer.child(side).children("port"))
+            check_children(port, {}, {"dim", "rt_info"});
+    }
+}
 
-/// Only the first of `single` would be read, so a second is refused too.
+}  // namespace
+
 void check_children(const pugi::xml_node& parent, Names single, Names repeated) {
     std::set<std::string_view> seen;
     for (const pugi::xml_node child : parent.children()) {
@@ -25,17 +42,14 @@ void check_children(const pugi::xml_node& parent, Names single, Names repeated) 
     }
 }
 
-void check_layer(const pugi::xml_node& layer) {
-    check_children(layer, {"data", "input", "output"}, {"rt_info"});
-    check_children(layer.child("data"), {}, {});
-    for (const char* side : {"input", "output"}) {
-        check_children(layer.child(side), {}, {"port"});
-        for (const pugi::xml_node port : layer.child(side).children("port"))
-            check_children(port, {}, {"dim", "rt_info"});
+std::map<std::string, std::string> read_attributes(const pugi::xml_node& data) {
+    std::map<std::string, std::string> attributes;
+    for (const pugi::xml_attribute attribute : data.attributes()) {
+        if (!attributes.emplace(attribute.name(), attribute.value()).second)
+            refuse("attribute {} is given twice", attribute.name());
     }
+    return attributes;
 }
-
-}  // namespace
 
 void check_sections(const pugi::xml_node& net) {
     // Old converters and quantisers note their own settings in the last two.
@@ -63,7 +77,7 @@ void check_ops(const std::vector<XmlLayer>& layers, const std::vector<std::size_
             "keel.openvino.offload(model), which leaves such ops to OpenVINO (see docs/openvino.md)",
             entries.size() > 1 ? "s" : "", join(entries, ", no "));
     }
-    // Only now, since an unknown op such as Loop has sections of its own.
+    // Only now, since an unknown op such as TensorIterator has sections of its own.
     for (const std::size_t index : order)
         in_context([&] { return layers[index].describe(); }, [&] { check_layer(layers[index].xml); });
 }

@@ -42,13 +42,14 @@ private:
 
 }  // namespace
 
-std::vector<XmlLayer> read_layers(const pugi::xml_node& net) {
+std::vector<XmlLayer> read_layers(const pugi::xml_node& net, std::size_t others) {
     std::vector<XmlLayer> layers;
     std::unordered_map<std::string_view, std::size_t> by_id;
     PortPositions inputs("input");
     PortPositions outputs("output");
     for (const pugi::xml_node xml : net.child("layers").children("layer")) {
-        if (layers.size() == limits::layers) refuse("it has more than the {} layers that Keel takes", limits::layers);
+        if (others + layers.size() == limits::layers)
+            refuse("it has more than the {} layers that Keel takes", limits::layers);
         XmlLayer layer{xml, xml.attribute("name").value(), xml.attribute("type").value()};
         layer.inputs.assign(inputs.add(layer, layers.size()).size(), {unconnected});
         layer.outputs = outputs.add(layer, layers.size());

@@ -25,8 +25,8 @@ struct XmlLayer {
     std::string describe() const { return "node '" + name + "' (" + type + ")"; }
 };
 
-/// In the order of the file.
-std::vector<XmlLayer> read_layers(const pugi::xml_node& net);
+/// In the order of the file. `others` is how many layers the rest of the model has so far.
+std::vector<XmlLayer> read_layers(const pugi::xml_node& net, std::size_t others);
 
 /// The Parameters in the order of the file, then all that the Results and the variables need, each after its inputs.
 std::vector<std::size_t> sort_layers(const std::vector<XmlLayer>& layers);

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 #include <openvino/op/constant.hpp>
+#include <openvino/op/util/multi_subgraph_base.hpp>
 
 #include "base/elements.hpp"
 #include "base/errors.hpp"
@@ -52,6 +53,7 @@ private:
 };
 
 Layer layer_of(ov::Node& node) {
+    if (ov::is_type<ov::op::util::MultiSubGraphOp>(&node)) refuse("control flow stays with OpenVINO");
     const std::string_view version = node.get_type_info().version_id != nullptr ? node.get_type_info().version_id : "";
     // First, since an unknown op often has attributes and types that Keel cannot read either.
     if (const auto unknown = unknown_op(node.get_type_name(), version)) refuse("unknown op: Keel has no {}", *unknown);
