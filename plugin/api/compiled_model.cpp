@@ -1,32 +1,55 @@
 #include "keel/compiled_model.hpp"
 
 #include <algorithm>
-#include <future>
 
 #include "api/ports.hpp"
 #include "base/errors.hpp"
 #include "base/text.hpp"
+#include "runtime/fence.hpp"
 #include "runtime/request.hpp"
 #include "runtime/state.hpp"
 
 namespace keel {
 namespace {
 
-const GraphPort& input_at(const Graph& graph, std::size_t index) {
-    if (index >= graph.inputs.size())
-        refuse("{}: there is no input {}: the model has {}", graph.path, index, graph.inputs.size());
-    return graph.inputs[index];
+/// Without an index it is the only one.
+const Port& port_at(const Graph& graph, bool is_output, std::optional<std::size_t> index) {
+    const std::vector<GraphPort>& ports = is_output ? graph.outputs : graph.inputs;
+    const std::string_view kind = is_output ? "output" : "input";
+    if (!index && ports.size() != 1)
+        refuse("{}: the model has {} {}s, so one must be named", graph.path, ports.size(), kind);
+    if (index >= ports.size()) refuse("{}: there is no {} {}: the model has {}", graph.path, kind, *index, ports.size());
+    return ports[index.value_or(0)].port;
+}
+
+std::string port_text(const Graph& graph, bool is_output, std::size_t index) {
+    return fmt::format("{}: {} '{}'", graph.path, is_output ? "output" : "input", port_at(graph, is_output, index).name);
 }
 
 }  // namespace
 
 struct InferRequest::State {
     explicit State(const std::shared_ptr<Executable>& model)
-        : executable(model), graph(model->graph), request(model), inputs(graph.inputs.size()) {}
+        : executable(model), graph(model->graph), request(model), inputs(graph.inputs.size()), targets(graph.outputs.size()) {
+        request.queue().is_paced = true;
+    }
 
-    void infer() {
-        outputs.clear();
-        outputs = request.infer(inputs);
+    /// Another request may be waiting for the run, so it is finished, though nobody is left to hear of an error.
+    static void destroy(State* state) {
+        if (state->running && state->running->was_forked()) return;
+        if (state->running) state->running->wait();
+        delete state;
+    }
+
+    static TensorRef ref(const Tensor& tensor) {
+        if (!tensor.remote_) return borrowed(tensor);
+        return in_buffer(*tensor.remote_->buffer, 0, tensor.get_byte_size(), TensorView::dense(tensor.type_, tensor.shape_));
+    }
+
+    static std::vector<TensorRef> refs(const std::vector<Tensor>& tensors) {
+        std::vector<TensorRef> all(tensors.size());
+        std::ranges::transform(tensors, all.begin(), ref);
+        return all;
     }
 
     std::shared_ptr<Executable> executable;
@@ -34,33 +57,53 @@ struct InferRequest::State {
     Request request;
     std::vector<Tensor> inputs;
     std::vector<Tensor> outputs;
-    std::future<void> running;  ///< last, so that it is waited for before the rest goes
+    std::vector<Tensor> targets;  ///< for each output, a remote tensor or none
+    std::shared_ptr<Fence> running;
 };
 
 InferRequest::InferRequest(const std::shared_ptr<Executable>& executable)
-    : state_(std::make_shared<State>(executable)) {}
+    : state_(new State(executable), State::destroy) {}
 
 InferRequest::State& InferRequest::idle() const {
-    if (state_->running.valid()) fail("the request is busy: call wait() first");
+    if (state_->running) fail("the request is busy: call wait() first");
+    // A cancel that came too late must not stop the next call.
+    state_->request.queue().is_cancelled = false;
     return *state_;
 }
 
-void InferRequest::set_tensor(const std::string& input, const Tensor& tensor) {
-    set_input_tensor(input_named(idle().graph, input), tensor);
+void InferRequest::set_tensor(const std::string& name, const Tensor& tensor) {
+    const Graph& graph = idle().graph;
+    const auto output = find_port(graph, graph.inputs, name) ? std::nullopt : find_port(graph, graph.outputs, name);
+    output ? set_output_tensor(*output, tensor) : set_input_tensor(input_named(graph, name), tensor);
 }
 
 void InferRequest::set_input_tensor(std::size_t index, const Tensor& tensor) {
     State& state = idle();
-    input_at(state.graph, index);
-    state.request.check_input(index, borrowed(tensor));
+    port_at(state.graph, false, index);
+    state.request.check_input(index, State::ref(tensor));
+    if (tensor.remote_) {
+        in_context([&] { return port_text(state.graph, false, index); },
+                   [&] { tensor.remote_->check_use(*state.executable->backend, false); });
+    }
     state.inputs[index] = tensor;
 }
 
 void InferRequest::set_input_tensor(const Tensor& tensor) {
-    const Graph& graph = idle().graph;
-    if (graph.inputs.size() != 1)
-        refuse("{}: the model has {} inputs, so one must be named", graph.path, graph.inputs.size());
+    port_at(idle().graph, false, std::nullopt);
     set_input_tensor(0, tensor);
+}
+
+void InferRequest::set_output_tensor(std::size_t index, const Tensor& tensor) {
+    State& state = idle();
+    const std::string output = port_text(state.graph, true, index);
+    if (tensor && !tensor.remote_) refuse("{} can be set only to a remote tensor", output);
+    if (tensor) in_context([&] { return output; }, [&] { tensor.remote_->check_use(*state.executable->backend, true); });
+    state.targets[index] = tensor;
+}
+
+void InferRequest::set_output_tensor(const Tensor& tensor) {
+    port_at(idle().graph, true, std::nullopt);
+    set_output_tensor(0, tensor);
 }
 
 Tensor InferRequest::get_tensor(const std::string& name) {
@@ -73,41 +116,68 @@ Tensor InferRequest::get_tensor(const std::string& name) {
 
 Tensor InferRequest::get_input_tensor(std::size_t index) {
     State& state = idle();
-    const Port& port = input_at(state.graph, index).port;
+    const Port& port = port_at(state.graph, false, index);
     Tensor& tensor = state.inputs[index];
     if (!tensor && port.shape && is_static(*port.shape)) {
         tensor = Tensor(port.type, *port.shape);
         std::fill_n(static_cast<std::byte*>(tensor.data()), tensor.get_byte_size(), std::byte{0});
     }
-    state.request.check_input(index, borrowed(tensor));
+    state.request.check_input(index, State::ref(tensor));
     return tensor;
 }
 
 Tensor InferRequest::get_output_tensor(std::size_t index) const {
     const State& state = idle();
-    if (index >= state.graph.outputs.size())
-        refuse("{}: there is no output {}: the model has {}", state.graph.path, index, state.graph.outputs.size());
-    if (state.outputs.empty()) fail("there are no outputs until an inference has succeeded");
+    port_at(state.graph, true, index);
+    if (state.targets[index]) return state.targets[index];
+    if (state.outputs.empty() || !state.outputs[index]) fail("there are no outputs until an inference has succeeded");
     return state.outputs[index];
 }
 
+void InferRequest::start(bool is_async) {
+    State& state = idle();
+    state.outputs.clear();
+    Fence::Run run{.queue = &state.request.queue(),
+                   .start = [&state] { state.request.start(State::refs(state.inputs), State::refs(state.targets)); },
+                   .finish = [&state] { state.outputs = state.request.finish(); },
+                   .abandon = [&state] { state.request.abandon(); }};
+    for (const bool is_output : {false, true}) {
+        const std::vector<Tensor>& tensors = is_output ? state.targets : state.inputs;
+        for (std::size_t i = 0; i < tensors.size(); ++i) {
+            if (!tensors[i].remote_) continue;
+            run.uses.push_back({tensors[i].remote_.get(), is_output, port_text(state.graph, is_output, i)});
+            if (is_output && std::ranges::count(tensors, tensors[i].remote_, &Tensor::remote_) > 1)
+                refuse("{} has the same remote tensor as another output", run.uses.back().name);
+        }
+    }
+    state.running = Fence::begin(std::move(run), is_async ? std::launch::async : std::launch::deferred);
+}
+
 void InferRequest::infer() {
-    idle().infer();
+    start(false);
+    wait();
 }
 
 void InferRequest::start_async() {
-    State& state = idle();
-    state.running = std::async(std::launch::async, [&state] { state.infer(); });
+    start(true);
 }
 
 void InferRequest::wait() {
-    if (state_->running.valid()) state_->running.get();
+    if (!state_->running) return;
+    // In a forked process this throws, and the request stays busy.
+    const std::exception_ptr error = state_->running->wait();
+    state_->running = nullptr;
+    if (error) std::rethrow_exception(error);
 }
 
 bool InferRequest::wait_for(std::chrono::milliseconds timeout) {
-    if (state_->running.valid() && state_->running.wait_for(timeout) != std::future_status::ready) return false;
+    if (state_->running && !state_->running->is_reached_within(timeout)) return false;
     wait();
     return true;
+}
+
+void InferRequest::cancel() {
+    state_->request.queue().is_cancelled = true;
 }
 
 void InferRequest::reset_state() {
@@ -123,7 +193,7 @@ std::vector<VariableState> InferRequest::query_state() {
 }
 
 const Schedule& InferRequest::schedule() const {
-    return idle().request.schedule_for(borrowed(state_->inputs));
+    return idle().request.schedule_for(State::refs(state_->inputs));
 }
 
 std::vector<StepInfo> InferRequest::explain() {
@@ -157,6 +227,7 @@ Tensor VariableState::get_state() const {
 
 void VariableState::set_state(const Tensor& tensor) {
     if (!tensor) refuse("variable '{}' was given no tensor", name_);
+    if (tensor.is_remote()) refuse("variable '{}' takes a tensor in host memory, and not a remote one", name_);
     request_.idle().request.states().set(index_, tensor);
 }
 
@@ -173,9 +244,12 @@ std::vector<Port> CompiledModel::outputs() const {
 InferRequest CompiledModel::create_infer_request() const {
     return InferRequest(executable_);
 }
+RemoteContext CompiledModel::get_context() const {
+    return RemoteContext(executable_->backend);
+}
 
 Shape CompiledModel::nearest_input_shape(std::size_t index, Shape wanted) const {
-    const Port& input = input_at(executable_->graph, index).port;
+    const Port& input = port_at(executable_->graph, false, index);
     if (input.shape) wanted.resize(input.bounds.size(), 1);
     for (std::size_t axis = 0; axis < input.bounds.size(); ++axis) {
         wanted[axis] = std::clamp(wanted[axis], input.bounds[axis].least, input.bounds[axis].most);

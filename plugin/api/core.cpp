@@ -72,6 +72,20 @@ struct Core::State {
         properties[id] = merge_properties(properties[id], added);
     }
 
+    std::shared_ptr<Backend> backend(const std::string& id, const std::shared_ptr<ocl::Device>& opened = nullptr) {
+        return devices.create_backend(id, read_settings(defaults(id)), std::nullopt, opened);
+    }
+
+    std::shared_ptr<Executable> compile(const Graph& graph, const std::string& device, const Properties& properties,
+                                        const std::shared_ptr<ocl::Device>& opened) {
+        read_settings(properties);
+        const std::string id = resolve_device(device);
+        const Properties given = merge_properties(defaults(id), properties);
+        const Settings settings =
+            in_context([&] { return graph.path; }, [&] { return read_settings(given, graph.properties); });
+        return std::make_shared<Executable>(graph, settings, devices.create_backend(id, settings, std::nullopt, opened));
+    }
+
     std::mutex mutex;
     std::map<std::string, Properties> properties;
     Devices devices;
@@ -130,13 +144,29 @@ std::shared_ptr<Model> Core::read_model(const std::filesystem::path& xml, const 
 CompiledModel Core::compile_model(const std::shared_ptr<const Model>& model, const std::string& device,
                                   const Properties& properties) {
     if (!model) refuse("there is no model to compile");
-    const Graph& graph = *model->graph_;
-    read_settings(properties);
-    const std::string id = resolve_device(device);
-    const Properties given = merge_properties(state_->defaults(id), properties);
-    const Settings settings =
-        in_context([&] { return graph.path; }, [&] { return read_settings(given, graph.properties); });
-    return CompiledModel(std::make_shared<Executable>(graph, settings, state_->devices.create_backend(id, settings)));
+    return CompiledModel(state_->compile(*model->graph_, device, properties, nullptr));
+}
+
+CompiledModel Core::compile_model(const std::shared_ptr<const Model>& model, const RemoteContext& context,
+                                  const Properties& properties) {
+    if (!model) refuse("there is no model to compile");
+    const Backend& backend = *context.backend_;
+    return CompiledModel(state_->compile(*model->graph_, backend.name(), properties, backend.opencl_device()));
+}
+
+RemoteContext Core::get_default_context(const std::string& device) {
+    return RemoteContext(state_->backend(resolve_device(device)));
+}
+
+RemoteContext Core::create_context(const std::string& device, _cl_context* context) {
+    const std::vector<std::size_t> held = ocl::devices_in(context);
+    if (held.empty()) refuse("the cl_context holds no device that `keel devices` lists, such as only sub-devices");
+    const std::string best = fmt::format("cl:{}", held[0]);
+    const std::string id = resolve_device(lower_case(device) == "auto" ? best : device);
+    const auto index = opencl_index(id);
+    if (!index || std::ranges::count(held, *index) == 0)
+        refuse("the cl_context does not hold device '{}': it holds {}", device, best);
+    return RemoteContext(state_->backend(id, ocl::open_device(*index, context)));
 }
 
 CompiledModel Core::compile_model(const std::filesystem::path& xml, const std::string& device,
@@ -157,8 +187,7 @@ AuditReport Core::audit(const std::shared_ptr<const Model>& model, const std::ma
 }
 
 BlockFloatResult Core::bfp_quantize(const Tensor& tensor, const BlockFloatFormat& format, const std::string& device) {
-    const std::string id = resolve_device(device);
-    return round_to_blocks(tensor, format, *state_->devices.create_backend(id, read_settings(state_->defaults(id))));
+    return round_to_blocks(tensor, format, *state_->backend(resolve_device(device)));
 }
 
 TuneReport Core::tune(const std::string& device, const std::vector<InferRequest>& requests, double seconds,

@@ -61,6 +61,7 @@ public:
     std::unique_ptr<Task> prepare_packing(const KernelPlan& plan) override { return twins_->prepare_packing(plan); }
     std::size_t largest_buffer() const override { return twins_->largest_buffer(); }
     bool keeps_halves() const override { return twins_->keeps_halves(); }
+    std::shared_ptr<ocl::Device> opencl_device() const override { return twins_->opencl_device(); }
     int programs_built() const override { return twins_->programs_built(); }
 
     std::unique_ptr<Task> prepare(const KernelDesc& op, const std::vector<std::string>& forced) override {

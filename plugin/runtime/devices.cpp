@@ -85,14 +85,14 @@ std::shared_ptr<ocl::Device> shared_device(std::size_t index) {
 }
 
 std::shared_ptr<Backend> backend_as(const NamedGpu& gpu, const std::string& device, Settings settings,
-                                    Devices& devices) {
+                                    Devices& devices, const std::shared_ptr<ocl::Device>& opened) {
     if (device == "cpu") return describe_gpu(gpu, settings.kernel_directory);
     const auto index = opencl_index(device);
     if (!index) refuse("KEEL_AS_GPU needs an OpenCL device or `cpu`, and not '{}'", device);
     const DeviceFacts host = ocl::probed_facts(*index, ocl::DiskCache(settings.cache_directory));
     settings.values.erase("KEEL_AS_GPU");
     settings.uses_tuning = false;
-    return imitate_gpu(gpu, devices.create_backend(device, settings, twin_facts(gpu.facts(), host)));
+    return imitate_gpu(gpu, devices.create_backend(device, settings, twin_facts(gpu.facts(), host), opened));
 }
 
 }  // namespace
@@ -121,11 +121,11 @@ std::string resolve_device(const std::string& name) {
 }
 
 std::shared_ptr<Backend> Devices::create_backend(const std::string& device, const Settings& settings,
-                                                 const std::optional<DeviceFacts>& facts) {
+                                                 const std::optional<DeviceFacts>& facts, std::shared_ptr<ocl::Device> opened) {
     const std::string resolved = resolve_device(device);
     if (const auto gpu = settings.values.find("KEEL_AS_GPU"); gpu != settings.values.end() && !gpu->second.empty()) {
         if (facts) refuse("KEEL_AS_GPU does not apply here: checks and tuning are of the device itself");
-        return backend_as(named_gpu(gpu->second), resolved, settings, *this);
+        return backend_as(named_gpu(gpu->second), resolved, settings, *this, opened);
     }
     if (resolved == "onednn") return onednn::create_backend();
     const auto index = opencl_index(resolved);
@@ -134,9 +134,8 @@ std::shared_ptr<Backend> Devices::create_backend(const std::string& device, cons
     const std::lock_guard lock(mutex_);
     // In exclusive-process mode the probes' helper can open the device only while this process has not.
     const DeviceFacts known = facts ? *facts : ocl::probed_facts(*index, ocl::DiskCache(settings.cache_directory));
-    std::shared_ptr<ocl::Device>& open = open_[*index];
-    if (!open || ocl::was_lost(*open)) open = shared_device(*index);
-    return ocl::create_backend(open,
+    if (!opened) opened = open_[*index] = shared_device(*index);
+    return ocl::create_backend(opened,
                                {.cache_directory = settings.cache_directory,
                                 .most_cache_bytes = settings.most_cache_bytes,
                                 .kernel_directory = settings.kernel_directory,

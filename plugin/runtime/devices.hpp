@@ -19,8 +19,10 @@ std::optional<std::size_t> opencl_index(const std::string& device);
 /// Keeps OpenCL devices open, so that models share their programs.
 class Devices {
 public:
+    /// `opened` is that device in a given context. Without it, the context is the one that this process shares.
     std::shared_ptr<Backend> create_backend(const std::string& device, const Settings& settings,
-                                            const std::optional<DeviceFacts>& facts = std::nullopt);
+                                            const std::optional<DeviceFacts>& facts = std::nullopt,
+                                            std::shared_ptr<ocl::Device> opened = nullptr);
 
 private:
     std::mutex mutex_;

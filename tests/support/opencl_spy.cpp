@@ -60,6 +60,7 @@ struct Spy {
     std::uint64_t dropped_command;  ///< counted from 1. It is accepted, and only its event tells that it failed
     std::uint64_t mapped_bytes;
     std::uint64_t buffer_bytes;  ///< of all buffers so far, released or not
+    std::uint64_t read_bytes;
 } opencl_spy = {.largest_buffer = UINT64_MAX,
                 .failing_call = std::stoull("0" + std::string(setting("OPENCL_SPY_FAILING_CALL")))};
 
@@ -313,6 +314,10 @@ cl_mem clCreateImage(cl_context context, cl_mem_flags flags, const cl_image_form
     return MAKE(clCreateImage, context, flags, format, shape, host);
 }
 
+cl_int clGetMemObjectInfo(cl_mem buffer, cl_mem_info name, ANSWER) {
+    return ACT(clGetMemObjectInfo, buffer, name, size, value, needed);
+}
+
 cl_int clSetMemObjectDestructorCallback(cl_mem buffer, void(CL_CALLBACK* notify)(cl_mem, void*), void* data) {
     return ACT(clSetMemObjectDestructorCallback, buffer, notify, data);
 }
@@ -400,6 +405,7 @@ cl_int clEnqueueFillBuffer(cl_command_queue queue, cl_mem buffer, const void* pa
 cl_int clEnqueueReadBuffer(cl_command_queue queue, cl_mem buffer, cl_bool blocks, size_t offset, size_t size,
                            void* data, EVENTS) {
     add(opencl_spy.waits, blocks);
+    add(opencl_spy.read_bytes, static_cast<std::int64_t>(size));
     return ENQUEUE(clEnqueueReadBuffer, buffer, blocks, offset, size, data);
 }
 
@@ -424,6 +430,19 @@ cl_int clEnqueueUnmapMemObject(cl_command_queue queue, cl_mem buffer, void* memo
     const cl_int status = ACT(clEnqueueUnmapMemObject, queue, buffer, memory, count, after, event);
     if (status == CL_SUCCESS) mark_event(event, must_drop("clEnqueueUnmapMemObject"));
     return count_success(count_event(status, event), opencl_spy.mappings, -1);
+}
+
+cl_int clEnqueueMarkerWithWaitList(cl_command_queue queue, EVENTS) {
+    return enqueue<decltype(clEnqueueMarkerWithWaitList)>("clEnqueueMarkerWithWaitList", count, after, event, queue);
+}
+
+cl_int clEnqueueBarrierWithWaitList(cl_command_queue queue, EVENTS) {
+    return enqueue<decltype(clEnqueueBarrierWithWaitList)>("clEnqueueBarrierWithWaitList", count, after, event, queue);
+}
+
+cl_int clWaitForEvents(cl_uint count, const cl_event* events) {
+    add(opencl_spy.waits, 1);
+    return ACT(clWaitForEvents, count, events);
 }
 
 cl_int clFlush(cl_command_queue queue) {

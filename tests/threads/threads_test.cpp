@@ -3,6 +3,7 @@
 #include <cmath>
 #include <future>
 #include <latch>
+#include <thread>
 
 #include "keel/keel.hpp"
 #include "tests/threads/model.hpp"
@@ -51,6 +52,14 @@ Transcript converse(const CompiledModel& model, int speaker) {
     for (auto& each : digests) transcript.push_back(each.get());
     for (const VariableState& state : request.query_state()) transcript.push_back(digest(state.get_state()));
     return transcript;
+}
+
+bool succeeds(InferRequest& request) try {
+    request.wait();
+    return true;
+} catch (const Error& error) {
+    EXPECT_TRUE(std::string_view(error.what()).ends_with("cancelled")) << error.what();
+    return false;
 }
 
 class Threads : public testing::TestWithParam<std::string> {
@@ -109,6 +118,41 @@ TEST_P(Threads, HaveACoreEach) {
         Core core;
         return converse(compile(core), speaker);
     });
+}
+
+/// A writer and a reader of one device tensor, while a third thread cancels one at any moment. What was stopped
+/// runs again, so a cancel that left a trace in the state or in the tensor would show.
+TEST_P(Threads, CancelRequestsThatShareADeviceTensor) {
+    Core core;
+    const CompiledModel model = compile(core);
+    const auto talk = [&](bool cancels) {
+        InferRequest writer = model.create_infer_request();
+        InferRequest reader = model.create_infer_request();
+        const RemoteTensor middle = model.get_context().create_tensor(ElementType::f32, {1, 2, 1, model_width});
+        writer.set_output_tensor(0, middle);
+        reader.set_input_tensor(middle);
+        Transcript transcript;
+        for (int turn = 1; turn < turns; ++turn) {
+            writer.set_input_tensor(input_of(0, turn));
+            writer.start_async();
+            reader.start_async();
+            const auto canceller = std::async(std::launch::async, [&, turn] {
+                std::this_thread::sleep_for(std::chrono::microseconds(100 * turn * turn));
+                if (cancels) (turn % 2 == 0 ? writer : reader).cancel();
+            });
+            auto was_read = std::async(std::launch::async, [&] { return succeeds(reader); });
+            const bool was_written = succeeds(writer);
+            const bool needs_reading = !was_read.get();
+            canceller.wait();
+            EXPECT_TRUE(was_written || needs_reading);
+            if (!was_written) writer.infer();
+            if (needs_reading) reader.infer();
+            transcript.push_back(digest(reader.get_output_tensor()));
+        }
+        return transcript;
+    };
+    const Transcript undisturbed = talk(false);
+    EXPECT_EQ(talk(true), undisturbed);
 }
 
 INSTANTIATE_TEST_SUITE_P(Devices, Threads, testing::Values("cl:0", "cpu"),

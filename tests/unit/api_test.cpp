@@ -153,6 +153,41 @@ TEST_P(Api, WaitingWithALimitEndsTheInferenceToo) {
     EXPECT_EQ(values_of(request.get_output_tensor()), (std::vector<float>{4, 0}));
 }
 
+TEST_P(Api, ARemoteTensorJoinsTwoRequests) {
+    const RemoteContext context = core.get_default_context(GetParam());
+    std::vector<float> x = {1, 1};
+    InferRequest first = request_for(x);
+    InferRequest second = core.compile_model(model, context).create_infer_request();
+    first.set_tensor("y", context.create_tensor(ElementType::f32, {1, 2}));
+    second.set_input_tensor(first.get_output_tensor());
+    first.start_async();
+    second.infer();
+    first.wait();
+    EXPECT_EQ(values_of(second.get_output_tensor()), (std::vector<float>{4, 0}));
+
+    const Tensor host(ElementType::f32, {1, 2});
+    first.get_tensor("y").as<RemoteTensor>().copy_to(host);
+    EXPECT_EQ(values_of(host), (std::vector<float>{4, 0}));
+    EXPECT_THROW(first.get_tensor("y").data(), InputError);
+    EXPECT_THROW(host.as<RemoteTensor>(), InputError);
+    EXPECT_THROW(first.set_output_tensor(host), InputError);
+    first.set_output_tensor(Tensor());
+    first.infer();
+    EXPECT_FALSE(first.get_output_tensor().is_remote());
+}
+
+TEST_P(Api, ACancelStopsOnlyTheInferenceThatIsRunning) {
+    std::vector<float> x = {1, 1};
+    InferRequest request = request_for(x);
+    request.start_async();
+    request.cancel();
+    EXPECT_THROW(request.wait(), Cancelled);
+    EXPECT_THROW(request.get_output_tensor(), Error);
+    request.cancel();
+    request.infer();
+    EXPECT_EQ(values_of(request.get_output_tensor()), (std::vector<float>{4, 0}));
+}
+
 TEST_P(Api, ATensorKeepsSharedMemoryAlive) {
     InferRequest request = core.compile_model(model, GetParam()).create_infer_request();
     auto x = std::make_shared<std::array<float, 2>>(std::array<float, 2>{1, 1});

@@ -8,11 +8,25 @@
 #include "base/stopwatch.hpp"
 
 namespace keel::ocl {
+namespace {
+
+cl::Context retained(cl_context context) {
+    check(clRetainContext(context), "retain the application's context");
+    return cl::Context(context);
+}
+
+}  // namespace
+
+Connection::Connection(std::size_t number, cl_context given)
+    : index(number),
+      handle(device_handle(number)),
+      context(given != nullptr ? retained(given) : create_context(handle)),
+      owns_context_(given == nullptr) {}
 
 /// A driver's threads drop their references a moment after the last wait. Where PoCL frees a context on one of those,
 /// it can keep its compiler's memory for good, so this one is made the last.
 Connection::~Connection() {
-    if (drivers_were_forked()) return;
+    if (drivers_were_forked() || !owns_context_) return;
     constexpr double most_milliseconds = 100;
     const Stopwatch waited;
     cl_uint references = 0;

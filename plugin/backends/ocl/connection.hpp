@@ -9,8 +9,8 @@ namespace keel::ocl {
 
 class Connection {
 public:
-    explicit Connection(std::size_t number)
-        : index(number), handle(device_handle(number)), context(create_context(handle)) {}
+    /// Retains the application's context, or where that is null makes its own.
+    explicit Connection(std::size_t number, cl_context given = nullptr);
     ~Connection();
     Connection(const Connection&) = delete;
     Connection& operator=(const Connection&) = delete;
@@ -31,6 +31,7 @@ public:
 private:
     cl_int try_smallest_work() const;
 
+    const bool owns_context_;
     mutable std::atomic<bool> was_lost_ = false;
 };
 

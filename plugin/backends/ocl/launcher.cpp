@@ -102,6 +102,7 @@ void Launcher::launch_alone(const Call& call) {
     Kernel& kernel = kernel_of(call.program, launch.kernel);
     set_arguments(device_, kernel.handle, call);
     ++in_flight_.lone_launches;
+    lone_operations += launch.operations;
     const std::vector<LaunchPart> parts = split_launch(launch, facts_.launch_budget);
     ++in_flight_.cut_short;
     // gpu/grid.cl takes the offset for a count of work-groups.

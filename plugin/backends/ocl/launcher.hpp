@@ -81,6 +81,8 @@ public:
 
     const DeviceFacts& facts() const { return facts_; }
 
+    double lone_operations = 0;  ///< of the launches outside chains, summed until the queue clears it
+
 private:
     struct Kernel {
         Owned<cl::Kernel> handle;

@@ -78,6 +78,7 @@ public:
     std::size_t largest_buffer() const override {
         return facts_.largest_buffer != 0 ? static_cast<std::size_t>(facts_.largest_buffer) : Backend::largest_buffer();
     }
+    std::shared_ptr<Device> opencl_device() const override { return device_; }
     int programs_built() const override { return programs_->built(); }
     bool keeps_halves() const override { return facts_.kind == DeviceClass::gpu; }
 
@@ -171,8 +172,27 @@ private:
 
 }  // namespace
 
-std::shared_ptr<Device> open_device(std::size_t index) {
-    return std::make_shared<Device>(index);
+std::shared_ptr<Device> open_device(std::size_t index, cl_context context) {
+    return std::make_shared<Device>(index, context);
+}
+
+std::vector<std::size_t> devices_in(cl_context context) {
+    check_not_forked();
+    if (context == nullptr) refuse("the cl_context is null");
+    std::size_t bytes = 0;
+    check(clGetContextInfo(context, CL_CONTEXT_DEVICES, 0, nullptr, &bytes), "read the devices of a context");
+    std::vector<cl_device_id> held(bytes / sizeof(cl_device_id));
+    check(clGetContextInfo(context, CL_CONTEXT_DEVICES, bytes, static_cast<void*>(held.data()), nullptr),
+          "read the devices of a context");
+    std::vector<std::size_t> indices;
+    for (std::size_t index = 0; index < find_devices().size(); ++index) {
+        if (std::ranges::count(held, device_handle(index).get()) != 0) indices.push_back(index);
+    }
+    return indices;
+}
+
+cl_context context_of(const Device* device) {
+    return device != nullptr ? device->context.get() : nullptr;
 }
 
 bool was_lost(const Device& device) {

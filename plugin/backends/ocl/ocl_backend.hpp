@@ -5,13 +5,20 @@
 #include <optional>
 
 #include "backends/backend.hpp"
+#include "keel/remote.hpp"
 
 namespace keel::ocl {
 
 class Device;
 
-/// Opens `cl:index`. Backends on one Device share its programs in memory.
-std::shared_ptr<Device> open_device(std::size_t index);
+/// Opens `cl:index`, in an application's context if one is given. Backends on one Device share its programs in memory.
+std::shared_ptr<Device> open_device(std::size_t index, _cl_context* context = nullptr);
+
+/// N of each `cl:N` that an application's context holds.
+std::vector<std::size_t> devices_in(_cl_context* context);
+
+/// Null for no device.
+_cl_context* context_of(const Device* device);
 
 /// Such a device has to be opened again.
 bool was_lost(const Device& device);

@@ -13,6 +13,9 @@ namespace {
 
 constexpr cl_int no_fault = std::numeric_limits<cl_int>::max();
 
+// Some tens of milliseconds on a CPU's core or a small GPU's unit, and more than a decoding step of most models.
+constexpr double batch_operations_per_unit = 0x1p31;
+
 const SharedBuffer& handle_of(const Buffer& buffer) {
     return static_cast<const ClBuffer&>(buffer).handle;
 }
@@ -49,6 +52,33 @@ ClBuffer::ClBuffer(const Device& device, std::size_t bytes) : Buffer(bytes) {
     handle = std::make_shared<const Owned<cl::Buffer>>(std::move(made));
 }
 
+ClBuffer::ClBuffer(const Device& device, cl_mem given, std::size_t bytes, bool& is_read_only) : Buffer(bytes) {
+    check_not_forked();
+    if (given == nullptr) refuse("the cl_mem is null");
+    const auto ask = [&]<typename Value>(cl_mem_info name, Value answer) {
+        // NOLINTNEXTLINE(bugprone-sizeof-expression): some answers are handles
+        device.check(clGetMemObjectInfo(given, name, sizeof answer, static_cast<void*>(&answer), nullptr),
+                     "inspect the application's buffer");
+        return answer;
+    };
+    if (ask(CL_MEM_CONTEXT, cl_context{}) != device.context()) refuse("the cl_mem belongs to another cl_context");
+    if (ask(CL_MEM_TYPE, cl_mem_object_type{}) != CL_MEM_OBJECT_BUFFER) refuse("the cl_mem is not a buffer");
+    if (const std::size_t size = ask(CL_MEM_SIZE, std::size_t{}); size < bytes)
+        refuse("the cl_mem has {} bytes, and the tensor needs {}", size, bytes);
+    const cl_mem_flags flags = ask(CL_MEM_FLAGS, cl_mem_flags{});
+    if ((flags & CL_MEM_WRITE_ONLY) != 0) refuse("the cl_mem is CL_MEM_WRITE_ONLY, and kernels read outputs too");
+    if ((flags & (CL_MEM_HOST_NO_ACCESS | CL_MEM_HOST_READ_ONLY | CL_MEM_HOST_WRITE_ONLY)) != 0)
+        refuse("the cl_mem has a CL_MEM_HOST_ flag that limits access, and copies and the fallback need all of it");
+    // A CPU runtime uses the memory in place, and kernels may load whole vectors from its start.
+    constexpr std::uintptr_t vector_bytes = 64;
+    if (is_real_cpu(find_devices()[device.index]) && ask(CL_MEM_HOST_PTR, std::uintptr_t{}) % vector_bytes != 0)
+        refuse("the cl_mem uses host memory that is not aligned to {} bytes", vector_bytes);
+    is_read_only = (flags & CL_MEM_READ_ONLY) != 0;
+    parent_ = ask(CL_MEM_ASSOCIATED_MEMOBJECT, cl_mem{});
+    device.check(clRetainMemObject(given), "retain the application's buffer");
+    handle = std::make_shared<const Owned<cl::Buffer>>(cl::Buffer(given));
+}
+
 const SharedBuffer& ClBuffer::image(const Device& device, std::size_t most_pixels) const {
     const std::lock_guard lock(image_mutex_);
     if (image_) return image_;
@@ -58,6 +88,17 @@ const SharedBuffer& ClBuffer::image(const Device& device, std::size_t most_pixel
     return image_ = std::make_shared<const Owned<cl::Buffer>>(std::move(made));
 }
 
+cl_int ClMarker::state() const {
+    cl_int state = CL_COMPLETE;
+    const cl_int status = event.getInfo(CL_EVENT_COMMAND_EXECUTION_STATUS, &state);
+    return status == CL_SUCCESS ? state : status;
+}
+
+/// A wait that fails leaves the marker incomplete, so `finish` then waits for the queue and finds the cause.
+void ClMarker::wait() const {
+    if (!is_reached()) event.wait();
+}
+
 ClQueue::ClQueue(std::shared_ptr<Device> device, std::shared_ptr<Programs> programs, const DeviceFacts& facts,
                  bool profiling)
     : device_(std::move(device)),
@@ -65,6 +106,8 @@ ClQueue::ClQueue(std::shared_ptr<Device> device, std::shared_ptr<Programs> progr
       launcher_(queue_, std::move(programs), facts, profiling),
       counter_(*device_, sizeof(cl_int)),
       fault_(*device_, sizeof(cl_int)),
+      fault_read_(no_fault),
+      batch_operations_(batch_operations_per_unit * static_cast<double>(facts.compute_units)),
       works_in_place_(facts.works_in_place),
       largest_image_(static_cast<std::size_t>(facts.largest_image)) {
     reset_words();
@@ -78,6 +121,7 @@ cl::CommandQueue& ClQueue::commands() {
     check_not_forked();
     launcher_.flush();
     has_transfers_ = true;
+    submitted_ = nullptr;
     return queue_;
 }
 
@@ -164,6 +208,7 @@ std::shared_ptr<std::byte> ClQueue::map_part(Buffer& buffer, Access access, std:
 }
 
 void ClQueue::unmap(const SharedBuffer& buffer, std::byte* memory) {
+    submitted_ = nullptr;
     const cl_int status = launcher_.try_enqueue("give a buffer back to the device", [&](cl::Event* event) {
         return queue_.enqueueUnmapMemObject(*buffer, memory, nullptr, event);
     });
@@ -172,10 +217,47 @@ void ClQueue::unmap(const SharedBuffer& buffer, std::byte* memory) {
     still_mapped_.emplace_back(buffer, memory);
 }
 
+/// Enqueues all that was held back, and then the read of the step that met a bad index.
+void ClQueue::read_fault() {
+    launcher_.flush();
+    if (std::exchange(may_have_fault_, false)) read(fault_, 0, &fault_read_, sizeof fault_read_);
+}
+
+std::shared_ptr<ClMarker> ClQueue::mark() {
+    auto marker = std::make_shared<ClMarker>();
+    device_->check(queue_.enqueueMarkerWithWaitList(nullptr, &marker->event), "mark the end of the work");
+    device_->check(queue_.flush(), "flush the queue");
+    return marker;
+}
+
+std::shared_ptr<Marker> ClQueue::submit() {
+    check_not_forked();
+    read_fault();
+    return submitted_ = mark();
+}
+
+/// As a transfer, it also keeps `reach` from touching a buffer that the other queue is still using.
+void ClQueue::run_after(const Marker& marker) {
+    launcher_.enqueue("wait for another request", [&](cl::Event* event) {
+        return clEnqueueBarrierWithWaitList(commands()(), 1, &static_cast<const ClMarker&>(marker).event(),
+                                            &(*event)());
+    });
+}
+
+/// Waits for the batch before the one that has just been enqueued, so the device always has work.
+void ClQueue::keep_pace() {
+    if (!is_paced || launcher_.lone_operations < batch_operations_) return;
+    launcher_.lone_operations = 0;
+    if (const std::shared_ptr<ClMarker> before = std::exchange(last_batch_, mark())) before->wait();
+}
+
 /// Gives the first failure. The caller's memory is free again afterwards, unless the queue takes no call at all.
 cl_int ClQueue::drain() {
     for (const auto& [buffer, memory] : std::exchange(still_mapped_, {})) unmap(buffer, memory);
-    const cl_int status = queue_.finish();
+    const std::shared_ptr<ClMarker> end = std::exchange(submitted_, nullptr);
+    const cl_int status = end && end->state() == CL_COMPLETE ? CL_SUCCESS : queue_.finish();
+    launcher_.lone_operations = 0;
+    last_batch_ = nullptr;
     if (status == CL_SUCCESS || queue_.finish() == CL_SUCCESS) has_launches_ = has_transfers_ = false;
     return status;
 }
@@ -195,29 +277,28 @@ void ClQueue::add_times(const std::vector<Command>& commands) {
 
 std::optional<int> ClQueue::finish() {
     check_not_forked();
-    fault_read_ = no_fault;
     last_chain_ = nullptr;
     std::exception_ptr error;
     try {
-        launcher_.flush();
-        if (std::exchange(may_have_fault_, false)) read(fault_, 0, &fault_read_, sizeof fault_read_);
+        read_fault();
     } catch (...) {
         // What was enqueued may still be using the caller's memory.
         error = std::current_exception();
     }
     const cl_int status = drain();
+    const cl_int fault = std::exchange(fault_read_, no_fault);
     const cl_int unmap_status = std::exchange(unmap_status_, CL_SUCCESS);
     const Launcher::Finished finished = launcher_.retire();
     const bool needed_reset = std::exchange(words_need_reset_, true);
     if (error) std::rethrow_exception(error);
     device_->check(status, "finish the work on the device");
     check_outcomes(*device_, finished.commands);
-    words_need_reset_ = needed_reset || finished.cut_short > 0 || fault_read_ != no_fault;
+    words_need_reset_ = needed_reset || finished.cut_short > 0 || fault != no_fault;
     device_->check(unmap_status, "give a buffer back to the device");
     add_times(finished.checked);
     add_times(finished.commands);
     if (finished.lone_launches == 0 && finished.chains.size() == 1) last_chain_ = finished.chains[0];
-    return fault_read_ == no_fault ? std::nullopt : std::optional(fault_read_);
+    return fault == no_fault ? std::nullopt : std::optional(fault);
 }
 
 std::unique_ptr<Recording> ClQueue::last_work() {
@@ -229,6 +310,7 @@ void ClQueue::launch(const std::shared_ptr<Chain>& chain) {
     if (words_need_reset_) reset_words();
     launcher_.flush();
     has_launches_ = may_have_fault_ = true;
+    submitted_ = nullptr;
     launcher_.launch(chain);
 }
 
@@ -266,7 +348,9 @@ void ClQueue::launch(const Launch& launch, const std::shared_ptr<const Program>&
         may_have_fault_ |= buffer->role == BufferArgument::Role::fault;
     }
     has_launches_ = true;
+    submitted_ = nullptr;
     launcher_.add(std::move(call));
+    keep_pace();
 }
 
 }  // namespace keel::ocl

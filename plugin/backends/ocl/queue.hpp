@@ -11,7 +11,12 @@ namespace keel::ocl {
 class ClBuffer : public Buffer {
 public:
     ClBuffer(const Device& device, std::size_t bytes);
+
+    /// Retains an application's buffer, of which it uses the first `bytes`.
+    ClBuffer(const Device& device, cl_mem given, std::size_t bytes, bool& is_read_only);
+
     std::shared_ptr<std::byte> host_memory() const override { return memory_; }
+    const void* identity() const override { return parent_ != nullptr ? parent_ : handle->get(); }
 
     /// The same memory as pixels of four words, up to `most_pixels`. It is made at the first call.
     const SharedBuffer& image(const Device& device, std::size_t most_pixels) const;
@@ -20,8 +25,18 @@ public:
 
 private:
     std::shared_ptr<std::byte> memory_;
+    cl_mem parent_ = nullptr;  ///< of a sub-buffer
     mutable std::mutex image_mutex_;
     mutable SharedBuffer image_;
+};
+
+struct ClMarker : Marker {
+    /// CL_COMPLETE, a positive stage before that, or an error.
+    cl_int state() const;
+    bool is_reached() const override { return state() <= CL_COMPLETE; }
+    void wait() const override;
+
+    Owned<cl::Event> event;
 };
 
 class ClQueue : public Queue {
@@ -37,6 +52,8 @@ public:
     std::shared_ptr<std::byte> map(Buffer& buffer, Access access) override;
     std::shared_ptr<std::byte> map_part(Buffer& buffer, Access access, std::size_t offset, std::size_t bytes) override;
     std::optional<int> finish() override;
+    std::shared_ptr<Marker> submit() override;
+    void run_after(const Marker& marker) override;
     std::unique_ptr<Recording> last_work() override;
 
     /// Scratch buffers serve one task after another, and grow to the largest need.
@@ -55,6 +72,9 @@ private:
     void reset_words();
     void check_so_far();
     void unmap(const SharedBuffer& buffer, std::byte* memory);
+    void read_fault();
+    std::shared_ptr<ClMarker> mark();
+    void keep_pace();
     cl_int drain();
     void add_times(const std::vector<Command>& commands);
 
@@ -63,7 +83,10 @@ private:
     Launcher launcher_;
     ClBuffer counter_;
     ClBuffer fault_;
-    cl_int fault_read_ = 0;
+    cl_int fault_read_;
+    double batch_operations_;
+    std::shared_ptr<ClMarker> last_batch_;
+    std::shared_ptr<ClMarker> submitted_;  ///< until another command follows it
     bool works_in_place_;
     std::size_t largest_image_;
     bool words_need_reset_ = false;  ///< after a fault, or work that may have stopped half way

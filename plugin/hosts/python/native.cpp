@@ -2,6 +2,7 @@
 // it.
 #include <nanobind/nanobind.h>
 #include <nanobind/ndarray.h>
+#include <nanobind/stl/chrono.h>
 #include <nanobind/stl/filesystem.h>
 #include <nanobind/stl/map.h>
 #include <nanobind/stl/optional.h>
@@ -39,6 +40,8 @@ void raise_as(const char* kind, std::string_view message) {
 void translate_error(const std::exception_ptr& thrown, void* /*unused*/) {
     try {
         std::rethrow_exception(thrown);
+    } catch (const Cancelled& error) {
+        raise_as("Cancelled", error.what());
     } catch (const InputError& error) {
         raise_as("InputError", error.what());
     } catch (const Error& error) {
@@ -46,11 +49,15 @@ void translate_error(const std::exception_ptr& thrown, void* /*unused*/) {
     }
 }
 
-/// The tensor keeps the array alive, and may let go of it on any thread. Keel never writes to what it is given.
+ElementType type_named(std::string_view name) {
+    const auto type = parse_element_type(name);
+    if (!type) refuse("there is no element type '{}'", name);
+    return *type;
+}
+
+/// The tensor keeps the array alive, and may let go of it on any thread.
 Tensor tensor_over(const Array& array, std::string_view type_name) {
-    const auto type = parse_element_type(type_name);
-    if (!type) refuse("there is no element type '{}'", type_name);
-    Tensor tensor(*type, Shape(array.shape_ptr(), array.shape_ptr() + array.ndim()),
+    Tensor tensor(type_named(type_name), Shape(array.shape_ptr(), array.shape_ptr() + array.ndim()),
                   std::shared_ptr<void>(std::make_shared<Array>(array), const_cast<void*>(array.data())));
     if (tensor.get_byte_size() != array.nbytes())
         refuse("an array of {}-byte elements cannot hold {}", array.itemsize(), type_name);
@@ -113,6 +120,20 @@ auto bfp_quantize(Core& core, const Tensor& tensor, int bits, std::int64_t block
         tensor, {bits, block, flushes ? Underflow::flush : Underflow::round, static_cast<BlockElement>(element)},
         device);
     return std::pair(result.values, result.underflows);
+}
+
+RemoteTensor create_tensor(const RemoteContext& context, std::string_view type, const Shape& shape, std::uintptr_t buffer) {
+    if (buffer == 0) return context.create_tensor(type_named(type), shape);
+    return context.create_tensor(type_named(type), shape, std::bit_cast<_cl_mem*>(buffer));
+}
+
+RemoteContext create_context(Core& core, const std::string& device, std::uintptr_t context) {
+    return core.create_context(device, std::bit_cast<_cl_context*>(context));
+}
+
+template <typename Where>
+CompiledModel compile_model(Core& core, const std::shared_ptr<Model>& model, const Where& where, const Properties& properties) {
+    return core.compile_model(model, where, properties);
 }
 
 void bind_precision(nb::module_& module) {
@@ -178,6 +199,15 @@ void bind_request(nb::module_& module) {
         .def_prop_ro("type", [](const Tensor& tensor) { return to_string(tensor.get_element_type()); })
         .def_prop_ro("shape", &Tensor::get_shape)
         .def("bytes", bytes_of);
+    nb::class_<RemoteTensor, Tensor>(module, "RemoteTensor")
+        .def("copy_to", &RemoteTensor::copy_to, WithoutGil())
+        .def("copy_from", &RemoteTensor::copy_from, WithoutGil())
+        .def("get_device_name", &RemoteTensor::get_device_name)
+        .def("get", [](const RemoteTensor& tensor) { return std::bit_cast<std::uintptr_t>(tensor.get()); });
+    nb::class_<RemoteContext>(module, "RemoteContext")
+        .def("create_tensor", create_tensor, WithoutGil())
+        .def("get_device_name", &RemoteContext::get_device_name)
+        .def("get", [](const RemoteContext& context) { return std::bit_cast<std::uintptr_t>(context.get()); });
     nb::class_<VariableState>(module, "VariableState")
         .def("get_name", &VariableState::get_name)
         .def("get_state", &VariableState::get_state, WithoutGil())
@@ -185,8 +215,13 @@ void bind_request(nb::module_& module) {
         .def("reset", &VariableState::reset, WithoutGil());
     nb::class_<InferRequest>(module, "InferRequest")
         .def("set_input_tensor", nb::overload_cast<std::size_t, const Tensor&>(&InferRequest::set_input_tensor))
+        .def("set_output_tensor", [](InferRequest& request, std::size_t index, const std::optional<Tensor>& tensor) { request.set_output_tensor(index, tensor.value_or(Tensor())); }, nb::arg(), nb::arg().none())
         .def("get_output_tensor", &InferRequest::get_output_tensor)
         .def("infer", &InferRequest::infer, WithoutGil())
+        .def("start_async", &InferRequest::start_async, WithoutGil())
+        .def("wait", &InferRequest::wait, WithoutGil())
+        .def("wait_for", &InferRequest::wait_for, WithoutGil())
+        .def("cancel", &InferRequest::cancel)
         .def("reset_state", &InferRequest::reset_state, WithoutGil())
         .def("query_state", &InferRequest::query_state)
         .def("explain", &InferRequest::explain, WithoutGil())
@@ -199,6 +234,7 @@ void bind_core(nb::module_& module) {
         .def("inputs", &CompiledModel::inputs)
         .def("outputs", &CompiledModel::outputs)
         .def("create_infer_request", &CompiledModel::create_infer_request, WithoutGil())
+        .def("get_context", &CompiledModel::get_context)
         .def("get_property", &CompiledModel::get_property, WithoutGil());
     nb::class_<AuditOptions>(module, "AuditOptions")
         .def(nb::init<>())
@@ -220,11 +256,10 @@ void bind_core(nb::module_& module) {
              WithoutGil())
         .def("get_property", &Core::get_property, WithoutGil())
         .def("read_model", &Core::read_model, WithoutGil())
-        .def(
-            "compile_model",
-            [](Core& core, const std::shared_ptr<Model>& model, const std::string& device,
-               const Properties& properties) { return core.compile_model(model, device, properties); },
-            WithoutGil());
+        .def("get_default_context", &Core::get_default_context, WithoutGil())
+        .def("create_context", create_context, WithoutGil())
+        .def("compile_model", compile_model<std::string>, WithoutGil())
+        .def("compile_model", compile_model<RemoteContext>, WithoutGil());
 }
 
 }  // namespace

@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "keel/port.hpp"
+#include "keel/remote.hpp"
 #include "keel/step.hpp"
-#include "keel/tensor.hpp"
 
 namespace keel {
 
@@ -19,23 +19,30 @@ struct Schedule;
 class KEEL_API InferRequest {
 public:
     /// The tensor is not copied: an inference reads what it holds at that time.
-    void set_tensor(const std::string& input, const Tensor& tensor);
+    void set_tensor(const std::string& name, const Tensor& tensor);
     void set_input_tensor(std::size_t index, const Tensor& tensor);
     void set_input_tensor(const Tensor& tensor);
 
-    /// An input of a fixed shape is allocated on first use. Outputs stay as they are when the request runs again.
+    /// The result then stays in that RemoteTensor, which has its type and shape. `Tensor()` undoes this.
+    void set_output_tensor(std::size_t index, const Tensor& tensor);
+    void set_output_tensor(const Tensor& tensor);
+
+    /// An input of a fixed shape is allocated on first use. Host outputs stay as they are in later runs.
     Tensor get_tensor(const std::string& name);
     Tensor get_input_tensor(std::size_t index = 0);
     Tensor get_output_tensor(std::size_t index = 0) const;
 
     void infer();
 
-    /// Until `wait` returns, the request takes no other call. `wait` throws what the inference threw.
+    /// Until `wait` returns, the request takes no call but `cancel`. `wait` throws what the inference threw.
     void start_async();
     void wait();
 
     /// Like `wait`, unless the time runs out: then it returns false, and the request stays busy.
     bool wait_for(std::chrono::milliseconds timeout);
+
+    /// From any thread. Unless the inference has ended, `infer` or `wait` throws Cancelled, and the state is as before.
+    void cancel();
 
     /// Puts every variable back as it was before the first inference.
     void reset_state();
@@ -60,6 +67,7 @@ private:
     explicit InferRequest(const std::shared_ptr<Executable>& executable);
     State& idle() const;
     const Schedule& schedule() const;
+    void start(bool is_async);
 
     std::shared_ptr<State> state_;
 };
@@ -97,6 +105,7 @@ public:
     Shape nearest_input_shape(std::size_t index, Shape wanted) const;
 
     InferRequest create_infer_request() const;
+    RemoteContext get_context() const;
 
     /// Any property in force, or EXECUTION_DEVICES or KEEL_PROGRAMS_BUILT.
     std::string get_property(const std::string& name) const;

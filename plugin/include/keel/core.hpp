@@ -76,6 +76,15 @@ public:
     CompiledModel compile_model(const std::filesystem::path& xml, const std::string& device = "auto",
                                 const Properties& properties = {});
 
+    CompiledModel compile_model(const std::shared_ptr<const Model>& model, const RemoteContext& context,
+                                const Properties& properties = {});
+
+    /// The context in which models are compiled for a device's name.
+    RemoteContext get_default_context(const std::string& device);
+
+    /// Retains an application's cl_context, which must hold the device. "auto" is the best that it holds.
+    RemoteContext create_context(const std::string& device, _cl_context* context);
+
     /// Runs each variant that the device accepts against the fallback, hard cases included.
     std::vector<CheckResult> check(const std::string& device = "auto", const CheckFilter& filter = {},
                                    const Progress& progress = {});

@@ -4,12 +4,13 @@ from keel import llama, openvino, properties
 from keel._audit import AuditReport, Fault, audit
 from keel._block_float import bfp_quantize, mx_quantize
 from keel._core import CompiledModel, Core, compile_model, get_version
-from keel._errors import Error, InputError
+from keel._errors import Cancelled, Error, InputError
 from keel._model import Model, Node, NodeOutput
 from keel._native import Contract, Precision, ScaleOrder, StepInfo
 from keel._ports import ConstOutput, Output, Results
 from keel._profiling import ProfilingInfo
 from keel._queue import AsyncInferQueue
+from keel._remote import RemoteContext, RemoteTensor
 from keel._request import InferRequest, VariableState
 from keel._shapes import Dimension, PartialShape, Shape
 from keel._tensor import Tensor
@@ -20,6 +21,7 @@ __version__ = get_version()
 __all__ = [
     "AsyncInferQueue",
     "AuditReport",
+    "Cancelled",
     "CompiledModel",
     "ConstOutput",
     "Contract",
@@ -36,6 +38,8 @@ __all__ = [
     "PartialShape",
     "Precision",
     "ProfilingInfo",
+    "RemoteContext",
+    "RemoteTensor",
     "Results",
     "ScaleOrder",
     "Shape",

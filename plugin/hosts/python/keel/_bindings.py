@@ -9,6 +9,7 @@ import numpy as np
 from keel import _native
 from keel._errors import Error, InputError
 from keel._ports import Output, Ports, Results
+from keel._remote import RemoteTensor
 from keel._tensor import Tensor
 from keel._types import Array
 from numpy.typing import ArrayLike
@@ -52,6 +53,8 @@ class InputTensors:
     def get(self, position: int) -> Tensor:
         if position not in self._tensors:
             self._tensors[position] = Tensor(self._ports.all[position])
+        elif isinstance(self._tensors[position], RemoteTensor):
+            return self._tensors[position]
         elif not self._tensors[position].data.flags.writeable:
             self._tensors[position] = Tensor(self._tensors[position])
         self._handed_out.add(position)
@@ -100,9 +103,15 @@ class OutputTensors:
         self._ports = ports
         self._tensors: dict[int, Tensor] = {}
         self._filled_in_place: set[int] = set()
+        self._remote: dict[int, RemoteTensor] = {}
         self._results: Results | None = None
 
+    def all_stay_on_device(self) -> bool:
+        return len(self._remote) == len(self._ports.all)
+
     def get(self, position: int) -> Tensor:
+        if position in self._remote:
+            return self._remote[position]
         port = self._ports.all[position]
         if position not in self._tensors and self._results is not None:
             self._tensors[position] = Tensor._over(self._results[position], port.element_type)
@@ -115,18 +124,29 @@ class OutputTensors:
 
     def set(self, position: int, tensor: Tensor) -> None:
         port = self._ports.all[position]
+        if isinstance(tensor, RemoteTensor):
+            self._native.set_output_tensor(position, tensor._to_native())
+            self._remote[position] = tensor
+            self._tensors.pop(position, None)
+            return
         # Under an open shape an empty tensor has no shape to speak of yet.
         fits = port.partial_shape.compatible(tensor.shape) or (port.partial_shape.is_dynamic and not tensor.size)
         if tensor.element_type != port.element_type or not fits or not tensor.data.flags.writeable:
             raise InputError(f"{port!r} cannot be written to {tensor!r}: it needs a writable tensor like itself")
+        self._native.set_output_tensor(position, None)
+        self._remote.pop(position, None)
         self._tensors[position] = tensor
         self._filled_in_place.add(position)
 
-    def infer(self) -> Results:
-        # Letting go first keeps two sets of outputs from being in memory at once.
+    def release(self) -> None:
+        """Letting go before an inference keeps two sets of outputs from being in memory at once."""
         self._results = None
-        self._native.infer()
-        fresh = [Tensor._from_native(self._native.get_output_tensor(i)) for i in range(len(self._ports.all))]
+
+    def collect(self) -> Results:
+        fresh = [
+            self._remote.get(i) or Tensor._from_native(self._native.get_output_tensor(i))
+            for i in range(len(self._ports.all))
+        ]
         for position, tensor in self._tensors.items():
             if position in self._filled_in_place:
                 try:
@@ -135,7 +155,8 @@ class OutputTensors:
                     raise InputError(f"output '{self._ports.all[position].any_name}': {error}") from None
             else:
                 tensor._data = fresh[position].data
-        self._results = Results(self._ports, [tensor.data for tensor in fresh])
+        values: list[Any] = [tensor if isinstance(tensor, RemoteTensor) else tensor.data for tensor in fresh]
+        self._results = Results(self._ports, values)
         return self._results
 
     def results(self) -> Results:

@@ -2,12 +2,14 @@ from __future__ import annotations
 
 import copy
 import os
+from collections.abc import Mapping
 from typing import Any, overload
 
 from keel import _native
 from keel._bindings import Inputs
 from keel._model import Model
 from keel._ports import HasPorts, Results
+from keel._remote import RemoteContext, handle_in
 from keel._request import InferRequest, VariableState
 from keel._settings import Config, from_text, to_text
 
@@ -24,6 +26,9 @@ class CompiledModel(HasPorts):
 
     def create_infer_request(self) -> InferRequest:
         return InferRequest(self)
+
+    def get_context(self) -> RemoteContext:
+        return RemoteContext(self._native.get_context())
 
     def _own_request(self) -> InferRequest:
         if self._request is None:
@@ -105,10 +110,20 @@ class Core:
         return Model(self._native.read_model(model, weights or ""))
 
     def compile_model(
-        self, model: Model | Path, device_name: str | None = None, config: Config | None = None
+        self, model: Model | Path, device_name: str | RemoteContext | None = None, config: Config | None = None
     ) -> CompiledModel:
         read = model if isinstance(model, Model) else self.read_model(model)
-        return CompiledModel(self._native.compile_model(read._native, device_name or "auto", to_text(config)))
+        where = device_name._native if isinstance(device_name, RemoteContext) else device_name or "auto"
+        return CompiledModel(self._native.compile_model(read._native, where, to_text(config)))
+
+    def get_default_context(self, device_name: str) -> RemoteContext:
+        """The context in which models are compiled for a device's name."""
+        return RemoteContext(self._native.get_default_context(device_name))
+
+    def create_context(self, device_name: str, properties: Mapping[str, Any]) -> RemoteContext:
+        """Retains the cl_context at OCL_CONTEXT, which must hold the device. `auto` is the best that it holds."""
+        handle = handle_in(properties, "OCL_CONTEXT", "CONTEXT_TYPE", "OCL")
+        return RemoteContext(self._native.create_context(device_name, handle))
 
 
 def compile_model(model: Model | Path, device_name: str | None = "AUTO", config: Config | None = None) -> CompiledModel:

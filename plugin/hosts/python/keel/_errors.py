@@ -21,3 +21,9 @@ class InputError(Error, ValueError):
     """The caller's file, tensor, property or argument is at fault."""
 
     __module__ = "keel"
+
+
+class Cancelled(Error):
+    """The inference was stopped by `InferRequest.cancel`."""
+
+    __module__ = "keel"

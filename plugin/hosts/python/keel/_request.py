@@ -58,6 +58,8 @@ class InferRequest:
         self._background = Background()
         self._callback: Callable[[Any], object] | None = None
         self._model = model
+        self._started = 0.0
+        self._is_unattended = False
         self.userdata: Any = None
         self.latency = 0.0
         """Of the last inference, in milliseconds."""
@@ -77,19 +79,31 @@ class InferRequest:
         """
         with self._guard:
             self._bind(inputs, share_inputs)
-            return self._run()
+            self._begin(self._native.infer)
+            return self._collect()
 
     def start_async(self, inputs: Inputs = None, userdata: Any = None, share_inputs: bool = False) -> None:
         """Arrays are copied unless `share_inputs` is True, since the caller may change them meanwhile."""
-        self._start(inputs, userdata, share_inputs, self._call_back)
+        if self._callback or not self._outputs.all_stay_on_device():
+            self._start(inputs, userdata, share_inputs, self._call_back)
+            return
+        # With nothing for the host to do at the end, no thread needs to wait for the device.
+        with self._guard:
+            self._enqueue(inputs, userdata, share_inputs)
+            self._is_unattended = True
 
     def wait(self) -> None:
         """Waits for the inference and its callback, and raises what they raised."""
         self._background.wait()
+        self._end(None)
 
     def wait_for(self, timeout: int) -> bool:
         """Like `wait`, but returns False after `timeout` milliseconds."""
-        return self._background.wait(timeout / 1000)
+        return self._background.wait(timeout / 1000) and self._end(timeout / 1000)
+
+    def cancel(self) -> None:
+        """From any thread. Unless the inference has ended, it raises `Cancelled` and leaves the state as it was."""
+        self._native.cancel()
 
     def set_callback(self, callback: Callable[[Any], object], userdata: Any = None) -> None:
         """`callback(userdata)` runs on another thread after each `start_async` that succeeds."""
@@ -103,17 +117,43 @@ class InferRequest:
         self._inputs.bind(inputs, share)
         self._inputs.require_all()
 
-    def _run(self) -> Results:
-        start = time.perf_counter()
-        results = self._outputs.infer()
-        self.latency = 1000 * (time.perf_counter() - start)
+    def _begin(self, run: Callable[[], None]) -> None:
+        self._outputs.release()
+        self._started = time.perf_counter()
+        run()
+
+    def _collect(self) -> Results:
+        results = self._outputs.collect()
+        self.latency = 1000 * (time.perf_counter() - self._started)
         return results
+
+    def _end(self, seconds: float | None) -> bool:
+        """Waits for an inference that has no thread to do so."""
+        if self._is_unattended:
+            with self._guard:
+                self._is_unattended = False
+                if seconds is None:
+                    self._native.wait()
+                elif not self._native.wait_for(seconds):
+                    self._is_unattended = True
+                    return False
+                self._collect()
+        return True
+
+    def _enqueue(self, inputs: Inputs, userdata: Any, share: bool) -> None:
+        """On the caller's thread, so that requests which share a remote tensor run in the order of their calls."""
+        self._background.refuse_lost_jobs()
+        self._bind(inputs, share)
+        if userdata is not None:
+            self.userdata = userdata
+        self._begin(self._native.start_async)
 
     def _start(self, inputs: Inputs, userdata: Any, share: bool, then: Callable[[bool], None]) -> None:
         def job() -> None:
             succeeded = False
             try:
-                self._run()
+                self._native.wait()
+                self._collect()
                 succeeded = True
             finally:
                 self._guard.__exit__()
@@ -122,9 +162,7 @@ class InferRequest:
         # The guard passes from this thread to the job's.
         self._guard.__enter__()
         try:
-            self._bind(inputs, share)
-            if userdata is not None:
-                self.userdata = userdata
+            self._enqueue(inputs, userdata, share)
             self._background.start(job)
         except BaseException:
             self._guard.__exit__()
@@ -169,7 +207,7 @@ class InferRequest:
     @overload
     def set_output_tensor(self, index: int, tensor: Tensor, /) -> None: ...
     def set_output_tensor(self, /, *arguments: Any) -> None:
-        """Each result is copied into the tensor."""
+        """Each result is copied into the tensor, or stays on the device in a `RemoteTensor`."""
         key, tensor = (None, *arguments) if len(arguments) == 1 else arguments
         self.set_output_tensors({key: tensor})
 

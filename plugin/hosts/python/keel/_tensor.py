@@ -122,7 +122,7 @@ class Tensor:
 
     @property
     def shape(self) -> Shape:
-        return Shape(self._data.shape)
+        return self.get_shape()
 
     @shape.setter
     def shape(self, shape: Sizes) -> None:
@@ -130,23 +130,23 @@ class Tensor:
 
     @property
     def size(self) -> int:
-        return self._data.size
+        return math.prod(self.shape)
 
     @property
     def byte_size(self) -> int:
-        return self._data.nbytes
+        return self.size * self._type.size
 
     @property
     def strides(self) -> Shape:
         # NumPy's own are arbitrary on an axis of size 1.
-        sizes = self._data.shape
-        return Shape(self._data.itemsize * math.prod(sizes[axis + 1 :]) for axis in range(len(sizes)))
+        sizes = list(self.shape)
+        return Shape(self._type.size * math.prod(sizes[axis + 1 :]) for axis in range(len(sizes)))
 
     def get_element_type(self) -> Type:
         return self._type
 
     def get_shape(self) -> Shape:
-        return self.shape
+        return Shape(self._data.shape)
 
     def get_size(self) -> int:
         return self.size
@@ -175,13 +175,19 @@ class Tensor:
             self._room = np.zeros(count, self._data.dtype)
         self._data = self._room[:count].reshape(sizes)
 
+    def _fill(self, source: Tensor) -> None:
+        if source._type != self._type:
+            raise InputError(f"a tensor of {source._type.type_name} cannot be copied to one of {self._type.type_name}")
+        if not self._data.flags.writeable:
+            raise InputError(f"{self!r} shares a read-only array")
+        self.set_shape(source.shape)
+        source._copy_into(self._data)
+
+    def _copy_into(self, array: Array) -> None:
+        array[...] = self._data
+
     def copy_to(self, target: Tensor) -> None:
-        if target._type != self._type:
-            raise InputError(f"a tensor of {self._type.type_name} cannot be copied to one of {target._type.type_name}")
-        if not target._data.flags.writeable:
-            raise InputError(f"{target!r} shares a read-only array")
-        target.set_shape(self._data.shape)
-        target._data[...] = self._data
+        target._fill(self)
 
     def copy_from(self, source: Tensor | Array) -> None:
         try:
@@ -197,4 +203,4 @@ class Tensor:
         return np.array(self._data, dtype) if copy else np.asarray(self._data, dtype)
 
     def __repr__(self) -> str:
-        return f"<Tensor: shape{self.shape} type: {self._type.type_name}>"
+        return f"<{type(self).__name__}: shape{self.shape} type: {self._type.type_name}>"
