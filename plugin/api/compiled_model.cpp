@@ -18,19 +18,25 @@ const Port& port_at(const Graph& graph, bool is_output, std::optional<std::size_
     const std::string_view kind = is_output ? "output" : "input";
     if (!index && ports.size() != 1)
         refuse("{}: the model has {} {}s, so one must be named", graph.path, ports.size(), kind);
-    if (index >= ports.size()) refuse("{}: there is no {} {}: the model has {}", graph.path, kind, *index, ports.size());
+    if (index >= ports.size())
+        refuse("{}: there is no {} {}: the model has {}", graph.path, kind, *index, ports.size());
     return ports[index.value_or(0)].port;
 }
 
 std::string port_text(const Graph& graph, bool is_output, std::size_t index) {
-    return fmt::format("{}: {} '{}'", graph.path, is_output ? "output" : "input", port_at(graph, is_output, index).name);
+    return fmt::format("{}: {} '{}'", graph.path, is_output ? "output" : "input",
+                       port_at(graph, is_output, index).name);
 }
 
 }  // namespace
 
 struct InferRequest::State {
     explicit State(const std::shared_ptr<Executable>& model)
-        : executable(model), graph(model->graph), request(model), inputs(graph.inputs.size()), targets(graph.outputs.size()) {
+        : executable(model),
+          graph(model->graph),
+          request(model),
+          inputs(graph.inputs.size()),
+          targets(graph.outputs.size()) {
         request.queue().is_paced = true;
     }
 
@@ -43,7 +49,8 @@ struct InferRequest::State {
 
     static TensorRef ref(const Tensor& tensor) {
         if (!tensor.remote_) return borrowed(tensor);
-        return in_buffer(*tensor.remote_->buffer, 0, tensor.get_byte_size(), TensorView::dense(tensor.type_, tensor.shape_));
+        return in_buffer(*tensor.remote_->buffer, 0, tensor.get_byte_size(),
+                         TensorView::dense(tensor.type_, tensor.shape_));
     }
 
     static std::vector<TensorRef> refs(const std::vector<Tensor>& tensors) {
@@ -97,7 +104,8 @@ void InferRequest::set_output_tensor(std::size_t index, const Tensor& tensor) {
     State& state = idle();
     const std::string output = port_text(state.graph, true, index);
     if (tensor && !tensor.remote_) refuse("{} can be set only to a remote tensor", output);
-    if (tensor) in_context([&] { return output; }, [&] { tensor.remote_->check_use(*state.executable->backend, true); });
+    if (tensor)
+        in_context([&] { return output; }, [&] { tensor.remote_->check_use(*state.executable->backend, true); });
     state.targets[index] = tensor;
 }
 

@@ -83,7 +83,8 @@ struct Core::State {
         const Properties given = merge_properties(defaults(id), properties);
         const Settings settings =
             in_context([&] { return graph.path; }, [&] { return read_settings(given, graph.properties); });
-        return std::make_shared<Executable>(graph, settings, devices.create_backend(id, settings, std::nullopt, opened));
+        return std::make_shared<Executable>(graph, settings,
+                                            devices.create_backend(id, settings, std::nullopt, opened));
     }
 
     std::mutex mutex;

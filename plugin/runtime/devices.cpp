@@ -84,8 +84,8 @@ std::shared_ptr<ocl::Device> shared_device(std::size_t index) {
     return device;
 }
 
-std::shared_ptr<Backend> backend_as(const NamedGpu& gpu, const std::string& device, Settings settings,
-                                    Devices& devices, const std::shared_ptr<ocl::Device>& opened) {
+std::shared_ptr<Backend> backend_as(const NamedGpu& gpu, const std::string& device, Settings settings, Devices& devices,
+                                    const std::shared_ptr<ocl::Device>& opened) {
     if (device == "cpu") return describe_gpu(gpu, settings.kernel_directory);
     const auto index = opencl_index(device);
     if (!index) refuse("KEEL_AS_GPU needs an OpenCL device or `cpu`, and not '{}'", device);
@@ -121,7 +121,8 @@ std::string resolve_device(const std::string& name) {
 }
 
 std::shared_ptr<Backend> Devices::create_backend(const std::string& device, const Settings& settings,
-                                                 const std::optional<DeviceFacts>& facts, std::shared_ptr<ocl::Device> opened) {
+                                                 const std::optional<DeviceFacts>& facts,
+                                                 std::shared_ptr<ocl::Device> opened) {
     const std::string resolved = resolve_device(device);
     if (const auto gpu = settings.values.find("KEEL_AS_GPU"); gpu != settings.values.end() && !gpu->second.empty()) {
         if (facts) refuse("KEEL_AS_GPU does not apply here: checks and tuning are of the device itself");

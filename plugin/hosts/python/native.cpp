@@ -122,7 +122,8 @@ auto bfp_quantize(Core& core, const Tensor& tensor, int bits, std::int64_t block
     return std::pair(result.values, result.underflows);
 }
 
-RemoteTensor create_tensor(const RemoteContext& context, std::string_view type, const Shape& shape, std::uintptr_t buffer) {
+RemoteTensor create_tensor(const RemoteContext& context, std::string_view type, const Shape& shape,
+                           std::uintptr_t buffer) {
     if (buffer == 0) return context.create_tensor(type_named(type), shape);
     return context.create_tensor(type_named(type), shape, std::bit_cast<_cl_mem*>(buffer));
 }
@@ -132,7 +133,8 @@ RemoteContext create_context(Core& core, const std::string& device, std::uintptr
 }
 
 template <typename Where>
-CompiledModel compile_model(Core& core, const std::shared_ptr<Model>& model, const Where& where, const Properties& properties) {
+CompiledModel compile_model(Core& core, const std::shared_ptr<Model>& model, const Where& where,
+                            const Properties& properties) {
     return core.compile_model(model, where, properties);
 }
 
@@ -215,7 +217,12 @@ void bind_request(nb::module_& module) {
         .def("reset", &VariableState::reset, WithoutGil());
     nb::class_<InferRequest>(module, "InferRequest")
         .def("set_input_tensor", nb::overload_cast<std::size_t, const Tensor&>(&InferRequest::set_input_tensor))
-        .def("set_output_tensor", [](InferRequest& request, std::size_t index, const std::optional<Tensor>& tensor) { request.set_output_tensor(index, tensor.value_or(Tensor())); }, nb::arg(), nb::arg().none())
+        .def(
+            "set_output_tensor",
+            [](InferRequest& request, std::size_t index, const std::optional<Tensor>& tensor) {
+                request.set_output_tensor(index, tensor.value_or(Tensor()));
+            },
+            nb::arg(), nb::arg().none())
         .def("get_output_tensor", &InferRequest::get_output_tensor)
         .def("infer", &InferRequest::infer, WithoutGil())
         .def("start_async", &InferRequest::start_async, WithoutGil())

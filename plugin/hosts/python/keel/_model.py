@@ -6,6 +6,7 @@ from typing import Any, NamedTuple, TypeVar
 
 from keel import _native
 from keel._errors import InputError, printable
+from keel._getters import getter
 from keel._native import Contract, Precision, ScaleOrder
 from keel._ports import HasPorts, Output
 from keel._shapes import PartialShape, ShapeLike
@@ -40,15 +41,9 @@ class Node:
     def name(self) -> str:
         return self._native.get_name()
 
-    @property
-    def friendly_name(self) -> str:
-        return self.name
-
-    def get_name(self) -> str:
-        return self.name
-
-    def get_friendly_name(self) -> str:
-        return self.name
+    friendly_name = name
+    get_name = getter(name)
+    get_friendly_name = getter(name)
 
     def get_type_name(self) -> str:
         """As OpenVINO names the op, where IR keeps an older spelling."""
@@ -93,8 +88,7 @@ class Model(HasPorts):
         """Each node comes after those that it reads."""
         return [Node(node) for node in self._native.get_ops()]
 
-    def get_ordered_ops(self) -> list[Node]:
-        return self.get_ops()
+    get_ordered_ops = get_ops
 
     def get_node(self, name: str) -> Node:
         return Node(self._native.get_node(name))

@@ -6,6 +6,7 @@ from typing import SupportsIndex
 
 from keel import _native
 from keel._errors import InputError, printable
+from keel._getters import getter
 from keel._shapes import PartialShape, Shape
 from keel._types import Array, Type
 
@@ -39,20 +40,11 @@ class Output:
     def shape(self) -> Shape:
         return self.partial_shape.to_shape()
 
-    def get_any_name(self) -> str:
-        return self.any_name
-
-    def get_names(self) -> set[str]:
-        return self.names
-
-    def get_element_type(self) -> Type:
-        return self._type
-
-    def get_partial_shape(self) -> PartialShape:
-        return self.partial_shape
-
-    def get_shape(self) -> Shape:
-        return self.shape
+    get_any_name = getter(any_name)
+    get_names = getter(names)
+    get_element_type = getter(element_type)
+    get_partial_shape = getter(partial_shape)
+    get_shape = getter(shape)
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Output) and self._identity == other._identity

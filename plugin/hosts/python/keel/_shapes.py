@@ -2,10 +2,11 @@ from __future__ import annotations
 
 import operator
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, SupportsIndex, overload
 
 from keel._errors import InputError
+from keel._getters import getter
 
 _ANY = -1
 
@@ -63,11 +64,8 @@ class Dimension:
         """-1 where there is no bound."""
         return self._most
 
-    def get_min_length(self) -> int:
-        return self._least
-
-    def get_max_length(self) -> int:
-        return self._most
+    get_min_length = getter(min_length)
+    get_max_length = getter(max_length)
 
     def get_length(self) -> int:
         if self.is_dynamic:
@@ -103,8 +101,7 @@ class Dimension:
             other = Dimension(other)
         return isinstance(other, Dimension) and (self._least, self._most) == (other._least, other._most)
 
-    def __str__(self) -> str:
-        return self.to_string()
+    __str__ = to_string
 
     def __repr__(self) -> str:
         return f"<Dimension: {self}>"
@@ -143,8 +140,7 @@ class Shape(list[int]):
     def __ne__(self, other: object) -> bool:
         return not self == other
 
-    def __str__(self) -> str:
-        return self.to_string()
+    __str__ = to_string
 
     def __repr__(self) -> str:
         return f"<Shape: {self}>"
@@ -189,8 +185,7 @@ class PartialShape:
             raise InputError(f"the shape {self} is dynamic: use partial_shape, or reshape the model")
         return self.get_min_shape()
 
-    def get_shape(self) -> Shape:
-        return self.to_shape()
+    get_shape = to_shape
 
     def get_min_shape(self) -> Shape:
         return Shape(size.min_length for size in self._known or ())
@@ -201,27 +196,26 @@ class PartialShape:
     def get_dimension(self, index: int) -> Dimension:
         return self[index]
 
-    def compatible(self, other: ShapeLike) -> bool:
+    def _on_every_axis(self, other: ShapeLike, holds: Callable[[Dimension, Dimension], bool]) -> bool:
+        """False where only one has a rank."""
         ours, theirs = self._known, PartialShape(other)._known
         if ours is None or theirs is None:
-            return True
-        return len(ours) == len(theirs) and all(map(Dimension.compatible, ours, theirs))
+            return ours is theirs
+        return len(ours) == len(theirs) and all(map(holds, ours, theirs))
+
+    def compatible(self, other: ShapeLike) -> bool:
+        theirs = PartialShape(other)
+        return self._known is None or theirs._known is None or self._on_every_axis(theirs, Dimension.compatible)
 
     def relaxes(self, other: ShapeLike) -> bool:
         """Whether it allows every shape that the other does."""
-        ours, theirs = self._known, PartialShape(other)._known
-        if ours is None or theirs is None:
-            return ours is None
-        return len(ours) == len(theirs) and all(map(Dimension.relaxes, ours, theirs))
+        return self._on_every_axis(other, Dimension.relaxes) or self._known is None
 
     def refines(self, other: ShapeLike) -> bool:
         return PartialShape(other).relaxes(self)
 
     def same_scheme(self, other: ShapeLike) -> bool:
-        ours, theirs = self._known, PartialShape(other)._known
-        if ours is None or theirs is None:
-            return ours is theirs
-        return len(ours) == len(theirs) and all(map(Dimension.same_scheme, ours, theirs))
+        return self._on_every_axis(other, Dimension.same_scheme)
 
     def to_string(self) -> str:
         return "[...]" if self._known is None else f"[{','.join(map(str, self._known))}]"
@@ -250,8 +244,7 @@ class PartialShape:
             return self._known == list(other)
         return isinstance(other, PartialShape) and self._known == other._known
 
-    def __str__(self) -> str:
-        return self.to_string()
+    __str__ = to_string
 
     def __repr__(self) -> str:
         return f"<PartialShape: {self}>"

@@ -8,6 +8,7 @@ import numpy as np
 from keel import _native
 from keel._conversion import converted, is_dense
 from keel._errors import InputError
+from keel._getters import getter
 from keel._ports import Output
 from keel._shapes import Shape
 from keel._types import Array, Type
@@ -142,20 +143,13 @@ class Tensor:
         sizes = list(self.shape)
         return Shape(self._type.size * math.prod(sizes[axis + 1 :]) for axis in range(len(sizes)))
 
-    def get_element_type(self) -> Type:
-        return self._type
+    get_element_type = getter(element_type)
+    get_size = getter(size)
+    get_byte_size = getter(byte_size)
+    get_strides = getter(strides)
 
     def get_shape(self) -> Shape:
         return Shape(self._data.shape)
-
-    def get_size(self) -> int:
-        return self.size
-
-    def get_byte_size(self) -> int:
-        return self.byte_size
-
-    def get_strides(self) -> Shape:
-        return self.strides
 
     def is_continuous(self) -> bool:
         return True

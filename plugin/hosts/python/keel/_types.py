@@ -4,6 +4,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 from keel._errors import InputError
+from keel._getters import getter
 from numpy.typing import DTypeLike, NDArray
 
 Array = NDArray[Any]
@@ -62,26 +63,36 @@ class Type:
             raise InputError(f"an array cannot have type {self._name}")
         return _DTYPES[self._name]
 
-    def get_type_name(self) -> str:
+    @property
+    def type_name(self) -> str:
         return self._name
 
-    def to_string(self) -> str:
-        return self._name
-
-    def get_bitwidth(self) -> int:
+    @property
+    def bitwidth(self) -> int:
         return 8 * _DTYPES[self._name].itemsize if self._name in _DTYPES else _WITHOUT_ARRAYS[self._name]
 
-    def get_size(self) -> int:
-        return (self.get_bitwidth() + 7) // 8
+    @property
+    def size(self) -> int:
+        return (self.bitwidth + 7) // 8
 
-    def is_real(self) -> bool:
+    @property
+    def real(self) -> bool:
         return self._name.startswith(("f", "bf"))
 
-    def is_integral(self) -> bool:
-        return not self.is_real()
+    @property
+    def integral(self) -> bool:
+        return not self.real
 
-    def is_signed(self) -> bool:
+    @property
+    def signed(self) -> bool:
         return not self._name.startswith(("u", "dynamic"))
+
+    get_type_name = to_string = getter(type_name)
+    get_bitwidth = getter(bitwidth)
+    get_size = getter(size)
+    is_real = getter(real)
+    is_integral = getter(integral)
+    is_signed = getter(signed)
 
     def is_dynamic(self) -> bool:
         return self._name == "dynamic"
@@ -91,30 +102,6 @@ class Type:
 
     def compatible(self, other: Type) -> bool:
         return self == other or self.is_dynamic() or other.is_dynamic()
-
-    @property
-    def real(self) -> bool:
-        return self.is_real()
-
-    @property
-    def integral(self) -> bool:
-        return self.is_integral()
-
-    @property
-    def signed(self) -> bool:
-        return self.is_signed()
-
-    @property
-    def type_name(self) -> str:
-        return self._name
-
-    @property
-    def bitwidth(self) -> int:
-        return self.get_bitwidth()
-
-    @property
-    def size(self) -> int:
-        return self.get_size()
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Type) and other._name == self._name
