@@ -109,6 +109,27 @@ def test_a_tensor_may_be_both_input_and_output_and_an_output_may_return_to_the_h
     assert pipeline.second.infer()[0].tolist() == (4 * TABLE[:2]).tolist()
 
 
+def test_a_shape_may_come_from_a_remote_tensor(core, tmp_path, device):
+    ir = new_ir(tmp_path, "reshape")
+    y = ir.op("Reshape", ir.op("Negative", ir.parameter("x", "3,4")), ir.parameter("shape", "2", "i64"), special_zero=0)
+    compiled = core.compile_model(ir.save(y), device)
+    shape = compiled.get_context().create_tensor(ov.Type.i64, [2])
+    for sizes in [2, 6], [12, 1]:
+        shape.copy_from(np.int64(sizes))
+        assert compiled([TABLE, shape])[0].tolist() == (-TABLE).reshape(sizes).tolist()
+
+
+def test_an_output_over_an_input_spoils_no_other_output(core, tmp_path, device):
+    ir = new_ir(tmp_path, "both")
+    x = ir.parameter("x", "3,4")
+    request = core.compile_model(ir.save(ir.op("Negative", x), x), device).create_infer_request()
+    tensor = core.get_default_context(device).create_tensor(ov.Type.f32, [3, 4])
+    tensor.copy_from(TABLE)
+    request.set_output_tensor(0, tensor)
+    assert request.infer(tensor)[1].tolist() == TABLE.tolist()
+    assert host(tensor) == (-TABLE).tolist()
+
+
 def test_a_reader_fails_with_its_writer_and_keeps_its_state(pipeline):
     pipeline.run([0, 1])
     pipeline.start([0, 3])
