@@ -19,7 +19,7 @@ std::optional<std::vector<CheckResult>> check_in_workers(const WorkerDevice& dev
                                                          const std::vector<Subject>& subjects,
                                                          const Progress& progress);
 
-/// The worker's side: reads the job in a folder, and writes the result beside it.
-void serve_job(const os::Path& folder);
+/// The worker's side: does the job in a folder, and ends the process.
+[[noreturn]] void serve_check_job(const os::Path& folder, const std::optional<os::Path>& kernel_directory);
 
 }  // namespace keel::check

@@ -3,17 +3,13 @@
 #include <set>
 
 #include "base/text.hpp"
-#include "report/jobs.hpp"
+#include "jobs/run_job.hpp"
 #include "report/report.hpp"
 
 namespace keel::report {
 namespace {
 
-std::ptrdiff_t count_of(const Json& rows, const char* status) {
-    return std::ranges::count_if(rows, [&](const Json& row) { return row.at("status") == status; });
-}
-
-/// The key of the highest roof that products of these types could reach, whatever instruction the kernel has.
+/// The key of the highest peak rate for products of this type, whether or not the kernel uses that instruction.
 std::string roof_for(const std::string& products, const Json& roofline) {
     const std::string plain = products == "int8" ? "int8_gop_s" : "f32_gop_s";
     const std::string matrix = products + "_matrix_gop_s";
@@ -46,7 +42,7 @@ void add_shares(Json& kernel, const Json& roofline) {
     }
 }
 
-/// Of Keel's own. A peer that fails is only absent from the comparison.
+/// Keel's own faults. A peer that fails is only left out of the comparison.
 Json faults_of(const Json& report) {
     Json faults = Json::array();
     const auto add = [&](const Json& rows, const std::string& part) {
@@ -69,9 +65,9 @@ bool share_an_entry(const Json& first, const Json& second) {
 }
 
 /// A variant that had a fault anywhere wins nowhere. An entry serves a range of shapes, so it must win at each of them.
-Json winners_of(const Json& report) {
+Json winners_of(const Json& report, const Json& faults) {
     std::set<std::string> faulty;
-    for (const Json& fault : report.at("faults")) faulty.insert(fault.at("name").get<std::string>());
+    for (const Json& fault : faults) faulty.insert(fault.at("name").get<std::string>());
     std::vector<Json> all;
     for (const Json& kernel : report.at("kernels")) {
         if (kernel.contains("winner")) all.push_back(kernel.at("winner"));
@@ -113,7 +109,8 @@ Json notes_of(const Json& report) {
     }
     for (const auto& [part, what] :
          {std::pair("check", "variants of the check"), {"decoders", "decoders"}, {"kernels", "hot kernels"}}) {
-        const std::ptrdiff_t count = count_of(report.at(part), "not run");
+        const auto count =
+            std::ranges::count_if(report.at(part), [](auto& row) { return row.at("status") == "not run"; });
         if (count != 0 && std::ranges::count(report.at("parts"), Json(part)) != 0)
             missed.push_back(fmt::format("{} of the {} {}", count, report.at(part).size(), what));
     }
@@ -134,11 +131,8 @@ Json with_conclusions(Json report) {
         generation["share_of_roofline"] =
             generation.at("tokens_per_s").get<double>() * bytes / 1e9 / roofline.at("memory_gb_s").get<double>();
     }
-    // Adding a key may move the others, so each list is made before its place is.
     const Json faults = faults_of(report);
-    report["faults"] = faults;
-    const Json conclusions = {{"notes", notes_of(report)}, {"winners", winners_of(report)}};
-    report.update(conclusions);
+    report.update({{"faults", faults}, {"notes", notes_of(report)}, {"winners", winners_of(report, faults)}});
     for (Json& kernel : report["kernels"]) kernel.erase("winner");
     return report;
 }

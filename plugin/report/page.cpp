@@ -4,7 +4,7 @@
 
 #include "base/html.hpp"
 #include "base/text.hpp"
-#include "report/jobs.hpp"
+#include "jobs/run_job.hpp"
 #include "report/report.hpp"
 
 namespace keel::report {
@@ -50,7 +50,7 @@ std::string code(const Json& row, const char* key = "name") {
     return "<code>" + text(row, key) + "</code>";
 }
 
-/// Three digits, or all of those before the point.
+/// Three significant digits, or the whole number.
 std::string figure(double value) {
     const int decimals = value >= 100 ? 0 : value >= 10 ? 1 : value >= 1 ? 2 : 3;
     return fmt::format("{:.{}f}", value, decimals);
@@ -92,7 +92,7 @@ std::string folded(const std::string& summary, const std::string& body) {
     return "<details><summary>" + summary + "</summary>" + body + "</details>\n";
 }
 
-/// The first row is the heads. One that starts with # is of a column of numbers.
+/// The first row holds the headings. A # before one marks a column of numbers.
 std::string table(const Table& rows) {
     std::string html = R"(<div class="scroll"><table>)";
     for (const auto& row : rows) {

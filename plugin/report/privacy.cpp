@@ -32,7 +32,8 @@ std::string replaced(const std::string& text, const std::string& word, std::stri
     return result.append(text, copied);
 }
 
-/// Any run of two or more slashes with no space in it, that starts at the root, a drive or a known folder.
+/// Shortens each path to its last part. A path is a word with two or more slashes that starts at the root, a drive, an
+/// option such as -I, or a folder that is already shortened.
 std::string without_folders(const std::string& text) {
     constexpr std::string_view separators = " \t\r\n\"'`()<>[]=,;";
     std::string result;
@@ -78,7 +79,7 @@ Redactor::Redactor(const std::vector<os::Path>& folders) {
 }
 
 std::string Redactor::redacted(std::string text) const {
-    // These come first, since they may hold spaces.
+    // Known folders come first, since without_folders would stop at a space in one.
     for (const std::string& folder : folders_) text = replaced(text, folder, "...");
     text = without_folders(text);
     for (const std::string& name : names_) text = replaced(text, name, "***");

@@ -6,9 +6,16 @@
 
 #include "base/json.hpp"
 #include "base/os.hpp"
-#include "report/options.hpp"
 
 namespace keel::report {
+
+struct Options {
+    double deadline = 450;           ///< seconds for the whole report
+    double patience = 60;            ///< seconds for one step of one variant
+    std::vector<std::string> parts;  ///< empty means all
+    std::string variant;             ///< any part of a name
+    bool is_small = false;
+};
 
 struct Request {
     std::string release;

@@ -3,7 +3,6 @@
 #include "backends/ocl/disk_cache.hpp"
 #include "base/errors.hpp"
 #include "base/json_file.hpp"
-#include "report/options.hpp"
 #include "tune/tuner.hpp"
 
 namespace keel::tune {
@@ -13,8 +12,7 @@ constexpr std::size_t most_bytes = std::size_t{64} << 20;
 
 void check_origin(const nlohmann::json& report, const DeviceReport& device, const DeviceFacts& facts) {
     if (!report.is_object() || !report.contains("keel_report")) refuse("this is no report.json of `keel report`");
-    if (report.at("keel_report") != report::format_version)
-        refuse("its version is not {}, which Keel reads", report::format_version);
+    if (report.at("keel_report") != report_version) refuse("its version is not {}, which Keel reads", report_version);
     if (report.at("winners").empty()) refuse("it has no winners: no kernel was both checked and timed");
     const nlohmann::json& made_on = report.at("device");
     if (made_on.at("kind") != kind_of_device(device, facts)) {

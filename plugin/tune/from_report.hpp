@@ -6,7 +6,10 @@
 
 namespace keel::tune {
 
-/// A digest of the device's name and family. A report holds it, since the names themselves may have words taken out.
+/// The "keel_report" of a report.json.
+inline constexpr int report_version = 1;
+
+/// A digest of the device's name and family. A report holds it, since redaction may change the names themselves.
 std::string kind_of_device(const DeviceReport& device, const DeviceFacts& facts);
 
 /// Adds them to the device's tuning file in `directory`. Where it refuses the report, that file stays as it is.

@@ -1,12 +1,11 @@
-// keel-checker FOLDER: checks one variant for `keel check`, in a process that may die of it.
+// keel-checker FOLDER [KERNEL-DIR]: checks one variant for `keel check`, in a process that a driver may crash.
 #include "base/errors.hpp"
 #include "base/terminal.hpp"
 #include "check/workers.hpp"
 
 int main(int argc, char** argv) {
-    return keel::run_main([&] {
-        if (argc != 2) keel::refuse("this is a helper of `keel check`");
-        keel::check::serve_job(argv[1]);
-        return keel::exit_success;
+    return keel::run_main([&]() -> int {
+        if (argc != 2 && argc != 3) keel::refuse("this is a helper of `keel check`");
+        keel::check::serve_check_job(argv[1], argc == 3 ? std::optional(argv[2]) : std::nullopt);
     });
 }

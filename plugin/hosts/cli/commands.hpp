@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "keel/keel.hpp"
-#include "report/options.hpp"
+#include "report/report.hpp"
 
 namespace keel::cli {
 

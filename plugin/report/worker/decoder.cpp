@@ -3,16 +3,17 @@
 #include <span>
 
 #include "backends/cpu/cpu_backend.hpp"
-#include "backends/ocl/devices.hpp"
 #include "base/errors.hpp"
 #include "report/worker/decoder_graph.hpp"
-#include "report/worker/models.hpp"
 #include "report/worker/session.hpp"
 #include "runtime/devices.hpp"
 #include "runtime/request.hpp"
 
 namespace keel::report {
 namespace {
+
+/// llama.cpp's published figures are for this one, in Q4_0.
+constexpr tune::Decoder llama_2_7b = {"Llama-2-7B", 4096, 11008, 32, 32, 32000, 32};
 
 struct Lengths {
     std::int64_t prompt;
@@ -90,7 +91,7 @@ std::span<const float> floats_of(const Tensor& tensor) {
     return {tensor.data<float>(), tensor.get_size()};
 }
 
-/// Of one layer and the head against the fallback, on a prompt and on two tokens after it.
+/// The relative error of one layer and the output head against the fallback, on a prompt and on two tokens after it.
 double checked_error(const Session& session, tune::Decoder model, const std::shared_ptr<Backend>& backend,
                      std::int64_t prompt) {
     model.layers = 1;
@@ -113,11 +114,11 @@ std::int64_t layers_that_fit(const Session& session, const tune::Decoder& model)
     if (session.is_small) return model.layers;
     const DecoderBytes bytes = bytes_of(model);
     const auto free = static_cast<std::int64_t>(ocl::free_memory(session.index).value_or(session.device().memory));
-    const std::int64_t room = std::min(free, session.device().memory) - spare_bytes - bytes.head - bytes.embedding;
-    return std::clamp<std::int64_t>(room / bytes.layer, 1, model.layers);
+    const std::int64_t available = std::min(free, session.device().memory) - spare_bytes - bytes.head - bytes.embedding;
+    return std::clamp<std::int64_t>(available / bytes.layer, 1, model.layers);
 }
 
-/// The median of some rounds, each of `steps` inferences of `count` tokens. It does fewer where `seconds` run out.
+/// The median of some rounds, each of `steps` inferences of `count` tokens. It stops early where `seconds` run out.
 Json tokens_per_second(Conversation& conversation, std::int64_t steps, std::int64_t count, double seconds) {
     const Stopwatch all;
     const auto is_late = [&] { return all.milliseconds() > 1000 * seconds; };
@@ -185,7 +186,7 @@ void time_decoder(Session& session) {
         session.journal.begin(model.name, false);
     };
     session.journal.begin(model.name, false);
-    // On a GPU it is compile_model's own way, in which each vendor kernel must first pass its trial.
+    // A GPU is opened as compile_model opens it, so that each vendor kernel must first pass its trial.
     session.settings.uses_tuning = false;
     Devices devices;
     const std::shared_ptr<Backend> backend = session.device().is_cpu && session.imitated_gpu() == nullptr

@@ -1,7 +1,6 @@
 // The hot kernels of an 8B model, each beside its rival tiles, and cuBLAS on the same shapes.
 #include "base/errors.hpp"
 #include "check/check.hpp"
-#include "report/worker/models.hpp"
 #include "report/worker/session.hpp"
 #include "tune/contest.hpp"
 #include "tune/cublas.hpp"

@@ -1,9 +1,7 @@
 #include "report/worker/session.hpp"
 
 #include <algorithm>
-#include <cstdio>
 
-#include "backends/ocl/devices.hpp"
 #include "backends/ocl/probe.hpp"
 #include "base/errors.hpp"
 #include "base/terminal.hpp"
@@ -47,51 +45,6 @@ void find_device_again(Session& session) {
     session.index = *index;
     setup.at("routes").get_to(session.routes);
     setup.at("is_small").get_to(session.is_small);
-}
-
-}  // namespace
-
-const DeviceReport& Session::device() const {
-    return ocl::find_devices()[index];
-}
-
-const NamedGpu* Session::imitated_gpu() const {
-    const std::string& name = settings.value("KEEL_AS_GPU");
-    return name.empty() ? nullptr : &named_gpu(name);
-}
-
-DeviceFacts Session::own_facts() const {
-    return derive_facts(device(), [&](Route route) { return std::ranges::count(routes, route) != 0; });
-}
-
-DeviceFacts Session::facts_for_choices() const {
-    return imitated_gpu() != nullptr ? imitated_gpu()->facts() : own_facts();
-}
-
-DeviceFacts Session::facts() const {
-    return imitated_gpu() != nullptr ? twin_facts(imitated_gpu()->facts(), own_facts()) : own_facts();
-}
-
-std::unique_ptr<Backend> Session::open(const DeviceFacts& facts, bool keeps_programs) const {
-    // PoCL has a cache of its own, and fetching its binaries would double the time of each build.
-    const bool uses_cache = keeps_programs && !device().is_cpu;
-    return ocl::create_backend(ocl::open_device(index),
-                               {.cache_directory = uses_cache ? settings.cache_directory : std::nullopt,
-                                .most_cache_bytes = settings.most_cache_bytes,
-                                .kernel_directory = settings.kernel_directory,
-                                .facts = facts});
-}
-
-bool Session::skips(const std::string& name) const {
-    return job.at("skip").contains(name);
-}
-
-bool Session::wants_variant(const std::string& name) const {
-    return name.find(job.at("variant").get<std::string>()) != std::string::npos;
-}
-
-double Session::seconds_left() const {
-    return job.at("seconds").get<double>() - stopwatch.milliseconds() / 1000;
 }
 
 void describe_device(Session& session) {
@@ -153,29 +106,48 @@ void measure_roofline(Session& session) {
     }
 }
 
-void serve_job(const os::Path& folder, const std::vector<std::string>& properties) {
-    // A compiler that aborts says why only here.
-    if (std::freopen((folder / "log").string().c_str(), "w", stderr) != nullptr)
-        std::setvbuf(stderr, nullptr, _IONBF, 0);
-    const Json job = Json::parse(os::read_file(folder / "job"));
-    Journal journal(folder / "journal", job.at("patience"));
+}  // namespace
+
+const NamedGpu* Session::imitated_gpu() const {
+    const std::string& name = settings.value("KEEL_AS_GPU");
+    return name.empty() ? nullptr : &named_gpu(name);
+}
+
+DeviceFacts Session::own_facts() const {
+    return derive_facts(device(), [&](Route route) { return std::ranges::count(routes, route) != 0; });
+}
+
+DeviceFacts Session::facts_for_choices() const {
+    return imitated_gpu() != nullptr ? imitated_gpu()->facts() : own_facts();
+}
+
+DeviceFacts Session::facts() const {
+    return imitated_gpu() != nullptr ? twin_facts(imitated_gpu()->facts(), own_facts()) : own_facts();
+}
+
+std::unique_ptr<Backend> Session::open(const DeviceFacts& facts, bool keeps_programs) const {
+    // PoCL has a cache of its own, and fetching its binaries would double the time of each build.
+    const bool uses_cache = keeps_programs && !device().is_cpu;
+    return ocl::create_backend(ocl::open_device(index),
+                               {.cache_directory = uses_cache ? settings.cache_directory : std::nullopt,
+                                .most_cache_bytes = settings.most_cache_bytes,
+                                .kernel_directory = settings.kernel_directory,
+                                .facts = facts});
+}
+
+void serve_report_job(const os::Path& folder, const std::vector<std::string>& properties) {
     const std::map<std::string, void (*)(Session&)> jobs = {{"device", describe_device},    {"check", check_variants},
                                                             {"roofline", measure_roofline}, {"kernels", time_kernels},
                                                             {"cublas", time_cublas},        {"decoder", time_decoder}};
-    try {
+    serve_job(folder, [&](const Json& job, Journal& journal) {
         std::map<std::string, std::string> given;
         for (const std::string& property : properties) given.insert(split_setting(property));
         Session session{job, journal, read_settings(given)};
-        // This refuses a folder of templates that is none, before each variant would fail of it.
+        // A bad KEEL_KERNEL_DIR is refused here once, and not as a failure of each variant.
         const Templates templates(session.settings.kernel_directory);
         if (job.contains("setup")) find_device_again(session);
         jobs.at(job.at("kind"))(session);
-    } catch (const InputError& error) {
-        journal.end({{"end", "failed"}, {"message", error.what()}, {"is_bad_input", true}});
-    } catch (const std::exception& error) {
-        journal.end({{"end", "failed"}, {"message", error.what()}});
-    }
-    journal.end({{"end", "done"}});
+    });
 }
 
 }  // namespace keel::report

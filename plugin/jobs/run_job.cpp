@@ -1,4 +1,4 @@
-#include "report/jobs.hpp"
+#include "jobs/run_job.hpp"
 
 #include <future>
 #include <thread>
@@ -6,13 +6,13 @@
 #include "base/text.hpp"
 #include "base/workers.hpp"
 
-namespace keel::report {
+namespace keel {
 namespace {
 
 constexpr std::size_t most_log_bytes = 4000;
 constexpr int ended_by_signal = 128;
 
-/// A process that is stuck in a driver may outlive even a kill, and then nothing waits for it.
+/// A process that is stuck in a driver may outlive even a kill, so the wait for it has its own time limit.
 std::optional<int> run_within(const os::Path& program, const std::vector<std::string>& arguments, int seconds) {
     std::packaged_task<std::optional<int>()> run([=] { return os::run_program(program, arguments, seconds); });
     std::future<std::optional<int>> status = run.get_future();
@@ -26,7 +26,7 @@ std::string read_if_there(const os::Path& file) {
     return std::filesystem::exists(file, ignored) ? os::read_file(file) : std::string();
 }
 
-/// Whole lines, since half of a user's name would not be recognised and taken out.
+/// Whole lines only: a report removes user names from logs, and would not recognise one that is cut in two.
 std::string end_of(const std::string& log) {
     const std::size_t start = log.size() <= most_log_bytes ? 0 : log.find('\n', log.size() - most_log_bytes);
     return std::string(trim(log.substr(std::min(start, log.size()))));
@@ -44,10 +44,10 @@ std::string run_worker(const Worker& worker, const Json& job, int seconds, Outco
     std::vector<std::string> arguments = worker.before;
     arguments.push_back(folder.path.string());
     arguments.insert(arguments.end(), worker.after.begin(), worker.after.end());
-    const Clock::time_point limit = in_seconds(seconds);
+    const Deadline limit = in_seconds(seconds);
     const std::optional<int> status = run_within(worker.program, arguments, seconds);
 
-    const bool is_late = !status && Clock::now() >= limit;
+    const bool is_late = !status && seconds_until(limit) <= 0;
     outcome.status = is_late ? "late" : status ? "crashed" : "failed";
     outcome.message = is_late ? "" : status ? how_it_ended(*status) : "its process did not start";
     outcome.log = end_of(read_if_there(folder.path / "log"));
@@ -71,11 +71,7 @@ std::string run_worker(const Worker& worker, const Json& job, int seconds, Outco
 
 }  // namespace
 
-bool is_fault(const std::string& status) {
-    return status == "failed" || status == "crashed" || status == "hung";
-}
-
-Outcome run_job(const Worker& worker, Json job, Clock::time_point due, Clock::time_point limit) {
+Outcome run_job(const Worker& worker, Json job, Deadline due, Deadline limit) {
     Outcome outcome;
     if (!job.contains("skip")) job["skip"] = Json::object();
     for (int seconds = 0; (seconds = static_cast<int>(seconds_until(limit))) > 0;) {
@@ -91,4 +87,4 @@ Outcome run_job(const Worker& worker, Json job, Clock::time_point due, Clock::ti
     return outcome;
 }
 
-}  // namespace keel::report
+}  // namespace keel
