@@ -197,16 +197,17 @@ TuneReport Core::tune(const std::string& device, const std::vector<InferRequest>
     Settings settings = read_settings(state_->defaults(id));
     const std::size_t index = device_to_tune(id, settings);
     if (!(seconds > 0)) refuse("the budget is a number of seconds above 0, not {}", seconds);
-    std::vector<tune::Job> jobs =
-        requests.empty() ? tune::standard_jobs(settings.passes.precision) : std::vector<tune::Job>();
+    std::vector<tune::Workload> jobs =
+        requests.empty() ? tune::standard_workloads(settings.passes.precision) : std::vector<tune::Workload>();
     for (const InferRequest& request : requests) {
         const Schedule& schedule = request.schedule();
         std::set<const PreparedOp*> seen;
         for (const Step* step : schedule.steps) {
             if (!seen.insert(step->prepared.get()).second) continue;
             for (const bool one_row : {false, true}) {
-                auto job = one_row && schedule.changes.variables.empty() ? std::nullopt
-                                                                         : tune::job_like(step->prepared->op, one_row);
+                auto job = one_row && schedule.changes.variables.empty()
+                               ? std::nullopt
+                               : tune::workload_like(step->prepared->op, one_row);
                 if (job) jobs.push_back(std::move(*job));
             }
         }

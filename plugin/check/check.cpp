@@ -10,25 +10,6 @@
 #include "ops/case.hpp"
 
 namespace keel::check {
-namespace {
-
-std::size_t axes_of_shape(OpKind op) {
-    return sums_products(op) ? 3 : 2;
-}
-
-std::vector<std::string> variants_on(const std::string& device, const std::optional<DeviceFacts>& facts, OpKind op) {
-    if (device == "cpu") return {std::string(cpu::fallback_kernel)};
-    std::vector<std::string> names;
-    for (const Variant& variant : registry()) {
-        if (facts && variant.op == op) names.push_back(variant.name);
-    }
-    for (const onednn::Way& way : onednn::ways) {
-        if (!facts && way.serves(op) && way.breach.empty()) names.emplace_back(way.name);
-    }
-    return names;
-}
-
-}  // namespace
 
 std::vector<OpKind> ops_to_check(const CheckFilter& filter) {
     std::vector<OpKind> ops = all_op_kinds();
@@ -40,7 +21,7 @@ std::vector<OpKind> ops_to_check(const CheckFilter& filter) {
         ops = {*op};
     }
     if (filter.shape.empty()) return ops;
-    std::erase_if(ops, [&](OpKind op) { return axes_of_shape(op) != filter.shape.size(); });
+    std::erase_if(ops, [&](OpKind op) { return filter.shape.size() != (sums_products(op) ? 3U : 2U); });
     if (ops.empty() || element_count(filter.shape) == 0) {
         refuse(
             "shape {} does not fit: give M,N,K for a matmul or a convolution, QUERIES,KEYS,HEAD for attention, and "
@@ -50,8 +31,16 @@ std::vector<OpKind> ops_to_check(const CheckFilter& filter) {
     return ops;
 }
 
-std::vector<std::string> variants_of(const Backend& backend, const std::optional<DeviceFacts>& facts, OpKind op) {
-    return variants_on(backend.name(), facts, op);
+std::vector<std::string> variants_of(const std::string& device, const std::optional<DeviceFacts>& facts, OpKind op) {
+    if (device == "cpu") return {std::string(cpu::fallback_kernel)};
+    std::vector<std::string> names;
+    for (const Variant& variant : registry()) {
+        if (facts && variant.op == op) names.push_back(variant.name);
+    }
+    for (const onednn::Way& way : onednn::ways) {
+        if (!facts && way.serves(op) && way.breach.empty()) names.emplace_back(way.name);
+    }
+    return names;
 }
 
 std::unique_ptr<Task> prepare_variant(Backend& backend, const std::optional<DeviceFacts>& facts,
@@ -75,9 +64,9 @@ std::vector<Subject> subjects_of(const std::string& device, const std::optional<
                                  const CheckFilter& filter) {
     std::vector<Subject> subjects;
     for (const OpKind op : ops_to_check(filter)) {
-        for (const std::string& variant : variants_on(device, facts, op)) {
+        for (const std::string& variant : variants_of(device, facts, op)) {
             if (variant.find(lower_case(filter.variant)) == std::string::npos) continue;
-            // A GPU never gets these unless they are forced, and may have no room for their private memory.
+            // A GPU never gets these unless they are forced, and may lack the private memory for them.
             const bool is_out_of_place = facts && facts->kind == DeviceClass::gpu && filter.variant.empty() &&
                                          find_variant(variant)->niche.device == DeviceClass::cpu;
             subjects.push_back({op, variant, is_out_of_place ? "shaped for CPUs" : ""});

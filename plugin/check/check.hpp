@@ -10,8 +10,8 @@ namespace keel::check {
 /// Refuses an unknown op, and a shape that fits none of the ops.
 std::vector<OpKind> ops_to_check(const CheckFilter& filter);
 
-/// The variants of an op that a backend has. `facts` are given for an OpenCL device.
-std::vector<std::string> variants_of(const Backend& backend, const std::optional<DeviceFacts>& facts, OpKind op);
+/// The variants of an op that the backend of this name has. `facts` are given for an OpenCL device.
+std::vector<std::string> variants_of(const std::string& device, const std::optional<DeviceFacts>& facts, OpKind op);
 
 /// A task that runs just this variant, or else the reason why it does not take the op.
 std::unique_ptr<Task> prepare_variant(Backend& backend, const std::optional<DeviceFacts>& facts,

@@ -11,7 +11,7 @@ public:
     /// With `rotated_bytes`, runs take turns among that many bytes of copies of the weights, to stay out of the caches.
     Bench(Backend& backend, const check::Case& tested, std::size_t rotated_bytes = 0);
 
-    /// The fallback's, which is computed once for each arithmetic.
+    /// The fallback's result. It is computed once for each arithmetic.
     const std::vector<double>& right_answer(const Arithmetic& arithmetic);
 
     /// Runs a task once. Throws where its result is wrong, unless `verify` is off.
@@ -19,7 +19,7 @@ public:
 
     Contestant enter(const std::shared_ptr<Task>& task, bool rotates = true);
 
-    /// For another bench of the same case, since the fallback is slow.
+    /// Reuses the right answers of another bench of the same case, since the fallback is slow.
     void share_answers(const Bench& other) { answers_ = other.answers_; }
 
     const std::vector<Buffer*>& weights() const { return weights_; }
@@ -34,7 +34,7 @@ private:
     std::shared_ptr<Answers> answers_ = std::make_shared<Answers>();
 };
 
-/// Among millions of outputs some are large, and so were all the partial sums that were rounded on the way to them.
+/// Widens the tolerance by the rounding of K partial sums, which shows in the largest of millions of outputs.
 void allow_for_large_sums(check::Case& tested);
 
 }  // namespace keel::tune

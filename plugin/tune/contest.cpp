@@ -14,7 +14,7 @@ constexpr Pace final_race = {.rounds = 11, .turn_milliseconds = 20};
 constexpr double least_gain = 1.04;
 constexpr int most_rounds_lost = 2;
 
-// Tiles that are shaped for this many times fewer rows cannot win.
+// A tile does not race where the op has over this many times the rows that the tile is for.
 constexpr std::int64_t niche_slack = 2;
 
 bool is_plausible(const Variant& variant, const KernelDesc& op, const DeviceFacts& facts) {
@@ -35,7 +35,7 @@ std::vector<const Variant*> challengers(const Variant& chosen, const KernelDesc&
                 found.push_back(&variant);
         }
     }
-    // The default's own neighbours come first, since time may run out.
+    // Variants of the same template and range of sizes come first, since time may run out.
     std::ranges::stable_sort(found, {}, [&](const Variant* variant) {
         const bool is_same_kernel =
             std::ranges::equal(std::views::keys(variant->parameters), std::views::keys(chosen.parameters));
@@ -44,11 +44,11 @@ std::vector<const Variant*> challengers(const Variant& chosen, const KernelDesc&
     return found;
 }
 
-void check_off_the_tile(Backend& backend, const DeviceFacts& facts, const Job& job, const Variant& variant) {
-    Shape shape = job.shape;
+void check_off_the_tile(Backend& backend, const DeviceFacts& facts, const Workload& workload, const Variant& variant) {
+    Shape shape = workload.shape;
     shape[0] = shape[0] == 1 ? 1 : 13;
     shape[1] = shape.size() == 3 ? 83 : shape[1] + 3;
-    check::Case ragged = job.make(shape);
+    check::Case ragged = workload.make(shape);
     allow_for_large_sums(ragged);
     if (!why_not(variant, ragged.op, facts)) Bench(backend, ragged).run(*backend.prepare(ragged.op, {variant.name}));
 }

@@ -2,23 +2,23 @@
 #pragma once
 
 #include "tune/bench.hpp"
-#include "tune/jobs.hpp"
+#include "tune/workload.hpp"
 
 namespace keel::tune {
 
-/// Those with the default's own arithmetic, the likeliest first: tuning changes speed, and never the types.
+/// The variants that may replace the default, the likeliest first. All have its arithmetic: tuning never changes types.
 std::vector<const Variant*> challengers(const Variant& chosen, const KernelDesc& op, const DeviceFacts& facts);
 
-/// A winner serves sizes near those that were timed. Throws where it is wrong on one with ragged ends.
-void check_off_the_tile(Backend& backend, const DeviceFacts& facts, const Job& job, const Variant& variant);
+/// Throws where the variant is wrong on sizes that are no multiple of its tile, since a winner serves those too.
+void check_off_the_tile(Backend& backend, const DeviceFacts& facts, const Workload& workload, const Variant& variant);
 
 struct Winner {
     std::string kernel;
     double speedup = 1;
 };
 
-/// Of a field that has raced, with the default first. The best of many noisy times is too good to be true, so the
-/// leader runs again, against the default alone.
+/// `field` has raced, and starts with the default. The best of many noisy times overstates a variant's speed, so the
+/// fastest races again, against the default alone.
 Winner decide(const std::vector<Contestant>& field);
 
 }  // namespace keel::tune

@@ -19,9 +19,9 @@ constexpr std::int64_t groups_per_core = 64;
 /// A fast GPU reads 64 MB in the time of a few launches, so it gets more where it has the memory.
 std::size_t large_bytes_for(const DeviceReport& device) {
     constexpr std::int64_t least = std::int64_t{64} << 20;
-    const std::int64_t room = std::min(device.memory / 4 / large_buffers, device.largest_buffer);
+    const std::int64_t most = std::min(device.memory / 4 / large_buffers, device.largest_buffer);
     return static_cast<std::size_t>(device.is_cpu || device.shares_host_memory ? least
-                                                                               : std::clamp(room, least, 8 * least));
+                                                                               : std::clamp(most, least, 8 * least));
 }
 
 }  // namespace

@@ -6,7 +6,7 @@
 
 namespace keel::tune {
 
-/// One run of the contestant reads `work` bytes, or does that many operations.
+/// A peak rate. One run of the contestant reads `work` bytes, or does that many operations.
 struct Roof {
     Contestant contestant;
     double work = 0;

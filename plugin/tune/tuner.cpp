@@ -12,56 +12,35 @@ namespace {
 constexpr std::size_t rotated_bytes = std::size_t{256} << 20;
 constexpr Pace heats = {.rounds = 3, .turn_milliseconds = 12};
 
-class Contest {
-public:
-    Contest(const Target& target, const Job& job) : target_(target), job_(job), tested_(job.make(job.shape)) {
-        allow_for_large_sums(tested_);
-    }
-
-    /// Stops adding candidates once `is_late`. Gives nothing where no kernel runs the op.
-    std::optional<TuningKey> run(TunedOp& result, const std::function<bool()>& is_late) {
-        const bool streams_weights = tested_.op.has_weights() && job_.shape[0] == 1;
-        Bench bench(target_.backend, tested_, streams_weights ? rotated_bytes : 0);
-        const std::shared_ptr<Task> standard = target_.backend.prepare(tested_.op, {});
-        const Variant* chosen = find_variant(standard->choice.kernel);
-        if (chosen == nullptr) return std::nullopt;
-        bench.run(*standard);
-        std::vector<Contestant> field = {bench.enter(standard)};
-        for (const Variant* variant : challengers(*chosen, tested_.op, target_.facts)) {
-            if (is_late()) break;
-            try {
-                const std::shared_ptr<Task> task = target_.backend.prepare(tested_.op, {variant->name});
-                bench.run(*task);
-                check_off_the_tile(target_.backend, target_.facts, job_, *variant);
-                field.push_back(bench.enter(task));
-            } catch (const Error& error) {
-                result.rejected.push_back({variant->name, error.what()});
-            }
+/// Stops adding candidates once `is_late`. Gives nothing where no kernel runs the op.
+std::optional<TuningKey> hold_contest(const Target& target, const Workload& workload, TunedOp& result,
+                                      const std::function<bool()>& is_late) {
+    check::Case tested = workload.make(workload.shape);
+    allow_for_large_sums(tested);
+    Bench bench(target.backend, tested, workload.streams_weights() ? rotated_bytes : 0);
+    const std::shared_ptr<Task> standard = target.backend.prepare(tested.op, {});
+    const Variant* chosen = find_variant(standard->choice.kernel);
+    if (chosen == nullptr) return std::nullopt;
+    bench.run(*standard);
+    std::vector<Contestant> field = {bench.enter(standard)};
+    for (const Variant* variant : challengers(*chosen, tested.op, target.facts)) {
+        if (is_late()) break;
+        try {
+            const std::shared_ptr<Task> task = target.backend.prepare(tested.op, {variant->name});
+            bench.run(*task);
+            check_off_the_tile(target.backend, target.facts, workload, *variant);
+            field.push_back(bench.enter(task));
+        } catch (const Error& error) {
+            result.rejected.push_back({variant->name, error.what()});
         }
-        result.candidates = static_cast<int>(field.size() + result.rejected.size());
-        if (field.size() > 1) race(field, heats);
-        const Winner winner = decide(field);
-        result.default_kernel = chosen->name;
-        result.kernel = winner.kernel;
-        result.speedup = winner.speedup;
-        return tuning_key(tested_.op, standard->choice.arithmetic);
     }
-
-private:
-    const Target& target_;
-    const Job& job_;
-    check::Case tested_;
-};
-
-std::vector<const Job*> without_repeats(const std::vector<Job>& jobs, const DeviceFacts& facts) {
-    std::vector<const Job*> distinct;
-    std::set<TuningKey> seen;
-    for (const Job& job : jobs) {
-        const Variant* chosen = select(job.op, facts).variant;
-        if (chosen != nullptr && seen.insert(*tuning_key(job.op, chosen->arithmetic(job.op))).second)
-            distinct.push_back(&job);
-    }
-    return distinct;
+    result.candidates = static_cast<int>(field.size() + result.rejected.size());
+    if (field.size() > 1) race(field, heats);
+    const Winner winner = decide(field);
+    result.default_kernel = chosen->name;
+    result.kernel = winner.kernel;
+    result.speedup = winner.speedup;
+    return tuning_key(tested.op, standard->choice.arithmetic);
 }
 
 }  // namespace
@@ -77,26 +56,33 @@ ocl::TuningFile stored_tuning(const os::Path& path, const DeviceReport& device, 
     return file;
 }
 
-TuneReport tune(const Target& target, const std::vector<Job>& jobs, double seconds, const Progress& progress) {
+TuneReport tune(const Target& target, const std::vector<Workload>& workloads, double seconds,
+                const Progress& progress) {
     TuneReport report{.file = ocl::tuning_path(target.directory, target.report)};
     // This also shows now, and not after minutes, that the file can be read and written.
     ocl::write_tuning_file(report.file, stored_tuning(report.file, target.report, target.facts));
-    const std::vector<const Job*> distinct = without_repeats(jobs, target.facts);
+    std::vector<const Workload*> distinct;
+    std::set<TuningKey> seen;
+    for (const Workload& workload : workloads) {
+        const KernelDesc& op = workload.outline;
+        const Variant* chosen = select(op, target.facts).variant;
+        if (chosen != nullptr && seen.insert(*tuning_key(op, chosen->arithmetic(op))).second)
+            distinct.push_back(&workload);
+    }
     const Stopwatch stopwatch;
     const auto elapsed = [&] { return stopwatch.milliseconds() / 1000; };
     for (std::size_t done = 0; done < distinct.size(); ++done) {
-        const Job& job = *distinct[done];
+        const Workload& work = *distinct[done];
         if (elapsed() >= seconds) {
             ++report.skipped;
             continue;
         }
-        if (progress)
-            progress(done, distinct.size(), fmt::format("{} {}", to_string(job.op.kind()), shape_text(job.shape)));
-        // Early jobs build the programs that later ones find ready, so each may take more than an even share.
+        if (progress) progress(done, distinct.size(), fmt::format("{} {}", to_string(work.op), shape_text(work.shape)));
+        // Early workloads build the programs that later ones reuse, so each may take more than an even share.
         const double share = std::min(1.0, 3.0 / static_cast<double>(distinct.size() - done));
         const double deadline = elapsed() + (seconds - elapsed()) * share;
-        TunedOp result{.shape = job.shape};
-        const auto key = Contest(target, job).run(result, [&] { return elapsed() >= deadline; });
+        TunedOp result{.shape = work.shape};
+        const auto key = hold_contest(target, work, result, [&] { return elapsed() >= deadline; });
         if (!key) continue;
         result.op = key->op;
         result.form = key->form;

@@ -1,10 +1,10 @@
-// Times the candidates for each job, and stores the winners.
+// Times the candidates for each workload, and stores the winners.
 #pragma once
 
 #include "backends/ocl/tuning_file.hpp"
 #include "keel/core.hpp"
 #include "tune/bench.hpp"
-#include "tune/jobs.hpp"
+#include "tune/workload.hpp"
 
 namespace keel::tune {
 
@@ -20,6 +20,6 @@ struct Target {
 ocl::TuningFile stored_tuning(const os::Path& path, const DeviceReport& device, const DeviceFacts& facts);
 
 /// Each result is saved as it comes.
-TuneReport tune(const Target& target, const std::vector<Job>& jobs, double seconds, const Progress& progress);
+TuneReport tune(const Target& target, const std::vector<Workload>& workloads, double seconds, const Progress& progress);
 
 }  // namespace keel::tune

@@ -1,4 +1,4 @@
-// An op in a model's shape, with the work that it needs. The sweep and the report time these.
+// Ops with made-up data, in the shapes of a model or of a standard set. The tuner, the sweep and the report time these.
 #pragma once
 
 #include <cmath>
@@ -23,33 +23,41 @@ struct Decoder {
 };
 inline constexpr Decoder llama_3_8b = {"Llama-3-8B", 4096, 14336, 32, 8, 128256, 32};
 
+/// The sizes are M,N,K for a matmul, queries, keys and a head's size for attention, and else rows and length.
 struct Workload {
     OpKind op;
     std::string type;
     Shape shape;
-    std::function<check::Case()> make;
+    std::function<check::Case(const Shape&)> make;  ///< for `shape`, or for other sizes
 
     /// The products that the result needs, or 0 where it is no sum of products.
     double products = 0;
-    std::string model;  ///< whose shape it is
+    std::string model;   ///< whose shape it is
+    KernelDesc outline;  ///< for the tuner: the fields that selection reads, and no data
 
     /// One row reads each weight once, so memory bounds it.
     bool streams_weights() const { return op == OpKind::fully_connected && shape[0] == 1; }
 };
 
-double products_of(const Shape& shape);
+inline double products_of(const Shape& shape) {
+    return static_cast<double>(element_count(shape));
+}
 
-/// The shape is M,N,K.
 Workload fully_connected(const std::string& type, const check::WeightFormat& format, Shape shape,
                          const Promise& promise);
 
-/// The shape is queries, keys and the size of a head.
 Workload attention(const Shape& shape, const Decoder& model, ElementType cache, bool is_causal);
+
+/// What `keel tune` times where it has no model.
+std::vector<Workload> standard_workloads(const PrecisionSettings& settings);
+
+/// Nothing, for an op that is not tuned. With `one_row`, the same op as a decoding step has it.
+std::optional<Workload> workload_like(const KernelDesc& op, bool one_row);
 
 /// Each input, weight and output, counted once.
 double bytes_of(const KernelDesc& op);
 
-/// The length of the difference, over that of the right answer.
+/// The Euclidean norm of the difference, over that of the right answer.
 template <typename Values>
 double relative_error(const Values& got, const Values& right) {
     double distance = 0;

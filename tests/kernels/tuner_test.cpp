@@ -60,7 +60,7 @@ TEST_F(Tuner, AWrongCandidateIsThrownOutThoughItIsFaster) {
     folder.write("common/softmax_team.cl", source);
     const auto backend = ocl::create_backend(ocl::open_device(0), {.kernel_directory = folder.path, .facts = facts});
     const TuneReport report = tune::tune({*backend, ocl::find_devices()[0], facts, folder.path / "tuning"},
-                                         {*tune::job_like(tested.op, false)}, 600, {});
+                                         {*tune::workload_like(tested.op, false)}, 600, {});
     ASSERT_EQ(report.ops.size(), 1);
     EXPECT_TRUE(report.ops[0].kernel.ends_with("_subgroups"));
     ASSERT_EQ(report.ops[0].rejected.size(), 2);

@@ -82,7 +82,7 @@ TEST(Onednn, MatchesTheOracle) {
     for (const OpKind op : {OpKind::fully_connected, OpKind::gemm, OpKind::softmax, OpKind::attention}) {
         int taken = 0;
         std::string why_not_taken;
-        for (const std::string& variant : check::variants_of(*backend, std::nullopt, op)) {
+        for (const std::string& variant : check::variants_of(backend->name(), std::nullopt, op)) {
             SCOPED_TRACE(variant);
             taken += run_cases(*backend, std::nullopt, variant, op, why_not_taken);
         }

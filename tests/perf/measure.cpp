@@ -119,7 +119,7 @@ void Sweep::add_peers(const check::Case& tested, tune::Bench& ours, std::optiona
 }
 
 void Sweep::measure(const Workload& workload, Json& rows) {
-    check::Case tested = workload.make();
+    check::Case tested = workload.make(workload.shape);
     tune::allow_for_large_sums(tested);
     tune::Bench ours(*backend_, tested, workload.streams_weights() ? tune::uncached_bytes : 0);
     Choice chosen;
@@ -172,7 +172,7 @@ Json Sweep::measure_precision(const std::vector<Workload>& settings) {
     std::vector<Contestant> field;
     std::vector<double> errors;
     for (const Workload& setting : settings) {
-        check::Case& tested = cases.emplace_back(setting.make());
+        check::Case& tested = cases.emplace_back(setting.make(setting.shape));
         tune::allow_for_large_sums(tested);
         check::Case in_f32 = tested;
         in_f32.op.promise = {};

@@ -47,19 +47,20 @@ void add_gemm(std::vector<Workload>& all, const Shape& shape) {
     // Small products come in batches, as the heads of attention do.
     const Shape batch = element_count(shape) < (1 << 24) ? Shape{12} : Shape{};
     all.push_back({OpKind::gemm, "f32", shape,
-                   [=] { return check::random_gemm(batch, shape, Layout::dense, Layout::dense); },
+                   [=](const Shape& sizes) { return check::random_gemm(batch, sizes, Layout::dense, Layout::dense); },
                    products_of(batch) * products_of(shape)});
 }
 
 void add_softmax(std::vector<Workload>& all, const Shape& shape) {
-    all.push_back({OpKind::softmax, "f32", shape, [=] { return check::random_softmax(shape, Layout::dense); }});
+    all.push_back({OpKind::softmax, "f32", shape,
+                   [](const Shape& sizes) { return check::random_softmax(sizes, Layout::dense); }});
 }
 
 void add_argmax(std::vector<Workload>& all, const Shape& shape) {
-    all.push_back({OpKind::argmax, "f32", shape, [=] {
+    all.push_back({OpKind::argmax, "f32", shape, [](const Shape& sizes) {
                        check::Case made("logits", OpKind::argmax);
-                       made.add_input(f32, shape, check::uniform(-20, 20, 1), Layout::dense);
-                       made.set_output(i32, {shape[0], 1}, Layout::dense);
+                       made.add_input(f32, sizes, check::uniform(-20, 20, 1), Layout::dense);
+                       made.set_output(i32, {sizes[0], 1}, Layout::dense);
                        return made;
                    }});
 }
@@ -87,8 +88,8 @@ void add_convolution(std::vector<Workload>& all, const std::string& name, check:
     spec.layout = Layout::dense;
     const std::int64_t pixels = element_count(check::windowed(spec.image, spec.window)) / spec.image.back();
     const Shape shape = {pixels, spec.columns, spec.window.taps() * spec.image.back() / spec.window.groups};
-    all.push_back({OpKind::convolution, "f32_" + name, shape, [=] { return check::random_convolution(name, spec); },
-                   products_of(shape)});
+    all.push_back({OpKind::convolution, "f32_" + name, shape,
+                   [=](const Shape&) { return check::random_convolution(name, spec); }, products_of(shape)});
 }
 
 void add_square_convolution(std::vector<Workload>& all, const Shape& shape) {

@@ -72,6 +72,16 @@ std::pair<TuningKey, TunedVariant> read_tuning_entry(const nlohmann::json& entry
     return {key, tuned};
 }
 
+Json tuning_entry(const TuningKey& key, const TunedVariant& tuned) {
+    return {{"op", key.op},
+            {"form", key.form},
+            {"rows", key.rows},
+            {"sizes", key.sizes},
+            {"variant", tuned.variant},
+            {"parameters", tuned.parameters},
+            {"speedup", tuned.speedup}};
+}
+
 TuningFile read_tuning_file(const os::Path& path) {
     const nlohmann::json json = read_json_file(path, most_bytes);
     return in_context([&] { return path.string(); }, [&] { return parse_tuning(json); });
@@ -79,15 +89,7 @@ TuningFile read_tuning_file(const os::Path& path) {
 
 void write_tuning_file(const os::Path& path, const TuningFile& file) {
     Json entries = Json::array();
-    for (const auto& [key, tuned] : file.entries) {
-        entries.push_back({{"op", key.op},
-                           {"form", key.form},
-                           {"rows", key.rows},
-                           {"sizes", key.sizes},
-                           {"variant", tuned.variant},
-                           {"parameters", tuned.parameters},
-                           {"speedup", tuned.speedup}});
-    }
+    for (const auto& [key, tuned] : file.entries) entries.push_back(tuning_entry(key, tuned));
     os::make_private_directory(path.parent_path().parent_path());
     os::make_private_directory(path.parent_path());
     os::write_file(path, {json_text({{"version", tuning_version},

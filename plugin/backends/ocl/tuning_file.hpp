@@ -18,6 +18,7 @@ os::Path tuning_path(const os::Path& directory, const DeviceReport& device);
 
 /// Throws the JSON library's exceptions too.
 std::pair<TuningKey, TunedVariant> read_tuning_entry(const nlohmann::json& entry);
+nlohmann::ordered_json tuning_entry(const TuningKey& key, const TunedVariant& tuned);
 
 /// Refuses a file that is damaged, or of a later format.
 TuningFile read_tuning_file(const os::Path& path);

@@ -11,8 +11,8 @@ constexpr std::size_t most_cases_for_a_program = 12;
 
 using Group = std::vector<const check::Case*>;
 
-/// The cases that a variant takes, by the programs that run them. The first group is the nearest to a model's use. The
-/// order of the others differs between variants, so that siblings together meet more types.
+/// The cases that a variant takes, grouped by the programs that run them. The first group is the most like a model's
+/// work. The others are shuffled by the variant's name, so that similar variants together cover more types.
 std::vector<Group> by_program(const std::vector<check::Case>& cases, const Variant& variant, const DeviceFacts& facts) {
     std::map<std::size_t, Group> shuffled;
     for (const check::Case& tested : cases) {

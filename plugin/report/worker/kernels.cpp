@@ -1,4 +1,5 @@
 // The hot kernels of an 8B model, each beside its rival tiles, and cuBLAS on the same shapes.
+#include "backends/ocl/tuning_file.hpp"
 #include "base/errors.hpp"
 #include "check/check.hpp"
 #include "report/worker/session.hpp"
@@ -15,44 +16,29 @@ constexpr tune::Pace heats = {.rounds = 5, .turn_milliseconds = 15};
 constexpr std::int64_t most_rows_bound_by_memory = 32;
 constexpr std::size_t most_rivals_when_small = 2;
 
-struct HotKernel {
-    /// Of the same op in any shape.
-    std::function<Workload(const Shape&)> at;
-    Workload workload;
+std::string name_of(const Workload& hot) {
+    return fmt::format("{} {} {}", to_string(hot.op), hot.type, shape_text(hot.shape));
+}
 
-    HotKernel(std::function<Workload(const Shape&)> make, const Shape& shape)
-        : at(std::move(make)), workload(at(shape)) {}
-
-    std::string name() const {
-        return fmt::format("{} {} {}", to_string(workload.op), workload.type, shape_text(workload.shape));
-    }
-
-    /// A model reads each matrix once for a token, so no cache holds it from one time to the next.
-    std::size_t rotated_bytes() const {
-        return workload.op == OpKind::fully_connected && workload.shape[0] <= most_rows_bound_by_memory
-                   ? tune::uncached_bytes
-                   : 0;
-    }
-};
+/// A model reads each matrix once for a token, so no cache holds it from one time to the next.
+std::size_t rotated_bytes(const Workload& hot) {
+    return hot.op == OpKind::fully_connected && hot.shape[0] <= most_rows_bound_by_memory ? tune::uncached_bytes : 0;
+}
 
 const tune::Decoder& model_of(const Session& session) {
     return session.is_small ? small_decoder : tune::llama_3_8b;
 }
 
-std::vector<HotKernel> hot_kernels(const Session& session) {
+std::vector<Workload> hot_kernels(const Session& session) {
     using enum ElementType;
     const tune::Decoder& model = model_of(session);
     const std::int64_t prompt = session.is_small ? 128 : 512;
-    std::vector<HotKernel> all;
+    std::vector<Workload> all;
     const auto matmul = [&](ElementType type, const Shape& shape) {
-        const auto at = [=](const Shape& sizes) {
-            return tune::fully_connected(std::string(to_string(type)), {type}, sizes, check::promise_for(type));
-        };
-        all.emplace_back(at, shape);
+        all.push_back(tune::fully_connected(std::string(to_string(type)), {type}, shape, check::promise_for(type)));
     };
     const auto attention = [&](std::int64_t queries, std::int64_t keys) {
-        const auto at = [=](const Shape& sizes) { return tune::attention(sizes, model, f16, queries > 1); };
-        all.emplace_back(at, Shape{queries, keys, model.head_size()});
+        all.push_back(tune::attention({queries, keys, model.head_size()}, model, f16, queries > 1));
     };
     for (const std::int64_t rows : {std::int64_t{1}, prompt}) matmul(q4_0, {rows, model.hidden, model.width});
     attention(4 * prompt, 4 * prompt);
@@ -82,7 +68,8 @@ std::vector<const Variant*> candidates_of(const Session& session, const KernelDe
     return all;
 }
 
-/// Each turn starts with a run that is not timed, and the journal writes only there, where the name changes.
+/// Notes in the journal which variant runs. That costs no timed run anything: the journal writes only where the name
+/// changes, which is in the warm-up of a turn.
 Contestant on_record(Contestant contestant, Journal& journal) {
     contestant.run = [&journal, name = contestant.name, run = contestant.run](int repeats) {
         journal.begin(name);
@@ -91,37 +78,23 @@ Contestant on_record(Contestant contestant, Journal& journal) {
     return contestant;
 }
 
-Json winner_row(const tune::Winner& winner, const HotKernel& hot, const KernelDesc& op,
+Json winner_row(const tune::Winner& winner, const Workload& hot, const KernelDesc& op,
                 const std::vector<Contestant>& field) {
     const TuningKey key = *tuning_key(op, find_variant(field[0].name)->arithmetic(op));
-    return {{"name", "winner"},
-            {"entry",
-             {{"op", key.op},
-              {"form", key.form},
-              {"rows", key.rows},
-              {"sizes", key.sizes},
-              {"variant", winner.kernel},
-              {"parameters", find_variant(winner.kernel)->parameters},
-              {"speedup", winner.speedup},
-              {"shape", hot.workload.shape},
-              {"default", field[0].name},
-              {"candidates", field.size()}}}};
+    Json entry = ocl::tuning_entry(key, {winner.kernel, find_variant(winner.kernel)->parameters, winner.speedup});
+    entry.update({{"shape", hot.shape}, {"default", field[0].name}, {"candidates", field.size()}});
+    return {{"name", "winner"}, {"entry", entry}};
 }
 
 }  // namespace
 
 Json planned_kernels(const Session& session) {
     Json rows = Json::array();
-    for (const HotKernel& hot : hot_kernels(session)) {
-        Json row = {{"name", hot.name()},
-                    {"op", to_string(hot.workload.op)},
-                    {"type", hot.workload.type},
-                    {"shape", hot.workload.shape},
-                    {"operations", 2 * hot.workload.products},
-                    {"status", "not run"},
-                    {"candidates", Json::array()},
-                    {"peers", Json::array()}};
-        if (hot.workload.op == OpKind::attention) row["heads"] = {model_of(session).heads, model_of(session).kv_heads};
+    for (const Workload& hot : hot_kernels(session)) {
+        Json row = {{"name", name_of(hot)},        {"op", to_string(hot.op)},        {"type", hot.type},
+                    {"shape", hot.shape},          {"operations", 2 * hot.products}, {"status", "not run"},
+                    {"candidates", Json::array()}, {"peers", Json::array()}};
+        if (hot.op == OpKind::attention) row["heads"] = {model_of(session).heads, model_of(session).kv_heads};
         rows.push_back(row);
     }
     return rows;
@@ -129,8 +102,8 @@ Json planned_kernels(const Session& session) {
 
 void time_kernels(Session& session) {
     Journal& journal = session.journal;
-    const HotKernel hot = hot_kernels(session).at(session.job.at("number"));
-    check::Case tested = hot.workload.make();
+    const Workload hot = hot_kernels(session).at(session.job.at("number"));
+    check::Case tested = hot.make(hot.shape);
     tune::allow_for_large_sums(tested);
     const std::vector<const Variant*> candidates = candidates_of(session, tested.op);
     Json names = Json::array();
@@ -144,12 +117,12 @@ void time_kernels(Session& session) {
                  {"variants", names}});
 
     DeviceFacts facts = session.facts();
-    // Each repeat pays for a launch.
+    // Chains would hide the cost of each launch.
     facts.chains_launches = false;
     const std::unique_ptr<Backend> backend = session.open(facts, true);
     std::optional<tune::Bench> bench;
     // On few cores the fallback takes long, which must not count as the first variant's hang.
-    if (!session.job.at("only_builds")) bench.emplace(*backend, tested, hot.rotated_bytes()).right_answer(arithmetic);
+    if (!session.job.at("only_builds")) bench.emplace(*backend, tested, rotated_bytes(hot)).right_answer(arithmetic);
     std::vector<Contestant> field;
     // The race needs about a third of the time.
     const double racing_seconds = session.seconds_left() / 3;
@@ -171,8 +144,7 @@ void time_kernels(Session& session) {
     if (field[0].name == candidates[0]->name) winner = tune::decide(field);
     if (winner && winner->kernel != field[0].name) {
         journal.begin(winner->kernel);
-        const tune::Job job = {hot.workload.shape, [&](const Shape& shape) { return hot.at(shape).make(); }};
-        tune::check_off_the_tile(*backend, facts, job, *find_variant(winner->kernel));
+        tune::check_off_the_tile(*backend, facts, hot, *find_variant(winner->kernel));
     }
     for (const Contestant& timed : field) {
         journal.add({{"name", timed.name},
@@ -190,12 +162,12 @@ void time_cublas(Session& session) {
     } catch (const Error& error) {
         session.journal.end({{"end", "absent"}, {"message", error.what()}});
     }
-    for (const HotKernel& hot : hot_kernels(session)) {
-        if (hot.workload.op != OpKind::fully_connected || session.skips(hot.name())) continue;
-        session.journal.begin(hot.name());
-        std::vector<Contestant> alone = {tune::cublas_in_half(hot.workload.shape, hot.rotated_bytes())};
+    for (const Workload& hot : hot_kernels(session)) {
+        if (hot.op != OpKind::fully_connected || session.skips(name_of(hot))) continue;
+        session.journal.begin(name_of(hot));
+        std::vector<Contestant> alone = {tune::cublas_in_half(hot.shape, rotated_bytes(hot))};
         tune::race(alone, heats);
-        session.journal.add({{"name", hot.name()}, {"status", "timed"}, {"ms", median(alone[0].milliseconds)}});
+        session.journal.add({{"name", name_of(hot)}, {"status", "timed"}, {"ms", median(alone[0].milliseconds)}});
     }
 }
 
