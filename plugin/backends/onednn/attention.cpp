@@ -38,7 +38,7 @@ public:
         const auto values = describe(head_of(op_.inputs[2], 0));
         const auto output = describe(head_of(op_.output, 0));
         if (!queries || !keys || !values || !output) return "an operand is not f32 with strides that oneDNN takes";
-        const dnnl::memory::desc scores(score_shape(), dnnl::memory::data_type::f32, dnnl::memory::format_tag::ab);
+        const dnnl::memory::desc scores(score_shape(), Type::f32, Tag::ab);
 
         dnnl::post_ops scale_and_mask;
         scale_and_mask.append_eltwise(dnnl::algorithm::eltwise_linear, op_.attention().scale, 0);
@@ -55,7 +55,7 @@ public:
     }
 
     void run(const cpu::Pointers& pointers) {
-        // The peer keeps its buffers from run to run. The layers of a model cannot each hold theirs.
+        // As the sweep's peer it keeps its buffers between runs. In a model that would cost memory for every layer.
         const bool is_peer = mode_ == Mode::bare_attention;
         const Buffers buffers = is_peer && kept_.scores ? kept_ : allocate();
         if (is_peer) kept_ = buffers;

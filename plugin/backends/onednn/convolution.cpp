@@ -7,16 +7,6 @@
 namespace keel::onednn {
 namespace {
 
-using Type = dnnl::memory::data_type;
-using Tag = dnnl::memory::format_tag;
-
-dnnl::memory reordered(const dnnl::memory& from, const dnnl::memory::desc& wanted) {
-    if (from.get_desc() == wanted) return from;
-    dnnl::memory to(wanted, engine());
-    execute(dnnl::reorder(from, to), {{DNNL_ARG_FROM, from}, {DNNL_ARG_TO, to}});
-    return to;
-}
-
 class Convolution {
 public:
     explicit Convolution(const KernelDesc& op) : op_(op) {

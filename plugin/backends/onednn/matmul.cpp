@@ -9,10 +9,6 @@
 namespace keel::onednn {
 namespace {
 
-using Type = dnnl::memory::data_type;
-using Tag = dnnl::memory::format_tag;
-using Arguments = std::unordered_map<int, dnnl::memory>;
-
 constexpr int along_both_axes = 0b11;
 constexpr int along_columns = 0b10;
 
@@ -158,18 +154,13 @@ private:
         Arguments& arguments = weights_[data];
         if (!arguments.empty()) return arguments;
         const cpu::PackedWeights packed(op_.weights, data);
-        dnnl::memory plain = allocate({depth(), columns()}, weight_type());
+        const dnnl::memory plain = allocate({depth(), columns()}, weight_type());
         if (keeps_codes()) {
             unpack_codes(packed, plain, arguments);
         } else {
             for (std::int64_t n = 0; n < columns(); ++n) packed.decode_column(n, data_of<float>(plain) + n, columns());
         }
-        dnnl::memory reordered = plain;
-        if (right_ != plain.get_desc()) {
-            reordered = dnnl::memory(right_, engine());
-            execute(dnnl::reorder(plain, reordered), {{DNNL_ARG_FROM, plain}, {DNNL_ARG_TO, reordered}});
-        }
-        arguments[DNNL_ARG_WEIGHTS] = reordered;
+        arguments[DNNL_ARG_WEIGHTS] = reordered(plain, right_);
         return arguments;
     }
 

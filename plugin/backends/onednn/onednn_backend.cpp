@@ -54,7 +54,7 @@ private:
         static const unsigned forks_at_first = os::fork_count();
         return [body = std::move(body)](const cpu::Pointers& pointers) {
             try {
-                // After a fork, GNU OpenMP waits for ever for this thread's team. A new thread gets a new team.
+                // After a fork, GNU OpenMP waits for ever for this thread's lost workers. A new thread gets new ones.
                 if (os::fork_count() != forks_at_first)
                     return std::async(std::launch::async, std::cref(body), std::cref(pointers)).get();
                 body(pointers);

@@ -7,10 +7,17 @@ const dnnl::engine& engine() {
     return cpu_engine;
 }
 
-void execute(const dnnl::primitive& primitive, const std::unordered_map<int, dnnl::memory>& arguments) {
+void execute(const dnnl::primitive& primitive, const Arguments& arguments) {
     dnnl::stream stream(engine());
     primitive.execute(stream, arguments);
     stream.wait();
+}
+
+dnnl::memory reordered(const dnnl::memory& from, const dnnl::memory::desc& wanted) {
+    if (from.get_desc() == wanted) return from;
+    dnnl::memory to(wanted, engine());
+    execute(dnnl::reorder(from, to), {{DNNL_ARG_FROM, from}, {DNNL_ARG_TO, to}});
+    return to;
 }
 
 std::optional<dnnl::memory::desc> describe(const TensorView& view) {
@@ -21,7 +28,7 @@ std::optional<dnnl::memory::desc> describe(const TensorView& view) {
         if (view.sizes[axis] > 1) return std::nullopt;
         strides[axis] = view.count();
     }
-    const dnnl::memory::desc desc(view.sizes, dnnl::memory::data_type::f32, strides, true);
+    const dnnl::memory::desc desc(view.sizes, Type::f32, strides, true);
     return desc ? std::optional(desc) : std::nullopt;
 }
 

@@ -1,4 +1,4 @@
-// oneDNN's primitives behind Keel's op descriptions.
+// oneDNN's primitives behind Keel's kernel descriptions.
 #pragma once
 
 #include <oneapi/dnnl/dnnl.hpp>
@@ -7,6 +7,10 @@
 #include "backends/onednn/loader.hpp"
 
 namespace keel::onednn {
+
+using Type = dnnl::memory::data_type;
+using Tag = dnnl::memory::format_tag;
+using Arguments = std::unordered_map<int, dnnl::memory>;
 
 /// A way to run an op, or the reason why it cannot.
 struct Attempt {
@@ -22,7 +26,7 @@ Attempt try_attention(const KernelDesc& op, Mode mode);
 
 dnnl::primitive softmax_of_rows(const dnnl::memory::desc& rows);
 
-/// oneDNN hides a NaN or +inf, and gives NaN for a row that is all -inf. Such rows are the fallback's.
+/// oneDNN hides a NaN or +inf, and gives NaN for a row that is all -inf. The fallback runs such rows.
 bool has_special_row(const dnnl::memory& logits);
 
 /// oneDNN's reference kernels are slower than Keel's fallback.
@@ -31,7 +35,8 @@ inline bool is_tuned(const dnnl::primitive_desc_base& desc) {
 }
 
 const dnnl::engine& engine();
-void execute(const dnnl::primitive& primitive, const std::unordered_map<int, dnnl::memory>& arguments);
+void execute(const dnnl::primitive& primitive, const Arguments& arguments);
+dnnl::memory reordered(const dnnl::memory& from, const dnnl::memory::desc& wanted);
 
 /// Nothing, unless the view is f32 with positive strides. Axes of size 1 may have any stride.
 std::optional<dnnl::memory::desc> describe(const TensorView& view);

@@ -42,8 +42,7 @@ Attempt try_softmax(const KernelDesc& op, Mode mode) {
     const TensorView& input = op.inputs[0];
     const bool is_plain =
         op.softmax().scale == 1 && !op.softmax().has_mask && input.type == ElementType::f32 && input.is_dense();
-    const dnnl::memory::desc rows({op.output.block_count(1), op.output.inner_size()}, dnnl::memory::data_type::f32,
-                                  dnnl::memory::format_tag::ab);
+    const dnnl::memory::desc rows({op.output.block_count(1), op.output.inner_size()}, Type::f32, Tag::ab);
     const dnnl::primitive primitive = softmax_of_rows(rows);
     return {.body = [=, logits = logits_op(op)](const cpu::Pointers& pointers) {
         const dnnl::memory output = wrap(rows, pointers.output, op.output.offset);
