@@ -1,4 +1,4 @@
-# Links run one way: hosts -> {api, report} -> {audit, tune} -> {runtime, check} -> {ir, ocl, onednn} -> graph -> cpu -> kernel_selector -> base.
+# Links run one way. tests/cli/test_layers.py has the order of the layers, and checks it.
 keel_library(keel_cpu backends/cpu keel_selector)
 
 # The fallbacks and cases register themselves, and a linker would leave them out of an archive. So every binary that

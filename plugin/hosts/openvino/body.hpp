@@ -15,13 +15,13 @@ struct Body {
 /// Copies nodes out of a model.
 class BodyBuilder {
 public:
-    /// What it reads and the body lacks becomes a parameter. `copy` stands in for a constant.
+    /// Each input of the node that the body does not yet have becomes a parameter. `copy` replaces its clone.
     void add(const std::shared_ptr<ov::Node>& node, const Contract& contract, std::shared_ptr<ov::Node> copy = nullptr);
     bool has(const Output& output) const { return copies_.contains(output); }
 
     Body finish(const std::vector<Output>& outputs) const;
 
-    std::vector<Output> sources;  ///< of the parameters
+    std::vector<Output> sources;  ///< for each parameter, the output of the model that feeds it
 
 private:
     std::map<Output, Output> copies_;
@@ -29,7 +29,7 @@ private:
     ov::NodeVector nodes_;
 };
 
-/// Of a model that was read.
+/// The body of a saved op, from the model that was read for it.
 Body body_of(std::shared_ptr<ov::Model> model);
 
 /// With `any_shapes`, the graph takes inputs of other shapes than the parameters have.

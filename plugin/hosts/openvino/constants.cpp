@@ -21,7 +21,7 @@ std::shared_ptr<std::byte> shared_copy(const void* data, std::size_t bytes) {
     const std::lock_guard lock(mutex);
     std::erase_if(copies, [](const auto& entry) { return entry.second.expired(); });
     std::weak_ptr<std::byte>& known = copies[{data, bytes}];
-    // The address may by now be another model's.
+    // Another model may have reused the address, so the bytes are compared too.
     if (auto copy = known.lock(); copy && std::memcmp(copy.get(), data, bytes) == 0) return copy;
     std::shared_ptr<std::byte> copy = os::allocate(bytes);
     std::memcpy(copy.get(), data, bytes);

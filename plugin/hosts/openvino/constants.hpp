@@ -1,5 +1,5 @@
-// OpenVINO maps a model's .bin, and empties that file before it saves over it. So a model with Keel's ops owns its
-// bytes.
+// OpenVINO maps a model's .bin, and empties that file before it saves over it. So a model with Keel's ops keeps
+// its own copy of its constants.
 #pragma once
 
 #include <openvino/core/model.hpp>

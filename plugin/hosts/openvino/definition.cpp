@@ -19,7 +19,7 @@ ov::DiscreteTypeInfo op_type_named(const char* name) {
     return type;
 }
 
-/// The layer's own rule, with the shapes that the op is given in place of the parameters'.
+/// Runs the layer's own shape inference on the op's input shapes.
 Shapes shapes_as(const ov::Node& layer, const ov::Node& op) {
     ov::OutputVector inputs;
     for (std::size_t i = 0; i < layer.get_input_size(); ++i) {
@@ -30,7 +30,7 @@ Shapes shapes_as(const ov::Node& layer, const ov::Node& op) {
     return {layer.clone_with_new_inputs(inputs)->get_output_partial_shape(0)};
 }
 
-/// The shapes that a region's nodes had hold for any inputs that fit the shapes that it was compiled for.
+/// A region keeps the output shapes that it was compiled with. They hold only for inputs that fit its parameters.
 void require_shapes(const ov::ParameterVector& parameters, const ov::Node& op) {
     for (std::size_t i = 0; i < parameters.size(); ++i) {
         const ov::PartialShape& compiled = parameters[i]->get_partial_shape();
@@ -61,7 +61,7 @@ Definition::Definition(std::shared_ptr<Engine> engine, const ov::DiscreteTypeInf
     }
 }
 
-// Any shapes, since the model may yet be reshaped.
+// The graph takes inputs of any shape, since the model may yet be reshaped.
 Definition::Definition(std::shared_ptr<Engine> engine, const ov::DiscreteTypeInfo& op_type, const Body& body)
     : Definition(std::move(engine), op_type, body, translate(body, op_type.name, true)) {
     if (body.nodes.empty() || graph_.outputs.size() != 1) refuse("its body is not that of one layer");

@@ -1,4 +1,4 @@
-// What all the host's copies of one op share.
+// What all of OpenVINO's clones of one op share: its body, its graph and its compiled programs.
 #pragma once
 
 #include "hosts/openvino/body.hpp"

@@ -24,7 +24,7 @@ using NodePointer = std::shared_ptr<ov::Node>;
 // No chain that decompresses weights is this long.
 constexpr std::size_t longest_constant = 64;
 
-/// Appends the nodes of a constant, each after its inputs. False where it is none.
+/// Appends the nodes of a constant subgraph, each after its inputs. False where the node is not constant.
 bool find_constant(const NodePointer& node, ov::NodeVector& nodes, std::size_t depth = 0) {
     if (std::ranges::count(nodes, node) != 0) return true;
     if (depth + nodes.size() > longest_constant || ov::is_type<ov::op::util::ReadValueBase>(node)) return false;
@@ -56,8 +56,8 @@ bool reads_state(const ov::Node& layer) {
     return false;
 }
 
-/// A compiled model keeps the attention that the CPU plugin fused as a body, in which no other op can run. The inputs
-/// of that body have no names, unlike those of a model.
+/// An exported model holds the CPU plugin's fused attention as a body, in which Keel's ops cannot run. Such a body is
+/// recognised by its inputs, which have no names.
 bool is_in_fused_attention(const ov::Node& layer) {
     bool has_product = false;
     std::set<const ov::Node*> seen;

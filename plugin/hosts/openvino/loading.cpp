@@ -51,7 +51,7 @@ private:
         return std::make_shared<Op>(inputs, definition, record.layer, record.marks);
     }
 
-    /// OpenVINO's cache answers a program that has just called offload, whose device and properties must hold.
+    /// A program that has just called offload may get its model from OpenVINO's cache, and its settings must hold.
     std::shared_ptr<Engine> engine_of(const Record& region) const {
         if (auto living = Engine::find(region.engine)) return living;
         if (region.properties.empty()) return engine_;
@@ -97,8 +97,8 @@ bool was_compiled_without_keel(const ov::Node& start) {
     return has_weights;
 }
 
-/// OpenVINO's cache knows a model by its path, and not by the extensions. It drops an entry that fails to load, and
-/// compiles the model again.
+/// OpenVINO's cache ignores extensions, so it may offer a model that was compiled without Keel. Refusing that model
+/// makes OpenVINO drop the entry and compile again.
 class ResultReader : public ov::OpExtension<ov::op::v0::Result> {
 public:
     ov::OutputVector create(const ov::OutputVector& inputs, ov::AttributeVisitor& visitor) const override {

@@ -95,7 +95,7 @@ private:
     }
 
     void find_outputs() {
-        const auto ask_of_others = [&](const ov::NodeVector& nodes, int own) {
+        const auto note_inputs_of = [&](const ov::NodeVector& nodes, int own) {
             for (const auto& node : with_shared(nodes)) {
                 for (const Output& input : node->input_values()) {
                     const Placement& source = placements_.at(input.get_node());
@@ -107,8 +107,8 @@ private:
         ov::NodeVector hosts;
         std::ranges::copy_if(ordered_, std::back_inserter(hosts),
                              [&](const auto& node) { return placements_.at(node.get()).side == Side::host; });
-        ask_of_others(hosts, -1);
-        for (const auto& [number, region] : regions_) ask_of_others(region.members, number);
+        note_inputs_of(hosts, -1);
+        for (const auto& [number, region] : regions_) note_inputs_of(region.members, number);
         for (auto& [number, region] : regions_) {
             std::ranges::sort(region.outputs, {}, [&](const Output& output) {
                 return std::pair(order_.at(output.get_node()), output.get_index());
@@ -123,7 +123,7 @@ private:
         return combine(marks_of(node), planned != engine_->host.plan.end() ? planned->second : Contract());
     }
 
-    /// A region that goes back to the host needs the same of the others as before.
+    /// A region that Keel refuses stays with OpenVINO. It reads the same tensors there, so no other region changes.
     void compile(int number, Region& region) try {
         const auto gives_floats = [](const auto& node) { return node->get_output_element_type(0).is_real(); };
         const auto uses_floats = [&](const auto& node) {

@@ -7,7 +7,7 @@
 
 namespace keel::openvino {
 
-/// A constant that only has a type. The host changes types, such as i64 to i32, and this shows the op to what.
+/// An input that only has a type. Where OpenVINO changes a type, as i64 to i32, the op finds the new one here.
 Output witness(const ov::element::Type& type);
 
 class Op : public ov::op::Op {
@@ -23,11 +23,11 @@ public:
     using ov::op::Op::evaluate;
     bool evaluate(ov::TensorVector& outputs, const ov::TensorVector& inputs) const override;
 
-    /// For an op that is being read: whether the file had it, and not a layer that Keel took just now.
+    /// For an op that is being read: whether the file holds it, or the extension has just made it from a layer.
     bool was_saved() const { return !definition_->is_one_layer() || !name_.empty(); }
 
 private:
-    /// A layer gets its name and its marks after it is read. A copy keeps them, whatever the host then does to its own.
+    /// OpenVINO sets a layer's name and marks after creating it. A clone stores them, as passes may change them.
     const std::string& layer_name() const { return name_.empty() ? get_friendly_name() : name_; }
     Contract layer_marks() const { return combine(marks_, marks_of(*this)); }
 

@@ -46,7 +46,7 @@ struct Starts {
     std::unordered_set<const ov::Node*> read;                     ///< the other nodes that they read
 };
 
-/// `placements` tell which nodes are shared. Those lose their other readers to the regions, so they shield nothing.
+/// `placements` tell which nodes are shared. Regions take copies of those, so their other readers do not count.
 Starts find_starts(const ov::NodeVector& ordered, const Placements& placements) {
     Starts starts;
     const auto served_by = [&](const std::shared_ptr<ov::Node>& user) -> const ov::Node* {
@@ -105,7 +105,7 @@ public:
         placements[node.get()] = std::move(placement);
     }
 
-    /// Each variable's start has a region to itself, after the others.
+    /// The first value of each variable gets a region of its own, numbered after the others.
     void number_starts(const ov::NodeVector& ordered) {
         int last = -1;
         for (const auto& entry : placements) last = std::max(last, entry.second.region);
@@ -150,7 +150,7 @@ private:
     }
 
     std::string why_not(const std::shared_ptr<ov::Node>& node, bool is_constant) {
-        // A mark that cannot be read is an error, and no reason to run the node without it.
+        // This throws on a bad precision mark, which must not just leave the node with OpenVINO.
         marks_of(*node);
         const auto is_hosts_constant = [&](const Output& input) {
             return of(input).is_constant && of(input).side == Side::host;
@@ -162,7 +162,7 @@ private:
         if (!node->get_control_dependencies().empty() || !node->get_control_dependents().empty())
             return "it has a control dependency";
         try {
-            survey_.add_node(node);
+            translator_.add_node(node);
             return {};
         } catch (const InputError& error) {
             return error.what();
@@ -170,7 +170,7 @@ private:
     }
 
     Starts starts_;
-    Translator survey_{""};
+    Translator translator_{""};
 };
 
 Placements place_all(const ov::NodeVector& ordered, Starts starts) {

@@ -8,17 +8,17 @@
 namespace keel::openvino {
 
 struct Placement {
-    /// A `shared` node is a constant or arithmetic on shapes. Whoever needs it computes it, so it parts no region.
+    /// A `shared` node is a constant or arithmetic on shapes. Whoever needs it computes it, so it splits no region.
     enum class Side { host, shared, keel };
     Side side = Side::host;
-    std::string reason;  ///< why it is the host's. Empty for the model's inputs and results
+    std::string reason;  ///< why it stays with OpenVINO. Empty for the model's inputs and results
 
-    int region = -1;       ///< its own, where it is Keel's
-    int last_region = -1;  ///< its own, or the last that it depends on
+    int region = -1;       ///< its region, where Keel takes it
+    int last_region = -1;  ///< its region, or else the last that it depends on
     int first_reader = 0;  ///< the first region that can read it
 
     bool is_constant = false;
-    bool starts_variable = false;  ///< it serves only the first value of one variable, and its region too
+    bool starts_variable = false;  ///< it and its whole region compute only the first value of one variable
     bool holds_state = false;      ///< it is a variable, or a rearrangement of one
 };
 using Placements = std::unordered_map<const ov::Node*, Placement>;

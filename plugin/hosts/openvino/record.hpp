@@ -13,11 +13,11 @@ struct Record {
     /// Of the body's nodes, by name. OpenVINO does not write every kind of rt_info.
     std::map<std::string, Contract> contracts;
 
-    // Of an op that stands for one layer.
+    // Only for an op that stands for one layer.
     std::string layer;
     Contract marks;
 
-    // Of a region.
+    // Only for a region.
     std::vector<ov::PartialShape> output_shapes;
     std::map<std::string, std::string> properties;  ///< those that a model may set for itself
     std::string engine;                             ///< the key of the engine that it was compiled for
