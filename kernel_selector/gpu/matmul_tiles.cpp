@@ -59,14 +59,8 @@ void add(std::vector<Variant>& variants, OpKind op, std::string_view suffix, con
         .why_not = [tile](const KernelDesc& desc,
                           const DeviceFacts& device) { return why_not_tile(tile, desc, device); },
         .plan = [tile](const KernelDesc& desc, const DeviceFacts& device) { return plan_tile(tile, desc, device); },
-        .parameters = {{"rows", tile.rows},
-                       {"vectors", tile.vectors},
-                       {"item_rows", 0},
-                       {"item_tiles", 1},
-                       {"lanes", tile.lanes},
-                       {"slices", tile.slices},
-                       {"prefetch_bytes", 0},
-                       {"panel_depth", 256}},
+        .parameters = TunedTile{.rows = tile.rows, .vectors = tile.vectors, .lanes = tile.lanes, .slices = tile.slices}
+                          .parameters(),
     });
 }
 

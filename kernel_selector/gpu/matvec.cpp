@@ -57,15 +57,7 @@ void add(std::vector<Variant>& variants, OpKind op, const Tuned& tuned) {
         .why_not = [tile](const KernelDesc& desc,
                           const DeviceFacts& device) { return why_not_matvec(tile, desc, device); },
         .plan = [tile](const KernelDesc& desc, const DeviceFacts& device) { return plan_matvec(tile, desc, device); },
-        // Tuning files hold all these names.
-        .parameters = {{"rows", tile.rows},
-                       {"vectors", 1},
-                       {"item_rows", 0},
-                       {"item_tiles", 1},
-                       {"lanes", tile.lanes},
-                       {"slices", tile.slices},
-                       {"prefetch_bytes", 0},
-                       {"panel_depth", 256}},
+        .parameters = TunedTile{.rows = tile.rows, .lanes = tile.lanes, .slices = tile.slices}.parameters(),
     });
 }
 

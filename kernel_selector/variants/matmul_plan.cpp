@@ -161,4 +161,9 @@ std::string matmul_name(OpKind op, Path path, int rows, int columns, std::string
                        paths.at(static_cast<std::size_t>(path)), rows, columns, suffix);
 }
 
+std::map<std::string, int> TunedTile::parameters() const {
+    return {{"rows", rows},   {"vectors", vectors}, {"item_rows", item_rows},           {"item_tiles", item_tiles},
+            {"lanes", lanes}, {"slices", slices},   {"prefetch_bytes", prefetch_bytes}, {"panel_depth", panel_depth}};
+}
+
 }  // namespace keel

@@ -86,6 +86,20 @@ WhyNot why_not_matmul(const KernelDesc& op, std::int64_t most_depth = std::int64
 /// Such as fc_bf_tiled_q8_4x16_avx2.
 std::string matmul_name(OpKind op, Path path, int rows, int columns, std::string_view suffix);
 
+/// A matmul variant's sizes as tuning files name them. An entry counts only where all eight match.
+struct TunedTile {
+    int rows = 1;
+    int vectors = 1;
+    int item_rows = 0;
+    int item_tiles = 1;
+    int lanes = 1;
+    int slices = 1;
+    int prefetch_bytes = 0;
+    int panel_depth = 256;
+
+    std::map<std::string, int> parameters() const;
+};
+
 /// Copies of a tile in which one field has other values, each with a suffix such as "_r8". `keel tune` times them.
 template <class Tile>
 void add_neighbours(std::vector<std::pair<std::string, Tile>>& found, const Tile& tile, int Tile::* field,

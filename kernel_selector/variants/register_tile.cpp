@@ -56,15 +56,13 @@ Variant register_tile_variant(OpKind op, std::string_view suffix, const Niche& n
         .why_not = [tile](const KernelDesc& desc,
                           const DeviceFacts& device) { return why_not_tile(tile, desc, device); },
         .plan = [tile](const KernelDesc& desc, const DeviceFacts& device) { return plan_tile(tile, desc, device); },
-        // Tuning files hold these names, `lanes` and `slices` among them.
-        .parameters = {{"rows", tile.rows},
-                       {"vectors", tile.vectors},
-                       {"item_rows", tile.item_rows},
-                       {"item_tiles", tile.item_tiles},
-                       {"lanes", 1},
-                       {"slices", 1},
-                       {"prefetch_bytes", tile.prefetch_bytes},
-                       {"panel_depth", tile.panel_depth}},
+        .parameters = TunedTile{.rows = tile.rows,
+                                .vectors = tile.vectors,
+                                .item_rows = tile.item_rows,
+                                .item_tiles = tile.item_tiles,
+                                .prefetch_bytes = tile.prefetch_bytes,
+                                .panel_depth = tile.panel_depth}
+                          .parameters(),
     };
 }
 
