@@ -14,7 +14,7 @@ KERNEL_FIGURES = {"local memory": 0x11B2, "private memory": 0x11B4}
 
 
 def main() -> int:
-    cl = ctypes.CDLL("libOpenCL.so.1")
+    cl, libc = ctypes.CDLL("libOpenCL.so.1"), ctypes.CDLL(None)
     for function in (cl.clCreateContext, cl.clCreateProgramWithSource):
         function.restype = c_void_p
     errors = os.fdopen(os.dup(2), "w")
@@ -33,8 +33,10 @@ def main() -> int:
         print("Rusticl lists no device", file=errors)
         return 1
     context = c_void_p(cl.clCreateContext(None, 1, byref(device), None, None, byref(status)))
-    ctypes.CDLL(None).fflush(None)
+    libc.fflush(None)
     print_to(sys.argv[2])
+    # Without a buffer, each word of a listing is a call to the system.
+    libc.setlinebuf(c_void_p.in_dll(libc, "stderr"))
     with open(sys.argv[1], "rb") as file:
         source = c_char_p(file.read())
     program = c_void_p(cl.clCreateProgramWithSource(context, 1, byref(source), None, byref(status)))
@@ -45,7 +47,7 @@ def main() -> int:
         cl.clGetProgramBuildInfo(program, device, BUILD_LOG, c_size_t(len(text)), text, None)
         print(text.value.decode(), file=errors)
         return 1
-    ctypes.CDLL(None).fflush(None)
+    libc.fflush(None)
     for name, query in KERNEL_FIGURES.items():
         figure = c_ulong()
         if cl.clGetKernelWorkGroupInfo(kernel, device, query, c_size_t(8), byref(figure), None) == 0:

@@ -57,23 +57,26 @@ def read_assembly(listing: str) -> list[Instruction]:
 class Mali(Mesa):
     processor = "arm64"
     driver = "panfrost"
-    heading = "\nModel: "
+    heading = " spill cost, "
 
     def settings(self) -> dict[str, str]:
-        return {"PAN_GPU_ID": "a867", "BIFROST_MESA_DEBUG": "shaders,statsfull"}
+        # Not `statsfull`, which walks every path through the branches, and may never end.
+        return {"PAN_GPU_ID": "a867", "BIFROST_MESA_DEBUG": "shaders,shaderdb"}
 
     def title(self) -> str:
         return f"Panfrost of Mesa {self.version()}, and not Arm's compiler, for the Mali-G610, the nearest that it has"
 
     def read(self, files: Files, group_size: int | None) -> Compiled:
-        code, _, figures = files["log"].rpartition(self.heading)
-        registers = number(r"Work registers: +(\d+)", figures)
+        log = files["log"]
+        start = log.rfind("\n", 0, log.rindex(self.heading))
+        code, figures = log[:start], log[start:]
+        registers = number(r"(\d+) registers used", figures)
         return Compiled(
             read_assembly(code.rpartition("\n}")[2]),
             lanes=LANES,
             registers=registers,
-            spills=4 * number(r"Spills/fills: +(\d+)", figures),
-            scratch=number(r"Stack size: +(\d+)", figures),
+            spills=4 * number(r"(\d+):\d+ spills:fills", figures),
+            scratch=number(r"private memory: (\d+)", figures),
             local_memory=number(r"local memory: (\d+)", figures),
             occupancy="2/2" if registers <= REGISTERS_AT_FULL_OCCUPANCY else "1/2",
         )
