@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <limits>
+#include <span>
 
 #include "base/elements.hpp"
 #include "kernel_selector/gpu/attention_steps.hpp"
@@ -40,10 +41,11 @@ void define_forms(Jit& jit, const KernelDesc& op, const DeviceFacts& device) {
     jit.symbol("KEY_FORM", form_of(op.inputs[1])).symbol("VALUE_FORM", form_of(op.inputs[2]));
 }
 
-/// One past the last byte of a view of codes.
+/// One past the last element of a view. The elements of codes are bytes.
 std::int64_t end_of(const TensorView& view) {
     if (view.count() == 0) return 0;
-    std::int64_t end = view.offset + stored_row_length(view.type, view.inner_size());
+    std::int64_t end = view.offset + std::max(stored_row_length(view.type, view.inner_size()),
+                                              (view.inner_size() - 1) * view.inner_stride() + 1);
     for (std::size_t axis = 1; axis < view.rank(); ++axis)
         end += std::max<std::int64_t>(0, (view.inner_size(axis) - 1) * view.inner_stride(axis));
     return end;
@@ -75,16 +77,19 @@ KernelPlan plan_decode(int items, const KernelDesc& op, const DeviceFacts& devic
     const HeadUnits units = planner.head_units(has_many_registers(device) ? 8 : 4);
     const KeySplits splits = planner.split_keys(splits_to_fill(units, groups_per_unit, device), tile_keys);
 
+    const std::int64_t coded = (has_codes(op.inputs[1].type) ? 1 : 0) + (has_codes(op.inputs[2].type) ? 1 : 0);
+    const bool queries_in_local = coded != 0 && !has_many_registers(device);
+
     Launch launch = planner.start("attention_decode");
     launch.jit.integer("HEADS", units.heads).integer("ITEMS", items).integer("LANES", lanes).integer("ROWS", rows);
-    define_forms(launch.jit, op, device);
+    define_forms(launch.jit.flag("QUERIES_IN_LOCAL", queries_in_local), op, device);
     splits.add_to(launch);
     launch.add({end_of(op.inputs[1]), end_of(op.inputs[2])});
     launch.group_size[0] = items;
     launch.groups[0] = units.count * splits.count;
+    const std::int64_t query_words = units.heads * lanes * piece;
     const std::int64_t shares =
-        std::max(std::max(rows * units.heads, piece) * (items + 4), units.heads * lanes * piece);
-    const std::int64_t coded = (has_codes(op.inputs[1].type) ? 1 : 0) + (has_codes(op.inputs[2].type) ? 1 : 0);
+        std::max(std::max(rows * units.heads, piece) * (items + 4), query_words) + (queries_in_local ? query_words : 0);
     launch.local_memory =
         (shares + (3 * tile_keys + 8) * units.heads + items + 8 + coded * rows * items * 4) * word_bytes;
     planner.count_operations(launch, units.heads, std::min(splits.keys, planner.keys()));
@@ -115,6 +120,19 @@ KernelPlan plan_key_for_each_item(const KernelDesc& op, const DeviceFacts& devic
         planner.plan.launches.emplace_back(split_launch_of(planner, keys_in_team, units, splits, device)).jit, device);
     plan_merge(planner, splits, op, device);
     return std::move(planner.plan);
+}
+
+WhyNot why_not_direct(const KernelDesc& op, const DeviceFacts&) {
+    if (auto reason = why_not_attention(op)) return reason;
+    // The records and a copy of Q are floats.
+    const std::int64_t length = std::max(op.inputs[0].inner_size(), op.output.inner_size() + 2);
+    std::int64_t bytes = op.output.block_count(1) * length * word_bytes;
+    for (const TensorView& view : std::span(op.inputs).first(3))
+        bytes = std::max(bytes, end_of(view) * (is_block(view.type) ? 1 : bit_width(view.type) / 8));
+    if (bytes > std::numeric_limits<std::uint32_t>::max() ||
+        op.inputs[1].inner_size(1) > std::numeric_limits<std::int32_t>::max())
+        return "it counts bytes and keys in 32 bits";
+    return std::nullopt;
 }
 
 KernelPlan plan_direct(const KernelDesc& op, const DeviceFacts& device) {
@@ -184,7 +202,7 @@ void add_gpu_attentions(std::vector<Variant>& variants) {
     variants.push_back({.name = "attention_split_direct",
                         .op = OpKind::attention,
                         .niche = {.device = DeviceClass::gpu, .without_dedicated_local_memory = true},
-                        .why_not = [](const KernelDesc& op, const DeviceFacts&) { return why_not_head_units(op); },
+                        .why_not = why_not_direct,
                         .plan = plan_direct});
     variants.push_back(decode_variant(128));
     variants.push_back(decode_variant(64));

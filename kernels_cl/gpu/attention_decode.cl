@@ -2,9 +2,10 @@
 // share each read of K and V. LANES work-items share a row, and each keeps 8 elements of Q and of the output for each
 // head in registers. Local memory only joins their sums, and a key that no head sees is not read.
 //
-// ITEMS  the work-group
-// LANES  a multiple of 4 that is at least an eighth of the longer row
-// ROWS   the rows of K, and as many of V, that those lanes have in flight. It makes TILE_KEYS a multiple of 4
+// ITEMS             the work-group
+// LANES             a multiple of 4 that is at least an eighth of the longer row
+// ROWS              the rows of K, and as many of V, that those lanes have in flight. TILE_KEYS must be a multiple of 4
+// QUERIES_IN_LOCAL  whether each tile reads Q from local memory instead, which leaves registers for unpacking codes
 //
 // The other parameters are those of common/key_splits.cl and gpu/cache_pieces.cl. VEC is 1.
 #include "gpu/cache_pieces.cl"
@@ -17,6 +18,13 @@
 #define FOR_ELEMENTS UNROLL for (int e = 0; e < 8; ++e)
 #define OWN_KEY (r * SLOTS + slot)
 
+// So that registers hold only one head of Q, or else only one row of K as floats.
+#if QUERIES_IN_LOCAL
+#define FOR_DOTS FOR_EACH_HEAD(h) FOR_ROWS
+#else
+#define FOR_DOTS FOR_ROWS FOR_EACH_HEAD(h)
+#endif
+
 // Between the two products a work-item has one head, and scores every SCORERS-th key for it.
 #define SCORERS (ITEMS / HEADS)
 #define OWN_SCORES ((TILE_KEYS + SCORERS - 1) / SCORERS)
@@ -28,6 +36,7 @@
 #define SHARES LARGER(LARGER(ROWS* HEADS, 8) * PITCH, HEADS * LANES * 8)
 
 #define KEY_ELEMENT(e) element_of(KEY_FORM, lane, LANES, e)
+#define QUERY_ELEMENT(h, e) query_rows[h * LANES * 8 + KEY_ELEMENT(e)]
 #define VALUE_ELEMENT(e) element_of(VALUE_FORM, lane, LANES, e)
 
 // KEY_ROW and VALUE_ROW of OWN_KEY, from a place that moves with the tile. Some GPUs multiply slowly in 64 bits.
@@ -64,6 +73,11 @@ __attribute__((reqd_work_group_size(ITEMS, 1, 1))) __kernel void attention_decod
     __local float maxima[HEADS];
     __local float totals[ITEMS];
     __local uint4 tails[2];
+#if QUERIES_IN_LOCAL
+    __local float query_rows[HEADS * LANES * 8] __attribute__((aligned(16)));
+#else
+    __local float* const query_rows = shares;
+#endif
 #if HAS_CODES(KEY_FORM)
     __local uint4 key_codes[ROWS][ITEMS];
 #endif
@@ -86,13 +100,13 @@ __attribute__((reqd_work_group_size(ITEMS, 1, 1))) __kernel void attention_decod
     READ_MASKS(first_key)
     for (int at = item; at < HEADS * LANES * 8; at += ITEMS) {
         OPEN_QUERY(batch, HEAD_OF(at / (LANES * 8)), query);
-        shares[at] = at % (LANES * 8) < HEAD_SIZE ? READ_QUERY(at % (LANES * 8)) : 0.0f;
+        query_rows[at] = at % (LANES * 8) < HEAD_SIZE ? READ_QUERY(at % (LANES * 8)) : 0.0f;
     }
     barrier(CLK_LOCAL_MEM_FENCE);
     float q[HEADS][8];
     float sums[HEADS][8];
     FOR_EACH_HEAD(h) FOR_ELEMENTS {
-        q[h][e] = shares[h * LANES * 8 + KEY_ELEMENT(e)];
+        q[h][e] = QUERY_ELEMENT(h, e);
         sums[h][e] = 0;
     }
     barrier(CLK_LOCAL_MEM_FENCE);
@@ -119,27 +133,23 @@ __attribute__((reqd_work_group_size(ITEMS, 1, 1))) __kernel void attention_decod
 #if HAS_CODES(KEY_FORM)
         FOR_ROWS key_codes[r][item] = k[r].low;
 #endif
-#if HAS_CODES(VALUE_FORM)
-        FOR_ROWS value_codes[r][item] = v[r].low;
-#endif
 #if HAS_CODES(KEY_FORM) || HAS_CODES(VALUE_FORM)
         barrier(CLK_LOCAL_MEM_FENCE);
+#endif
+#if HAS_CODES(VALUE_FORM)
+        // They wait here, and not in registers. Before the barrier, others may still read those of the last tile.
+        FOR_ROWS value_codes[r][item] = v[r].low;
 #endif
 #if HAS_CODES(KEY_FORM)
         FOR_ROWS if (has_slot) k[r].low = PIECE_OF_CODES(k[r], KEY_FORM, key_codes, HEAD_SIZE);
 #endif
-#if HAS_CODES(VALUE_FORM)
-        FOR_ROWS if (has_slot) v[r].low = PIECE_OF_CODES(v[r], VALUE_FORM, value_codes, VALUE_SIZE);
-#endif
 
-        FOR_ROWS {
+        FOR_DOTS {
             const float8 x = floats_of(KEY_FORM, k[r]);
-            FOR_EACH_HEAD(h) {
-                float dot = 0;
-#define ADD_KEY(e) ADD_PRODUCT(dot, q[h][e], x.s##e);
-                EACH_OF_8(ADD_KEY)
-                shares[(r * HEADS + h) * PITCH + item] = dot;
-            }
+            float dot = 0;
+#define ADD_KEY(e) ADD_PRODUCT(dot, QUERIES_IN_LOCAL ? QUERY_ELEMENT(h, e) : q[h][e], x.s##e);
+            EACH_OF_8(ADD_KEY)
+            shares[(r * HEADS + h) * PITCH + item] = dot;
         }
         barrier(CLK_LOCAL_MEM_FENCE);
 
@@ -174,6 +184,9 @@ __attribute__((reqd_work_group_size(ITEMS, 1, 1))) __kernel void attention_decod
 
         FOR_EACH_HEAD(h) if (corrections[h] != 1) FOR_ELEMENTS sums[h][e] = weighted(sums[h][e], corrections[h]);
         FOR_ROWS if (has_slot) {
+#if HAS_CODES(VALUE_FORM)
+            v[r].low = PIECE_OF_CODES(v[r], VALUE_FORM, value_codes, VALUE_SIZE);
+#endif
             const float8 x = floats_of(VALUE_FORM, v[r]);
             FOR_EACH_HEAD(h) {
                 const float weight = weights[OWN_KEY][h];

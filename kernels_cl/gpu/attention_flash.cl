@@ -111,7 +111,8 @@ WITH_SUB_GROUPS REGISTER_FILE __attribute__((reqd_work_group_size(ITEMS, 1, 1)))
     __local uint
         value_tile[TRANSPOSES_VALUES ? HALF_TILE_WORDS(SLICE, TILE_KEYS / 2) : HALF_TILE_WORDS(TILE_KEYS, SLICE / 2)]
         __attribute__((aligned(16)));
-    __local int is_spoilt;
+    // Each test reads it anew. Otherwise AMD's compiler stores the first pass's sums after the later passes.
+    volatile __local int is_spoilt;
     __local uint infinite_sums[2][SUM_WORDS][ITEMS];  // those with a +inf among their terms, and those with a -inf
     HALF_STORAGE;
 
@@ -193,9 +194,8 @@ WITH_SUB_GROUPS REGISTER_FILE __attribute__((reqd_work_group_size(ITEMS, 1, 1)))
     if (get_local_id(0) == 0) is_spoilt = 0;
     barrier(CLK_LOCAL_MEM_FENCE);
 
-    int passes = 1;
     // The first pass is compiled apart, so that nothing of the others is in its loop.
-    FOR_EACH(is_later, 2) NO_UNROLL for (int pass = is_later; pass < (is_later ? passes : 1); ++pass) {
+    FOR_EACH(is_later, 2) NO_UNROLL for (int pass = is_later; pass < (is_later && is_spoilt ? ALL_PASSES : 1); ++pass) {
         OPEN_LANE
         float sums[SLICE / 16][HALF_SUMS];
         float maxima[HALF_OWN_ROWS];
@@ -362,13 +362,12 @@ WITH_SUB_GROUPS REGISTER_FILE __attribute__((reqd_work_group_size(ITEMS, 1, 1)))
             FOR_SUMS(SLICE / 16) if (sums[f][i] > 0) infinite_sums[sign][WORD_OF_SUM][item] |= BIT_OF_SUM;
         }
         barrier(CLK_LOCAL_MEM_FENCE);
-        if (is_spoilt) passes = ALL_PASSES;
         FOR_OWN_QUERIES {
             JOIN_HALF_ROW(PLUS, totals[r])
         }
 
         // After the loop, Intel's compiler would keep a second copy of all sums for this.
-        if (is_later ? pass == FINITE_PASS : passes == 1) {
+        if (is_later ? pass == FINITE_PASS : !is_spoilt) {
             OPEN_LANE
             float units[HALF_OWN_ROWS];
             FOR_OWN_QUERIES {

@@ -22,7 +22,8 @@ typedef struct {
 
 #define EACH_OF_8(X) X(0) X(1) X(2) X(3) X(4) X(5) X(6) X(7)
 
-// vload_half of a private word costs NVIDIA an instruction for each half, and makes Mesa store the word in memory.
+// vload_half of a private value costs NVIDIA an instruction for each half, and with vload_half2 Mesa stores the word in
+// memory.
 INLINE float2 floats_of_word(uint word) {
 #if defined(DOT_PTX)
     float low, high;
@@ -33,7 +34,8 @@ INLINE float2 floats_of_word(uint word) {
 #elif defined(HALF_NATIVE)
     return convert_float2(as_half2(word));
 #else
-    return vload_half2(0, (const half*)&word);
+    const ushort low = word, high = word >> 16;
+    return (float2)(vload_half(0, (const half*)&low), vload_half(0, (const half*)&high));
 #endif
 }
 
@@ -57,23 +59,13 @@ INLINE int element_of(int form, int lane, int lanes, int e) {
 #define SCALE_BYTES_OF(form) ((form) == form_i8 ? 4 : 2)
 #define BLOCK_BYTES_OF(form) (32 + SCALE_BYTES_OF(form))
 
-// The 8 codes from element `at` of a row, and their scale.
-INLINE uint4 read_codes(int form, __global const void* row, uint at) {
-    __global const uchar* block = (__global const uchar*)row + at / 32 * BLOCK_BYTES_OF(form);
-    const float scale = form == form_i8 ? *(__global const float*)block : vload_half(0, (__global const half*)block);
-    return (uint4)(as_uint2(vload4(at % 32 / 8, (__global const ushort*)(block + SCALE_BYTES_OF(form)))),
-                   as_uint(scale), 0);
-}
-
-// Sets `piece`, which must be zero, to the elements AT(0) to AT(7) of a row of `length`. READ(row, at) gives one.
+// Sets `piece`, which must be zero, to the elements AT(0) to AT(7) of a row of floats. READ(row, at) gives one.
 #define READ_PIECE(piece, form, row, length, AT, READ)                                               \
     if (form == form_any) {                                                                          \
         float elements[8];                                                                           \
         UNROLL for (int e = 0; e < 8; ++e) elements[e] = AT(e) < (length) ? READ(row, AT(e)) : 0.0f; \
         piece.low = as_uint4((float4)(elements[0], elements[1], elements[2], elements[3]));          \
         piece.high = as_uint4((float4)(elements[4], elements[5], elements[6], elements[7]));         \
-    } else if (HAS_CODES(form)) {                                                                    \
-        if (AT(0) < (length)) piece.low = read_codes(form, row, AT(0));                              \
     } else {                                                                                         \
         if (AT(0) < (length)) piece.low = read_16_bytes(row + AT(0));                                \
         if (form == form_f32 && AT(4) < (length)) piece.high = read_16_bytes(row + AT(4));           \

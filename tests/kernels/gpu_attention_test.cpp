@@ -67,6 +67,16 @@ TEST_F(AttentionTwins, EightHeadsShareEachRow) {
     }
 }
 
+// Three heads leave a unit with a repeated one, and the odd sizes end within a load.
+TEST_F(AttentionTwins, FewRegistersHoldCodesAndOddRows) {
+    facts.dot = Route::none;
+    for (const char* variant : {"attention_split_team128", "attention_split_direct"}) {
+        run_and_compare(variant,
+                        check::random_attention("", {2, 37, 96},
+                                                {.heads = 3, .value_size = 37, .key_type = q8_0, .value_type = i8}));
+    }
+}
+
 TEST_F(GpuAttention, AMaskedValueChangesNoBit) {
     for (const char* variant : {"attention_tiled_64x64_mma", "attention_split_team128", "attention_split_direct"}) {
         EXPECT_EQ(run_and_compare(variant, with_hidden_keys(66, -infinity, 1)),
@@ -98,6 +108,15 @@ TEST(AttentionChoices, EachGpuGetsItsOwnKernels) {
             EXPECT_EQ(select(op(9), named_gpu(gpu).facts()).variant->name, "attention_" + for_many) << gpu;
         }
     }
+}
+
+TEST(AttentionChoices, MaliLeavesItsKernelForACacheBeyond4GiB) {
+    KernelDesc op = check::random_attention("", {1, 9, 64}, {.key_type = f16, .value_type = f16}).op;
+    const auto chosen = [&] { return select(op, named_gpu("mali-g715").facts()).variant->name; };
+    op.inputs[2].offset = std::int64_t{1} << 30;
+    EXPECT_EQ(chosen(), "attention_split_direct");
+    op.inputs[2].offset *= 2;
+    EXPECT_NE(chosen(), "attention_split_direct");
 }
 
 // The entries are as version 1 of the tuning files has them.
