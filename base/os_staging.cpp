@@ -18,6 +18,12 @@ constexpr std::chrono::hours longest_write{1};
 
 }  // namespace
 
+void make_folder(const Path& folder) {
+    std::error_code error;
+    fs::create_directories(folder, error);
+    if (error) refuse("{}: cannot make the folder: {}", folder.string(), error.message());
+}
+
 Path temporary_name(const Path& path) {
     std::random_device random;
     return Path(path) += fmt::format(".{:08x}{:08x}{}", random(), random(), temporary_extension);

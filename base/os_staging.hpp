@@ -5,6 +5,9 @@
 
 namespace keel::os {
 
+/// For a user's files, with any missing parents. It refuses a path that cannot be one.
+void make_folder(const Path& folder);
+
 /// Beside `path`, and like no other thread's or process's.
 Path temporary_name(const Path& path);
 

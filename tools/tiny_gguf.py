@@ -1,5 +1,6 @@
 """GGUF models of two layers with random weights, whose tokens are bytes."""
 
+from collections.abc import Mapping
 from pathlib import Path
 
 import gguf
@@ -85,8 +86,8 @@ def describe(writer: gguf.GGUFWriter, architecture: str, layer: Shapes) -> None:
     writer.add_token_type_count(2)
 
 
-def write(name: str, path: Path) -> Path:
-    """In f32."""
+def write(name: str, path: Path, gains: Mapping[str, float] | None = None) -> Path:
+    """In f32. `gains` multiply the tensors that they name, for a model that overflows in half precision."""
     architecture, layer, others = MODELS[name]
     writer = gguf.GGUFWriter(path, architecture)
     describe(writer, architecture, layer)
@@ -96,7 +97,7 @@ def write(name: str, path: Path) -> Path:
     for key, shape in shapes.items():
         is_matrix = key.endswith("weight") and len(shape) > 1
         values = random.standard_normal(shape) * (shape[-1] ** -0.5 if is_matrix else 0.2)
-        writer.add_tensor(key, (values + key.endswith("norm.weight")).astype(np.float32))
+        writer.add_tensor(key, ((values + key.endswith("norm.weight")) * (gains or {}).get(key, 1)).astype(np.float32))
     writer.write_header_to_file()
     writer.write_kv_data_to_file()
     writer.write_tensors_to_file()

@@ -1,11 +1,9 @@
 #include "audit/audit.hpp"
 
-#include "audit/repair.hpp"
+#include "audit/marked_copy.hpp"
 #include "audit/report.hpp"
 #include "base/errors.hpp"
 #include "base/stopwatch.hpp"
-#include "frontends/openvino/marks.hpp"
-#include "frontends/openvino/reader.hpp"
 
 namespace keel::audit {
 namespace {
@@ -26,11 +24,10 @@ void check_options(const Graph& graph, const AuditOptions& options) {
     if (!(options.max_kl > 0)) refuse("the largest KL divergence is above 0, not {}", options.max_kl);
     if (!options.repair && !(options.plan_out.empty() && options.mark.empty()))
         refuse("a plan or a marked copy needs the repair");
-    if (!options.mark.empty() && options.mark.extension() != ".xml")
-        refuse("{}: the name of a marked copy ends in .xml", options.mark.string());
     std::vector<os::Path> taken = {graph.path, graph.weights_path};
-    const os::Path marked_weights = options.mark.empty() ? "" : ir::weights_beside(options.mark);
-    for (const os::Path& path : {options.plan_out, options.html, options.mark, marked_weights}) {
+    std::vector<os::Path> files = options.mark.empty() ? std::vector<os::Path>() : files_of_marked_copy(options.mark);
+    files.insert(files.begin(), {options.plan_out, options.html});
+    for (const os::Path& path : files) {
         if (path.empty()) continue;
         if (std::ranges::any_of(taken, [&](const os::Path& other) { return are_same_file(path, other); }))
             refuse("{}: this is a file of the model or another output, and an audit does not overwrite it",
@@ -45,10 +42,6 @@ void check_options(const Graph& graph, const AuditOptions& options) {
 
 bool quantises_activations(const AuditRun& run) {
     return std::ranges::any_of(run.nodes, [](const NodeAudit& node) { return is_quantised(node.used.src); });
-}
-
-bool have_no_fault(const std::vector<Pass>& passes) {
-    return std::ranges::none_of(passes, [](const Pass& pass) { return pass.run.first_fault.has_value(); });
 }
 
 class Audit {
@@ -69,22 +62,21 @@ public:
         if (report_.first_fault() && options_.repair && !report_.changes.empty()) prove_repair();
         if (!options_.repair) report_.changes.clear();
         if (report_.is_clean() && !options_.plan_out.empty()) write_plan();
-        if (report_.is_clean() && !options_.mark.empty()) write_marked_copy();
+        if (report_.is_clean() && !options_.mark.empty()) {
+            report_.marks = write_marked_copy(subjects_, report_.changes, proofs_);
+            report_.marked_file = options_.mark;
+        }
         if (!options_.html.empty()) os::write_file(options_.html, {as_html(report_)});
         return std::move(report_);
     }
 
 private:
-    void progress(const std::string& text) const {
-        if (options_.progress) options_.progress(text);
-    }
-
     void try_settings(const Properties& properties) {
-        progress("Running node by node, beside f32");
         const Settings settings =
             in_context([&] { return graph_.path; }, [&] { return read_settings(properties, graph_.properties); });
-        subjects_.push_back({graph_, scenario_, backend_, settings, options_.threshold, options_.max_kl});
-        Pass pass = find_causes(subjects_.back(), {}, AfterFault::go_on);
+        subjects_.push_back({graph_, scenario_, backend_, settings, options_});
+        subjects_.back().progress("Running node by node, beside f32");
+        Pass pass = find_causes(subjects_.back(), {}, /*heals=*/false);
         // What follows a fault may be no more than its effect.
         if (const auto& fault = pass.run.first_fault; fault && fault->repairable)
             add_changes(report_.changes, {{fault->node, pass.cures.at(fault->node)}});
@@ -103,19 +95,15 @@ private:
     }
 
     void prove_repair() {
-        std::vector<Pass> passes = repair(subjects_, report_.changes, [&](const std::string& text) { progress(text); });
-        report_.repaired = have_no_fault(passes);
-        for (Pass& pass : passes) {
-            for (std::size_t i = 0; i < pass.parts.size(); ++i)
-                parts_[pass.run.nodes[i].name] = std::move(pass.parts[i]);
-            report_.after.push_back(std::move(pass.run));
-        }
+        proofs_ = repair(subjects_, report_.changes);
+        report_.repaired = have_no_fault(proofs_);
+        for (const Pass& pass : proofs_) report_.after.push_back(pass.run);
         if (report_.repaired) time_both();
     }
 
     /// KEEL_NARROWEST rounds in software, which would make every widening look like a gain.
     void time_both() {
-        progress("Timing the model before and after");
+        subjects_[0].progress("Timing the model before and after");
         Settings settings = subjects_[0].settings;
         settings.passes.precision.narrowest = false;
         Graph repaired = graph_;
@@ -143,50 +131,13 @@ private:
         write_plan_file(report_.plan_file = options_.plan_out, plan);
     }
 
-    /// OpenVINO runs the parts of a recognised norm or attention as nodes of their own, so each gets a mark.
-    std::set<std::string> layers_to_mark(const Plan& changes) const {
-        std::set<std::string> names;
-        for (const auto& [name, contract] : changes) {
-            names.insert(name);
-            if (parts_.contains(name)) names.insert(parts_.at(name).begin(), parts_.at(name).end());
-        }
-        for (const Node& node : graph_.nodes) {
-            if (node.is_constant && !changes.contains(node.name)) names.erase(node.name);
-        }
-        return names;
-    }
-
-    /// A mark widens more than a change does, which can move a fault to a neighbour.
-    void write_marked_copy() {
-        Plan changes = report_.changes;
-        std::set<std::string> marked;
-        while (true) {
-            progress("Auditing the marked copy");
-            marked = layers_to_mark(changes);
-            ir::write_marked_copy(graph_, marked, options_.mark);
-            const Graph copy = ir::read(options_.mark, {});
-            std::vector<Pass> passes;
-            for (const Subject& subject : subjects_) {
-                passes.push_back(
-                    find_causes({copy, scenario_, backend_, subject.settings, subject.threshold, subject.max_kl}, {},
-                                AfterFault::heal));
-                add_changes(changes, passes.back().cures);
-            }
-            if (have_no_fault(passes)) break;
-            if (layers_to_mark(changes) == marked)
-                fail("{}: marks alone do not repair this copy. Use a plan", options_.mark.string());
-        }
-        report_.marked_file = options_.mark;
-        report_.marks = marked.size();
-    }
-
     const Graph& graph_;
     Scenario scenario_;
     std::shared_ptr<Backend> backend_;
     const AuditOptions& options_;
     AuditReport report_;
     std::vector<Subject> subjects_;
-    std::map<std::string, std::vector<std::string>> parts_;
+    std::vector<Pass> proofs_;
 };
 
 }  // namespace

@@ -12,26 +12,14 @@
 namespace keel::audit {
 namespace {
 
-constexpr std::string_view page_start = R"(<!doctype html>
-<html lang="en"><meta charset="utf-8">
-<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
-<meta name="viewport" content="width=device-width, initial-scale=1">
-<title>Keel audit</title>
-<style>
-body { font: 15px/1.45 system-ui, sans-serif; color: #1c2430; max-width: 1040px; margin: 20px auto; padding: 0 20px; }
-h1 { font-size: 22px; margin: 0; } h2 { font-size: 16px; margin: 16px 0 2px; } p { margin: 4px 0; overflow-wrap: anywhere; }
-.quiet { color: #5b6573; font-size: 13px; }
-.verdict { border-left: 4px solid #c2410c; background: #fff4ec; padding: 6px 12px; margin: 10px 0; }
-.verdict.good { border-color: #0b62c4; background: #eef5fd; }
+constexpr std::string_view page_style = R"(
+h2 { font-size: 16px; margin: 16px 0 2px; } summary { cursor: pointer; margin: 12px 0 4px; font-weight: 600; }
 svg { width: 100%; font-size: 12px; } svg text { fill: #5b6573; }
 path { fill: none; stroke-width: 1.4; stroke-linejoin: round; stroke-linecap: round; }
 .grid { stroke: #e3e7ec; } .before { stroke: #c2410c; } .after { stroke: #0b62c4; } .plain { stroke: #5b6573; }
 .limit { stroke: #1c2430; stroke-dasharray: 5 4; } .dots { stroke-width: 4; } .ticks { stroke-width: 2; }
 .broken { fill: #c2410c; opacity: .1; } .node { fill: transparent; } .node:hover { fill: #1c243033; }
-table { border-collapse: collapse; font-size: 13px; width: 100%; } summary { cursor: pointer; margin: 12px 0 4px; font-weight: 600; }
-th, td { text-align: left; padding: 2px 8px 2px 0; border-bottom: 1px solid #e3e7ec; } td:first-child { overflow-wrap: anywhere; }
-tr.fault { background: #fff4ec; }
-</style>
+th, td { padding: 2px 8px 2px 0; } td:first-child { overflow-wrap: anywhere; } tr.fault { background: #fff4ec; }
 )";
 
 std::string figure(const std::optional<double>& value) {
@@ -205,7 +193,7 @@ std::string node_table(const std::string& title, const AuditRun& run) {
 
 std::string as_html(const AuditReport& report) {
     std::string page =
-        fmt::format("{}<h1>Keel audit</h1><p class=\"quiet\">{} on {}</p>\n", page_start,
+        fmt::format("{}<h1>Keel audit</h1><p class=\"quiet\">{} on {}</p>\n", page_start("Keel audit", page_style),
                     escaped(std::filesystem::path(report.model).filename().string()), escaped(report.device));
     for (const AuditRun& run : report.before) {
         page +=

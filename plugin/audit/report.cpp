@@ -114,6 +114,10 @@ std::string describe_error(double error) {
 }
 
 std::vector<std::string> outcome(const AuditReport& report) {
+    const std::vector<NodeAudit>& nodes = report.before[0].nodes;
+    const auto lasting =
+        std::ranges::find_if(nodes, [](const NodeAudit& node) { return node.fault && !node.fault->repairable; });
+    const auto fatal = std::ranges::find_if(nodes, defeats_any_plan);
     std::vector<std::string> lines;
     if (report.repaired) {
         const double worst = std::ranges::max(report.after, {}, &AuditRun::output_error).output_error;
@@ -123,6 +127,12 @@ std::vector<std::string> outcome(const AuditReport& report) {
         lines.push_back(fmt::format("Cost on {}, with no KEEL_NARROWEST: {:.4g} ms before and {:.4g} ms after ({:+}%).",
                                     report.device, report.milliseconds_before, report.milliseconds_after,
                                     std::lround(100 * (report.milliseconds_after / report.milliseconds_before - 1))));
+    } else if (report.after.empty() && !report.changes.empty()) {
+        lines.push_back(
+            fmt::format("Widening {} of {} nodes should repair it. Each fault was cured as it came, and the figures "
+                        "are of that run: the proof is a second audit with the plan.",
+                        report.changes.size(), nodes.size()));
+        if (lasting != nodes.end()) lines.push_back("The plan leaves this: " + describe(*lasting->fault, false));
     } else if (report.first_fault()) {
         const auto left =
             std::ranges::find_if(report.after, [](const AuditRun& run) { return run.first_fault.has_value(); });
@@ -130,6 +140,8 @@ std::vector<std::string> outcome(const AuditReport& report) {
         if (left != report.after.end())
             lines.push_back(fmt::format("With {} nodes widened, this remains: {}", report.changes.size(),
                                         describe(fault, report.steps > 0)));
+        else if (fatal != nodes.end() && fatal->name != fault.node)
+            lines.push_back("No plan can repair this: " + describe(*fatal->fault, report.steps > 0));
         lines.emplace_back(fault.repairable ? "Not repaired." : "Not repaired: no contract can repair this fault.");
     }
     if (!report.plan_file.empty())
@@ -157,12 +169,12 @@ std::string as_summary(const AuditReport& report) {
                                         : "  No fault. " + closest_to_limit(run));
     }
     std::vector<std::string> changes;
-    for (std::size_t i = 0; report.repaired && i < report.after[0].nodes.size(); ++i) {
-        const std::string& name = report.after[0].nodes[i].name;
-        if (report.changes.contains(name) && changes.size() < most_changes_listed)
-            changes.push_back(fmt::format("  {:20}  {}", describe(report.changes.at(name)), name));
+    const bool lists_changes = report.repaired || report.after.empty();
+    for (const NodeAudit& node : (report.repaired ? report.after : report.before)[0].nodes) {
+        if (lists_changes && report.changes.contains(node.name) && changes.size() < most_changes_listed)
+            changes.push_back(fmt::format("  {:20}  {}", describe(report.changes.at(node.name)), node.name));
     }
-    if (report.repaired && report.changes.size() > changes.size())
+    if (lists_changes && report.changes.size() > changes.size())
         changes.push_back(fmt::format("  and {} more", report.changes.size() - changes.size()));
     for (const std::string& sentence : outcome(report)) {
         lines.push_back(sentence);

@@ -15,6 +15,11 @@ std::string describe(const Contract& change);
 std::string describe_settings(const AuditRun& run);
 std::string describe_error(double error);
 
+/// Whether its result stays NaN or infinite, whatever is widened.
+inline bool defeats_any_plan(const NodeAudit& node) {
+    return node.fault && !node.fault->repairable && node.fault->kind != FaultKind::error;
+}
+
 /// What came of the repair, a sentence each.
 std::vector<std::string> outcome(const AuditReport& report);
 

@@ -4,8 +4,9 @@ namespace keel::audit {
 
 void ShadowQueue::add_shadow(ShadowedBuffer& buffer, std::size_t widening) {
     if (buffer.shadow) return;
-    buffer.shadow = backend_.allocate(buffer.size() * widening);
+    buffer.shadow = backend.allocate(buffer.size() * widening);
     buffer.widening = widening;
+    if (widening == 1) inner->copy(*buffer.own, *buffer.shadow, buffer.size());
 }
 
 void ShadowQueue::write(Buffer& buffer, std::size_t offset, const void* data, std::size_t bytes) {
@@ -25,7 +26,8 @@ void ShadowQueue::fill(Buffer& buffer, std::size_t offset, std::byte value, std:
 void ShadowQueue::read(Buffer& buffer, std::size_t offset, void* data, std::size_t bytes) {
     const ShadowedBuffer& pair = shadowed(buffer);
     inner->read(*pair.own, offset, data, bytes);
-    Read& beside = reads[data] = {std::vector<std::byte>(bytes), pair.nan_origin};
+    if (!reads) return;
+    Read& beside = (*reads)[data] = {std::vector<std::byte>(bytes), pair.nan_origin};
     inner->read(pair.in_f32(), offset, beside.bytes.data(), bytes);
     inner->finish();
 }

@@ -27,7 +27,7 @@ inline ShadowedBuffer& shadowed(Buffer& buffer) {
 
 class ShadowQueue : public Queue {
 public:
-    ShadowQueue(Backend& backend, bool profiling) : inner(backend.create_queue(profiling)), backend_(backend) {}
+    explicit ShadowQueue(Backend& device) : backend(device), inner(device.create_queue(false)) {}
 
     void write(Buffer& buffer, std::size_t offset, const void* data, std::size_t bytes) override;
     void fill(Buffer& buffer, std::size_t offset, std::byte value, std::size_t bytes) override;
@@ -38,41 +38,38 @@ public:
     }
     std::optional<int> finish() override { return inner->finish(); }
 
+    /// A shadow that is not wider starts as a copy, since a host's buffer holds tensors that no step wrote.
     void add_shadow(ShadowedBuffer& buffer, std::size_t widening);
 
-    /// The f32 run's side of each read, by the address that was read to, until the caller clears them.
+    /// The f32 run's side of each read, by the address that was read to. They are kept only while this is set.
     struct Read {
         std::vector<std::byte> bytes;
         std::optional<Fault> nan_origin;
     };
-    std::map<const void*, Read> reads;
+    std::optional<std::map<const void*, Read>> reads;
 
+    Backend& backend;
     const std::unique_ptr<Queue> inner;
-
-private:
-    Backend& backend_;
 };
 
 /// Its tasks run only through a step runner, which gives them the inner queue and buffers.
 class ShadowBackend : public Backend {
 public:
-    explicit ShadowBackend(Backend& inner) : inner_(inner) {}
+    explicit ShadowBackend(std::shared_ptr<Backend> inner) : inner_(std::move(inner)) {}
 
-    std::string name() const override { return inner_.name(); }
-    std::size_t largest_buffer() const override { return inner_.largest_buffer(); }
-    bool keeps_halves() const override { return inner_.keeps_halves(); }
+    std::string name() const override { return inner_->name(); }
+    std::size_t largest_buffer() const override { return inner_->largest_buffer(); }
+    bool keeps_halves() const override { return inner_->keeps_halves(); }
     std::unique_ptr<Buffer> allocate(std::size_t bytes) override {
-        return std::make_unique<ShadowedBuffer>(inner_.allocate(bytes));
+        return std::make_unique<ShadowedBuffer>(inner_->allocate(bytes));
     }
-    std::unique_ptr<Queue> create_queue(bool profiling) override {
-        return std::make_unique<ShadowQueue>(inner_, profiling);
-    }
+    std::unique_ptr<Queue> create_queue(bool /*profiling*/) override { return std::make_unique<ShadowQueue>(*inner_); }
     std::unique_ptr<Task> prepare(const KernelDesc& op, const std::vector<std::string>& forced) override {
-        return inner_.prepare(op, forced);
+        return inner_->prepare(op, forced);
     }
 
 private:
-    Backend& inner_;
+    std::shared_ptr<Backend> inner_;
 };
 
 }  // namespace keel::audit

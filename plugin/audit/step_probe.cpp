@@ -1,5 +1,7 @@
 #include "audit/step_probe.hpp"
 
+#include <cmath>
+
 #include "base/elements.hpp"
 #include "base/errors.hpp"
 
@@ -39,9 +41,14 @@ KernelDesc widened(KernelDesc op, unsigned fields) {
     return op;
 }
 
+/// Its output's view does not say where the rows lie, so they are read from a run with an output of its own.
+bool writes_by_index(const KernelDesc& op) {
+    return op.row_index() == RowIndex::of_output;
+}
+
 /// The op with a dense output of its own. A cache that is `as_f32` has no rounding of its own.
 KernelDesc with_own_output(KernelDesc op, bool as_f32) {
-    if (op.row_index() == RowIndex::of_output) {
+    if (writes_by_index(op)) {
         op.rope().row_index = RowIndex::none;
         op.inputs.pop_back();
     }
@@ -54,38 +61,30 @@ KernelDesc with_own_output(KernelDesc op, bool as_f32) {
     return op;
 }
 
-/// The first stage that the cure reaches and that had such an event.
-std::optional<Stage> first_with(Event event, const Tallies& tallies, unsigned cure) {
+Fault blame(const Node& node, const Examination& seen, const Contract& used, unsigned cure, double largest) {
+    const auto found = [&](Stage stage, FaultKind kind, std::string detail) {
+        return Fault{node.name, stage, kind, 0, true, std::move(detail)};
+    };
     for (const Stage stage : all_stages) {
-        if (covers(cure, stage) && tallies.at(stage, event) != 0) return stage;
+        if (!covers(cure, stage) || seen.tallies.at(stage, Event::overflow) == 0) continue;
+        return found(stage, FaultKind::overflow,
+                     fmt::format("{} values overflowed at this stage, and the largest result in f32 is {:.6g}",
+                                 seen.tallies.at(stage, Event::overflow), largest));
     }
-    return std::nullopt;
-}
-
-void blame(Diagnosis& diagnosis, const Examination& seen, const Contract& used, unsigned cure, double largest) {
-    if (const auto stage = first_with(Event::overflow, seen.tallies, cure)) {
-        diagnosis.stage = *stage;
-        diagnosis.kind = FaultKind::overflow;
-        diagnosis.detail = fmt::format("{} values overflowed at this stage, and the largest result in f32 is {:.6g}",
-                                       seen.tallies.at(*stage, Event::overflow), largest);
-        return;
-    }
-    diagnosis.stage = (cure & src) != 0           ? Stage::source
-                      : (cure & scale_order) != 0 ? Stage::scale
-                      : (cure & acc) != 0         ? Stage::accumulator
-                                                  : Stage::store;
+    const Stage stage = (cure & src) != 0           ? Stage::source
+                        : (cure & scale_order) != 0 ? Stage::scale
+                        : (cure & acc) != 0         ? Stage::accumulator
+                                                    : Stage::store;
     if (seen.own.non_finite() != 0) {
-        diagnosis.kind = seen.own.nans != 0 ? FaultKind::nan : FaultKind::overflow;
-        diagnosis.detail = fmt::format("{} results are not finite, and are in f32", seen.own.non_finite());
-        return;
+        return found(stage, seen.own.nans != 0 ? FaultKind::nan : FaultKind::overflow,
+                     fmt::format("{} results are not finite, and are in f32", seen.own.non_finite()));
     }
     // A sum or a stored value that falls to zero beside large ones does no harm, and neither does a code of 0.
-    const bool can_underflow = diagnosis.stage == Stage::source
-                                   ? !is_quantised(used.src)
-                                   : diagnosis.stage == Stage::scale || largest < least_normal_half;
-    const bool underflows = can_underflow && seen.tallies.at(diagnosis.stage, Event::underflow) != 0;
-    diagnosis.kind = underflows ? FaultKind::underflow : FaultKind::error;
-    diagnosis.detail = fmt::format("its own relative error is {:.3g}%", 100 * seen.own.error.value_or(0));
+    const bool can_underflow =
+        stage == Stage::source ? !is_quantised(used.src) : stage == Stage::scale || largest < least_normal_half;
+    const bool underflows = can_underflow && seen.tallies.at(stage, Event::underflow) != 0;
+    return found(stage, underflows ? FaultKind::underflow : FaultKind::error,
+                 fmt::format("its own relative error is {:.3g}%", 100 * seen.own.error.value_or(0)));
 }
 
 }  // namespace
@@ -98,22 +97,22 @@ bool StepProbe::writes_floats(const KernelDesc& op) {
     return op.kind() == OpKind::rope || (is_float(op.output.type) && !is_block(op.output.type));
 }
 
-Tallies StepProbe::run(const PreparedOp& prepared, Queue& queue, Bindings bindings) {
+Tallies StepProbe::run(const PreparedOp& prepared, Bindings bindings) {
     Tallies tallies;
     if (!tallies_) tallies_ = backend_.allocate(sizeof tallies);
     const Tallies zeros;
     std::optional<int> faulty;
     try {
-        if (prepared.op.promise.audited) queue.write(*(bindings.tallies = tallies_.get()), 0, &zeros, sizeof zeros);
-        prepared.task->run(queue, bindings);
-        faulty = queue.finish();
-        if (prepared.op.promise.audited) queue.read(*tallies_, 0, &tallies, sizeof tallies);
+        if (prepared.op.promise.audited) queue_.write(*(bindings.tallies = tallies_.get()), 0, &zeros, sizeof zeros);
+        prepared.task->run(queue_, bindings);
+        faulty = queue_.finish();
+        if (prepared.op.promise.audited) queue_.read(*tallies_, 0, &tallies, sizeof tallies);
     } catch (...) {
         // The device may still be reading `zeros`.
-        queue.finish();
+        queue_.finish();
         throw;
     }
-    queue.finish();
+    queue_.finish();
     if (faulty) refuse("{}", index_error(prepared.op));
     return tallies;
 }
@@ -126,73 +125,93 @@ std::shared_ptr<const PreparedOp> StepProbe::derived(const Step& step, Form form
     return known;
 }
 
-std::shared_ptr<const PreparedOp> StepProbe::in_f32(const Step& step, const std::function<void(KernelDesc&)>& retype) {
-    return derived(step, Form::shadow, [&] {
+void StepProbe::run_in_f32(const Step& step, const Bindings& bindings, const std::function<void(KernelDesc&)>& retype,
+                           std::vector<float>& values) {
+    const auto wide = derived(step, Form::shadow, [&] {
         KernelDesc op = widened(step.prepared->op, all_fields);
         retype(op);
         return op;
     });
+    if (writes_by_index(wide->op))
+        run_apart(*derived(step, Form::shadow_apart, [&] { return with_own_output(wide->op, false); }), bindings,
+                  values);
+    run(*wide, bindings);
+    if (writes_floats(wide->op) && !writes_by_index(wide->op))
+        read_floats(queue_, *bindings.output, wide->op.output, values);
 }
 
-Tallies StepProbe::run_apart(const PreparedOp& prepared, Queue& queue, Bindings bindings, std::vector<float>& values) {
+Tallies StepProbe::run_apart(const PreparedOp& prepared, Bindings bindings, std::vector<float>& values) {
     const TensorView& output = prepared.op.output;
     const std::size_t bytes =
         bytes_for(output.type, output.block_count(1) * stored_row_length(output.type, output.inner_size()));
     if (!scratch_ || scratch_->size() < bytes) scratch_ = backend_.allocate(with_headroom(bytes));
     bindings.output = scratch_.get();
     bindings.inputs.resize(prepared.op.inputs.size());
-    const Tallies tallies = run(prepared, queue, bindings);
-    read_floats(queue, *scratch_, output, values);
+    const Tallies tallies = run(prepared, bindings);
+    read_floats(queue_, *scratch_, output, values);
     return tallies;
 }
 
-Examination StepProbe::examine(const Step& step, Queue& queue, const Bindings& bindings, bool is_mask,
-                               bool may_overwrite) {
+Examination StepProbe::examine(const Step& step, const Bindings& bindings, bool is_mask) {
     const KernelDesc& op = step.prepared->op;
     Examination seen;
     // A scatter adds to what its output holds.
     const bool has_twin = op.kind() != OpKind::scatter && narrow_fields(step.prepared->used_types()) != 0;
-    const bool is_apart = (may_overwrite && has_twin) || op.row_index() == RowIndex::of_output;
-    if (is_apart) {
-        seen.tallies = run_apart(*derived(step, Form::apart, [&] { return with_own_output(op, false); }), queue,
-                                 bindings, values_);
+    std::shared_ptr<const PreparedOp> last;
+    if ((options_.in_host && has_twin) || writes_by_index(op)) {
+        seen.tallies =
+            run_apart(*derived(step, Form::apart, [&] { return with_own_output(op, false); }), bindings, values_);
+        last = step.prepared;
     } else {
-        seen.tallies = run(*step.prepared, queue, bindings);
-        read_floats(queue, *bindings.output, op.output, values_);
+        seen.tallies = run(*step.prepared, bindings);
+        read_floats(queue_, *bindings.output, op.output, values_);
     }
     seen.own.error = 0;
     if (has_twin) {
         const auto twin = derived(step, Form::twin, [&] { return with_own_output(widened(op, all_fields), true); });
-        run_apart(*twin, queue, bindings, twin_values_);
+        run_apart(*twin, bindings, twin_values_);
         seen.own = compare(values_, twin_values_, is_mask);
         // A cache rounds as it encodes, which no macro sees.
         std::uint32_t& stored = seen.tallies.at(Stage::store, Event::overflow);
         if (writes_narrow_cache(op)) stored = static_cast<std::uint32_t>(seen.own.infinities);
-        if (seen.own.exceeds(threshold_)) seen.fault = diagnose(step, queue, bindings, is_mask, seen);
     }
-    if (is_apart) run(*step.prepared, queue, bindings);
+    if (seen.own.exceeds(options_.threshold)) {
+        const auto cured = diagnose(step, bindings, is_mask, seen);
+        if (options_.heals) last = cured;
+    }
+    if (last) run(*last, bindings);
     return seen;
 }
 
-Diagnosis StepProbe::diagnose(const Step& step, Queue& queue, const Bindings& bindings, bool is_mask,
-                              const Examination& seen) {
+std::shared_ptr<const PreparedOp> StepProbe::diagnose(const Step& step, const Bindings& bindings, bool is_mask,
+                                                      Examination& seen) {
     const KernelDesc& op = step.prepared->op;
     const Contract used = step.prepared->used_types();
     const unsigned narrow = narrow_fields(used);
     const auto prepare = [&](KernelDesc made) { return prepare_op(std::move(made), *step.node, backend_, settings_); };
     std::vector<float> tried;
-    const auto cures = [&](unsigned fields) {
-        run_apart(*prepare(with_own_output(widened(op, fields), (fields & store) != 0)), queue, bindings, tried);
-        return !compare(tried, twin_values_, is_mask).exceeds(threshold_);
+    const auto left_by = [&](unsigned fields) {
+        const bool widens_cache = (fields & store) != 0 && !options_.in_host;
+        run_apart(*prepare(with_own_output(widened(op, fields), widens_cache)), bindings, tried);
+        return compare(tried, twin_values_, is_mask);
     };
     const unsigned widest = (narrow & acc) != 0 ? narrow & ~scale_order : narrow;
+    const auto is_worth_trying = [&](unsigned fields) {
+        return (fields & ~narrow) == 0 && ((fields & scale_order) == 0 || (fields & acc) == 0);
+    };
     unsigned cure = 1;
-    while (cure < widest && ((cure & ~narrow) != 0 || ((cure & scale_order) != 0 && (cure & acc) != 0) || !cures(cure)))
-        ++cure;
+    while (cure < widest && (!is_worth_trying(cure) || left_by(cure).exceeds(options_.threshold))) ++cure;
 
-    Diagnosis diagnosis{.cure = contract_of(cure), .cured = prepare(widened(op, cure))};
-    blame(diagnosis, seen, used, cure, range_of(twin_values_, is_mask).largest());
-    return diagnosis;
+    seen.cure = contract_of(cure);
+    seen.fault = blame(*step.node, seen, used, cure, range_of(twin_values_, is_mask).largest());
+    // Where the result is not finite, a cure of that alone is worth having.
+    if (options_.in_host && writes_narrow_cache(op) &&
+        left_by(cure).exceeds(seen.own.non_finite() != 0 ? HUGE_VAL : options_.threshold)) {
+        seen.fault->repairable = false;
+        seen.fault->detail +=
+            ". No plan changes the type of the host's cache: choose a wider one with -ctk and -ctv, such as bf16";
+    }
+    return prepare(widened(op, cure));
 }
 
 }  // namespace keel::audit

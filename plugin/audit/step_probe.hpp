@@ -11,49 +11,51 @@ namespace keel::audit {
 /// The fields of `used` that are not f32, each set to f32.
 Contract all_widened(const Contract& used);
 
-struct Diagnosis {
-    Stage stage = Stage::store;
-    FaultKind kind = FaultKind::error;
-    std::string detail;
-    Contract cure;  ///< the cheapest fields that remove the fault
-    std::shared_ptr<const PreparedOp> cured;
-};
-
 struct Examination {
     Tallies tallies;
     Difference own;
-    std::optional<Diagnosis> fault;
+    std::optional<Fault> fault;
+    Contract cure;  ///< the cheapest fields that remove the fault
+};
+
+struct ProbeOptions {
+    double threshold = 0;
+    bool heals = false;    ///< a faulty step leaves its cured result, so that one run finds the faults behind it too
+    bool in_host = false;  ///< a host owns the tensors: a step may overwrite an input, and a cache keeps its type
 };
 
 class StepProbe {
 public:
-    StepProbe(Backend& backend, const Settings& settings, double threshold)
-        : backend_(backend), settings_(settings), threshold_(threshold) {}
+    StepProbe(Backend& backend, Queue& queue, const Settings& settings, const ProbeOptions& options)
+        : backend_(backend), queue_(queue), settings_(settings), options_(options) {}
 
     static bool writes_floats(const KernelDesc& op);
 
     /// Runs the step as it is, and waits for it.
-    Tallies run(const PreparedOp& prepared, Queue& queue, Bindings bindings);
+    Tallies run(const PreparedOp& prepared, Bindings bindings);
 
-    /// Runs a step that writes floats, and leaves its output in `values()`. A step that `may_overwrite` an input, or
-    /// that writes rows by index, is examined on a copy first.
-    Examination examine(const Step& step, Queue& queue, const Bindings& bindings, bool is_mask, bool may_overwrite);
-
+    /// Runs a step that writes floats, and leaves its output, as it was before any healing, in `values()`.
+    Examination examine(const Step& step, const Bindings& bindings, bool is_mask);
     const std::vector<float>& values() const { return values_; }
 
-    /// The op with every stage in f32. Where its inputs or its output hold a cache, `retype` can make that f32 too.
-    std::shared_ptr<const PreparedOp> in_f32(const Step& step, const std::function<void(KernelDesc&)>& retype);
+    /// Runs the step with every stage in f32. Where its inputs or its output hold a cache, `retype` can widen that too.
+    void run_in_f32(const Step& step, const Bindings& bindings, const std::function<void(KernelDesc&)>& retype,
+                    std::vector<float>& values);
 
 private:
-    enum class Form { apart, twin, shadow };
+    enum class Form { apart, twin, shadow, shadow_apart };
 
     std::shared_ptr<const PreparedOp> derived(const Step& step, Form form, const std::function<KernelDesc()>& make);
-    Tallies run_apart(const PreparedOp& prepared, Queue& queue, Bindings bindings, std::vector<float>& values);
-    Diagnosis diagnose(const Step& step, Queue& queue, const Bindings& bindings, bool is_mask, const Examination& seen);
+    Tallies run_apart(const PreparedOp& prepared, Bindings bindings, std::vector<float>& values);
+
+    /// Fills in the fault and its cure, and gives the cured op.
+    std::shared_ptr<const PreparedOp> diagnose(const Step& step, const Bindings& bindings, bool is_mask,
+                                               Examination& seen);
 
     Backend& backend_;
+    Queue& queue_;
     const Settings& settings_;
-    double threshold_;
+    ProbeOptions options_;
     std::map<std::pair<std::shared_ptr<const PreparedOp>, Form>, std::shared_ptr<const PreparedOp>> derived_;
     std::unique_ptr<Buffer> tallies_;
     std::unique_ptr<Buffer> scratch_;

@@ -10,22 +10,13 @@
 namespace keel::report {
 namespace {
 
-constexpr std::string_view page_start = R"(<!doctype html>
-<html lang="en"><meta charset="utf-8">
-<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
-<meta name="viewport" content="width=device-width, initial-scale=1">
-<title>Keel report</title>
-<style>
-body { font: 15px/1.45 system-ui, sans-serif; color: #1c2430; max-width: 1120px; margin: 24px auto; padding: 0 20px; }
-h1 { font-size: 24px; margin: 0; overflow-wrap: anywhere; } h2 { font-size: 17px; margin: 30px 0 2px; }
-p { margin: 4px 0; overflow-wrap: anywhere; } .quiet { color: #5b6573; font-size: 13px; }
-.verdict { border-left: 4px solid #c2410c; background: #fff4ec; padding: 6px 12px; margin: 10px 0; }
-.verdict.good { border-color: #0b62c4; background: #eef5fd; } .verdict.note { border-color: #8a93a0; background: #f3f5f7; }
+constexpr std::string_view page_style = R"(
+h2 { font-size: 17px; margin: 30px 0 2px; } .verdict.note { border-color: #8a93a0; background: #f3f5f7; }
 .tiles { display: flex; flex-wrap: wrap; gap: 10px; margin: 12px 0; }
 .tile { flex: 1 1 150px; max-width: 270px; border: 1px solid #dbe0e7; border-radius: 6px; padding: 8px 12px; }
 .tile b { font-size: 24px; font-weight: 600; } .tile .quiet { display: block; }
-.scroll { overflow-x: auto; } table { border-collapse: collapse; font-size: 13px; width: 100%; margin: 6px 0; }
-th, td { text-align: left; padding: 4px 12px 4px 0; border-bottom: 1px solid #e3e7ec; vertical-align: top; }
+.scroll { overflow-x: auto; } table { margin: 6px 0; }
+th, td { padding: 4px 12px 4px 0; vertical-align: top; }
 th { color: #5b6573; font-weight: 600; } td { overflow-wrap: break-word; }
 .right { text-align: right; white-space: nowrap; font-variant-numeric: tabular-nums; }
 .bar { display: inline-block; width: 110px; height: 9px; background: #e3e7ec; margin-right: 8px; }
@@ -35,7 +26,6 @@ pre { white-space: pre-wrap; overflow-wrap: anywhere; margin: 2px 0; max-height:
 summary { cursor: pointer; margin: 8px 0 2px; font-size: 14px; } .bad { color: #c2410c; font-weight: 600; }
 .mark { display: inline-block; width: 11px; height: 11px; margin: 0 2px 0 0; box-sizing: border-box; background: #c2410c; }
 .mark.passed { background: #0b62c4; } .mark.skipped { background: #dbe0e7; } .mark.not { background: none; border: 1px solid #8a93a0; }
-</style>
 )";
 
 constexpr std::string_view nothing = "&ndash;";
@@ -316,7 +306,7 @@ std::string device(const Json& report) {
 }  // namespace
 
 std::string page_of(const Json& report) {
-    std::string page(page_start);
+    std::string page = page_start("Keel report", page_style);
     for (const auto section : {top, faults, decoders, roofline, kernels, check, device}) page += section(report);
     return page + "</html>\n";
 }

@@ -4,6 +4,7 @@
 
 #include "base/errors.hpp"
 #include "base/os_account.hpp"
+#include "base/os_staging.hpp"
 #include "base/text.hpp"
 #include "base/workers.hpp"
 #include "jobs/run_job.hpp"
@@ -81,9 +82,7 @@ void check_request(const Request& request) {
         if (std::ranges::count(taken, property.first) == 0)
             refuse("a report runs at the default settings, and takes {} but not {}", join(taken, ", "), property.first);
     }
-    std::error_code error;
-    std::filesystem::create_directories(request.folder, error);
-    if (error) refuse("{}: cannot make the folder: {}", request.folder.string(), error.message());
+    os::make_folder(request.folder);
     if (!os::can_read_and_write(request.folder)) refuse("{}: cannot write to the folder", request.folder.string());
 }
 

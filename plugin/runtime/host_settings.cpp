@@ -1,13 +1,16 @@
 #include "runtime/host_settings.hpp"
 
 #include <algorithm>
+#include <atomic>
 #include <cstdio>
 #include <utility>
 
 #include "base/errors.hpp"
+#include "base/os_staging.hpp"
 #include "base/terminal.hpp"
 #include "base/text.hpp"
 #include "runtime/plan_file.hpp"
+#include "runtime/step_json.hpp"
 
 namespace keel {
 namespace {
@@ -25,23 +28,36 @@ std::string without_numbers(std::string name) {
 HostSettings::HostSettings(Settings read)
     : settings(std::move(read)), fallback_nodes_(std::exchange(settings.fallback_nodes, {})) {
     if (const auto file = std::exchange(settings.plan_file, std::nullopt)) plan = read_plan_file(*file);
+    for (const auto& entry : plan) unused_names_.emplace("KEEL_PLAN", entry.first);
+    for (const std::string& name : fallback_nodes_) unused_names_.emplace("KEEL_FALLBACK", name);
+    if (const auto& folder = settings.explain_directory) os::make_folder(*folder);
 }
 
-void HostSettings::apply(Node& node) const {
-    node.uses_fallback =
-        std::ranges::any_of(fallback_nodes_, [&](const std::string& name) { return is_named_by(node, name); });
-    if (!plan.contains(node.name)) return;
-    node.stated = combine(node.stated, plan.at(node.name));
+void HostSettings::apply(Node& node, const std::string& other_name) const {
     const std::lock_guard lock(mutex_);
-    used_names_.insert(node.name);
+    for (const std::string& name : fallback_nodes_) {
+        if (!is_named_by(node, name) && name != other_name) continue;
+        node.uses_fallback = true;
+        unused_names_.erase({"KEEL_FALLBACK", name});
+    }
+    for (const std::string& name : {node.name, other_name}) {
+        if (name.empty() || !plan.contains(name)) continue;
+        node.stated = combine(node.stated, plan.at(name));
+        unused_names_.erase({"KEEL_PLAN", name});
+    }
 }
 
 void HostSettings::report_unused_names() const {
     const std::lock_guard lock(mutex_);
-    for (const auto& [name, contract] : plan) {
-        if (!used_names_.contains(name))
-            warn_once("plan " + name, fmt::format("KEEL_PLAN names '{}', and Keel ran no such node", printable(name)));
-    }
+    for (const auto& [property, name] : unused_names_)
+        warn_once(property + name, fmt::format("{} names '{}', and Keel ran no such node", property, printable(name)));
+}
+
+void HostSettings::explain(const std::string& device, const std::vector<StepInfo>& steps) const {
+    // For the process, in which several models may share a folder.
+    static std::atomic<int> written = 0;
+    os::write_file(*settings.explain_directory / fmt::format("steps-{}.json", written++),
+                   {json_text(explanation(device, steps)), "\n"});
 }
 
 void StepTimes::add(const std::vector<StepInfo>& steps) {

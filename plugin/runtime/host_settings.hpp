@@ -14,11 +14,19 @@ class HostSettings {
 public:
     explicit HostSettings(Settings read);
 
-    bool names_matter() const { return !plan.empty() || !fallback_nodes_.empty() || settings.logs_first_fault; }
-    void apply(Node& node) const;
+    bool names_matter() const {
+        return !plan.empty() || !fallback_nodes_.empty() || settings.passes.precision.audited ||
+               settings.explain_directory;
+    }
 
-    /// Warns of each name in the plan that no node had so far.
+    /// The node also answers to `other_name`, where the host has one for it that Keel does not use.
+    void apply(Node& node, const std::string& other_name = {}) const;
+
+    /// Warns of each name in the plan or in KEEL_FALLBACK that no node had so far.
     void report_unused_names() const;
+
+    /// Writes the steps of a graph to the next file in KEEL_EXPLAIN_DIR, which must be set.
+    void explain(const std::string& device, const std::vector<StepInfo>& steps) const;
 
     Settings settings;  ///< without those two
     std::map<std::string, Contract> plan;
@@ -26,7 +34,7 @@ public:
 private:
     std::vector<std::string> fallback_nodes_;
     mutable std::mutex mutex_;
-    mutable std::set<std::string> used_names_;
+    mutable std::set<std::pair<std::string, std::string>> unused_names_;  ///< each after its property
 };
 
 /// The sums of PERF_COUNT. Steps whose nodes differ only in their numbers share a line.

@@ -13,7 +13,9 @@ struct Settings {
     PassSettings passes;
     bool profiling = false;
     bool chains_launches = true;
-    bool logs_first_fault = false;  ///< in llama.cpp
+    bool audits = false;  ///< in llama.cpp
+    std::optional<os::Path> audit_directory;
+    std::optional<os::Path> explain_directory;
     std::optional<os::Path> cache_directory;
     std::optional<os::Path> tuning_directory;
     bool uses_tuning = true;

@@ -34,6 +34,7 @@ REWRITES = [
     (r"\bllama-cli ", "llama-completion -p a -n 2 -no-cnv "),
     (r"^llama-bench ", "llama-bench -p 8 -n 2 -r 1 "),
     (r"^(llama-completion.*KEEL0,KEEL1)", r"GGML_BACKEND_PATH=build/lib/libggml-keel.so KEEL_DEVICE=cl:0,cpu \1"),
+    (r'^(KEEL_SET="\$half)', r"GGML_BACKEND_PATH=build/lib/libggml-keel.so KEEL_DEVICE=cpu \1"),
     (r"^\./dev build && ", ""),
     # Two runs of one round may well differ, and that is status 1.
     (r"^\./dev sweep (compare .*)", r"python3 -m tools.sweep \1 || test $? = 1"),

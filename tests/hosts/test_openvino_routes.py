@@ -2,6 +2,7 @@
 
 import gc
 import json
+import re
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 
@@ -13,7 +14,7 @@ import openvino.opset13 as ops
 import pytest
 from oracle import IN_F32, openvino_outputs, oracle_model, worst_cosine, worst_step_cosine
 
-from tools import minilm, routes, tiny_decoder, tiny_encoder
+from tools import keel_cli, minilm, routes, tiny_decoder, tiny_encoder
 from tools.decoding import Decoder
 
 SENTENCES = ["a short one", "and a sentence that is a good deal longer than that"]
@@ -153,6 +154,25 @@ def test_plans_hold_and_an_unknown_name_is_reported(read, route, tmp_path, capfd
         assert result(read(large_sum(tmp_path), **plan("absent"))) == np.inf
         gc.collect()
         assert "KEEL_PLAN names 'absent'" in capfd.readouterr().err
+
+
+def test_an_unknown_fallback_name_is_reported_by_the_extension(opencl, cache, tmp_path, capfd):
+    properties = {"CACHE_DIR": cache, "KEEL_FALLBACK": "matmul,absent"}
+    assert result(routes.read("extension", large_sum(tmp_path), opencl, properties)) == 40000
+    gc.collect()
+    assert re.findall(r"KEEL_FALLBACK names '(\w+)'", capfd.readouterr().err) == ["absent"]
+
+
+def test_each_graph_is_explained_once_as_by_the_command(read, opencl, cache, tmp_path):
+    model = large_sum(tmp_path)
+    assert result(read(model, KEEL_EXPLAIN_DIR=tmp_path / "steps")) == 40000
+    [written] = (tmp_path / "steps").iterdir()
+    ours = json.loads(written.read_text())
+    commands = keel_cli.command("explain", model, {}, "--device", opencl, "--set", f"CACHE_DIR={cache}")
+    assert ours["device"] == commands["device"]
+    assert [step | {"nodes": step["nodes"][0]} for step in ours["steps"]] == [
+        step | {"nodes": "fc"} for step in commands["steps"]
+    ]
 
 
 def test_a_mark_that_is_set_between_two_compiles_holds(opencl, cache, tmp_path):

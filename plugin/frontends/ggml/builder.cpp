@@ -2,6 +2,8 @@
 
 #include "base/elements.hpp"
 #include "base/errors.hpp"
+#include "base/terminal.hpp"
+#include "frontends/ggml/names.hpp"
 #include "frontends/ggml/rules.hpp"
 #include "ops/alias/aliases.hpp"
 #include "ops/elementwise/elementwise.hpp"
@@ -32,7 +34,7 @@ Translation translate(const ggml_cgraph& source, Buffers& buffers) {
 
 Builder::Builder(const ggml_cgraph& source, Buffers& buffers) : buffers_(buffers) {
     const auto context = [](const ggml_tensor* node) {
-        return fmt::format("node '{}' ({})", node->name, host().op_desc(node));
+        return fmt::format("node '{}' ({})", printable(node->name), host().op_desc(node));
     };
     for (const ggml_tensor* node : nodes_of(source)) {
         // An RPC server passes on any node, without asking.
@@ -48,7 +50,7 @@ Builder::Builder(const ggml_cgraph& source, Buffers& buffers) : buffers_(buffers
     for (const ggml_tensor* node : nodes_of(source)) {
         if (has_no_work(node)) continue;
         node_ = node;
-        name_ = node->name;
+        name_ = name_of(node);
         in_context([&] { return context(node); }, [&] { rule_for(node)->translate(*this, node); });
         if (node->view_src == nullptr && outputs.contains(node)) result.outputs.push_back(node);
     }

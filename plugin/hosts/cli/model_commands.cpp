@@ -2,13 +2,13 @@
 #include <algorithm>
 
 #include "base/errors.hpp"
-#include "base/json.hpp"
 #include "base/os_staging.hpp"
 #include "base/stopwatch.hpp"
 #include "base/terminal.hpp"
 #include "base/view.hpp"
 #include "hosts/cli/inputs.hpp"
 #include "hosts/cli/npy.hpp"
+#include "runtime/step_json.hpp"
 
 namespace keel::cli {
 namespace {
@@ -44,19 +44,6 @@ std::vector<std::string> programs_in(const std::string& source) {
         start = end;
     }
     return programs;
-}
-
-Json to_json(const StepInfo& step) {
-    Json json = {{"nodes", step.nodes},
-                 {"op", step.op},
-                 {"device", step.device},
-                 {"kernel", step.kernel},
-                 {"tuning", step.tuning},
-                 {"acc", to_string(step.used.acc)},
-                 {"src", to_string(step.used.src)},
-                 {"store", to_string(step.used.store)}};
-    if (step.used.scale_order != ScaleOrder::undefined) json["scale_order"] = to_string(step.used.scale_order);
-    return json;
 }
 
 std::vector<std::string> to_row(const std::string& first, const StepInfo& step) {
@@ -133,9 +120,7 @@ int run_model(const Options& options) {
     Loaded loaded = load(core, options, false);
     loaded.request.infer();
 
-    std::error_code error;
-    std::filesystem::create_directories(options.output_folder, error);
-    if (error) refuse("{}: cannot make the folder: {}", options.output_folder, error.message());
+    os::make_folder(options.output_folder);
     Json outputs = Json::array();
     Table table;
     os::StagedFiles staged(options.output_folder);
@@ -168,19 +153,17 @@ int explain_model(const Options& options) {
         return exit_success;
     }
 
-    Json steps = Json::array();
+    const std::vector<StepInfo> steps = loaded.request.explain();
     Table table = step_table("step");
-    for (const StepInfo& step : loaded.request.explain()) {
-        table.push_back(to_row(std::to_string(steps.size()), step));
-        Json& rejected = steps.emplace_back(to_json(step))["rejected"] = Json::array();
+    for (std::size_t number = 0; const StepInfo& step : steps) {
+        table.push_back(to_row(std::to_string(number++), step));
         for (const Rejection& rejection : step.rejected) {
-            rejected.push_back({{"kernel", rejection.kernel}, {"reason", rejection.reason}});
             if (options.show_rejected || step.device == "cpu")
                 table.push_back({"", "", fmt::format("  not {}: {}", rejection.kernel, rejection.reason)});
         }
     }
     const std::string device = options.as_gpu.empty() ? loaded.model.get_property("EXECUTION_DEVICES") : options.as_gpu;
-    options.json ? print_json({{"device", device}, {"steps", steps}}) : print_table(table);
+    options.json ? print_json(explanation(device, steps)) : print_table(table);
     return exit_success;
 }
 
@@ -190,7 +173,7 @@ int bench_model(const Options& options) {
     Table table = step_table("ms");
     result["steps"] = Json::array();
     for (const StepInfo& step : time_steps(core, options)) {
-        result["steps"].emplace_back(to_json(step))["ms"] = step.milliseconds;
+        result["steps"].emplace_back(json_of(step))["ms"] = step.milliseconds;
         table.push_back(to_row(fmt::format("{:7.3f}", step.milliseconds), step));
     }
     if (options.json) {

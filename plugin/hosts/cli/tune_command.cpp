@@ -1,8 +1,8 @@
 #include "base/errors.hpp"
-#include "base/json.hpp"
 #include "base/terminal.hpp"
 #include "base/view.hpp"
 #include "hosts/cli/inputs.hpp"
+#include "runtime/step_json.hpp"
 
 namespace keel::cli {
 namespace {
@@ -40,11 +40,8 @@ int tune_device(const Options& options) {
         const bool is_default = op.kernel == op.default_kernel;
         table.push_back({op.op, shape_text(op.shape), op.form, std::to_string(op.candidates),
                          is_default ? "default" : fmt::format("{:.2f}x", op.speedup), op.kernel});
-        Json rejected = Json::array();
-        for (const Rejection& rejection : op.rejected) {
-            rejected.push_back({{"kernel", rejection.kernel}, {"reason", rejection.reason}});
+        for (const Rejection& rejection : op.rejected)
             table.push_back({"", "thrown out: " + rejection.reason.substr(0, rejection.reason.find('\n'))});
-        }
         ops.push_back({{"op", op.op},
                        {"shape", op.shape},
                        {"form", op.form},
@@ -52,7 +49,7 @@ int tune_device(const Options& options) {
                        {"kernel", op.kernel},
                        {"speedup", op.speedup},
                        {"candidates", op.candidates},
-                       {"rejected", rejected}});
+                       {"rejected", json_of(op.rejected)}});
     }
     if (options.json) {
         print_json({{"file", report.file.string()}, {"skipped", report.skipped}, {"ops", ops}});

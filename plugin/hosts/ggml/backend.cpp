@@ -1,9 +1,12 @@
 // The two entry points of libggml-keel.so, and ggml's tables for the registry, a device and a backend.
 #include <cstdio>
 #include <deque>
+#include <utility>
 
 #include "base/errors.hpp"
+#include "base/os_staging.hpp"
 #include "base/terminal.hpp"
+#include "base/text.hpp"
 #include "frontends/ggml/rules.hpp"
 #include "hosts/ggml/stream.hpp"
 #include "keel/export.hpp"
@@ -13,12 +16,17 @@ namespace {
 
 Settings settings_from_environment() {
     Settings settings = read_settings(properties_from_environment());
-    settings.passes.precision.audited = settings.logs_first_fault;
+    settings.passes.precision.audited = settings.audits || settings.audit_directory;
+    if (settings.passes.precision.audited && std::exchange(settings.profiling, false))
+        warn_once("PERF_COUNT", "PERF_COUNT is off under the audit, which runs each step several times");
+    if (const auto& folder = settings.audit_directory) os::make_folder(*folder);
     return settings;
 }
 
 struct Registry {
     HostSettings configuration{settings_from_environment()};
+    audit::HostAudit audit{
+        configuration, [](const std::string& line) { host().log(GGML_LOG_LEVEL_ERROR, "keel: %s\n", line.c_str()); }};
     std::deque<Device> devices;
     ggml_backend_reg handle{};
 };
@@ -119,7 +127,8 @@ void describe_device(Device& device, ggml_backend_reg& owner) {
 Registry* make_registry() {
     auto made = std::make_unique<Registry>();
     for (const std::string& id : choose_devices())
-        describe_device(made->devices.emplace_back(id, made->devices.size(), made->configuration), made->handle);
+        describe_device(made->devices.emplace_back(id, made->devices.size(), made->configuration, made->audit),
+                        made->handle);
     made->handle = {
         .api_version = GGML_BACKEND_API_VERSION,
         .iface = {

@@ -6,8 +6,9 @@
 
 namespace keel::ggml {
 
-Device::Device(std::string id, std::size_t number, const HostSettings& chosen)
+Device::Device(std::string id, std::size_t number, const HostSettings& chosen, audit::HostAudit& shared_audit)
     : configuration(chosen),
+      audit(chosen.settings.passes.precision.audited ? &shared_audit : nullptr),
       name(fmt::format("KEEL{}", number)),
       description("Keel's CPU fallback"),
       id_(std::move(id)) {
@@ -25,6 +26,7 @@ Backend& Device::backend() {
     const std::lock_guard lock(opening_);
     if (!transfers_) {
         backend_ = Devices().create_backend(id_, configuration.settings);
+        if (audit != nullptr) backend_ = std::make_shared<audit::ShadowBackend>(backend_);
         transfers_ = backend_->create_queue(false);
     }
     return *backend_;

@@ -5,16 +5,16 @@
 #include <mutex>
 #include <shared_mutex>
 
+#include "audit/host_audit.hpp"
 #include "frontends/ggml/host.hpp"
 #include "runtime/devices.hpp"
-#include "runtime/host_settings.hpp"
 
 namespace keel::ggml {
 
 class Device {
 public:
     /// `id` is a resolved device of Keel's.
-    Device(std::string id, std::size_t number, const HostSettings& chosen);
+    Device(std::string id, std::size_t number, const HostSettings& chosen, audit::HostAudit& shared_audit);
 
     /// Opens the device on first use, since a host lists devices that it will never use.
     Backend& backend();
@@ -26,6 +26,7 @@ public:
     std::pair<std::size_t, std::size_t> memory() const;
 
     const HostSettings& configuration;
+    audit::HostAudit* const audit;  ///< null unless the settings ask for it
     std::string name;
     std::string description;
     std::string pci_address;  ///< by which the host knows a card that another of its backends lists too

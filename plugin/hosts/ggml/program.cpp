@@ -2,8 +2,10 @@
 
 #include <algorithm>
 
+#include "frontends/ggml/names.hpp"
 #include "frontends/ggml/tensors.hpp"
 #include "frontends/ggml/translation.hpp"
+#include "frontends/ggml/uses.hpp"
 
 namespace keel::ggml {
 namespace {
@@ -42,15 +44,23 @@ private:
     std::vector<const ggml_tensor*> packed_;
 };
 
+/// A plan may also call an unnamed node by ggml's number for it.
+void apply_settings(const HostSettings& settings, const ggml_cgraph& source, Graph& graph) {
+    std::multimap<std::string, std::string> own_names;
+    for (const ggml_tensor* node : nodes_of(source)) own_names.emplace(name_of(node), node->name);
+    for (Node& node : graph.nodes) {
+        for (auto [own, end] = own_names.equal_range(node.name); node.operation && own != end; ++own)
+            settings.apply(node, own->second);
+    }
+}
+
 }  // namespace
 
 Program make_program(const ggml_cgraph& source, Device& device, const std::shared_ptr<Workspace>& workspace) {
     DeviceBuffers buffers(device);
     auto [graph, inputs, outputs] = translate(source, buffers);
     if (!buffers.are_weights_still_packed()) return make_program(source, device, workspace);
-    for (Node& node : graph.nodes) {
-        if (node.operation) device.configuration.apply(node);
-    }
+    if (device.configuration.names_matter()) apply_settings(device.configuration, source, graph);
     const auto in_place = [&](const ggml_tensor* root, const TensorView& view) {
         return in_buffer(*memory_of(root, device).buffer, offset_of(root), host().nbytes(root), view);
     };
@@ -64,6 +74,8 @@ Program make_program(const ggml_cgraph& source, Device& device, const std::share
     const std::shared_ptr<Backend> backend(std::shared_ptr<void>(), &device.backend());
     program.executable = std::make_shared<Executable>(std::move(graph), device.configuration.settings, backend);
     program.request = std::make_unique<Request>(program.executable, workspace);
+    if (device.configuration.settings.explain_directory)
+        device.configuration.explain(backend->name(), describe(program.request->schedule_for(program.inputs, program.targets)));
     return program;
 }
 

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "base/errors.hpp"
+#include "frontends/ggml/tensors.hpp"
 #include "frontends/ggml/uses.hpp"
 
 namespace keel::ggml {
@@ -37,15 +38,23 @@ std::vector<std::int64_t> signature_of(const ggml_cgraph& graph, bool with_names
     return words;
 }
 
+/// llama.cpp flags the tensors that it will read, and has one name for the logits of every model.
+std::vector<audit::HostAudit::Output> audited_outputs(const ggml_cgraph& graph, const Device& device) {
+    std::vector<audit::HostAudit::Output> outputs;
+    for (const ggml_tensor* node : nodes_of(graph)) {
+        const bool is_output = (node->flags & GGML_TENSOR_FLAG_OUTPUT) != 0 || node == nodes_of(graph).back();
+        if (!is_output || node->type != GGML_TYPE_F32 || has_no_work(node)) continue;
+        TensorView view = view_of(node);
+        view.offset += static_cast<std::int64_t>(offset_of(root_of(node)) / sizeof(float));
+        outputs.push_back({memory_of(node, device).buffer.get(), view, std::string_view(node->name) == "result_output"});
+    }
+    return outputs;
+}
+
 }  // namespace
 
 Stream::Stream(Device& owner)
     : device(owner), workspace_(std::make_shared<Workspace>(owner.backend(), owner.configuration.settings)) {
-    if (const Settings& settings = device.configuration.settings; settings.logs_first_fault) {
-        fault_log_.emplace(*workspace_, device.backend(), settings, [](const std::string& line) {
-            host().log(GGML_LOG_LEVEL_ERROR, "keel: %s\n", line.c_str());
-        });
-    }
     const std::lock_guard lock(device.mutex);
     device.program_droppers[this] = [this] { programs_.clear(); };
 }
@@ -80,10 +89,13 @@ void Stream::compile(const ggml_cgraph& graph, Signature signature) {
 void Stream::compute(const ggml_cgraph& graph) {
     if (device.damaged_buffers > 0) fail("an earlier transfer to or from {} failed", device.name);
     ++computed_;
-    if (fault_log_) fault_log_->start_graph();
     const auto run = [&](const Program& program) {
-        program.request->start(program.inputs, program.targets);
-        program.request->finish();
+        const auto infer = [&] {
+            program.request->start(program.inputs, program.targets);
+            program.request->finish();
+        };
+        if (device.audit != nullptr) return device.audit->observe(*workspace_, program.executable->graph, audited_outputs(graph, device), infer);
+        infer();
         if (device.configuration.settings.profiling) times_.add(program.request->profile());
     };
     Signature signature;
@@ -99,6 +111,7 @@ void Stream::compute(const ggml_cgraph& graph) {
 void Stream::report() const {
     if (computed_ > 0) device.configuration.report_unused_names();
     times_.print(fmt::format("{} computed {} graphs with {} programs", device.name, computed_, compiled_));
+    if (device.audit != nullptr) device.audit->close(*workspace_);
 }
 
 }  // namespace keel::ggml

@@ -3,7 +3,6 @@
 
 #include <list>
 
-#include "audit/fault_log.hpp"
 #include "hosts/ggml/program.hpp"
 
 namespace keel::ggml {
@@ -18,7 +17,7 @@ public:
     /// Waits for the work, so that the host can be told of a failure.
     void compute(const ggml_cgraph& graph);
 
-    /// The steps' times under PERF_COUNT, and the names in a plan that no graph had.
+    /// The steps' times under PERF_COUNT, the audit, and the names in a plan that no graph had.
     void report() const;
 
     Device& device;
@@ -37,7 +36,6 @@ private:
     void compile(const ggml_cgraph& graph, Signature signature);
 
     std::shared_ptr<Workspace> workspace_;
-    std::optional<audit::FaultLog> fault_log_;
     std::list<Entry> programs_;
     StepTimes times_;
     int compiled_ = 0;

@@ -92,8 +92,11 @@ Program::Program(std::shared_ptr<Engine> engine, Graph graph)
 void Program::run(const std::vector<Tensor>& inputs, const std::function<void(const std::vector<Tensor>&)>& take) {
     engine_->with_workspace([&](const std::shared_ptr<Workspace>& workspace) {
         std::unique_lock lock(mutex_);
+        const bool is_first_run = requests_.empty();
         Request& request = requests_.try_emplace(workspace.get(), executable_, workspace).first->second;
         lock.unlock();
+        if (is_first_run && executable_->settings.explain_directory)
+            engine_->host.explain(engine_->backend->name(), keel::describe(request.schedule_for(borrowed(inputs))));
         take(request.infer(inputs));
         if (executable_->settings.profiling) engine_->times.add(request.profile());
     });
