@@ -19,6 +19,7 @@ void find_masks(const Graph& graph, std::set<const Node*>& masks) {
     for (NodeId id = graph.nodes.size(); id-- > 0;) {
         const Node& node = graph.nodes[id];
         if (!node.operation || node.as<ShapeOf>() != nullptr) continue;
+        for (const auto& body : node.operation->bodies()) find_masks(*body, masks);
         if (node.operation->sums_products() || node.operation->writes_state()) masks.erase(&node);
         if (masks.contains(&node) || node.as<Softmax>() != nullptr) continue;
         const auto* attention = node.as<Attention>();

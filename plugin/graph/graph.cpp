@@ -8,6 +8,7 @@
 #include "base/elements.hpp"
 #include "base/errors.hpp"
 #include "base/limits.hpp"
+#include "base/terminal.hpp"
 
 namespace keel {
 namespace {
@@ -108,7 +109,7 @@ void Node::absorb_origins(const Node& other) {
 }
 
 std::string describe(const Node& node) {
-    return fmt::format("node '{}' ({})", node.name, node.type);
+    return fmt::format("node '{}' ({})", printable(node.name), printable(node.type));
 }
 
 Values gather_inputs(const Node& node, const Values& values) {

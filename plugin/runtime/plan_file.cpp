@@ -5,6 +5,7 @@
 #include "base/errors.hpp"
 #include "base/json_file.hpp"
 #include "base/limits.hpp"
+#include "base/terminal.hpp"
 #include "base/text.hpp"
 
 namespace keel {
@@ -40,8 +41,9 @@ Plan read_plan_file(const os::Path& path) {
                        refuse("a plan needs \"nodes\", an object of node names");
 
                    for (const auto& entry : plan["nodes"].items()) {
-                       contracts[entry.key()] = in_context([&] { return fmt::format("node '{}'", entry.key()); },
-                                                           [&] { return read_entry(entry.value()); });
+                       contracts[entry.key()] =
+                           in_context([&] { return fmt::format("node '{}'", printable(entry.key())); },
+                                      [&] { return read_entry(entry.value()); });
                    }
                });
     return contracts;
@@ -78,7 +80,8 @@ void apply_plan(Graph& graph, const Plan& plan) {
             node.stated = combine(node.stated, entry->second);
         unmatched.erase(node.name);
     });
-    if (!unmatched.empty()) refuse("node '{}': the model has no node of this name", unmatched.begin()->first);
+    if (!unmatched.empty())
+        refuse("node '{}': the model has no node of this name", printable(unmatched.begin()->first));
 }
 
 void apply_plan_file(Graph& graph, const os::Path& path) {

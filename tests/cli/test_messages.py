@@ -39,6 +39,14 @@ def test_bytes_that_are_not_utf8_are_escaped(keel, tmp_path, raw):
     assert "Unknown" + "".join(f"\\x{byte:02x}" for byte in raw) in keel.refusal("explain", model)
 
 
+def test_a_line_break_in_a_name_stays_on_the_line(keel, tmp_path):
+    model = hostile_model(tmp_path, "Unknown")
+    model.write_text(model.read_text().replace("é語", "&#10;forged"))
+    assert r"\x0aforged" in keel.refusal("explain", model)
+    (tmp_path / "plan.json").write_text(json.dumps({"version": 1, "nodes": {"a\nb": {}}}))
+    assert r"node 'a\x0ab'" in keel.refusal("explain", hostile_model(tmp_path), "--plan", tmp_path / "plan.json")
+
+
 def quotients(folder, length):
     """Two steps that have no kernel, since a divisor could be zero."""
     ir = Ir(folder)

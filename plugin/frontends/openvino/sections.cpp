@@ -5,6 +5,7 @@
 #include <set>
 
 #include "base/errors.hpp"
+#include "base/terminal.hpp"
 #include "base/text.hpp"
 #include "frontends/openvino/layer.hpp"
 
@@ -69,7 +70,7 @@ void check_ops(const std::vector<XmlLayer>& layers, const std::vector<std::size_
     std::vector<std::string> entries;
     for (const auto& [op, nodes] : users) {
         const std::string more = nodes.size() > 1 ? fmt::format(" and {} more", nodes.size() - 1) : "";
-        entries.push_back(fmt::format("{} (node '{}'{})", op, nodes[0]->name, more));
+        entries.push_back(printable(fmt::format("{} (node '{}'{})", op, nodes[0]->name, more)));
     }
     if (!entries.empty()) {
         refuse(

@@ -6,6 +6,8 @@
 #include <string>
 #include <vector>
 
+#include "base/terminal.hpp"
+
 namespace keel::ir {
 
 /// An output of a layer. Ports are counted by their position among their siblings, not by their ids.
@@ -22,7 +24,7 @@ struct XmlLayer {
     std::vector<pugi::xml_node> outputs;
 
     std::string_view version() const { return xml.attribute("version").as_string("opset1"); }
-    std::string describe() const { return "node '" + name + "' (" + type + ")"; }
+    std::string describe() const { return printable("node '" + name + "' (" + type + ")"); }
 };
 
 /// In the order of the file. `others` is how many layers the rest of the model has so far.

@@ -75,7 +75,8 @@ Program make_program(const ggml_cgraph& source, Device& device, const std::share
     program.executable = std::make_shared<Executable>(std::move(graph), device.configuration.settings, backend);
     program.request = std::make_unique<Request>(program.executable, workspace);
     if (device.configuration.settings.explain_directory)
-        device.configuration.explain(backend->name(), describe(program.request->schedule_for(program.inputs, program.targets)));
+        device.configuration.explain(backend->name(),
+                                     describe(program.request->schedule_for(program.inputs, program.targets)));
     return program;
 }
 

@@ -46,7 +46,8 @@ std::vector<audit::HostAudit::Output> audited_outputs(const ggml_cgraph& graph, 
         if (!is_output || node->type != GGML_TYPE_F32 || has_no_work(node)) continue;
         TensorView view = view_of(node);
         view.offset += static_cast<std::int64_t>(offset_of(root_of(node)) / sizeof(float));
-        outputs.push_back({memory_of(node, device).buffer.get(), view, std::string_view(node->name) == "result_output"});
+        outputs.push_back(
+            {memory_of(node, device).buffer.get(), view, std::string_view(node->name) == "result_output"});
     }
     return outputs;
 }
@@ -94,7 +95,8 @@ void Stream::compute(const ggml_cgraph& graph) {
             program.request->start(program.inputs, program.targets);
             program.request->finish();
         };
-        if (device.audit != nullptr) return device.audit->observe(*workspace_, program.executable->graph, audited_outputs(graph, device), infer);
+        if (device.audit != nullptr)
+            return device.audit->observe(*workspace_, program.executable->graph, audited_outputs(graph, device), infer);
         infer();
         if (device.configuration.settings.profiling) times_.add(program.request->profile());
     };

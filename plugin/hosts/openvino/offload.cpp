@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "base/errors.hpp"
+#include "base/terminal.hpp"
 #include "hosts/openvino/constants.hpp"
 #include "hosts/openvino/op.hpp"
 #include "hosts/openvino/partition.hpp"
@@ -77,7 +78,7 @@ private:
         for (const auto& node : ordered_) names.insert(node->get_friendly_name());
         for (const auto& entry : engine_->host.plan) {
             if (!names.contains(entry.first))
-                refuse("KEEL_PLAN: node '{}': the model has no node of this name", entry.first);
+                refuse("KEEL_PLAN: node '{}': the model has no node of this name", printable(entry.first));
         }
     }
 

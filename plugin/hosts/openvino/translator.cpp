@@ -80,8 +80,11 @@ Contract marks_of(const ov::Node& node) {
         if (key.starts_with("DisablePrecisionConversion") || key == "precise" || key == "precise_0") stated = all_f32;
         // The IR reader puts the tag's name before the key.
         if (key.starts_with("keel.") || key.starts_with("user_datakeel.")) {
-            in_context([&] { return fmt::format("node '{}' ({})", node.get_friendly_name(), node.get_type_name()); },
-                       [&] { set_field(stated, key.substr(key.find('.') + 1), entry.second.as<std::string>()); });
+            in_context(
+                [&] {
+                    return keel::describe(keel::Node{.name = node.get_friendly_name(), .type = node.get_type_name()});
+                },
+                [&] { set_field(stated, key.substr(key.find('.') + 1), entry.second.as<std::string>()); });
         }
         contract = combine(contract, stated);
     }
