@@ -13,19 +13,7 @@ namespace keel::check {
 
 namespace {
 
-/// Each of these reads an output, and leaves canaries in its place.
-std::vector<double> take_elements(const TensorView& view, Bytes& bytes) {
-    const auto width = static_cast<std::int64_t>(bytes_for(view.type, 1));
-    std::vector<double> values(view.count());
-    for (std::int64_t i = 0; i < std::ssize(values); ++i) {
-        const std::int64_t at = view.block_offset(i, 0);
-        values[i] = is_integer(view.type) ? static_cast<double>(load_integer(view.type, bytes.data(), at))
-                                          : load_float(view.type, bytes.data(), at);
-        std::fill_n(bytes.begin() + at * width, width, canary);
-    }
-    return values;
-}
-
+/// Like `take_elements`.
 std::vector<double> take_blocks(const TensorView& view, Bytes& bytes) {
     std::vector<double> values;
     std::vector<float> decoded(view.inner_size());

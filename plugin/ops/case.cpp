@@ -35,26 +35,6 @@ std::pair<TensorView, std::size_t> lay_out_blocks(ElementType type, Shape shape)
     return laid_out;
 }
 
-/// Any bits, but for scales and offsets that keep each value within 1.
-void fill_blocks(const BlockFormat& format, std::int64_t count, std::uint64_t seed, std::byte* data) {
-    const Fill bits = whole_numbers(0, 255, seed);
-    const Fill size = uniform(-0.5, 0.5, seed + 1);
-    for (std::int64_t i = 0; i < count * format.bytes; ++i) data[i] = static_cast<std::byte>(bits(i));
-    const double largest_factor = 1 << format.factor_bits;
-    for (std::int64_t i = 0; i < count; ++i) {
-        std::byte* block = data + i * format.bytes;
-        const auto put_half = [&](int at, double value) {
-            store_float(ElementType::f16, block + at, 0, static_cast<float>(value));
-        };
-        if (format.has_offsets()) put_half(format.offset_at, size(2 * i) / largest_factor);
-        if (format.scale_type == ElementType::f8e8m0) {
-            block[format.scale_at] = static_cast<std::byte>(124 - i % 3);
-        } else {
-            put_half(format.scale_at, size(2 * i + 1) / largest_factor / (1 << format.code_bits));
-        }
-    }
-}
-
 }  // namespace
 
 std::string WeightFormat::name() const {
@@ -68,17 +48,7 @@ std::string WeightFormat::name() const {
 
 void Case::add_input(ElementType type, const Shape& shape, const Fill& fill, Layout layout, const Shape& seen) {
     const auto [view, bytes] = lay_out(type, shape, layout);
-    Bytes& data = inputs.emplace_back(bytes, canary);
-    const std::int64_t length = view.inner_size();
-    for (std::int64_t row = 0; row < view.block_count(1); ++row) {
-        const std::int64_t start = view.block_offset(row, 1);
-        for (std::int64_t i = 0; i < length; ++i) {
-            const double value = fill(row * length + i);
-            is_integer(type)
-                ? store_integer(type, data.data(), start + i * view.inner_stride(), static_cast<std::int64_t>(value))
-                : store_float(type, data.data(), start + i * view.inner_stride(), static_cast<float>(value));
-        }
-    }
+    fill_view(view, fill, inputs.emplace_back(bytes, canary).data());
     op.inputs.push_back(seen.empty() ? view : view.broadcast_to(seen));
 }
 
@@ -89,12 +59,7 @@ void Case::set_output(ElementType type, const Shape& shape, Layout layout) {
 void Case::add_cache_input(ElementType type, const Shape& shape, const Fill& fill, Layout layout) {
     if (type != ElementType::i8 && !is_block(type)) return add_input(type, shape, fill, layout);
     const auto [view, bytes] = lay_out_blocks(type, shape);
-    Bytes& data = inputs.emplace_back(bytes, canary);
-    std::vector<float> values(shape.back());
-    for (std::int64_t row = 0; row < view.block_count(1); ++row) {
-        for (std::int64_t i = 0; i < shape.back(); ++i) values[i] = static_cast<float>(fill(row * shape.back() + i));
-        cpu::store_cache_row(view, data.data(), row, values);
-    }
+    fill_view(view, fill, inputs.emplace_back(bytes, canary).data(), true);
     op.inputs.push_back(view);
 }
 
@@ -105,16 +70,14 @@ void Case::set_cache_output(ElementType type, const Shape& shape) {
 
 void Case::add_random_blocks(ElementType type, const Shape& shape) {
     const auto [view, bytes] = lay_out_blocks(type, shape);
-    const BlockFormat& format = block_format(type);
     Bytes& data = inputs.emplace_back(bytes, canary);
-    fill_blocks(format, view.count() / format.length, inputs.size(), data.data() + view.offset);
+    fill_blocks(type, view.count(), inputs.size(), data.data() + view.offset);
     op.inputs.push_back(view);
 }
 
-void Case::set_random_blocks(ElementType type, std::int64_t columns, std::int64_t depth) {
-    const BlockFormat& format = block_format(type);
-    weight_codes = std::make_shared<Bytes>(columns * format.row_bytes(depth));
-    fill_blocks(format, columns * depth / format.length, 3, weight_codes->data());
+void Case::set_random_blocks(ElementType type, std::int64_t columns, std::int64_t depth, double size) {
+    weight_codes = std::make_shared<Bytes>(columns * block_format(type).row_bytes(depth));
+    fill_blocks(type, columns * depth, 3, weight_codes->data(), size);
     weights = cpu::rows_as_source(type, columns, depth, weight_codes->data());
     op.weights = cpu::layout_for(weights);
 }
@@ -168,6 +131,51 @@ Fill whole_numbers(std::int64_t low, std::int64_t high, std::uint64_t seed) {
     };
 }
 
+void fill_view(const TensorView& view, const Fill& fill, std::byte* data, bool has_blocks) {
+    const std::int64_t length = view.inner_size();
+    std::vector<float> values(length);
+    for (std::int64_t row = 0; row < view.block_count(1); ++row) {
+        const std::int64_t start = view.block_offset(row, 1);
+        for (std::int64_t i = 0; i < length; ++i) {
+            const double value = fill(row * length + i);
+            values[i] = static_cast<float>(value);
+            if (has_blocks) continue;
+            const std::int64_t at = start + i * view.inner_stride();
+            is_integer(view.type) ? store_integer(view.type, data, at, static_cast<std::int64_t>(value))
+                                  : store_float(view.type, data, at, values[i]);
+        }
+        if (has_blocks) cpu::store_cache_row(view, data, row, values);
+    }
+}
+
+void fill_blocks(ElementType type, std::int64_t count, std::uint64_t seed, std::byte* data, double size) {
+    const BlockFormat& format = block_format(type);
+    const Fill bits = whole_numbers(0, 255, seed);
+    const double most = std::ldexp(size / 2, -format.factor_bits);
+    const Fill offset = uniform(-most, most, seed + 1);
+    for (std::int64_t i = 0; i < format.row_bytes(count); ++i) data[i] = static_cast<std::byte>(bits(i));
+    for (std::int64_t i = 0; i < count / format.length; ++i, data += format.bytes) {
+        const double scale = format.scale_type == ElementType::f8e8m0
+                                 ? std::ldexp(size / 8, static_cast<int>(-i % 3))
+                                 : offset(2 * i + 1) / std::max(1 << format.code_bits, 2 * format.zero);
+        store_float(format.scale_type, data + format.scale_at, 0, static_cast<float>(scale));
+        if (format.has_offsets())
+            store_float(ElementType::f16, data + format.offset_at, 0, static_cast<float>(offset(2 * i)));
+    }
+}
+
+std::vector<double> take_elements(const TensorView& view, Bytes& bytes) {
+    const auto width = static_cast<std::int64_t>(bytes_for(view.type, 1));
+    std::vector<double> values(view.count());
+    for (std::int64_t i = 0; i < std::ssize(values); ++i) {
+        const std::int64_t at = view.block_offset(i, 0);
+        values[i] = is_integer(view.type) ? static_cast<double>(load_integer(view.type, bytes.data(), at))
+                                          : load_float(view.type, bytes.data(), at);
+        std::fill_n(bytes.begin() + at * width, width, canary);
+    }
+    return values;
+}
+
 double sum_error(std::int64_t length) {
     return f32_roundoff * (16 + std::sqrt(static_cast<double>(length)));
 }
@@ -182,22 +190,26 @@ void set_tolerance(Case& made, std::int64_t depth) {
         unit_roundoff(Precision::f16) * std::sqrt(static_cast<double>(depth + 8)) / made.absolute_tolerance;
 }
 
-void set_random_weights(Case& made, const WeightFormat& format, std::int64_t columns, std::int64_t depth) {
+void set_random_weights(Case& made, const WeightFormat& format, std::int64_t columns, std::int64_t depth, double size) {
     using enum ElementType;
-    if (is_block(format.codes)) return made.set_random_blocks(format.codes, columns, depth);
+    if (is_block(format.codes)) return made.set_random_blocks(format.codes, columns, depth, size);
     const int bits = bit_width(format.codes);
     const std::int64_t lowest = is_signed_integer(format.codes) ? -(1 << (bits - 1)) : 0;
     const std::int64_t highest = bits > 8 ? 0 : lowest + (1 << bits) - 1;
     const double largest = format.codes == nf4      ? 1
                            : format.codes == f4e2m1 ? 6
                            : format.codes == f8e4m3 ? 448
+                           : format.codes == f8e5m2 ? 2
                                                     : static_cast<double>(highest - lowest);
-    const auto code = [&, any = bits > 8 ? uniform(-1, 1, 3) : whole_numbers(lowest, highest, 3)](std::int64_t i) {
+    const auto code = [&,
+                       any = bits > 8 ? uniform(-size, size, 3) : whole_numbers(lowest, highest, 3)](std::int64_t i) {
         const double value = any(i);
+        // With the top bit of its exponent clear, such a code is below 2.
+        if (format.codes == f8e5m2) return static_cast<double>(static_cast<int>(value) & 0xBF);
         return format.codes == f8e4m3 && std::isnan(f8e4m3_to_float(static_cast<std::uint8_t>(value))) ? 0 : value;
     };
-    const auto scale = [&, size = uniform(0.5, 1, 4)](std::int64_t i) {
-        const auto value = static_cast<float>(size(i) / largest * (i % 5 == 0 ? -1 : 1));
+    const auto scale = [&, any = uniform(size / 2, size, 4)](std::int64_t i) {
+        const auto value = static_cast<float>(any(i) / largest * (i % 5 == 0 ? -1 : 1));
         if (format.exponent_scales) return std::ldexp(1.0F, std::ilogb(value) - static_cast<int>(i % 3));
         return format.half_scales ? round_to_f16(value) : value;
     };

@@ -72,7 +72,7 @@ struct Case {
 
     /// Rows of one of ggml's types, as an input or as the weights.
     void add_random_blocks(ElementType type, const Shape& shape);
-    void set_random_blocks(ElementType type, std::int64_t columns, std::int64_t depth);
+    void set_random_blocks(ElementType type, std::int64_t columns, std::int64_t depth, double size = 1);
 
     /// `code` gives a weight of a float format, or the bits of a quantised one. `scale` and `zero` are for each group.
     void set_weights(const WeightFormat& format, std::int64_t columns, std::int64_t depth, const Fill& code,
@@ -88,6 +88,15 @@ Fill repeating(std::vector<double> values);
 Fill uniform(double low, double high, std::uint64_t seed);
 Fill whole_numbers(std::int64_t low, std::int64_t high, std::uint64_t seed);
 
+/// With `has_blocks`, each row is quantised as in a KV cache.
+void fill_view(const TensorView& view, const Fill& fill, std::byte* data, bool has_blocks = false);
+
+/// Any bits, but for scales and offsets that keep each of `count` values within `size`.
+void fill_blocks(ElementType type, std::int64_t count, std::uint64_t seed, std::byte* data, double size = 1);
+
+/// Reads an output, and leaves canaries in its place.
+std::vector<double> take_elements(const TensorView& view, Bytes& bytes);
+
 /// Half the distance from 1 to the next number of a type.
 constexpr double unit_roundoff(Precision precision) {
     return precision == Precision::f16 ? 0x1p-11 : precision == Precision::bf16 ? 0x1p-8 : 0x1p-24;
@@ -102,8 +111,9 @@ double sum_error(std::int64_t length);
 /// For a sum of `depth` products under the case's promise.
 void set_tolerance(Case& made, std::int64_t depth);
 
-/// Weights of at most about 1 in magnitude.
-void set_random_weights(Case& made, const WeightFormat& format, std::int64_t columns, std::int64_t depth);
+/// Weights of at most about `size` in magnitude.
+void set_random_weights(Case& made, const WeightFormat& format, std::int64_t columns, std::int64_t depth,
+                        double size = 1);
 
 /// The promise that a node gets from these properties and no contract of its own.
 Promise promise_for(std::optional<ElementType> weights, const PrecisionSettings& settings = {},

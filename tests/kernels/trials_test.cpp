@@ -77,7 +77,7 @@ TEST(Trials, SoAreTheVariantsThatOnlyTuningSelects) {
 }
 
 ocl::Bytes output_of_the_fallback(const KernelDesc& op, const Arithmetic& arithmetic, const ocl::TrialData& data) {
-    ocl::Bytes output(data.output_bytes, ocl::trial_canary);
+    ocl::Bytes output(data.output_bytes, check::canary);
     cpu::Pointers pointers{.weights = data.weights.data(), .output = output.data()};
     for (const ocl::Bytes& input : data.inputs) pointers.inputs.push_back(input.data());
     cpu::run(op, arithmetic, pointers);
@@ -98,7 +98,7 @@ TEST(Trials, SmallFaultsShow) {
 
         output.back() = std::byte{0};
         EXPECT_EQ(answer.why_wrong(output).value_or(""), "it wrote outside its output");
-        output.back() = ocl::trial_canary;
+        output.back() = check::canary;
         store_double(ElementType::f32, output.data(), op.output.block_offset(op.output.count() - 1, 0), NAN);
         EXPECT_TRUE(answer.why_wrong(output));
 

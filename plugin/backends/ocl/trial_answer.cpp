@@ -8,7 +8,6 @@
 
 #include "backends/cpu/fallback.hpp"
 #include "backends/ocl/trial_ops.hpp"
-#include "base/doubles.hpp"
 
 namespace keel::ocl {
 namespace {
@@ -21,7 +20,7 @@ constexpr double tolerance_of_coarse_codes = 0x1p-4;
 constexpr double deviations = 8;
 
 double roundoff(Precision precision) {
-    return precision == Precision::f16 ? 0x1p-11 : precision == Precision::bf16 ? 0x1p-8 : 0;
+    return precision == Precision::f16 || precision == Precision::bf16 ? check::unit_roundoff(precision) : 0;
 }
 
 double tolerance_of(const KernelDesc& op, const Arithmetic& arithmetic) {
@@ -46,18 +45,6 @@ double root_mean_square(const std::vector<double>& values) {
     double sum = 0;
     for (const double value : values) sum += std::isfinite(value) ? value * value : 0;
     return std::sqrt(sum / static_cast<double>(std::max<std::size_t>(values.size(), 1)));
-}
-
-/// Leaves canaries in the place of the elements.
-std::vector<double> take_elements(const TensorView& view, Bytes& bytes) {
-    const auto width = static_cast<std::int64_t>(bytes_for(view.type, 1));
-    std::vector<double> values(view.count());
-    for (std::int64_t i = 0; i < std::ssize(values); ++i) {
-        const std::int64_t at = view.block_offset(i, 0);
-        values[i] = load_double(view.type, bytes.data(), at);
-        std::fill_n(bytes.begin() + at * width, width, trial_canary);
-    }
-    return values;
 }
 
 /// `step` is added to each of the op's own results whose bit is set in `upward`, and taken from the others.
@@ -90,7 +77,7 @@ std::vector<double> TrialAnswer::compute(const KernelDesc& op) const {
     for (std::size_t input = 0; input < op.inputs.size(); ++input)
         pointers.inputs.push_back(data_.inputs[input].data());
     cpu::run(op, arithmetic_, pointers);
-    return take_elements(op.output, output);
+    return check::take_elements(op.output, output);
 }
 
 bool TrialAnswer::is_within_bounds(std::size_t index, double value) const {
@@ -125,8 +112,8 @@ void TrialAnswer::widen_bounds() {
 }
 
 WhyNot TrialAnswer::why_wrong(Bytes output) {
-    const std::vector<double> got = take_elements(op_.output, output);
-    if (std::ranges::count(output, trial_canary) != std::ssize(output)) return "it wrote outside its output";
+    const std::vector<double> got = check::take_elements(op_.output, output);
+    if (std::ranges::count(output, check::canary) != std::ssize(output)) return "it wrote outside its output";
     for (std::size_t i = 0; i < got.size(); ++i) {
         if (is_within_bounds(i, got[i])) continue;
         widen_bounds();

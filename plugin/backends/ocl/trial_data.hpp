@@ -2,14 +2,13 @@
 #pragma once
 
 #include "kernel_selector/arithmetic.hpp"
+#include "ops/case.hpp"
 
 namespace keel::ocl {
 
-using Bytes = std::vector<std::byte>;
+using check::Bytes;
 
-/// Fills every byte outside a view. As a float of any width it is NaN, so a stray read shows too.
-inline constexpr std::byte trial_canary{0xFF};
-
+/// Canaries lie around each view.
 struct TrialData {
     std::vector<Bytes> inputs;
     Bytes weights;

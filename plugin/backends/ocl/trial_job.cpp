@@ -141,7 +141,7 @@ std::vector<Bytes> run_trial_job(const TrialJob& job, const std::shared_ptr<Devi
 
     const TrialData& data = job.data;
     const Bytes no_events(sizeof(Tallies));
-    const Bytes canaries(data.output_bytes, trial_canary);
+    const Bytes canaries(data.output_bytes, check::canary);
     std::vector<Bytes> outputs(job.runs.size(), canaries);
     for (std::size_t i = 0; i < job.runs.size(); ++i) {
         const TrialRun& run = job.runs[i];
