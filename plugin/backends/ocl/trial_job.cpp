@@ -1,11 +1,8 @@
 #include "backends/ocl/trial_job.hpp"
 
-#include <bit>
-
 #include "backends/ocl/probe.hpp"
 #include "backends/ocl/queue.hpp"
 #include "base/errors.hpp"
-#include "base/json.hpp"
 #include "base/os_staging.hpp"
 #include "kernel_selector/tallies.hpp"
 
@@ -14,105 +11,80 @@ namespace {
 
 namespace fs = std::filesystem;
 
-std::string_view text_of(const Bytes& bytes) {
-    return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
-}
+/// Carries values between two processes of one build, as their bytes. One list of fields serves both directions.
+class Message {
+public:
+    template <typename... Values>
+    static void write(const os::Path& file, Values... values) {
+        Message message;
+        message.pass(values...);
+        os::write_file(file, {message.bytes_});
+    }
 
-Bytes read_bytes(const os::Path& file) {
-    const std::string text = os::read_file(file);
-    const auto* first = reinterpret_cast<const std::byte*>(text.data());
-    return {first, first + text.size()};
-}
+    template <typename... Values>
+    static void read(const os::Path& file, Values&... values) {
+        Message message;
+        message.bytes_ = os::read_file(file);
+        message.read_at_ = 0;
+        message.pass(values...);
+    }
 
-/// The place of its type in the variant, and then its value as whole numbers.
-Shape numbers_of(const Argument& argument) {
-    Shape numbers = {static_cast<std::int64_t>(argument.index())};
-    const auto add = [&]<typename Value>(const Value& value) {
-        if constexpr (std::is_same_v<Value, BufferArgument>) {
-            numbers.insert(numbers.end(),
-                           {static_cast<std::int64_t>(value.role), static_cast<std::int64_t>(value.index)});
-        } else if constexpr (std::is_same_v<Value, StructArgument>) {
-            numbers.insert(numbers.end(), value.fields.begin(), value.fields.end());
-        } else if constexpr (std::is_same_v<Value, float>) {
-            numbers.push_back(std::bit_cast<std::int32_t>(value));
+private:
+    template <typename... Values>
+    void pass(Values&... values) {
+        (pass_one(values), ...);
+    }
+
+    void pass_bytes(void* data, std::size_t size) {
+        if (!read_at_) bytes_.append(static_cast<const char*>(data), size);
+        if (read_at_) *read_at_ += bytes_.copy(static_cast<char*>(data), size, *read_at_);
+    }
+
+    template <typename Value>
+    void pass_one(Value& value) {
+        if constexpr (std::is_trivially_copyable_v<Value>) {
+            pass_bytes(&value, sizeof value);
         } else {
-            numbers.push_back(value);
+            std::size_t size = value.size();
+            pass(size);
+            value.resize(size);
+            if constexpr (std::is_trivially_copyable_v<typename Value::value_type>) {
+                pass_bytes(value.data(), size * sizeof(value[0]));
+            } else {
+                for (auto& element : value) pass(element);
+            }
         }
-    };
-    std::visit(add, argument);
-    return numbers;
-}
-
-Argument argument_of(const Shape& numbers) {
-    const auto is = [&](const Argument& kind) { return numbers.at(0) == static_cast<std::int64_t>(kind.index()); };
-    if (is(StructArgument{})) return StructArgument{.fields = {numbers.begin() + 1, numbers.end()}};
-    const std::int64_t value = numbers.at(1);
-    if (is(BufferArgument{}))
-        return BufferArgument{static_cast<BufferArgument::Role>(value), static_cast<std::size_t>(numbers.at(2))};
-    if (is(0.0F)) return std::bit_cast<float>(static_cast<std::int32_t>(value));
-    return is(value) ? Argument(value) : Argument(static_cast<std::int32_t>(value));
-}
-
-/// Sources and bytes have files of their own, since JSON holds only UTF-8.
-void write_job(const TrialJob& job, std::size_t index, const os::Path& folder) {
-    Json runs = Json::array();
-    for (const TrialRun& run : job.runs) {
-        Json launches = Json::array();
-        for (const Launch& launch : run.plan.launches) {
-            os::write_file(folder / fmt::format("source{}.{}", runs.size(), launches.size()),
-                           {run.sources[launches.size()]});
-            std::vector<Shape> arguments;
-            for (const Argument& argument : launch.arguments) arguments.push_back(numbers_of(argument));
-            launches.push_back({{"kernel", launch.kernel},
-                                {"arguments", arguments},
-                                {"groups", launch.groups},
-                                {"group_size", launch.group_size},
-                                {"operations", launch.operations}});
-        }
-        runs.push_back({{"launches", launches}, {"scratch", run.plan.scratch_bytes}, {"budget", run.launch_budget}});
     }
-    const TrialData& data = job.data;
-    for (std::size_t i = 0; i < data.inputs.size(); ++i)
-        os::write_file(folder / fmt::format("input{}", i), {text_of(data.inputs[i])});
-    os::write_file(folder / "weights", {text_of(data.weights)});
-    const Json all = {{"index", index},
-                      {"inputs", data.inputs.size()},
-                      {"output", data.output_bytes},
-                      {"image", job.largest_image},
-                      {"runs", runs}};
-    os::write_file(folder / "job", {json_text(all)});
-}
 
-TrialJob read_job(const Json& all, const os::Path& folder) {
-    TrialJob job{{.weights = read_bytes(folder / "weights"), .output_bytes = all.at("output")}, all.at("image")};
-    for (std::size_t i = 0; i < all.at("inputs"); ++i)
-        job.data.inputs.push_back(read_bytes(folder / fmt::format("input{}", i)));
-    for (const Json& described : all.at("runs")) {
-        TrialRun run{.launch_budget = described.at("budget")};
-        described.at("scratch").get_to(run.plan.scratch_bytes);
-        for (const Json& given : described.at("launches")) {
-            run.sources.push_back(
-                os::read_file(folder / fmt::format("source{}.{}", job.runs.size(), run.sources.size())));
-            Launch& launch = run.plan.launches.emplace_back();
-            // Of all its constants, the launcher reads only this.
-            launch.jit.flag("FOR_GPU", true);
-            given.at("kernel").get_to(launch.kernel);
-            given.at("groups").get_to(launch.groups);
-            given.at("group_size").get_to(launch.group_size);
-            given.at("operations").get_to(launch.operations);
-            for (const Json& numbers : given.at("arguments"))
-                launch.arguments.push_back(argument_of(numbers.get<Shape>()));
-        }
-        job.runs.push_back(std::move(run));
+    void pass_one(Argument& argument) {
+        const std::array<Argument, std::variant_size_v<Argument>> kinds = {BufferArgument{}, std::int32_t{},
+                                                                           std::int64_t{}, float{}, StructArgument{}};
+        std::size_t index = argument.index();
+        pass(index);
+        if (read_at_) argument = kinds.at(index);
+        std::visit([this](auto& value) { pass(value); }, argument);
     }
-    return job;
-}
+
+    void pass_one(Launch& launch) {
+        pass(launch.kernel, launch.arguments, launch.groups, launch.group_size, launch.operations);
+        // Of all its constants, the launcher reads only this.
+        if (read_at_) launch.jit.flag("FOR_GPU", true);
+    }
+
+    void pass_one(StructArgument& argument) { pass(argument.fields); }
+    void pass_one(TrialRun& run) { pass(run.plan.launches, run.plan.scratch_bytes, run.sources, run.launch_budget); }
+    void pass_one(TrialJob& job) {
+        pass(job.data.inputs, job.data.weights, job.data.output_bytes, job.largest_image, job.runs);
+    }
+
+    std::string bytes_;
+    std::optional<std::size_t> read_at_;
+};
 
 TrialOutcome run_in_folder(const TrialJob& job, std::size_t index, const DiskCache& cache, int seconds,
                            const os::Path& folder) {
     using enum TrialOutcome::Kind;
-    write_job(job, index, folder);
-    if (cache.is_enabled()) os::write_file(folder / "cache", {cache.directory().string()});
+    Message::write(folder / "job", job, index, cache.directory().string());
     const std::optional<int> status =
         os::run_program(os::helper_path("keel-probe"), {device_identity(index), "trial", folder.string()}, seconds);
     if (!fs::exists(folder / "started")) return {};
@@ -120,8 +92,7 @@ TrialOutcome run_in_folder(const TrialJob& job, std::size_t index, const DiskCac
     // A driver that dies or hangs as its process ends has still done the work.
     if (!fs::exists(folder / "finished")) return {status ? crashed : hung};
     TrialOutcome outcome{finished};
-    for (std::size_t run = 0; run < job.runs.size(); ++run)
-        outcome.outputs.push_back(read_bytes(folder / fmt::format("output{}", run)));
+    Message::read(folder / "outputs", outcome.outputs);
     return outcome;
 }
 
@@ -180,17 +151,16 @@ TrialOutcome run_trial_job_apart(const TrialJob& job, std::size_t index, const D
 }
 
 void serve_trial_job(const std::string& identity, const os::Path& folder) {
-    const Json all = Json::parse(os::read_file(folder / "job"));
-    const auto index = device_with_identity(identity, all.at("index"));
+    TrialJob job;
+    std::size_t likeliest = 0;
+    std::string cache_folder;
+    Message::read(folder / "job", job, likeliest, cache_folder);
+    const auto index = device_with_identity(identity, likeliest);
     if (!index) return;
-    const DiskCache cache(fs::exists(folder / "cache") ? std::optional<os::Path>(os::read_file(folder / "cache"))
-                                                       : std::nullopt);
+    const DiskCache cache(cache_folder.empty() ? std::nullopt : std::optional<os::Path>(cache_folder));
     try {
-        const auto device = std::make_shared<Device>(*index);
-        const std::vector<Bytes> outputs =
-            run_trial_job(read_job(all, folder), device, cache, [&] { os::write_file(folder / "started", {}); });
-        for (std::size_t run = 0; run < outputs.size(); ++run)
-            os::write_file(folder / fmt::format("output{}", run), {text_of(outputs[run])});
+        const auto starts = [&] { os::write_file(folder / "started", {}); };
+        Message::write(folder / "outputs", run_trial_job(job, std::make_shared<Device>(*index), cache, starts));
         os::write_file(folder / "finished", {});
     } catch (const NoMemory&) {
         // The parent may have filled the card, and still have room for this where a second context has none.
