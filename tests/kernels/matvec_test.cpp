@@ -13,8 +13,7 @@ using enum ElementType;
 using Kernels = std::vector<std::string>;
 
 check::Case named_case(const std::string& start, const Shape& shape) {
-    std::vector<check::Case> cases;
-    check::add_fully_connected_cases(cases, shape);
+    const std::vector<check::Case> cases = check::cases_for(OpKind::fully_connected, shape);
     return cases.at(std::ranges::find_if(cases, [&](const check::Case& made) { return made.name.starts_with(start); }) -
                     cases.begin());
 }
