@@ -3,6 +3,7 @@
 #include "base/errors.hpp"
 #include "frontends/openvino/layer.hpp"
 #include "ops/convolution/convolution.hpp"
+#include "ops/kernel_operation.hpp"
 #include "ops/pooling/pooling.hpp"
 #include "ops/resample/resample.hpp"
 
@@ -128,6 +129,16 @@ OperationPtr read_interpolate(const Layer& layer) {
     return make_interpolate(params);
 }
 
+OperationPtr read_grid_sample(const Layer& layer) {
+    const std::string mode = layer.choice("mode", {"bilinear", "bicubic", "nearest"});
+    return operation_for(
+        GridSampleParams{.interpolation = mode == "bilinear"  ? GridInterpolation::bilinear
+                                          : mode == "bicubic" ? GridInterpolation::bicubic
+                                                              : GridInterpolation::nearest,
+                         .padding = layer.enumerator<GridPadding>("padding_mode", {"zeros", "border", "reflection"}),
+                         .align_corners = layer.flag("align_corners", false)});
+}
+
 }  // namespace
 
 void add_image_rules(LayerRules& rules) {
@@ -138,6 +149,7 @@ void add_image_rules(LayerRules& rules) {
     rules["MaxPool"] = {{any}, make_max_pool};
     rules["AvgPool"] = {{floats}, make_mean_pool};
     rules["AdaptiveAvgPool"] = {{floats, integers}, [](const Layer&) { return make_adaptive_mean_pool(); }};
+    rules["GridSample"] = {.inputs = {floats, floats}, .make = read_grid_sample, .oldest_opset = 9};
     rules["Interpolate"] = {.inputs = {any, any, optionally, any, any}, .make = read_interpolate, .oldest_opset = 4};
 }
 

@@ -1,4 +1,4 @@
-"""Interpolate and AdaptiveAvgPool, as a matrix for each axis. Coordinates are exact fractions."""
+"""Interpolate, AdaptiveAvgPool and GridSample, as a matrix for each axis. Coordinates are exact fractions."""
 
 import math
 from fractions import Fraction
@@ -127,3 +127,36 @@ def adaptive_avg_pool(d):
             matrix[i, i * inputs // outputs : -(-(i + 1) * inputs // outputs)] = 1
         result = along(matrix / matrix.sum(1, keepdims=True), result, axis)
     return Case([x], [d.indices(sizes)], {}, [result])
+
+
+def grid_weights(coordinate, size, attributes):
+    """What each pixel of one axis adds to the sample at a coordinate."""
+    low = 0 if attributes["align_corners"] else -0.5
+    high = size - 1 - low
+    centre = low + (coordinate + 1) / 2 * (high - low)
+    mode, padding, weights = attributes["mode"], attributes["padding_mode"], np.zeros(size)
+    for place in [round(centre)] if mode == "nearest" else range(math.floor(centre) - 1, math.floor(centre) + 3):
+        weight = 1 if mode == "nearest" else (keys_cubic if mode == "bicubic" else triangle)(place - centre, -0.75)
+        pixel = place
+        while padding == "reflection" and size > 1 and not low <= pixel <= high:
+            pixel = round(2 * (low if pixel < low else high) - pixel)
+        if padding != "zeros" or 0 <= pixel < size:
+            weights[min(max(pixel, 0), size - 1)] += weight
+    return weights
+
+
+@generates("GridSample", 12)
+def grid_sample(d):
+    x = d.tensor([d.size(), d.size(), d.size(1), d.size(1)], d.choice(FLOATS), edges=False)
+    # Whole 32nds make each position exact in any type, so that a tie for the nearest pixel is a tie.
+    grid = d.filled([len(x), d.size(), d.size(), 2], d.choice(FLOATS), lambda: d.randint(-100, 100) / 32)
+    attributes = {
+        "align_corners": d.chance(),
+        "mode": d.choice(["bilinear", "bicubic", "nearest"]),
+        "padding_mode": d.choice(["zeros", "border", "reflection"]),
+    }
+    result = np.zeros([*x.shape[:2], *grid.shape[1:3]])
+    for n, i, j in np.ndindex(grid.shape[:3]):
+        across, down = (grid_weights(float(grid[n, i, j, k]), x.shape[3 - k], attributes) for k in range(2))
+        result[n, :, i, j] = exact(x[n]) @ across @ down
+    return Case([x, grid], [], attributes, [result])
