@@ -92,6 +92,18 @@ const std::vector<BlockFormat>& formats() {
          .zero = 128,
          .table = {-127, -104, -83, -65, -49, -35, -22, -10, 1, 13, 25, 38, 53, 69, 89, 113},
          .codes = {nibbles(2)}},
+        {.type = q3_k,
+         .name = "q3_k",
+         .length = 256,
+         .bytes = 110,
+         .group = 16,
+         .code_bits = 3,
+         .zero = 4,
+         .codes = {{bit(32), 2, {{{32, 8}, {4, 2}, {2, bit(32)}}}}, {bit(0), 1, {{{32, 8}, {8, 1}}}, 2}},
+         .scale_at = 108,
+         .factor_bits = 6,
+         .factor_zero = 32,
+         .factors = {nibbles(96, 8), {bit(104), 2, {{{4, 8}, {4, 2}}}, 4}}},
     };
     return all;
 }

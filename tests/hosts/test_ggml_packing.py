@@ -1,9 +1,12 @@
 """A GPU packs llama.cpp's weights where they lie, by a kernel. PoCL poses as one."""
 
+import functools
+import re
+
 import ggml
 import numpy as np
 import pytest
-from apart import apart
+from apart import apart, settings
 from spied import AS_GPU, LIBRARY
 
 pytestmark = pytest.mark.usefixtures("llama_cpp")
@@ -31,3 +34,32 @@ def test_the_host_packs_them_where_that_kernel_does_not_build(tmp_path):
     (tmp_path / "gpu/pack_blocks.cl").write_text("#error so that the host packs")
     _, warnings = apart(read_through_the_packed_form, KEEL_KERNEL_DIR=str(tmp_path), **CARD)
     assert "so the host packs the weights" in warnings
+
+
+def each_use_of_q3_k():
+    random = np.random.default_rng(0)
+    values = random.standard_normal((3, 32, 512)).astype(np.float32)
+    rows = ggml.stored(values, "Q3_K")
+    meant = ggml.meant(rows, "Q3_K")
+    # q8 holds these exactly, so what is left is the rounding of f32 sums of 512 terms near 1.
+    x = random.choice([-1.0, 1.0], (40, 512))
+    assert_close = functools.partial(np.testing.assert_allclose, rtol=0, atol=2e-4)
+    with ggml.Graph() as graph:
+        weights, experts = graph.tensor(values[0], "Q3_K"), graph.tensor(values, "Q3_K")
+        assert_close(graph.run(graph.mul_mat(weights, graph.tensor(x[0]))), meant[0] @ x[0])
+        assert_close(graph.run(graph.mul_mat(weights, graph.tensor(x))), x @ meant[0].T)
+        ids = np.arange(40) % 3
+        routed = graph.mul_mat_id(experts, graph.tensor(x[:, None]), graph.tensor(ids[:, None], "I32"))
+        assert_close(graph.run(routed), np.einsum("tnk,tk->tn", meant[ids], x))
+        picked = graph.run(graph.get_rows(weights, graph.tensor([31, 3], "I32")))
+        np.testing.assert_array_equal(picked, meant[0, [31, 3]])
+        np.testing.assert_array_equal(ggml.read_bytes(experts), rows.ravel())
+
+
+@pytest.mark.parametrize("device", [{}, CARD], ids=["cpu", "gpu"])
+def test_q3_k_stays_packed_and_takes_the_integer_kernels(device):
+    _, log = apart(each_use_of_q3_k, **device, **settings("PERF_COUNT=YES"))
+    runs = {name: int(count) for count, name in re.findall(r"(\d+) x +\S+ +((?:fc_bf_tiled|gemm|embedding)\w+)", log)}
+    assert runs.pop("embedding_portable") == 1
+    assert sum(runs.values()) == 3, log
+    assert all(name.startswith("fc_bf_tiled_q8") and not name.endswith("portable") for name in runs), log

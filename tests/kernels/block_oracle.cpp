@@ -34,6 +34,15 @@ double k_element(Fields block, int nibbles_at, int high, int i) {
     return block.half(0) * scale * code - block.half(2) * least;
 }
 
+double q3_k_element(Fields block, int i) {
+    const int group = i / 16;
+    const int low = block.bits(32 + 32 * (i / 128) + i % 32, 2 * (i % 128 / 32), 2);
+    const bool is_lowered = block.bits(i % 32, i / 32, 1) == 0;
+    const int nibble = group < 8 ? block.bits(96 + group, 0, 4) : block.bits(88 + group, 4, 4);
+    const int scale = nibble + 16 * block.bits(104 + group % 4, 2 * (group / 4), 2) - 32;
+    return block.half(108) * scale * (is_lowered ? low - 4 : low);
+}
+
 double q6_k_element(Fields block, int i) {
     const int half = i / 128;
     const int quarter = i % 128 / 32;
@@ -69,6 +78,7 @@ std::vector<double> decode_blocks(ElementType type, const std::byte* data, std::
         {q5_0, {32, 22, [](Fields b, int i) { return b.half(0) * (b.five(2, i) - 16); }}},
         {q5_1, {32, 24, [](Fields b, int i) { return b.half(0) * b.five(4, i) + b.half(2); }}},
         {q8_0, {32, 34, [](Fields b, int i) { return b.half(0) * b.signed_byte(2 + i); }}},
+        {q3_k, {256, 110, q3_k_element}},
         {q4_k, {256, 144, [](Fields b, int i) { return k_element(b, 16, 0, i); }}},
         {q5_k, {256, 176, [](Fields b, int i) { return k_element(b, 48, 16 * b.bits(16 + i % 32, i / 32, 1), i); }}},
         {q6_k, {256, 210, q6_k_element}},

@@ -170,7 +170,8 @@ std::vector<HotOp> hot_ops() {
     const auto add = [&](std::string_view kind, std::string_view type, std::int64_t rows, const auto& describe) {
         ops.push_back({fmt::format("{}/{}/{}", kind, type, rows), describe});
     };
-    for (const WeightFormat& format : {WeightFormat{q4_0}, {q4_k}, {q6_k}, {q8_0}, {u4, 128, true}, {f16}, {bf16}}) {
+    for (const WeightFormat& format :
+         {WeightFormat{q4_0}, {q3_k}, {q4_k}, {q6_k}, {q8_0}, {u4, 128, true}, {f16}, {bf16}}) {
         const std::string type = format.codes == u4 ? "int4" : format.name();
         for (const std::int64_t rows : Shape{1, 4, 16, 32, batch})
             add("matmul", type, rows, [=](bool shortened) { return product(format, {rows}, width, width, shortened); });

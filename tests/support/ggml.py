@@ -13,7 +13,7 @@ from tools import llama
 F32, BF16, F16, Q8, Q4 = 10, 15, 20, 30, 40
 SUCCESS, FAILED, ALLOC_FAILED = 0, -1, -2
 TYPES = gguf.GGMLQuantizationType
-WEIGHT_TYPES = ["F32", "F16", "BF16", "Q4_0", "Q4_1", "Q5_0", "Q5_1", "Q8_0", "Q4_K", "Q5_K", "Q6_K", "MXFP4"]
+WEIGHT_TYPES = ["F32", "F16", "BF16", "Q4_0", "Q4_1", "Q5_0", "Q5_1", "Q8_0", "Q3_K", "Q4_K", "Q5_K", "Q6_K", "MXFP4"]
 DTYPES = {TYPES.F32: np.float32, TYPES.F16: np.float16, TYPES.I32: np.int32, TYPES.I64: np.int64}
 
 

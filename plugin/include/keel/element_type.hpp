@@ -42,6 +42,7 @@ enum class ElementType {
     q6_k,
     mxfp4,
     iq4_nl,
+    q3_k,
 };
 
 /// Sizes, outermost first. In a model's ports, `dynamic_dim` stands for a size that the input decides.
