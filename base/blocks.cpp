@@ -117,7 +117,7 @@ void for_each_word(const BitRun run, const Move& move) {
     for (int z = 0; z < outer.count; ++z) {
         for (int y = 0; y < middle.count; ++y, index += inner.count) {
             const int start = run.start + z * outer.stride + y * middle.stride;
-            for (int x = 0; x < inner.count; x += sizeof(Word))
+            for (int x = 0; x < inner.count; x += int{sizeof(Word)})
                 move(index + x, static_cast<unsigned>(start + x * inner.stride), run.place, mask);
         }
     }
