@@ -62,3 +62,25 @@ def test_a_chain_that_fails_to_build_gives_way(core, opencl, path, unchained, tm
     (tmp_path / "cpu/chain.cl").write_text("#error broken on purpose\n")
     np.testing.assert_array_equal(logits(core.compile_model(path, opencl, {"KEEL_KERNEL_DIR": tmp_path})), unchained)
     assert capfd.readouterr().err.count("chain.cl failed to build") == 1
+
+
+def test_a_replay_follows_a_cache_that_grows_and_beams_that_change(core, opencl, path):
+    """The caches move to larger buffers at 256 keys, and gain a table of rows at the first swap."""
+    beams = [[0, 1]] * 9 + [[1, 0], [1, 0], [0, 0], [0, 1], [1, 1], [0, 1]]
+    steps = [{"ids": np.arange(400).reshape(2, 200) % tiny_decoder.VOCABULARY}]
+    steps += [
+        {"ids": [[step], [step + 1]], "beams": beams[step % len(beams)] if step > 50 else [0, 1]} for step in range(80)
+    ]
+    chained, single = (
+        run_steps(Decoder(core.compile_model(path, opencl, {"KEEL_CHAIN": on})), steps) for on in (True, False)
+    )
+    np.testing.assert_array_equal(np.concatenate(chained, axis=1), np.concatenate(single, axis=1))
+
+
+def test_a_bad_index_in_a_replay_names_its_node(core, opencl, path, unchained):
+    decoder = Decoder(core.compile_model(path, opencl))
+    run_steps(decoder, STEPS[:6])
+    with pytest.raises(keel.Error, match=r"Gather.*outside"):
+        decoder.feed([[tiny_decoder.VOCABULARY]])
+    later = [decoder.feed(**step).copy() for step in STEPS[6:]]
+    np.testing.assert_array_equal(np.concatenate(later, axis=1), unchained[:, 14:])
