@@ -68,9 +68,12 @@ void Planner::make_output(std::size_t index, const Arguments& arguments) {
     }
     start_work(output_work_[index], graph_.producer(port.value));
     origins_ = unlisted_[port.value].empty() ? std::vector{node_} : unlisted_[port.value];
+    // An output without a target is fetched last, when another's target may have overwritten the input that it is.
+    const Place* source = place_in_buffer(value.tensor);
+    const bool needs_copy = !arguments.targets.empty() && source != nullptr && source->kind == Place::Kind::bound;
     const TensorRef tensor = target != nullptr   ? made_dense(value.tensor, target->type, true)
                              : arguments.is_body ? made_dense(value.tensor, storage_type(value.type), !value.has_data())
-                                                 : made_dense(value.tensor, value.type, false);
+                                                 : made_dense(value.tensor, value.type, needs_copy);
     finish_work();
     const Place place = tensor.is_on_host() ? Place{Place::Kind::uploaded} : place_of(tensor);
     is_rearranged_ |= place != schedule_.outputs[index].place;

@@ -83,7 +83,7 @@ def test_a_remote_tensor_starts_as_zeros_and_is_reached_only_by_copies(core, dev
     for misuse, message in [
         (lambda: one.data, "no host memory"),
         (lambda: np.asarray(one), "no host memory"),
-        (lambda: one.copy_from(TABLE.T), r"\[4, 3\] cannot be copied"),
+        (lambda: one.copy_from(TABLE.T), r"\[4,3\] cannot be copied"),
         (lambda: one.copy_to(ov.Tensor(ov.Type.i32, [3, 4])), "f32 cannot be copied to one of i32"),
         (lambda: context.create_tensor(ov.Type.f32, [1], {"VA_PLANE": 1}), "VA_PLANE"),
     ]:
@@ -150,14 +150,14 @@ def test_a_request_that_is_dropped_still_writes_its_tensor(pipeline):
     assert host(pipeline.end) == TABLE[[2, 1]].tolist()
 
 
-@pytest.mark.parametrize(("kind", "shape", "message"), [("i32", [2, 4], "i32"), ("f32", [4, 2], r"\[4, 2\]")])
+@pytest.mark.parametrize(("kind", "shape", "message"), [("i32", [2, 4], "i32"), ("f32", [4, 2], r"\[4,2\]")])
 def test_a_tensor_of_another_type_or_shape_is_refused(pipeline, kind, shape, message):
     wrong = pipeline.first.get_compiled_model().get_context().create_tensor(kind, shape)
     with pytest.raises(ov.InputError, match=f"input 'x'.*{message}"):
         pipeline.second.infer(wrong)
     pipeline.first.set_output_tensor(wrong)
     with pytest.raises(ov.InputError, match=f"output.*{message}"):
-        pipeline.first.infer([[0, 1]])
+        pipeline.first.infer([0, 1])
 
 
 def test_a_cancelled_request_keeps_its_state_and_runs_again(pipeline):
@@ -229,7 +229,7 @@ def failing_each_call(folder, cache):
         middle = first.get_context().create_tensor(ov.Type.f32, [2, 4])
         writer, reader = first.create_infer_request(), second.create_infer_request()
         writer.set_output_tensor(middle)
-        writer.start_async([[2, 0]])
+        writer.start_async([2, 0])
         return reader.infer(middle)[0]
 
     return sweep(lambda trial: trial.results.append(trial.attempt(joined)))
