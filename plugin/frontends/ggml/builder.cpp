@@ -65,7 +65,7 @@ Builder::Root& Builder::open(const ggml_tensor* tensor, const TensorView& view) 
     if (!roots_.contains(root)) {
         const Shape bytes = {static_cast<std::int64_t>(host().nbytes(root))};
         result.graph.add_input({.name = root->name, .type = "NONE"},
-                               {.name = root->name, .type = ElementType::u8, .shape = bytes});
+                               {.name = root->name, .type = ElementType::u8, .shape = bytes, .bounds = {bytes[0]}});
         result.inputs.push_back(root);
         roots_[root].is_input = true;
         set_value(root, result.graph.inputs.back().value);
