@@ -18,6 +18,7 @@ from ir import Ir, random
 from tools import minilm, tiny_gguf
 
 ROOT = Path(__file__).parents[2]
+PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), ROOT / "thirdparty/README.md"]
 BLOCKS = {
     f"{page.name}:{page.read_text()[: match.start()].count(chr(10)) + 1}": match.groups()
     for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -151,8 +152,21 @@ def test_every_link_leads_somewhere():
         titles = re.findall(r"^#+ (.*)", page.read_text(), re.MULTILINE)
         return {re.sub(r"[^\w -]", "", title).lower().replace(" ", "-") for title in titles}
 
-    for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]:
+    for page in PAGES:
         for path, anchor in re.findall(r"\]\(([\w./-]*)#?([\w-]*)\)", page.read_text()):
             target = page.parent / path if path else page
             assert target.exists(), (page.name, path)
             assert not anchor or anchor in anchors(target), (page.name, path, anchor)
+
+
+def test_the_readme_leads_to_every_page():
+    readme = (ROOT / "README.md").read_text()
+    assert [page.name for page in ROOT.glob("docs/*.md") if f"(docs/{page.name})" not in readme] == []
+
+
+def test_every_path_that_a_page_names_exists():
+    """Words in capitals, such as NAME, stand for any name."""
+    path = r"`((?:base|kernel_selector|kernels_cl|plugin|tests|tools|scripts|examples|cmake)/[a-z0-9_./*]*)`"
+    named = [(page.name, found) for page in PAGES for found in re.findall(path, page.read_text())]
+    assert len(named) > 20
+    assert [(page, found) for page, found in named if not any(ROOT.glob(found.rstrip("/")))] == []
