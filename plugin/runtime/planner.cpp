@@ -80,7 +80,7 @@ void Planner::start_over() {
     body_steps_.clear();
     body_results_.clear();
     kept_.release_all();
-    schedule_ = {.outputs = std::vector<ScheduledOutput>(graph_.outputs.size()), .version = schedule_.version};
+    schedule_ = {.outputs = std::vector<ScheduledOutput>(graph_.outputs.size())};
     schedule_.changes.variables.resize(graph_.variables.size());
     schedule_.changes.caches.resize(graph_.caches.size());
     is_stale_ = false;
@@ -133,7 +133,8 @@ const Schedule& Planner::update(const Arguments& arguments) {
         for (const Work& work : output_work_) {
             for (const Step& step : work.steps) schedule_.steps.push_back(&step);
         }
-        ++schedule_.version;
+        static std::atomic<std::uint64_t> versions = 0;
+        schedule_.version = ++versions;
     }
     if (is_rearranged_ || needs_slots_) plan_slots(schedule_, tensor_bytes_);
     return schedule_;
@@ -240,13 +241,17 @@ void Planner::add_node(std::size_t position) {
     const Node& node = graph_.nodes[id];
     const bool on_host = executable_.runs_on_host(id);
     start_work(node_work_[position], node);
-    if (!on_host) origins_.push_back(&node);
-    Values inputs;
-    inputs.reserve(node.inputs.size());
-    for (const ValueId input : node.inputs) {
-        if (is_new_ && needs_read_back(id, inputs.size())) read_back(input);
-        inputs.push_back(value_of(input));
-        if (on_host) continue;
+    // Once repeats are known, the steps and their origins stay as they are.
+    const bool lists_origins = !on_host && !originals_;
+    if (lists_origins) origins_.push_back(&node);
+    // Assigning to those of the last run allocates nothing.
+    Values& inputs = work_->inputs;
+    inputs.resize(node.inputs.size());
+    for (std::size_t i = 0; i < inputs.size(); ++i) {
+        const ValueId input = node.inputs[i];
+        if (is_new_ && needs_read_back(id, i)) read_back(input);
+        copy_value(input, inputs[i]);
+        if (!lists_origins) continue;
         if (graph_.producer(input).is_constant) origins_.push_back(&graph_.producer(input));
         origins_.insert(origins_.end(), unlisted_[input].begin(), unlisted_[input].end());
     }
@@ -258,9 +263,9 @@ void Planner::add_node(std::size_t position) {
     if (steps_.empty() && origins_.size() > limits::listed_origins) origins_.resize(limits::listed_origins);
     for (std::size_t i = 0; i < results.size(); ++i) {
         set_value(node.outputs[i], std::move(results[i]));
-        unlisted_[node.outputs[i]].clear();
-        if (steps_.empty()) unlisted_[node.outputs[i]] = origins_;
+        if (!originals_) unlisted_[node.outputs[i]] = steps_.empty() ? origins_ : std::vector<const Node*>();
     }
+    if (!originals_) inputs = Values();
     finish_work();
 }
 

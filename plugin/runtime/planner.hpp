@@ -45,6 +45,7 @@ public:
 private:
     /// What came of lowering a node, or of making an output dense. A node that is lowered again gets the same tensors.
     struct Work {
+        Values inputs;
         std::vector<Step> steps;
         std::vector<std::shared_ptr<const Storage>> storages;
         std::vector<std::size_t> uploads;
@@ -93,7 +94,7 @@ private:
     bool repeats_first(const KvCache& cache) const;
     bool caches_still_repeat() const;
     void update_repeats(const Work& first);
-    Value value_of(ValueId id) const;
+    void copy_value(ValueId id, Value& value) const;
 
     Executable& executable_;
     const States& states_;

@@ -57,7 +57,8 @@ TensorRef Planner::made_dense(const TensorRef& tensor, ElementType type, bool ne
 
 void Planner::make_output(std::size_t index, const Arguments& arguments) {
     const GraphPort& port = graph_.outputs[index];
-    const Value value = value_of(port.value);
+    Value value;
+    copy_value(port.value, value);
     const TensorView* target =
         index < arguments.targets.size() && arguments.targets[index].storage ? &arguments.targets[index].view : nullptr;
     // A port with no name is a front end's own, and takes the elements in order.

@@ -108,10 +108,9 @@ void Planner::update_repeats(const Work& first) {
 }
 
 /// The value of a repeat has its original's form, in its own memory.
-Value Planner::value_of(ValueId id) const {
-    Value value = values_[originals_ ? original_[id] : id];
+void Planner::copy_value(ValueId id, Value& value) const {
+    value = values_[originals_ ? original_[id] : id];
     if (!value.has_data()) value.tensor.storage = values_[id].tensor.storage;
-    return value;
 }
 
 }  // namespace keel

@@ -10,7 +10,7 @@
 namespace keel {
 namespace {
 
-constexpr std::size_t plans_kept = 16;
+constexpr std::size_t planners_kept = 16;
 
 void check_shape(const Port& port, const Shape& shape) {
     if (!port.shape) return;
@@ -40,7 +40,10 @@ Request::Request(std::shared_ptr<Executable> executable, std::shared_ptr<Workspa
       workspace_(shared ? std::move(shared)
                         : std::make_shared<Workspace>(*executable_->backend, executable_->settings)),
       queue_(*workspace_->queue),
-      states_(*executable_, queue_) {}
+      states_(*executable_, queue_) {
+    std::erase_if(workspace_->last_runs, [](const std::weak_ptr<LastRun>& run) { return run.expired(); });
+    workspace_->last_runs.push_back(last_run_);
+}
 
 void Request::check_input(std::size_t index, const TensorRef& tensor) const {
     const Port& port = executable_->graph.inputs[index].port;
@@ -55,33 +58,33 @@ void Request::check_input(std::size_t index, const TensorRef& tensor) const {
 }
 
 /// Puts it first. One whose schedule cannot be used again starts over anyway, so it takes no place from another.
-void Request::choose_plan() {
+void Request::choose_planner() {
     const std::vector<TensorRef>& inputs = arguments_.inputs;
-    const auto unchanged = [&](const Plan& plan) { return plan.planner.unchanged_inputs(inputs); };
-    auto chosen = std::ranges::max_element(plans_, {}, unchanged);
+    const auto unchanged = [&](const Planner& planner) { return planner.unchanged_inputs(inputs); };
+    auto chosen = std::ranges::max_element(planners_, {}, unchanged);
     // From token to token a mask grows and the beams change, and the other inputs keep their shapes.
     // From one iteration of a body to the next, a few inputs move.
     const std::size_t enough = arguments_.is_body ? 0 : states_.count() == 0 ? inputs.size() : inputs.size() / 2;
-    if (chosen == plans_.end() || unchanged(*chosen) < enough) {
-        chosen = std::ranges::find(plans_, false, [](const Plan& plan) { return plan.planner.is_reusable(); });
-        if (chosen == plans_.end())
-            chosen = plans_.insert(plans_.begin(), Plan{Planner(*executable_, states_, queue_, *this)});
+    if (chosen == planners_.end() || unchanged(*chosen) < enough) {
+        chosen = std::ranges::find(planners_, false, &Planner::is_reusable);
+        if (chosen == planners_.end())
+            chosen = planners_.insert(planners_.begin(), Planner(*executable_, states_, queue_, *this));
     }
-    plans_.splice(plans_.begin(), plans_, chosen);
+    planners_.splice(planners_.begin(), planners_, chosen);
 }
 
 const Schedule& Request::plan() {
     for (std::size_t i = 0; i < arguments_.inputs.size(); ++i) check_input(i, arguments_.inputs[i]);
-    choose_plan();
+    choose_planner();
     try {
         const Schedule& schedule = executable_->naming_file([&]() -> const Schedule& {
             states_.settle();
-            return plans_.front().planner.update(arguments_);
+            return planners_.front().update(arguments_);
         });
-        if (plans_.size() > plans_kept && plans_.front().planner.is_reusable()) plans_.pop_back();
+        if (planners_.size() > planners_kept && planners_.front().is_reusable()) planners_.pop_back();
         return schedule;
     } catch (...) {
-        plans_.pop_front();
+        planners_.pop_front();
         throw;
     }
 }
@@ -137,11 +140,11 @@ void Request::upload(const Schedule& schedule) {
     }
 }
 
-/// Enqueues the launches of the plan's last run again, where they have the same buffers and only some arguments differ.
+/// Enqueues the launches of the last run again, where they have the same buffers and only some arguments differ.
 bool Request::replay(const Schedule& schedule) {
-    Plan& plan = plans_.front();
+    LastRun& last = *last_run_;
     std::vector<std::uint64_t> buffers;
-    buffers.reserve(plan.buffers.size());
+    buffers.reserve(last.buffers.size());
     const auto add = [&](const Buffer* buffer) { buffers.push_back(buffer != nullptr ? buffer->serial : 0); };
     for (const std::size_t slot : schedule.memory.slot_of) buffers.push_back(slot);
     for (std::size_t i = 0; i < schedule.memory.slot_bytes.size(); ++i) add(workspace_->slots[i].buffer.get());
@@ -152,19 +155,19 @@ bool Request::replay(const Schedule& schedule) {
         for (const TensorRef& tensor : *tensors)
             add(tensor.storage && !tensor.is_on_host() ? place_on_device(*tensor.storage).buffer : nullptr);
     }
-    std::swap(plan.buffers, buffers);
+    std::swap(last.buffers, buffers);
+    last.version = schedule.version;
     // One that is only half amended must not be used again.
-    std::unique_ptr<Recording> recording = std::move(plan.recording);
-    if (std::exchange(plan.version, schedule.version) != schedule.version || plan.buffers != buffers || !recording)
-        return false;
-    for (int number = 0; number < std::ssize(plan.ops); ++number) {
+    std::unique_ptr<Recording> recording = std::move(last.recording);
+    if (!recording || last.buffers != buffers) return false;
+    for (int number = 0; number < std::ssize(last.ops); ++number) {
         const std::shared_ptr<const PreparedOp>& op = schedule.steps[number]->prepared;
-        if (op == plan.ops[number]) continue;
-        if (!op->task->amend(*recording, number, *plan.ops[number]->task)) return false;
-        plan.ops[number] = op;
+        if (op == last.ops[number]) continue;
+        if (!op->task->amend(*recording, number, *last.ops[number]->task)) return false;
+        last.ops[number] = op;
     }
     recording->replay();
-    plan.recording = std::move(recording);
+    last.recording = std::move(recording);
     return true;
 }
 
@@ -212,6 +215,8 @@ Tensor Request::fetch_output(const Schedule& schedule, std::size_t index) {
 }
 
 void Request::enqueue(const Schedule& schedule, bool may_replay) {
+    // It would hold on to a cache or a slot that is replaced.
+    if (last_run_->version != schedule.version) last_run_->recording.reset();
     states_.reserve(schedule.changes);
     on_no_memory([] { return no_memory_for_activations; },
                  [&] { workspace_->reserve(schedule.memory, *executable_->backend); });
@@ -252,7 +257,7 @@ std::vector<Tensor> Request::run_pending(const Schedule& schedule) {
 
 void Request::start(const std::vector<TensorRef>& inputs, const std::vector<TensorRef>& targets) {
     const Schedule& schedule = schedule_for(inputs, targets);
-    executable_->naming_file([&] { enqueue(schedule, plans_.front().planner.is_reusable()); });
+    executable_->naming_file([&] { enqueue(schedule, planners_.front().is_reusable()); });
     running_ = &schedule;
 }
 
@@ -260,10 +265,12 @@ std::vector<Tensor> Request::finish() {
     const Schedule& schedule = *std::exchange(running_, nullptr);
     executable_->naming_file([&] { wait(schedule); });
     std::vector<Tensor> outputs = std::exchange(outputs_, {});
+    std::unique_ptr<Recording> launches = queue_.last_work();
     queue_.check_cancelled();
-    if (Plan& plan = plans_.front(); records_ && (plan.recording = queue_.last_work())) {
-        plan.ops.clear();
-        for (const Step* step : schedule.steps) plan.ops.push_back(step->prepared);
+    if (LastRun& last = *last_run_; records_) {
+        last.recording = std::move(launches);
+        last.ops.clear();
+        for (const Step* step : schedule.steps) last.ops.push_back(step->prepared);
     }
     states_.commit(schedule.changes);
     if (executable_->settings.profiling && !arguments_.is_body) profile_ = describe(schedule);
@@ -303,7 +310,7 @@ std::pair<Values, const Schedule*> Request::run_body(const Graph& body, std::vec
         }
         results.push_back({body.values[body.outputs[results.size()].value].type, tensor.view.sizes, tensor});
     }
-    request.enqueue(*(request.running_ = &schedule), request.plans_.front().planner.is_reusable());
+    request.enqueue(*(request.running_ = &schedule), request.planners_.front().is_reusable());
     request.finish();
     request.arguments_.targets.clear();
     return {std::move(results), &schedule};

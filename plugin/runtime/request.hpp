@@ -30,21 +30,12 @@ public:
     Queue& queue() { return queue_; }
 
 private:
-    struct Plan {
-        Planner planner;
-        /// The launches of its last run, with all that they were made from.
-        std::unique_ptr<Recording> recording;
-        std::uint64_t version = 0;
-        std::vector<std::uint64_t> buffers;
-        std::vector<std::shared_ptr<const PreparedOp>> ops;
-    };
-
     std::vector<Tensor> run_pending(const Schedule& schedule) override;
     Buffer* buffer_at(const Schedule& schedule, const Place& place) override;
     std::pair<Values, const Schedule*> run_body(const Graph& body, std::vector<TensorRef> inputs) override;
 
     const Schedule& plan();
-    void choose_plan();
+    void choose_planner();
     void enqueue(const Schedule& schedule, bool may_replay);
     void upload(const Schedule& schedule);
     bool replay(const Schedule& schedule);
@@ -56,7 +47,8 @@ private:
     std::shared_ptr<Workspace> workspace_;
     Queue& queue_;
     States states_;
-    std::list<Plan> plans_;
+    std::list<Planner> planners_;
+    std::shared_ptr<LastRun> last_run_ = std::make_shared<LastRun>();
     std::map<const Graph*, Request> bodies_;
     Arguments arguments_;
     const Schedule* running_ = nullptr;

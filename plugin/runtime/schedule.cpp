@@ -129,6 +129,11 @@ void Workspace::reserve(const MemoryPlan& memory, Backend& backend) {
     for (std::size_t i = 0; i < memory.slot_bytes.size(); ++i) {
         Slot& slot = slots[i];
         if (slot.buffer && slot.buffer->size() >= memory.slot_bytes[i] && !(slot.is_lent && *slot.is_lent)) continue;
+        if (slot.buffer && slot.buffer->size() < memory.slot_bytes[i]) {
+            for (const std::weak_ptr<LastRun>& entry : last_runs) {
+                if (const std::shared_ptr<LastRun> run = entry.lock()) run->recording.reset();
+            }
+        }
         slot = {};
         slot.buffer = backend.allocate(memory.slot_bytes[i]);
     }

@@ -55,7 +55,7 @@ struct Schedule {
     std::size_t first_pending = 0;
     std::size_t first_pending_upload = 0;
     const KeptTensors* kept = nullptr;  ///< what those left for the others
-    std::uint64_t version = 0;  ///< it changes with the list of steps or their tensors, and not with their kernels
+    std::uint64_t version = 0;          ///< new for each list of steps and tensors. Other kernels alone keep it
 
     Buffer* kept_buffer(std::size_t tensor) const { return kept != nullptr ? kept->find(tensor) : nullptr; }
 };
@@ -68,6 +68,14 @@ std::shared_ptr<const PreparedOp> prepare_op(KernelDesc op, const Node& node, Ba
                                              const Settings& settings);
 
 std::vector<StepInfo> describe(const Schedule& schedule);
+
+/// The launches of a request's last run, with all that they were made from.
+struct LastRun {
+    std::uint64_t version = 0;
+    std::vector<std::uint64_t> buffers;
+    std::vector<std::shared_ptr<const PreparedOp>> ops;
+    std::unique_ptr<Recording> recording;
+};
 
 /// A queue, and the buffers for tensors between steps. Schedules on one backend that never run at once can share one.
 struct Workspace {
@@ -86,6 +94,8 @@ struct Workspace {
 
     std::shared_ptr<Queue> queue;
     std::vector<Slot> slots;
+    /// A recording keeps its buffers alive, so each is dropped when a slot grows.
+    std::vector<std::weak_ptr<LastRun>> last_runs;
 
     /// Where this is set, it runs each step in the place of the step's own task.
     std::function<void(const Step&, Queue&, const Bindings&)> step_runner;

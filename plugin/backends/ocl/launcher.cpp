@@ -61,16 +61,21 @@ void Launcher::add(Call call) {
     if (!profiling_ && can_chain(*call.launch, facts_) && call.buffers.size() <= chain_buffers)
         return held_.push_back(std::move(call));
     flush();
-    launch_alone(call);
+    launch(in_flight_.launched.emplace_back(std::move(call)));
 }
 
 void Launcher::flush() {
-    const std::vector<Call> calls = std::exchange(held_, {});
+    std::vector<Call> calls = std::exchange(held_, {});
     const auto by_ticket =
         std::ranges::count(calls, Items::by_ticket, [](const Call& call) { return call.launch->items; });
     if (const auto chain = is_worth_chaining(static_cast<std::size_t>(by_ticket)) ? chain_of(calls) : nullptr)
-        return launch(chain);
-    for (const Call& call : calls) launch_alone(call);
+        return launch(in_flight_.launched.emplace_back(chain));
+    for (Call& call : calls) launch(in_flight_.launched.emplace_back(std::move(call)));
+}
+
+void Launcher::launch(const Launched& work) {
+    const auto* call = std::get_if<Call>(&work);
+    call != nullptr ? launch_alone(*call) : launch_chain(*std::get<1>(work));
 }
 
 void Launcher::check_so_far() {
@@ -101,7 +106,6 @@ void Launcher::launch_alone(const Call& call) {
     const Launch& launch = *call.launch;
     Kernel& kernel = kernel_of(call.program, launch.kernel);
     set_arguments(device_, kernel.handle, call);
-    ++in_flight_.lone_launches;
     lone_operations += launch.operations;
     const std::vector<LaunchPart> parts = split_launch(launch, facts_.launch_budget);
     ++in_flight_.cut_short;
@@ -148,13 +152,12 @@ std::shared_ptr<Chain> Launcher::chain_of(const std::vector<Call>& calls) {
     return nullptr;
 }
 
-void Launcher::launch(const std::shared_ptr<Chain>& chain) {
-    in_flight_.chains.push_back(chain);
-    upload(chain->table);
+void Launcher::launch_chain(const Chain& chain) {
+    upload(chain.table);
     // The table holds offsets, so a chain must not start where its upload has failed.
     cl_event uploaded = in_flight_.commands.back().event();
-    cl::Kernel& kernel = kernel_of(chain->program, "chain").handle;
-    for (const Chain::Stretch& stretch : chain->stretches) {
+    cl::Kernel& kernel = kernel_of(chain.program, "chain").handle;
+    for (const Chain::Stretch& stretch : chain.stretches) {
         cl_uint index = 0;
         const auto set = [&](const auto& value) {
             device_.check(kernel.setArg(index++, value), "set an argument of chain.cl");

@@ -38,6 +38,8 @@ struct Chain {
     std::vector<Stretch> stretches;
 };
 
+using Launched = std::variant<Call, std::shared_ptr<Chain>>;
+
 class Launcher {
 public:
     Launcher(const cl::CommandQueue& queue, std::shared_ptr<Programs> programs, const DeviceFacts& facts,
@@ -49,7 +51,8 @@ public:
     /// Enqueues all that was held back. It comes before any other command.
     void flush();
 
-    void launch(const std::shared_ptr<Chain>& chain);
+    /// Enqueues it now, whatever is held back.
+    void launch(const Launched& work);
 
     /// Every command goes on the queue through this, so that its event is kept. `call` takes the place for the event.
     template <typename Enqueue>
@@ -71,8 +74,7 @@ public:
     struct Finished {
         std::vector<Command> commands;  ///< since the last check
         std::vector<Command> checked;   ///< under profiling, which needs their times
-        std::vector<std::shared_ptr<Chain>> chains;
-        int lone_launches = 0;
+        std::vector<Launched> launched;
         int cut_short = 0;  ///< launches of which only some parts may have run
     };
 
@@ -91,6 +93,7 @@ private:
 
     Kernel& kernel_of(const std::shared_ptr<const Program>& program, const std::string& name);
     void launch_alone(const Call& call);
+    void launch_chain(const Chain& chain);
     std::shared_ptr<Chain> chain_of(const std::vector<Call>& calls);
     void upload(const std::vector<std::int64_t>& table);
 

@@ -35,7 +35,7 @@ public:
     bool amend(Recording& recording, int step, const Task& before) const override {
         const auto& recorded = static_cast<const KernelTask&>(before);
         return programs_ == recorded.programs_ &&
-               static_cast<ChainRecording&>(recording).amend(step, plan_, recorded.plan_);
+               static_cast<LaunchRecording&>(recording).amend(step, plan_, recorded.plan_);
     }
 
     bool is_shareable() const override { return true; }

@@ -277,7 +277,7 @@ void ClQueue::add_times(const std::vector<Command>& commands) {
 
 std::optional<int> ClQueue::finish() {
     check_not_forked();
-    last_chain_ = nullptr;
+    last_launched_.clear();
     std::exception_ptr error;
     try {
         read_fault();
@@ -288,7 +288,7 @@ std::optional<int> ClQueue::finish() {
     const cl_int status = drain();
     const cl_int fault = std::exchange(fault_read_, no_fault);
     const cl_int unmap_status = std::exchange(unmap_status_, CL_SUCCESS);
-    const Launcher::Finished finished = launcher_.retire();
+    Launcher::Finished finished = launcher_.retire();
     const bool needed_reset = std::exchange(words_need_reset_, true);
     if (error) std::rethrow_exception(error);
     device_->check(status, "finish the work on the device");
@@ -297,21 +297,25 @@ std::optional<int> ClQueue::finish() {
     device_->check(unmap_status, "give a buffer back to the device");
     add_times(finished.checked);
     add_times(finished.commands);
-    if (finished.lone_launches == 0 && finished.chains.size() == 1) last_chain_ = finished.chains[0];
+    last_launched_ = std::move(finished.launched);
     return fault == no_fault ? std::nullopt : std::optional(fault);
 }
 
 std::unique_ptr<Recording> ClQueue::last_work() {
-    return last_chain_ ? std::make_unique<ChainRecording>(*this, std::move(last_chain_), launcher_.facts()) : nullptr;
+    return std::make_unique<LaunchRecording>(*this, std::exchange(last_launched_, {}), launcher_.facts());
 }
 
-void ClQueue::launch(const std::shared_ptr<Chain>& chain) {
+void ClQueue::launch(const std::vector<Launched>& recorded) {
     check_not_forked();
     if (words_need_reset_) reset_words();
     launcher_.flush();
-    has_launches_ = may_have_fault_ = true;
-    submitted_ = nullptr;
-    launcher_.launch(chain);
+    for (const Launched& work : recorded) {
+        check_cancelled();
+        has_launches_ = may_have_fault_ = true;
+        submitted_ = nullptr;
+        launcher_.launch(work);
+        keep_pace();
+    }
 }
 
 void ClQueue::reserve_scratch(const std::vector<std::size_t>& bytes) {

@@ -60,7 +60,7 @@ public:
     void reserve_scratch(const std::vector<std::size_t>& bytes);
     void launch(const Launch& launch, const std::shared_ptr<const Program>& program, const Bindings& bindings);
 
-    void launch(const std::shared_ptr<Chain>& chain);
+    void launch(const std::vector<Launched>& recorded);
 
     /// With every earlier launch on it.
     cl::CommandQueue& commands();
@@ -93,7 +93,7 @@ private:
     bool may_have_fault_ = false;
     bool has_launches_ = false;
     bool has_transfers_ = false;
-    std::shared_ptr<Chain> last_chain_;
+    std::vector<Launched> last_launched_;
     std::vector<std::unique_ptr<ClBuffer>> scratch_;
 
     /// An unmap has no caller to tell of its failure, so `finish` does that, and tries again.

@@ -13,23 +13,37 @@ bool take_same_buffer(const Argument& first, const Argument& second) {
     return one == nullptr || (other != nullptr && one->role == other->role && one->index == other->index);
 }
 
+bool can_take_place(const Launch& launch, const Launch& before) {
+    return launch.group_count() != 0 && before.group_count() != 0 &&
+           std::ranges::equal(launch.arguments, before.arguments, take_same_buffer);
+}
+
+int last_step(const Launched& work) {
+    const auto* call = std::get_if<Call>(&work);
+    return call != nullptr ? call->step : std::get<1>(work)->links.back().step;
+}
+
 }  // namespace
 
-bool ChainRecording::amend(int step, const KernelPlan& plan, const KernelPlan& before) {
+bool LaunchRecording::amend(int step, const KernelPlan& plan, const KernelPlan& before) {
     const auto fits = [](std::size_t bytes, std::size_t reserved) { return bytes <= with_headroom(reserved); };
-    const auto links = std::ranges::equal_range(chain_->links, step, {}, &Chain::Link::step);
-    if (links.size() != plan.launches.size() || !std::ranges::equal(plan.scratch_bytes, before.scratch_bytes, fits))
+    if (!std::ranges::equal(plan.scratch_bytes, before.scratch_bytes, fits) ||
+        !std::ranges::equal(plan.launches, before.launches, can_take_place))
         return false;
-    for (std::size_t i = 0; i < links.size(); ++i) {
-        const Launch& launch = plan.launches[i];
-        if (launch.group_count() == 0 || !can_chain(launch, facts_) ||
-            !std::ranges::equal(launch.arguments, before.launches[i].arguments, take_same_buffer))
-            return false;
-        const Chain::Link& link = links[static_cast<std::ptrdiff_t>(i)];
-        std::int64_t* const recorded = &chain_->table[link.first_word];
-        words_.clear();
-        add_link(words_, launch, link.part, step, facts_, [&] { return recorded[words_.size()]; });
-        std::ranges::copy(words_, recorded);
+    auto work = std::ranges::lower_bound(launched_, step, {}, last_step);
+    for (auto launch = plan.launches.begin(); launch != plan.launches.end(); ++work) {
+        if (auto* call = std::get_if<Call>(&*work)) {
+            call->launch = &*launch++;
+            continue;
+        }
+        Chain& chain = *std::get<1>(*work);
+        for (const Chain::Link& link : std::ranges::equal_range(chain.links, step, {}, &Chain::Link::step)) {
+            if (!can_chain(*launch, facts_)) return false;
+            std::int64_t* const recorded = &chain.table[link.first_word];
+            words_.clear();
+            add_link(words_, *launch++, link.part, step, facts_, [&] { return recorded[words_.size()]; });
+            std::ranges::copy(words_, recorded);
+        }
     }
     return true;
 }

@@ -1,22 +1,23 @@
-// A run whose launches were one chain. To run it again costs the host an upload of its table, whatever its length.
+// The launches of a run, with their buffers, so that the next run need not go through its steps again.
 #pragma once
 
 #include "backends/ocl/queue.hpp"
 
 namespace keel::ocl {
 
-class ChainRecording : public Recording {
+/// The plan of each launch must outlive it.
+class LaunchRecording : public Recording {
 public:
-    ChainRecording(ClQueue& queue, std::shared_ptr<Chain> chain, const DeviceFacts& facts)
-        : queue_(queue), chain_(std::move(chain)), facts_(facts) {}
-    void replay() override { queue_.launch(chain_); }
+    LaunchRecording(ClQueue& queue, std::vector<Launched> launched, const DeviceFacts& facts)
+        : queue_(queue), launched_(std::move(launched)), facts_(facts) {}
+    void replay() override { queue_.launch(launched_); }
 
     /// Gives a step the arguments of another plan of the same programs. False where it needs other buffers.
     bool amend(int step, const KernelPlan& plan, const KernelPlan& before);
 
 private:
     ClQueue& queue_;
-    std::shared_ptr<Chain> chain_;
+    std::vector<Launched> launched_;  ///< in the order of their steps
     const DeviceFacts& facts_;
     std::vector<std::int64_t> words_;
 };
