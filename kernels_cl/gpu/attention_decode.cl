@@ -18,13 +18,6 @@
 #define FOR_ELEMENTS UNROLL for (int e = 0; e < 8; ++e)
 #define OWN_KEY (r * SLOTS + slot)
 
-// So that registers hold only one head of Q, or else only one row of K as floats.
-#if QUERIES_IN_LOCAL
-#define FOR_DOTS FOR_EACH_HEAD(h) FOR_ROWS
-#else
-#define FOR_DOTS FOR_ROWS FOR_EACH_HEAD(h)
-#endif
-
 // Between the two products a work-item has one head, and scores every SCORERS-th key for it.
 #define SCORERS (ITEMS / HEADS)
 #define OWN_SCORES ((TILE_KEYS + SCORERS - 1) / SCORERS)
@@ -144,13 +137,25 @@ __attribute__((reqd_work_group_size(ITEMS, 1, 1))) __kernel void attention_decod
         FOR_ROWS if (has_slot) k[r].low = PIECE_OF_CODES(k[r], KEY_FORM, key_codes, HEAD_SIZE);
 #endif
 
-        FOR_DOTS {
-            const float8 x = floats_of(KEY_FORM, k[r]);
-            float dot = 0;
 #define ADD_KEY(e) ADD_PRODUCT(dot, QUERIES_IN_LOCAL ? QUERY_ELEMENT(h, e) : q[h][e], x.s##e);
-            EACH_OF_8(ADD_KEY)
-            shares[(r * HEADS + h) * PITCH + item] = dot;
+#define SHARE_DOT      \
+    float dot = 0;     \
+    EACH_OF_8(ADD_KEY) \
+    shares[(r * HEADS + h) * PITCH + item] = dot
+#if QUERIES_IN_LOCAL
+        // In this order, registers hold only one head of Q.
+        FOR_EACH_HEAD(h) FOR_ROWS {
+            const float8 x = floats_of(KEY_FORM, k[r]);
+            SHARE_DOT;
         }
+#else
+        FOR_ROWS {
+            const float8 x = floats_of(KEY_FORM, k[r]);
+            FOR_EACH_HEAD(h) {
+                SHARE_DOT;
+            }
+        }
+#endif
         barrier(CLK_LOCAL_MEM_FENCE);
 
         float scores[OWN_SCORES];

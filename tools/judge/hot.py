@@ -14,7 +14,7 @@ from tools.judge.memory import Traffic, traffic_of
 from tools.judge.selector import Step
 from tools.judge.verdict import Verdict, judge
 
-COLUMNS = "{:<24}{:>9}{:>10}{:>8} {:<7}{:>5}{:>7}{:>8}{:>7}{:>11}{:>6}  {:<20}{}"
+COLUMNS = "{:<24}{:>9}{:>10}{:>8} {:<7}{:>5}{:>7}{:>8}{:>7}{:>11}{:>6}  {:<19} {}"
 HEADING = COLUMNS.format(
     *"op /product /multiply listed unit regs spills scratch warps sectors banks loads variant".split()  # noqa: SIM905
 )
