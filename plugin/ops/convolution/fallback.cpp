@@ -42,75 +42,43 @@ std::optional<std::int64_t> source_pixel(const KernelDesc& op, std::int64_t pixe
     return source + pixel * step;
 }
 
-class Convolution {
-public:
-    Convolution(const KernelDesc& op, const Pointers& pointers)
-        : op_(op),
-          arithmetic_(float_arithmetic(op)),
-          stages_(pointers.stages),
-          columns_(op.output.inner_size()),
-          groups_(op.window().groups),
-          group_channels_(op.inputs[0].inner_size() / groups_),
-          depth_(op.window().taps() * group_channels_),
-          image_(load_rows(op.inputs[0], pointers.inputs[0])),
-          filters_(filters_by_column(op, pointers)) {
-        if (!op.left_is_constant()) narrow(image_, op.inputs[0].inner_size(), arithmetic_, stages_);
-        if (!op.has_weights() && !op.right_is_constant()) narrow(filters_, depth_, arithmetic_, stages_);
+float dot(const float* patch, const float* filter, std::int64_t depth, Precision accumulator, Stages stages) {
+    float sum = 0;
+    for (std::int64_t k = 0; k < depth; ++k) {
+        sum = accumulator == Precision::f32 ? sum + patch[k] * filter[k]
+                                            : stages.accumulate(accumulator, sum, std::fma(patch[k], filter[k], sum));
     }
-
-    std::vector<float> run() const {
-        std::vector<float> results(op_.output.count());
-        parallel_for(op_.output.block_count(1), columns_ * depth_, [&](std::int64_t begin, std::int64_t end) {
-            std::vector<float> patches(groups_ * depth_);
-            for (std::int64_t pixel = begin; pixel < end; ++pixel) {
-                gather_patches(pixel, patches);
-                for (std::int64_t column = 0; column < columns_; ++column) {
-                    const std::int64_t group = column / (columns_ / groups_);
-                    results[pixel * columns_ + column] =
-                        dot(patches.data() + group * depth_, filters_.data() + column * depth_);
-                }
-            }
-        });
-        return results;
-    }
-
-private:
-    /// [groups, K]
-    void gather_patches(std::int64_t pixel, std::vector<float>& patches) const {
-        std::ranges::fill(patches, 0.0F);
-        for (std::int64_t tap = 0; depth_ != 0 && tap < op_.window().taps(); ++tap) {
-            const auto source = source_pixel(op_, pixel, tap);
-            for (std::int64_t group = 0; source && group < groups_; ++group) {
-                std::copy_n(image_.begin() + (*source * groups_ + group) * group_channels_, group_channels_,
-                            patches.begin() + group * depth_ + tap * group_channels_);
-            }
-        }
-    }
-
-    float dot(const float* patch, const float* filter) const {
-        const Precision accumulator = arithmetic_.types.acc;
-        float sum = 0;
-        for (std::int64_t k = 0; k < depth_; ++k) {
-            sum = accumulator == Precision::f32
-                      ? sum + patch[k] * filter[k]
-                      : stages_.accumulate(accumulator, sum, std::fma(patch[k], filter[k], sum));
-        }
-        return sum;
-    }
-
-    const KernelDesc& op_;
-    Arithmetic arithmetic_;
-    Stages stages_;
-    std::int64_t columns_;
-    std::int64_t groups_;
-    std::int64_t group_channels_;
-    std::int64_t depth_;
-    std::vector<float> image_;
-    std::vector<float> filters_;
-};
+    return sum;
+}
 
 void convolution(const KernelDesc& op, const Arithmetic& /*arithmetic*/, const Pointers& pointers) {
-    write_output(op, pointers, Convolution(op, pointers).run().data());
+    const Arithmetic arithmetic = float_arithmetic(op);
+    const WindowParams& window = op.window();
+    const std::int64_t columns = op.output.inner_size();
+    const std::int64_t channels = op.inputs[0].inner_size() / window.groups;
+    const std::int64_t depth = window.taps() * channels;
+    std::vector<float> image = load_rows(op.inputs[0], pointers.inputs[0]);
+    std::vector<float> filters = filters_by_column(op, pointers);
+    if (!op.left_is_constant()) narrow(image, op.inputs[0].inner_size(), arithmetic, pointers.stages);
+    if (!op.has_weights() && !op.right_is_constant()) narrow(filters, depth, arithmetic, pointers.stages);
+
+    std::vector<float> results(op.output.count());
+    for_each_index(op.output.block_count(1), columns * depth, [&](std::int64_t pixel) {
+        std::vector<float> patches(window.groups * depth);
+        for (std::int64_t tap = 0; depth != 0 && tap < window.taps(); ++tap) {
+            const auto source = source_pixel(op, pixel, tap);
+            for (std::int64_t group = 0; source && group < window.groups; ++group) {
+                std::copy_n(image.begin() + (*source * window.groups + group) * channels, channels,
+                            patches.begin() + group * depth + tap * channels);
+            }
+        }
+        for (std::int64_t column = 0; column < columns; ++column) {
+            const float* patch = patches.data() + column / (columns / window.groups) * depth;
+            results[pixel * columns + column] =
+                dot(patch, filters.data() + column * depth, depth, arithmetic.types.acc, pointers.stages);
+        }
+    });
+    write_output(op, pointers, results.data());
 }
 
 void convolution_in_f64(const KernelDesc& op, const Arithmetic& /*arithmetic*/, const Pointers& pointers) {

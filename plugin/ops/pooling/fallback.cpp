@@ -46,60 +46,43 @@ Window window_of(const KernelDesc& op, std::int64_t pixel) {
     return window;
 }
 
-class Pooler {
-public:
-    Pooler(const KernelDesc& op, const Pointers& pointers) : op_(op), pointers_(pointers), type_(op.inputs[0].type) {}
-
-    void write_pixel(std::int64_t pixel) const {
-        Window window = window_of(op_, pixel);
-        const std::int64_t start = op_.output.block_offset(pixel, 1);
-        for (std::int64_t channel = 0; channel < op_.output.inner_size(); ++channel) {
-            write(window, channel, start + channel * op_.output.inner_stride());
-            for (std::int64_t& offset : window.offsets) offset += op_.inputs[0].inner_stride();
-        }
+void pool(const KernelDesc& op, const Pointers& pointers, const Window& window, std::int64_t channel,
+          std::int64_t place) {
+    const ElementType type = op.inputs[0].type;
+    const std::int64_t start = channel * op.inputs[0].inner_stride();
+    const auto real = [&](std::int64_t offset) { return load_double(type, pointers.inputs[0], start + offset); };
+    const auto integer = [&](std::int64_t offset) { return load_integer(type, pointers.inputs[0], start + offset); };
+    const Shape& offsets = window.offsets;
+    const PoolingParams& params = op.pooling();
+    if (params.pooling == Pooling::mean || params.pooling == Pooling::mean_with_pads) {
+        double sum = 0;
+        for (const std::int64_t offset : offsets) sum += real(offset);
+        return store_result(op, pointers, place, sum / std::max(window.count, 1.0));
     }
-
-private:
-    double real(std::int64_t offset) const { return load_double(type_, pointers_.inputs[0], offset); }
-    std::int64_t integer(std::int64_t offset) const { return load_integer(type_, pointers_.inputs[0], offset); }
-
-    bool is_below(std::int64_t first, std::int64_t second) const {
-        if (is_integer(type_)) return apply_to_integers(ScalarOp::less, type_, integer(first), integer(second)) != 0;
-        return !std::isnan(real(first)) && (real(first) < real(second) || std::isnan(real(second)));
+    const double lowest =
+        type == ElementType::f64 ? std::numeric_limits<double>::lowest() : std::numeric_limits<float>::lowest();
+    const auto best = std::ranges::max_element(offsets, [&](std::int64_t a, std::int64_t b) {
+        if (is_integer(type)) return apply_to_integers(ScalarOp::less, type, integer(a), integer(b)) != 0;
+        return !std::isnan(real(a)) && (real(a) < real(b) || std::isnan(real(b)));
+    });
+    if (params.pooling == Pooling::index_of_maximum) {
+        store_integer(
+            op.output.type, pointers.output, place,
+            offsets.empty() ? 0 : window.indices[best - offsets.begin()] + channel * params.index_strides.back());
+    } else if (is_integer(type)) {
+        store_integer(type, pointers.output, place, offsets.empty() ? double_to_integer(type, lowest) : integer(*best));
+    } else {
+        store_result(op, pointers, place, offsets.empty() ? lowest : real(*best));
     }
-
-    void write(const Window& window, std::int64_t channel, std::int64_t place) const {
-        const Shape& offsets = window.offsets;
-        const Pooling pooling = op_.pooling().pooling;
-        if (pooling == Pooling::mean || pooling == Pooling::mean_with_pads) {
-            double sum = 0;
-            for (const std::int64_t offset : offsets) sum += real(offset);
-            return store_result(op_, pointers_, place, sum / std::max(window.count, 1.0));
-        }
-        const double lowest =
-            type_ == ElementType::f64 ? std::numeric_limits<double>::lowest() : std::numeric_limits<float>::lowest();
-        const auto best = std::ranges::max_element(offsets, [&](auto a, auto b) { return is_below(a, b); });
-        if (pooling == Pooling::index_of_maximum) {
-            const std::int64_t along_channels = channel * op_.pooling().index_strides.back();
-            store_integer(op_.output.type, pointers_.output, place,
-                          offsets.empty() ? 0 : window.indices[best - offsets.begin()] + along_channels);
-        } else if (is_integer(type_)) {
-            store_integer(type_, pointers_.output, place,
-                          offsets.empty() ? double_to_integer(type_, lowest) : integer(*best));
-        } else {
-            store_result(op_, pointers_, place, offsets.empty() ? lowest : real(*best));
-        }
-    }
-
-    const KernelDesc& op_;
-    const Pointers& pointers_;
-    ElementType type_;
-};
+}
 
 void pooling(const KernelDesc& op, const Arithmetic& /*arithmetic*/, const Pointers& pointers) {
-    const Pooler pooler(op, pointers);
-    for_each_index(op.output.block_count(1), op.output.inner_size() * 32,
-                   [&](std::int64_t pixel) { pooler.write_pixel(pixel); });
+    for_each_index(op.output.block_count(1), op.output.inner_size() * 32, [&](std::int64_t pixel) {
+        const Window window = window_of(op, pixel);
+        const std::int64_t start = op.output.block_offset(pixel, 1);
+        for (std::int64_t channel = 0; channel < op.output.inner_size(); ++channel)
+            pool(op, pointers, window, channel, start + channel * op.output.inner_stride());
+    });
 }
 
 const Registered<Fallback> registered(OpKind::pooling, {.run = pooling, .run_in_f64 = pooling});

@@ -12,18 +12,18 @@ constexpr double nan = not_a_number;
 constexpr bool largest = false;
 constexpr bool smallest = true;
 
-class RankingCases {
-public:
-    RankingCases(OpKind kind, std::vector<Case>& cases) : kind_(kind), cases_(cases) {}
+struct RankingCases {
+    OpKind kind;
+    std::vector<Case>& cases;
 
     /// An argmax takes the first of the `kept` indices, and the first of those expected.
     void add(const std::string& name, ElementType type, const Shape& shape, const Fill& fill, std::int64_t kept,
-             bool smallest_first, std::vector<double> expected = {}, Layout layout = Layout::padded) {
+             bool smallest_first, std::vector<double> expected = {}, Layout layout = Layout::padded) const {
         Shape ranked = shape;
-        ranked.back() = kind_ == OpKind::argmax ? 1 : std::min(kept, shape.back());
-        Case& made = cases_.emplace_back(fmt::format("the {} {} of {} at {}", ranked.back(),
-                                                     smallest_first ? "smallest" : "largest", name, shape_text(shape)),
-                                         kind_);
+        ranked.back() = kind == OpKind::argmax ? 1 : std::min(kept, shape.back());
+        Case& made = cases.emplace_back(fmt::format("the {} {} of {} at {}", ranked.back(),
+                                                    smallest_first ? "smallest" : "largest", name, shape_text(shape)),
+                                        kind);
         made.op.ranking().smallest_first = smallest_first;
         made.add_input(type, shape, fill, layout);
         made.set_output(type == i64 ? i64 : i32, ranked, layout);
@@ -32,13 +32,9 @@ public:
     }
 
     void add_known(const std::string& name, const std::vector<double>& row, bool smallest_first,
-                   const std::vector<double>& expected) {
+                   const std::vector<double>& expected) const {
         add(name, f32, {3, std::ssize(row)}, repeating(row), std::ssize(expected), smallest_first, expected);
     }
-
-private:
-    OpKind kind_;
-    std::vector<Case>& cases_;
 };
 
 /// Few values, so that most elements tie.
@@ -55,7 +51,7 @@ Fill wide_integers() {
     };
 }
 
-void add_random(RankingCases all, const Shape& shape) {
+void add_random(const RankingCases& all, const Shape& shape) {
     const std::int64_t length = shape[1];
     all.add("reals", f32, shape, uniform(-9, 9, 1), 100, largest);
     all.add("reals in columns", f32, {2, shape[0], length}, uniform(-9, 9, 2), 3, smallest, {}, Layout::transposed);
@@ -67,7 +63,7 @@ void add_random(RankingCases all, const Shape& shape) {
     all.add("i8", i8, shape, whole_numbers(-128, 127, 6), 40, largest);
 }
 
-void add_short_rows(RankingCases all) {
+void add_short_rows(const RankingCases& all) {
     all.add_known("(1, 1)", {1, 1}, largest, {0, 1});
     all.add_known("(1, 1)", {1, 1}, smallest, {0, 1});
     all.add_known("(0, 1, 1)", {0, 1, 1}, largest, {1, 2, 0});
@@ -81,7 +77,7 @@ void add_short_rows(RankingCases all) {
 }
 
 /// The later of two tied elements is in an earlier lane or member wherever the gap is one short of their number.
-void add_long_rows(RankingCases all) {
+void add_long_rows(const RankingCases& all) {
     for (const std::int64_t length : {2, 17, 257, 4097, 200000}) {
         all.add("equal values", f32, {1, length}, constant(-7), 2, largest, {0, 1});
         for (const std::int64_t gap : {1, 7, 15, 31, 63, 255, 1023, 32767, 131071}) {
