@@ -150,6 +150,8 @@ bool Planner::lower_changes(const Arguments& arguments) {
 
     const auto has_changed = [&](ValueId id) { return has_changed_[originals_ ? original_[id] : id]; };
     for (std::size_t next = 0; next < (originals_ ? originals_->size() : needed_.size()); ++next) {
+        // A node that is not among the originals may be out of date then, and a later one would refuse its shape.
+        if (originals_ && is_rearranged_) return false;
         const std::size_t position = originals_ ? (*originals_)[next] : next;
         const Node& node = graph_.nodes[needed_[position]];
         // A cache's table of rows can change while its shape does not.

@@ -7,6 +7,7 @@ import weakref
 import keel as ov
 import numpy as np
 import pytest
+import small_models
 
 
 def test_each_device_gives_the_result(core, layer, device):
@@ -225,3 +226,12 @@ def test_a_tensor_of_a_port_shares_the_array_that_it_is_given(echo):
     for other in (array[:3], np.float32([1] * 5), np.int32([1] * 4)):
         with pytest.raises(ov.InputError, match="cannot share"):
             ov.Tensor(port, other)
+
+
+def test_a_decoder_takes_a_new_length_after_several_steps_of_one_length(core, tmp_path):
+    compiled = core.compile_model(small_models.decoder(tmp_path), "cpu")
+    steps = [small_models.tokens(count, seed) for seed, count in enumerate([1, 1, 1, 1, 3])]
+    for step in steps:
+        compiled(step)
+    states = {state.name: state.state.data for state in compiled.query_state()}
+    assert np.array_equal(states["values"], -np.concatenate([step["x"] for step in steps], axis=2))
