@@ -51,6 +51,8 @@ void translate_attention(Builder& builder, const ggml_tensor* node) {
     }
     const ValueId heads = builder.add(attention, inputs);
     builder.define(builder.add(std::make_shared<Transpose>(), {heads, builder.integers({0, 2, 1, 3})}));
+    // It takes no step, so the next product's step would list attention's name.
+    builder.result.graph.nodes.back().origins.clear();
 }
 
 bool accepts_attention(const ggml_tensor* node) {
