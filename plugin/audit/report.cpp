@@ -129,9 +129,9 @@ std::vector<std::string> outcome(const AuditReport& report) {
                                     std::lround(100 * (report.milliseconds_after / report.milliseconds_before - 1))));
     } else if (report.after.empty() && !report.changes.empty()) {
         lines.push_back(
-            fmt::format("Widening {} of {} nodes should repair it. Each fault was cured as it came, and the figures "
+            fmt::format("Widening {} of {} nodes should repair {}. Each fault was cured as it came, and the figures "
                         "are of that run: the proof is a second audit with the plan.",
-                        report.changes.size(), nodes.size()));
+                        report.changes.size(), nodes.size(), lasting == nodes.end() ? "it" : "all that a plan can"));
         if (lasting != nodes.end()) lines.push_back("The plan leaves this: " + describe(*lasting->fault, false));
     } else if (report.first_fault()) {
         const auto left =
