@@ -52,8 +52,9 @@ INLINE Run read_run_of_codes(int form, __global const uchar* bytes, uint row, ui
     Run run = run_of_words(vload4(0, (__global const uint*)(bytes + (codes - skew))));
     run.scale = form == form_i8 ? *(__global const float*)(bytes + block)
                                 : vload_half(0, (__global const half*)(bytes + block));
+    const ushort8 pairs = as_ushort8(run.words);
     if (skew != 0)
-        run.words = run.words >> 16 | (uint4)(run.words.yzw, *(__global const ushort*)(bytes + (codes + 14))) << 16;
+        run.words = as_uint4((ushort8)(pairs.s1234, pairs.s567, *(__global const ushort*)(bytes + (codes + 14))));
     return run;
 }
 
