@@ -95,7 +95,8 @@ INLINE void write_sums(float2 pair, __global float* partials, uint record, uint 
 
 // Turns scores into weights, and brings the record's `length` sums under the new maximum.
 INLINE void weigh_scores(float* scores, __global float* partials, uint record, uint length) {
-    const float2 before = vload2(0, partials + (record + VALUE_SIZE));
+    __global float* maximum_and_total = (__global float*)ADDRESS(partials, record + length);
+    const float2 before = vload2(0, maximum_and_total);
     float maximum = before.x;
     FOR_KEYS maximum = fmax(scores[key], maximum);
     const float correction = weight_of(before.x, maximum);
@@ -104,7 +105,7 @@ INLINE void weigh_scores(float* scores, __global float* partials, uint record, u
         scores[key] = weight_of(scores[key], maximum);
         total += scores[key];
     }
-    vstore2((float2)(maximum, total), 0, partials + (record + VALUE_SIZE));
+    vstore2((float2)(maximum, total), 0, maximum_and_total);
     if (correction == 1) return;
     for (uint at = 0; at < length; at += 2)
         write_sums(correction == 0 ? (float2)0 : read_sums(partials, record, at) * correction, partials, record, at);
