@@ -12,6 +12,7 @@ import small_models
 from apart import apart
 from faults import sweep
 from ir import random
+from random_graph import RandomGraph
 from small_models import new_ir
 from spied import AS_GPU, LIBRARY, current_spy
 
@@ -130,6 +131,20 @@ def test_an_output_over_an_input_spoils_no_other_output(core, tmp_path, device):
     assert host(tensor) == (-TABLE).tolist()
 
 
+@pytest.mark.parametrize("seed", range(30))
+def test_remote_inputs_and_outputs_give_the_bits_of_host_ones(core, tmp_path, seed):
+    graph = RandomGraph(tmp_path, seed)
+    compiled = core.compile_model(graph.path, "cpu", graph.properties)
+    request, context = compiled.create_infer_request(), compiled.get_context()
+    right = request.infer(graph.inputs).to_tuple()
+    for port, tensor in zip(compiled.inputs, request.input_tensors, strict=True):
+        request.set_tensor(port, remote := context.create_tensor(tensor.element_type, tensor.shape))
+        remote.copy_from(tensor)
+    for index, array in enumerate(right):
+        request.set_output_tensor(index, context.create_tensor(array.dtype, array.shape))
+    assert [host(tensor) for tensor in request.infer().values()] == [array.tolist() for array in right]
+
+
 def test_a_reader_fails_with_its_writer_and_keeps_its_state(pipeline):
     pipeline.run([0, 1])
     pipeline.start([0, 3])
@@ -202,22 +217,29 @@ def forking(folder):
 def calls_of_a_pipeline(folder, cache):
     core, spy = ov.Core(), current_spy()
     core.set_property({"CACHE_DIR": cache})
-    pipeline = Pipeline(core, folder, core.get_default_context("cl:0"))
-    for _ in range(3):
+    compiled = core.compile_model(small_models.softmax(folder), "cl:0")
+    first, second = compiled.create_infer_request(), compiled.create_infer_request()
+    middle, end = (compiled.get_context().create_tensor(ov.Type.f32, [1024, 1024]) for _ in range(2))
+    first.set_output_tensor(middle)
+    second.set_output_tensor(end)
+    calls = []
+    for _ in range(5):
         spy.waits = spy.read_bytes = spy.mapped_bytes = 0
-        pipeline.run([2, 0])
-    return spy.waits, spy.read_bytes + spy.mapped_bytes, host(pipeline.end)
+        first.start_async(np.ones((1024, 1024), np.float32))
+        second.start_async(middle)
+        second.wait()
+        first.wait()
+        calls.append((spy.waits, spy.read_bytes + spy.mapped_bytes))
+    return calls, np.unique(host(end)).tolist()
 
 
 @pytest.mark.usefixtures("opencl")
 @pytest.mark.parametrize("kind", [{}, AS_GPU], ids=["cpu", "gpu"])
 def test_two_joined_requests_make_no_copy_to_the_host_and_one_wait(tmp_path, cache, kind):
-    (waits, host_bytes, result), _ = apart(calls_of_a_pipeline, tmp_path, cache, **SPIED, **kind)
+    (calls, result), _ = apart(calls_of_a_pipeline, tmp_path, cache, **SPIED, **kind)
     # There is no wait at all where the device was quicker than the host.
-    assert waits <= 1
-    # Only the word in which Gather reports a bad index comes back.
-    assert host_bytes == 4
-    assert result == (3 * TABLE[[2, 0]]).tolist()
+    assert set(calls) <= {(1, 0), (0, 0)}
+    assert result == pytest.approx([1 / 1024])
 
 
 def failing_each_call(folder, cache):

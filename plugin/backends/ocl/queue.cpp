@@ -309,9 +309,14 @@ void ClQueue::launch(const std::vector<Launched>& recorded) {
     check_not_forked();
     if (words_need_reset_) reset_words();
     launcher_.flush();
+    const auto takes_fault = [&](const auto& part) { return std::ranges::count(part.buffers, fault_.handle) != 0; };
     for (const Launched& work : recorded) {
         check_cancelled();
-        has_launches_ = may_have_fault_ = true;
+        const auto* call = std::get_if<Call>(&work);
+        may_have_fault_ =
+            may_have_fault_ ||
+            (call != nullptr ? takes_fault(*call) : std::ranges::any_of(std::get<1>(work)->stretches, takes_fault));
+        has_launches_ = true;
         submitted_ = nullptr;
         launcher_.launch(work);
         keep_pace();
