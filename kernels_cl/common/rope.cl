@@ -49,7 +49,9 @@ __kernel void rope(SPAN_PARAMS, __global const STORED(INPUT_TYPE) * rotated, Vie
     output += offset_of(&extent, &output_view, own_row, 1) + (is_plain ? part_stride : 0);
 
 #ifdef INDEX_TYPE
-    const long index = checked_index(indices[offset_of(&extent, &index_view, own_row, 1)], axis_size, fault, step);
+    // A write never counts from the end: it would overwrite a row in silence.
+    const long given = indices[offset_of(&extent, &index_view, own_row, 1)];
+    const long index = checked_index(INDEXES_OUTPUT && given < 0 ? axis_size : given, axis_size, fault, step);
     if (index < 0) return;
     output += INDEXES_OUTPUT ? index * axis_stride : 0;
     x += INDEXES_OUTPUT ? 0 : index * axis_stride;

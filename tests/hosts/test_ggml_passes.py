@@ -142,3 +142,12 @@ def test_a_negative_row_is_outside_the_table(capfd, kind, is_packed):
             graph.run(graph.mul_mat(table, graph.tensor(np.ones(32))))
         assert graph.compute(graph.plan(graph.get_rows(table, graph.tensor([-1], "I32")))) == ggml.FAILED
     assert "an index is outside the axis of size 16" in capfd.readouterr().err
+
+
+@pytest.mark.parametrize("kind", ["I32", "I64"])
+def test_a_negative_row_is_not_written(capfd, kind):
+    with ggml.Graph() as graph:
+        table = graph.tensor(np.ones((16, 32)))
+        written = graph.set_rows(table, graph.tensor(np.zeros((1, 32))), graph.tensor([-1], kind))
+        assert graph.compute(graph.plan(written)) == ggml.FAILED
+    assert "an index is outside the axis of size 16" in capfd.readouterr().err

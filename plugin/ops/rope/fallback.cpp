@@ -14,7 +14,8 @@ void rope(const KernelDesc& op, const Arithmetic& /*arithmetic*/, const Pointers
         if (op.row_index() != side) return view;
         const TensorView& indices = op.inputs.back();
         const std::int64_t index = load_integer(indices.type, pointers.inputs.back(), indices.block_offset(row, 1));
-        view.offset += checked_index(index, op.rope().axis.size) * op.rope().axis.stride;
+        const auto [size, stride] = op.rope().axis;
+        view.offset += checked_index(side == RowIndex::of_output && index < 0 ? size : index, size) * stride;
         return view;
     };
     for (std::size_t part = 0; part < parts; ++part) {
