@@ -21,7 +21,7 @@ typedef struct {
 // The pixel that goes to `place`, or -1.
 INLINE long source_of(Placing axis, long place) {
     const long distance = place - axis.lead;
-    const long source = axis.spread == 1 ? distance : distance / axis.spread;
+    const long source = axis.spread == 1 ? distance : divide_index(distance, axis.spread);
     return distance >= 0 && source < axis.size && source * axis.spread == distance ? source : -1;
 }
 
