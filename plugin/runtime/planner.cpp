@@ -158,7 +158,8 @@ bool Planner::lower_changes(const Arguments& arguments) {
         if (!is_new_ && std::ranges::none_of(node.inputs, has_changed) &&
             (states_.count() == 0 || !node.operation->writes_state()))
             continue;
-        // A read-back runs all steps so far, and the later nodes still have theirs of the last inference.
+        // A read-back or a body runs all steps so far, and the later nodes still have theirs of the last inference.
+        if (!is_new_ && !node.operation->bodies().empty()) return false;
         for (std::size_t i = 0; !is_new_ && i < node.inputs.size(); ++i) {
             if (needs_read_back(needed_[position], i)) return false;
         }
@@ -298,9 +299,12 @@ TensorRef Planner::allocate(ElementType type, const Shape& shape) {
         is_rearranged_ = true;
     }
     TensorRef tensor = {work_->storages[allocations_++], TensorView::dense(type, shape)};
+    const std::size_t bytes = bytes_for(type, element_count(shape));
     if (const Place& place = place_on_device(*tensor.storage); place.kind == Place::Kind::planned) {
-        const std::size_t bytes = bytes_for(type, element_count(shape));
         needs_slots_ |= with_headroom(std::exchange(tensor_bytes_[place.index], bytes)) != with_headroom(bytes);
+    } else {
+        // It lies in an output's target. That output may be a slice of it, whose shape does not change.
+        is_rearranged_ |= bytes != tensor.storage->bytes;
     }
     return tensor;
 }

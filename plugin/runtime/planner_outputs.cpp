@@ -107,7 +107,9 @@ void Planner::bind_output(std::size_t index, const Arguments& arguments) {
             if (other.place == own) other.place = target;
         }
         // This planner made the storage, and a node that is lowered again must find it here.
-        const_cast<Place&>(place_on_device(*output.tensor.storage)) = target;
+        auto& storage = static_cast<DeviceStorage&>(const_cast<Storage&>(*output.tensor.storage));
+        storage.place = target;
+        storage.bytes = tensor_bytes_[own.index];
     } else {
         start_work(output_work_.emplace_back(), graph_.producer(graph_.outputs[index].value));
         origins_ = output.origins;

@@ -166,8 +166,9 @@ bool Request::replay(const Schedule& schedule) {
         if (!op->task->amend(*recording, number, *last.ops[number]->task)) return false;
         last.ops[number] = op;
     }
-    recording->replay();
+    // The device reads it until the queue has finished, even if this throws.
     last.recording = std::move(recording);
+    last.recording->replay();
     return true;
 }
 

@@ -125,6 +125,35 @@ def test_one_request_runs_any_number_of_iterations(core, device, tmp_path):
             request.infer([x, total, np.array(trips), np.array(True)])
 
 
+def test_a_loop_that_first_runs_in_a_later_inference_of_a_stateful_model(core, device, tmp_path):
+    x, trips, carried = floats(2, 4), ops.parameter([], np.int64), floats(2, 4)
+    step = ops.add(carried, np.float32(1))
+    loop = make_loop(trips, [carried], True, step)
+    loop.set_merged_input(carried, out(ops.multiply(x, np.float32(2))), out(step))
+    last = loop.get_iter_value(out(step), -1)
+    loop.validate_and_infer_types()
+    count = ops.assign(ops.add(ops.read_value(ops.constant(np.float32([0])), "count"), np.float32(1)), "count")
+    model = ov.Model([ops.result(ops.multiply(last, np.float32(10)))], [count], [x, trips])
+    ov.save_model(model, tmp_path / "model.xml", compress_to_fp16=False)
+    request = core.compile_model(tmp_path / "model.xml", device, IN_F32).create_infer_request()
+    for value, times in enumerate([0, 0, 3, 0, 2]):
+        result = request.infer([np.full((2, 4), value, np.float32), np.array(times)])[0]
+        np.testing.assert_array_equal(result, np.full((2, 4), 10 * (2 * value + times)))
+
+
+def test_a_body_gives_a_slice_that_was_once_its_whole_tensor(core, device, tmp_path):
+    def first_rows(x):
+        return ops.slice(ops.softmax(x, 1), *np.int64([[0], [2], [1], [0]]))
+
+    x, flag = floats(-1, 4), ops.parameter([], bool)
+    path = save(tmp_path, [out(make_if(flag, x, first_rows, ops.relu))], [x, flag])
+    request = core.compile_model(path, device, IN_F32).create_infer_request()
+    for rows in 2, 200_000, 2:
+        powers = np.exp(given := random(rows, 4))[:2]
+        result = request.infer([given, np.array(True)])[0]
+        np.testing.assert_allclose(result, powers / powers.sum(1, keepdims=True), atol=1e-6, strict=True)
+
+
 def test_an_output_can_be_concatenated_in_reverse(core, tmp_path):
     path = edit(scan(tmp_path), change("port_map/output[@axis]", start="-1", end="0", stride="-1"))
     x, total = random(2, 6), random(2, 1)

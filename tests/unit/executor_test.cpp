@@ -130,6 +130,51 @@ TEST(Executor, ATokenKeepsTheScheduleAndLowersOneLayer) {
     EXPECT_EQ(request.schedule_for({borrowed(next)}).version, version);
 }
 
+/// Its replays are cancelled half way, when the device is still reading the recording.
+class InterruptedQueue : public Queue {
+public:
+    void write(Buffer& buffer, std::size_t offset, const void* data, std::size_t bytes) override {
+        inner->write(buffer, offset, data, bytes);
+    }
+    void fill(Buffer& buffer, std::size_t offset, std::byte value, std::size_t bytes) override {
+        inner->fill(buffer, offset, value, bytes);
+    }
+    void read(Buffer& buffer, std::size_t offset, void* data, std::size_t bytes) override {
+        inner->read(buffer, offset, data, bytes);
+    }
+    void copy(Buffer& from, Buffer& to, std::size_t bytes) override { inner->copy(from, to, bytes); }
+    std::shared_ptr<std::byte> map(Buffer& buffer, Access access) override { return inner->map(buffer, access); }
+    std::optional<int> finish() override {
+        had_recording_at_finish = !recorded.expired();
+        return inner->finish();
+    }
+    std::unique_ptr<Recording> last_work() override {
+        auto recording = std::make_unique<Interrupted>();
+        recorded = recording->launches;
+        return recording;
+    }
+
+    struct Interrupted : Recording {
+        void replay() override { throw Cancelled(); }
+        std::shared_ptr<int> launches = std::make_shared<int>();
+    };
+
+    std::unique_ptr<Queue> inner = cpu::CpuBackend().create_queue(false);
+    std::weak_ptr<int> recorded;
+    bool had_recording_at_finish = false;
+};
+
+TEST(Executor, ARecordingOutlivesAReplayThatIsCancelled) {
+    Model model;
+    const ValueId x = model.input({1, 1, 1, head_size});
+    const ValueId sine = model.add(std::make_shared<Elementwise>(ScalarOp::sin, f32, 1), {x});
+    const auto queue = std::make_shared<InterruptedQueue>();
+    Request request(model.compile({sine}, std::make_shared<CountingBackend>()), std::make_shared<Workspace>(queue));
+    request.infer({token(0)});
+    EXPECT_THROW(request.infer({token(1)}), Cancelled);
+    EXPECT_TRUE(queue->had_recording_at_finish);
+}
+
 TEST(Executor, ALayerWhoseCacheFallsOutOfStepIsPlannedByItself) {
     const auto executable = decoder(3, std::make_shared<CountingBackend>());
     Request request(executable);
