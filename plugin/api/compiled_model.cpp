@@ -102,7 +102,7 @@ void InferRequest::set_input_tensor(const Tensor& tensor) {
 
 void InferRequest::set_output_tensor(std::size_t index, const Tensor& tensor) {
     State& state = idle();
-    const std::string output = port_text(state.graph, true, index);
+    std::string output = port_text(state.graph, true, index);
     if (tensor && !tensor.remote_) refuse("{} can be set only to a remote tensor", output);
     if (tensor)
         in_context([&] { return output; }, [&] { tensor.remote_->check_use(*state.executable->backend, true); });

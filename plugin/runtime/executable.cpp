@@ -155,7 +155,7 @@ void Executable::compile_bodies() {
             graph_.folding = executable->graph.folding;
             bodies_[compiled.emplace_back(executable, &executable->graph).get()] = executable;
         }
-        node.operation = node.operation->with_bodies(std::move(compiled));
+        node.operation = node.operation->with_bodies(compiled);
     }
 }
 

@@ -127,7 +127,7 @@ void Launcher::launch_alone(const Call& call) {
 }
 
 std::shared_ptr<Chain> Launcher::chain_of(const std::vector<Call>& calls) {
-    const auto chain = std::make_shared<Chain>();
+    auto chain = std::make_shared<Chain>();
     std::vector<std::shared_ptr<const Program>> programs;
     std::vector<const Launch*> parts;
     for (const Call& call : calls) {
