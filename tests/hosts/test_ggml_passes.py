@@ -86,6 +86,28 @@ def test_rows_that_are_rotated_back_into_their_own_table_are_read_first():
         np.testing.assert_allclose(ggml.read(table), rotated(x, HALVES)[::-1, 0], atol=1e-5)
 
 
+def test_a_result_that_nothing_reads_does_not_overwrite_the_one_that_took_its_memory():
+    y = normal(4, 16)
+    with ggml.Graph() as graph:
+        x = graph.new_tensor_2d(0, 16, 4)
+        ggml.call("set_input", x)
+        unread, result = graph.cast(graph.cont(x), 0), graph.neg(graph.tensor(y))
+        got = run_in_order(graph, unread, result)
+        assert ggml.call("get_data", unread).value == ggml.call("get_data", result).value
+    np.testing.assert_array_equal(got, -y)
+
+
+def test_products_are_not_joined_across_a_write_through_another_tensor():
+    old, new, first, second = normal(1, 64), normal(1, 64, seed=1), normal(16, 64), normal(16, 64, seed=1)
+    with ggml.Graph() as graph:
+        weights = graph.tensors((first, "F32"), (second, "F32"))
+        written, read = graph.tensor(old), graph.new_tensor_2d(0, 64, 1)
+        ggml.call("backend_tensor_alloc", graph.buffers[-1], read, ggml.call("get_data", written))
+        before, after = (graph.mul_mat(each, read) for each in weights)
+        got = run_in_order(graph, before, graph.cpy(graph.tensor(new), written), graph.concat(before, after, 1))
+    np.testing.assert_allclose(got, np.vstack([old @ first.T, new @ second.T]), atol=1e-4)
+
+
 def cached_keys(kind, head_size):
     x = normal(3, 64 // head_size, head_size)
     with ggml.Graph() as graph:

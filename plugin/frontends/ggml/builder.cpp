@@ -170,14 +170,22 @@ void Builder::define(ValueId value) {
 void Builder::store(const ggml_tensor* target, std::shared_ptr<const Store> operation, std::vector<ValueId> inputs) {
     Root& root = open(target, view_of(target));
     inputs.insert(inputs.begin(), root.value);
+    std::vector<const ggml_tensor*> overlapped;
     for (const ggml_tensor* tensor : result.inputs) {
         if (!root.is_input || tensor == root_of(target) || !overlap(tensor, root_of(target))) continue;
+        overlapped.push_back(tensor);
         const Root& other = roots_.at(tensor);
         inputs.push_back(other.value);
         inputs.insert(inputs.end(), other.readers.begin(), other.readers.end());
     }
     inputs.insert(inputs.end(), root.readers.begin(), root.readers.end());
     set_value(root_of(target), add(std::move(operation), std::move(inputs)));
+    // A new value that waits for the write, so that no pass takes a later read for an earlier one.
+    for (const ggml_tensor* tensor : overlapped) {
+        const ValueId bytes = roots_.at(tensor).value;
+        const auto whole = std::make_shared<Alias>(TensorView::dense(type(bytes), shape(bytes)));
+        set_value(tensor, add(whole, {bytes, root.value}, Precision::f32));
+    }
     root.readers.clear();
 }
 

@@ -25,7 +25,11 @@ bool reuses_memory(const ggml_cgraph& graph) {
            }) != results.end();
 }
 
-/// The results that an eval callback can still find, which are those whose memory no later result has taken.
+bool is_result(const ggml_tensor* node) {
+    return !has_no_work(node) && node->view_src == nullptr;
+}
+
+/// The results that an eval callback may look for.
 TensorSet find_watched(const ggml_cgraph& graph) {
     const Watch watch = watch_of(graph);
     TensorSet watched;
@@ -35,13 +39,8 @@ TensorSet find_watched(const ggml_cgraph& graph) {
             return source != nullptr && root_of(source) == node;
         });
     };
-    const auto is_result = [](const ggml_tensor* node) { return !has_no_work(node) && node->view_src == nullptr; };
-    const auto nodes = nodes_of(graph);
-    for (auto node = nodes.begin(); node != nodes.end(); ++node) {
-        const auto replaces = [&](const ggml_tensor* later) { return is_result(later) && overlap(*node, later); };
-        if (is_result(*node) && (watch == Watch::all || is_last_source(*node)) &&
-            std::none_of(node + 1, nodes.end(), replaces))
-            watched.insert(*node);
+    for (const ggml_tensor* node : nodes_of(graph)) {
+        if (is_result(node) && (watch == Watch::all || is_last_source(node))) watched.insert(node);
     }
     return watched;
 }
@@ -99,6 +98,13 @@ TensorSet find_outputs(const ggml_cgraph& graph) {
         if (keeps_all || is_last || (node->flags & GGML_TENSOR_FLAG_OUTPUT) != 0 ||
             uses[node] != count_uses(graph, node))
             outputs.insert(root_of(node));
+    }
+    // Nothing can read a result whose memory a later one has taken, and outputs are written in any order.
+    const auto nodes = nodes_of(graph);
+    for (auto node = nodes.begin(); !keeps_all && node != nodes.end(); ++node) {
+        const auto replaces = [&](const ggml_tensor* later) { return is_result(later) && overlap(*node, later); };
+        if (is_result(*node) && outputs.contains(*node) && std::any_of(node + 1, nodes.end(), replaces))
+            outputs.erase(*node);
     }
     return outputs;
 }
