@@ -56,6 +56,7 @@ def test_add_subdirectory_builds_only_what_is_asked_for(outside, sources, tmp_pa
 
 
 PUBLIC_CLASSES = "AuditReport|Core|Model|ModelNode|CompiledModel|InferRequest|VariableState|Tensor|Error|InputError"
+PUBLIC_CLASSES += "|Cancelled|RemoteContext|RemoteTensor"
 EXPORTS = {
     "libkeel.so": rf"keel::(({PUBLIC_CLASSES})::|to_string|bit_width|is_float).*",
     "libkeel_openvino.so": "create_extensions|keel_openvino_offload|keel::Error::Error.*",
