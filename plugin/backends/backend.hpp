@@ -88,6 +88,16 @@ public:
         return {std::move(whole), part};
     }
 
+    /// A copy between two ranges, which must not overlap.
+    virtual void copy_part(Buffer& from, std::size_t from_offset, Buffer& to, std::size_t to_offset,
+                           std::size_t bytes) {
+        const std::shared_ptr<std::byte> source = map_part(from, Access::read, from_offset, bytes);
+        std::copy_n(source.get(), bytes, map_part(to, Access::overwrite, to_offset, bytes).get());
+    }
+
+    /// Lets the device start on the work so far.
+    virtual void flush() {}
+
     /// Waits for all work, and gives the first step that met an index outside its axis.
     virtual std::optional<int> finish() = 0;
 
@@ -120,7 +130,7 @@ struct Bindings {
     Buffer* weights = nullptr;
     Buffer* output = nullptr;
     Buffer* tallies = nullptr;  ///< for an op that is audited
-    int step = 0;
+    int step = 0;               ///< negative for work that is no step, and so is neither timed nor recorded
 };
 
 /// What runs an op, and why the others do not.

@@ -10,6 +10,7 @@
 #include "base/terminal.hpp"
 #include "base/text.hpp"
 #include "runtime/plan_file.hpp"
+#include "runtime/request.hpp"
 #include "runtime/step_json.hpp"
 
 namespace keel {
@@ -53,7 +54,10 @@ void HostSettings::report_unused_names() const {
         warn_once(property + name, fmt::format("{} names '{}', and Keel ran no such node", property, printable(name)));
 }
 
-void HostSettings::explain(const std::string& device, const std::vector<StepInfo>& steps) const {
+void HostSettings::explain(const std::string& device, Request& request, const std::vector<TensorRef>& inputs,
+                           const std::vector<TensorRef>& targets) const {
+    if (!settings.explain_directory) return;
+    const std::vector<StepInfo> steps = describe(request.schedule_for(inputs, targets));
     // For the process, in which several models may share a folder.
     static std::atomic<int> written = 0;
     os::write_file(*settings.explain_directory / fmt::format("steps-{}.json", written++),

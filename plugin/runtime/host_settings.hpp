@@ -9,6 +9,8 @@
 
 namespace keel {
 
+class Request;
+
 /// No piece has all the nodes that a plan or KEEL_FALLBACK names, so these are applied node by node.
 class HostSettings {
 public:
@@ -25,8 +27,9 @@ public:
     /// Warns of each name in the plan or in KEEL_FALLBACK that no node had so far.
     void report_unused_names() const;
 
-    /// Writes the steps of a graph to the next file in KEEL_EXPLAIN_DIR, which must be set.
-    void explain(const std::string& device, const std::vector<StepInfo>& steps) const;
+    /// Where KEEL_EXPLAIN_DIR is set, writes the steps that the request would run to the next file in it.
+    void explain(const std::string& device, Request& request, const std::vector<TensorRef>& inputs,
+                 const std::vector<TensorRef>& targets = {}) const;
 
     Settings settings;  ///< without those two
     std::map<std::string, Contract> plan;

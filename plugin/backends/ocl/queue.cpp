@@ -180,9 +180,14 @@ void ClQueue::read(Buffer& buffer, std::size_t offset, void* data, std::size_t b
 }
 
 void ClQueue::copy(Buffer& from, Buffer& to, std::size_t bytes) {
+    copy_part(from, 0, to, 0, bytes);
+}
+
+void ClQueue::copy_part(Buffer& from, std::size_t from_offset, Buffer& to, std::size_t to_offset, std::size_t bytes) {
     if (bytes == 0) return;
     launcher_.enqueue("copy on the device", [&](cl::Event* event) {
-        return commands().enqueueCopyBuffer(*handle_of(from), *handle_of(to), 0, 0, bytes, nullptr, event);
+        return commands().enqueueCopyBuffer(*handle_of(from), *handle_of(to), from_offset, to_offset, bytes, nullptr,
+                                            event);
     });
 }
 
@@ -228,6 +233,12 @@ std::shared_ptr<ClMarker> ClQueue::mark() {
     device_->check(queue_.enqueueMarkerWithWaitList(nullptr, &marker->event), "mark the end of the work");
     device_->check(queue_.flush(), "flush the queue");
     return marker;
+}
+
+void ClQueue::flush() {
+    check_not_forked();
+    launcher_.flush();
+    device_->check(queue_.flush(), "flush the queue");
 }
 
 std::shared_ptr<Marker> ClQueue::submit() {
@@ -302,6 +313,10 @@ std::optional<int> ClQueue::finish() {
 }
 
 std::unique_ptr<Recording> ClQueue::last_work() {
+    std::erase_if(last_launched_, [](const Launched& work) {
+        const auto* call = std::get_if<Call>(&work);
+        return call != nullptr && call->step < 0;
+    });
     return std::make_unique<LaunchRecording>(*this, std::exchange(last_launched_, {}), launcher_.facts());
 }
 

@@ -51,6 +51,9 @@ public:
     void copy(Buffer& from, Buffer& to, std::size_t bytes) override;
     std::shared_ptr<std::byte> map(Buffer& buffer, Access access) override;
     std::shared_ptr<std::byte> map_part(Buffer& buffer, Access access, std::size_t offset, std::size_t bytes) override;
+    void copy_part(Buffer& from, std::size_t from_offset, Buffer& to, std::size_t to_offset,
+                   std::size_t bytes) override;
+    void flush() override;
     std::optional<int> finish() override;
     std::shared_ptr<Marker> submit() override;
     void run_after(const Marker& marker) override;

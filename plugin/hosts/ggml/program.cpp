@@ -74,9 +74,7 @@ Program make_program(const ggml_cgraph& source, Device& device, const std::share
     const std::shared_ptr<Backend> backend(std::shared_ptr<void>(), &device.backend());
     program.executable = std::make_shared<Executable>(std::move(graph), device.configuration.settings, backend);
     program.request = std::make_unique<Request>(program.executable, workspace);
-    if (device.configuration.settings.explain_directory)
-        device.configuration.explain(backend->name(),
-                                     describe(program.request->schedule_for(program.inputs, program.targets)));
+    device.configuration.explain(backend->name(), *program.request, program.inputs, program.targets);
     return program;
 }
 

@@ -95,8 +95,7 @@ void Program::run(const std::vector<Tensor>& inputs, const std::function<void(co
         const bool is_first_run = requests_.empty();
         Request& request = requests_.try_emplace(workspace.get(), executable_, workspace).first->second;
         lock.unlock();
-        if (is_first_run && executable_->settings.explain_directory)
-            engine_->host.explain(engine_->backend->name(), keel::describe(request.schedule_for(borrowed(inputs))));
+        if (is_first_run) engine_->host.explain(engine_->backend->name(), request, borrowed(inputs));
         take(request.infer(inputs));
         if (executable_->settings.profiling) engine_->times.add(request.profile());
     });
