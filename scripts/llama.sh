@@ -21,10 +21,10 @@ build_llama() {
     local folder
     folder=$KEEL_DEV_CACHE/llama-build-$({ realpath "$llama_tree" && g++ -march=native -dM -E - </dev/null | sort; } | cksum | cut -d ' ' -f 1)
     export KEEL_LLAMA_BIN=$folder/bin KEEL_LLAMA_CPP_DIR=$llama_tree LLAMA_CPP_LIB_PATH=$folder/bin
-    [[ -e $folder/build.ninja ]] || say "building llama.cpp, once: about 3 minutes on 2 cores"
+    [[ -e $folder/build.ninja ]] || say "building llama.cpp, once: about 4 minutes on 2 cores"
     quietly cmake -S "$(realpath "$llama_tree")" -B "$folder" -G Ninja -DCMAKE_BUILD_TYPE=Release -DBUILD_SHARED_LIBS=ON \
-        -DLLAMA_BUILD_SERVER=OFF -DLLAMA_BUILD_APP=OFF -DLLAMA_OPENSSL=OFF -DGGML_RPC=ON -DGGML_CCACHE=OFF \
-        -DCMAKE_PROJECT_llama.cpp_INCLUDE="$PWD/cmake/llama_build_time.cmake"
+        -DLLAMA_BUILD_SERVER=ON -DLLAMA_USE_PREBUILT_UI=OFF -DLLAMA_BUILD_APP=OFF -DLLAMA_OPENSSL=OFF \
+        -DGGML_RPC=ON -DGGML_CCACHE=OFF -DCMAKE_PROJECT_llama.cpp_INCLUDE="$PWD/cmake/llama_build_time.cmake"
     quietly cmake --build "$folder" --parallel "$(nproc)" --target test-backend-{ops,sched,tensor} test-llama-archs \
-        llama-{bench,completion,embedding,imatrix,perplexity,quantize} ggml-rpc-server
+        llama-{bench,completion,embedding,imatrix,perplexity,quantize,server} ggml-rpc-server
 }
