@@ -19,6 +19,8 @@ std::vector<double> grid_sample_oracle(const check::Case& tested);
 std::vector<double> argmax_oracle(const check::Case& tested);
 std::vector<double> top_k_oracle(const check::Case& tested);
 std::vector<double> scan_oracle(const check::Case& tested);
+std::vector<double> sinkhorn_oracle(const check::Case& tested);
+std::vector<double> triangular_solve_oracle(const check::Case& tested);
 std::vector<double> scatter_oracle(const check::Case& tested);
 std::vector<double> block_float_oracle(const check::Case& tested);
 
