@@ -7,9 +7,9 @@ import numpy as np
 
 
 def opened(llama_cpp, path, on_keel, **options):
-    model = llama_cpp.Llama(
-        str(path), n_gpu_layers=-1 if on_keel else 0, n_ctx=512, n_threads=2, verbose=True, **options
-    )
+    # Without the second, llama.cpp would send the prompts of its CPU's run to a GPU of Keel's.
+    placing = {"n_gpu_layers": -1} if on_keel else {"n_gpu_layers": 0, "op_offload": False}
+    model = llama_cpp.Llama(str(path), n_ctx=512, n_threads=2, verbose=True, **(placing | options))
     return contextlib.closing(model)
 
 

@@ -21,6 +21,7 @@
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
+#include <map>
 #include <mutex>
 #include <optional>
 #include <set>
@@ -61,6 +62,8 @@ struct Spy {
     std::uint64_t mapped_bytes;
     std::uint64_t buffer_bytes;  ///< of all buffers so far, released or not
     std::uint64_t read_bytes;
+    std::uint64_t written_bytes;
+    std::uint64_t pinned_bytes;  ///< of those read or written, the ones in a mapped buffer of CL_MEM_ALLOC_HOST_PTR
 } opencl_spy = {.largest_buffer = UINT64_MAX,
                 .failing_call = std::stoull("0" + std::string(setting("OPENCL_SPY_FAILING_CALL")))};
 
@@ -175,6 +178,33 @@ template <typename Function, typename Object>
 cl_int release(const char* name, Object object) {
     const cl_int status = count_success(pass_on<Function>(name, object), opencl_spy.references, -1);
     return must_fail(name) ? CL_OUT_OF_RESOURCES : status;
+}
+
+std::map<const void*, const void*> pinned_ranges;
+
+void count_transfer(std::uint64_t& count, const void* data, std::size_t size) {
+    if (is_in_driver) return;
+    const std::lock_guard lock(counting);
+    count += size;
+    const auto next = pinned_ranges.upper_bound(data);
+    if (next != pinned_ranges.begin() && std::less<>()(data, std::prev(next)->second)) opencl_spy.pinned_bytes += size;
+}
+
+/// A card moves the bytes that are mapped, but for those of such a buffer, which lie in the host.
+void count_map(cl_mem buffer, const void* memory, std::size_t size) {
+    cl_mem_flags flags = 0;
+    pass_on<decltype(clGetMemObjectInfo)>("clGetMemObjectInfo", buffer, CL_MEM_FLAGS, sizeof flags, &flags, nullptr);
+    if ((flags & CL_MEM_ALLOC_HOST_PTR) == 0) {
+        add(opencl_spy.mapped_bytes, static_cast<std::int64_t>(size));
+    } else if (memory != nullptr) {
+        const std::lock_guard lock(counting);
+        pinned_ranges[memory] = static_cast<const char*>(memory) + size;
+    }
+}
+
+void forget_map(const void* memory) {
+    const std::lock_guard lock(counting);
+    pinned_ranges.erase(memory);
 }
 
 constexpr std::uint64_t free_bytes = 123 << 20;
@@ -405,21 +435,22 @@ cl_int clEnqueueFillBuffer(cl_command_queue queue, cl_mem buffer, const void* pa
 cl_int clEnqueueReadBuffer(cl_command_queue queue, cl_mem buffer, cl_bool blocks, size_t offset, size_t size,
                            void* data, EVENTS) {
     add(opencl_spy.waits, blocks);
-    add(opencl_spy.read_bytes, static_cast<std::int64_t>(size));
+    count_transfer(opencl_spy.read_bytes, data, size);
     return ENQUEUE(clEnqueueReadBuffer, buffer, blocks, offset, size, data);
 }
 
 cl_int clEnqueueWriteBuffer(cl_command_queue queue, cl_mem buffer, cl_bool blocks, size_t offset, size_t size,
                             const void* data, EVENTS) {
     add(opencl_spy.waits, blocks);
+    count_transfer(opencl_spy.written_bytes, data, size);
     return ENQUEUE(clEnqueueWriteBuffer, buffer, blocks, offset, size, data);
 }
 
 void* clEnqueueMapBuffer(cl_command_queue queue, cl_mem buffer, cl_bool blocks, cl_map_flags flags, size_t offset,
                          size_t size, EVENTS, cl_int* status) {
     add(opencl_spy.waits, blocks);
-    add(opencl_spy.mapped_bytes, static_cast<std::int64_t>(size));
     void* memory = MAKE(clEnqueueMapBuffer, queue, buffer, blocks, flags, offset, size, count, after, event);
+    count_map(buffer, memory, size);
     if (memory == nullptr) return nullptr;
     mark_event(event, must_drop("clEnqueueMapBuffer"));
     count_event(CL_SUCCESS, event);
@@ -427,6 +458,7 @@ void* clEnqueueMapBuffer(cl_command_queue queue, cl_mem buffer, cl_bool blocks, 
 }
 
 cl_int clEnqueueUnmapMemObject(cl_command_queue queue, cl_mem buffer, void* memory, EVENTS) {
+    forget_map(memory);
     const cl_int status = ACT(clEnqueueUnmapMemObject, queue, buffer, memory, count, after, event);
     if (status == CL_SUCCESS) mark_event(event, must_drop("clEnqueueUnmapMemObject"));
     return count_success(count_event(status, event), opencl_spy.mappings, -1);

@@ -26,7 +26,7 @@ class Spy(ctypes.Structure):
         *((name, ctypes.c_int64) for name in ("references", "mappings")),
         ("failed", ctypes.c_char_p),
         *((name, ctypes.c_uint64) for name in ("commands", "dropped_command", "mapped_bytes", "buffer_bytes")),
-        ("read_bytes", ctypes.c_uint64),
+        *((name, ctypes.c_uint64) for name in ("read_bytes", "written_bytes", "pinned_bytes")),
     ]
 
 

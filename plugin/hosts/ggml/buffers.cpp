@@ -1,52 +1,33 @@
 // ggml's tables for a buffer and for its type.
-#include <algorithm>
 #include <bit>
 
 #include "base/errors.hpp"
-#include "hosts/ggml/memory.hpp"
+#include "hosts/ggml/transfers.hpp"
 
 namespace keel::ggml {
 namespace {
 
-constexpr std::size_t alignment = 128;
-
 // A tensor's `data` is this plus its offset, and is never followed. The host takes null to mean no memory.
 constexpr std::uintptr_t base_address = 0x1000;
-
-template <typename Body>
-bool transfer(ggml_backend_buffer_t buffer, const char* doing, const Body& body) {
-    Memory& memory = *static_cast<Memory*>(buffer->context);
-    const std::lock_guard lock(memory.device.mutex);
-    const bool succeeded = guarded(doing, [&] { body(memory); });
-    if (!succeeded) memory.mark_damaged();
-    return succeeded;
-}
 
 void free_buffer(ggml_backend_buffer_t buffer) {
     delete static_cast<Memory*>(buffer->context);
 }
 
-void set_tensor(ggml_backend_buffer_t buffer, ggml_tensor* tensor, const void* data, std::size_t offset,
-                std::size_t size) {
-    transfer(buffer, "write a tensor", [&](Memory& memory) { memory.write(offset_of(tensor) + offset, data, size); });
+/// A slot that is saved has a part for each layer, or without flash attention for each of a layer's channels.
+void read_tensors(ggml_backend_buffer_t buffer, const ggml_tensor* const* tensors, void* const* data,
+                  const std::size_t* offsets, const std::size_t* sizes, std::size_t count) {
+    for (std::size_t i = 0; i < count; ++i) read_tensor(tensors[i], data[i], offsets[i], sizes[i], Until::synchronized);
+    synchronize(memory_in(buffer)->device);
 }
 
-void get_tensor(ggml_backend_buffer_t buffer, const ggml_tensor* tensor, void* data, std::size_t offset,
-                std::size_t size) {
-    if (transfer(buffer, "read a tensor", [&](Memory& memory) { memory.read(offset_of(tensor) + offset, data, size); }))
-        return;
-    // As floats these are NaN, which the host cannot mistake for a result.
-    std::fill_n(static_cast<std::byte*>(data), size, std::byte{0xFF});
-}
-
-void memset_tensor(ggml_backend_buffer_t buffer, ggml_tensor* tensor, std::uint8_t value, std::size_t offset,
-                   std::size_t size) {
-    transfer(buffer, "fill a tensor",
-             [&](Memory& memory) { memory.fill(offset_of(tensor) + offset, std::byte{value}, size); });
-}
-
-void clear(ggml_backend_buffer_t buffer, std::uint8_t value) {
-    transfer(buffer, "clear a buffer", [&](Memory& memory) { memory.fill(0, std::byte{value}, buffer->size); });
+void read_rows(ggml_backend_buffer_t buffer, const ggml_tensor* tensor, void* data, std::size_t offset,
+               std::size_t size, std::size_t count, std::size_t tensor_stride, std::size_t data_stride) {
+    for (std::size_t i = 0; i < count; ++i) {
+        read_tensor(tensor, static_cast<std::byte*>(data) + i * data_stride, offset + i * tensor_stride, size,
+                    Until::synchronized);
+    }
+    synchronize(memory_in(buffer)->device);
 }
 
 Device& device_of(ggml_backend_buffer_type_t type) {
@@ -57,14 +38,24 @@ ggml_backend_buffer_t allocate(ggml_backend_buffer_type_t type, std::size_t size
     const ggml_backend_buffer_i table = {
         .free_buffer = free_buffer,
         .get_base = [](ggml_backend_buffer_t) { return std::bit_cast<void*>(base_address); },
-        .memset_tensor = memset_tensor,
-        .set_tensor = set_tensor,
-        .get_tensor = get_tensor,
-        .clear = clear,
+        .memset_tensor = [](ggml_backend_buffer_t buffer, ggml_tensor* tensor, std::uint8_t value, std::size_t offset,
+                            std::size_t bytes) { fill_bytes(buffer, offset_of(tensor) + offset, value, bytes); },
+        .set_tensor = [](ggml_backend_buffer_t, ggml_tensor* tensor, const void* data, std::size_t offset,
+                         std::size_t bytes) { write_tensor(tensor, data, offset, bytes, Until::returned); },
+        .get_tensor = [](ggml_backend_buffer_t, const ggml_tensor* tensor, void* data, std::size_t offset,
+                         std::size_t bytes) { read_tensor(tensor, data, offset, bytes, Until::returned); },
+        .get_tensor_2d = read_rows,
+        .cpy_tensor = [](ggml_backend_buffer_t, const ggml_tensor* from,
+                         ggml_tensor* to) { return copy_tensor(from, to); },
+        .clear = [](ggml_backend_buffer_t buffer, std::uint8_t value) { fill_bytes(buffer, 0, value, buffer->size); },
+        .get_tensor_n = read_tensors,
     };
     ggml_backend_buffer_t buffer = nullptr;
-    guarded("allocate a buffer",
-            [&] { buffer = host().buffer_init(type, table, new Memory(device_of(type), size), size); });
+    guarded("allocate a buffer", [&] {
+        auto memory = std::make_unique<Memory>(device_of(type), size);
+        buffer = host().buffer_init(type, table, memory.get(), size);
+        memory.release()->handle = buffer;
+    });
     return buffer;
 }
 
@@ -75,12 +66,17 @@ void describe_buffers(Device& device) {
         .iface = {
             .get_name = [](ggml_backend_buffer_type_t type) { return device_of(type).name.c_str(); },
             .alloc_buffer = allocate,
-            .get_alignment = [](ggml_backend_buffer_type_t) { return alignment; },
+            .get_alignment = [](ggml_backend_buffer_type_t) { return tensor_alignment; },
             .get_max_size = [](ggml_backend_buffer_type_t type) { return device_of(type).largest_buffer; },
         },
         .device = &device.handle,
         .context = &device,
     };
+}
+
+Memory* memory_in(ggml_backend_buffer_t buffer) {
+    const bool is_own = buffer != nullptr && buffer->iface.free_buffer == free_buffer;
+    return is_own ? static_cast<Memory*>(buffer->context) : nullptr;
 }
 
 Memory& memory_of(const ggml_tensor* tensor, const Device& device) {

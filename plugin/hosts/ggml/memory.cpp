@@ -5,6 +5,7 @@
 
 #include "backends/cpu/packing.hpp"
 #include "backends/ocl/device_packing.hpp"
+#include "base/errors.hpp"
 
 namespace keel::ggml {
 namespace {
@@ -23,19 +24,22 @@ void for_each_run(const WeightLayout& layout, std::int64_t first_tile, std::int6
     }
 }
 
+std::unique_ptr<Buffer> allocate(Device& device, std::size_t bytes) {
+    const std::lock_guard lock(device.mutex);
+    return device.allocate(bytes);
+}
+
 }  // namespace
 
 Memory::Memory(Device& owner, std::size_t bytes)
-    : device(owner), buffer(owner.backend().allocate(bytes)), weights(in_buffer(*buffer, 0, bytes, {}).storage) {
-    // A GPU's driver may look for the memory only when it is first used.
-    const std::lock_guard lock(device.mutex);
-    fill(0, std::byte{0}, std::min<std::size_t>(bytes, 1));
+    : device(owner), buffer(allocate(owner, bytes)), weights(in_buffer(*buffer, 0, bytes, {}).storage) {
     device.allocated += bytes;
 }
 
 Memory::~Memory() {
     const std::lock_guard lock(device.mutex);
     device.drop_programs();
+    device.packed_copies = {};
     device.allocated -= buffer->size();
     if (is_damaged_) --device.damaged_buffers;
 }
@@ -55,8 +59,8 @@ std::vector<std::size_t> Memory::packed_within(std::size_t offset, std::size_t b
 }
 
 void Memory::convert(std::size_t offset, const WeightLayout& layout, const Convert& change) try {
-    device.drop_programs();
-    Queue& queue = device.transfers();
+    device.wait();
+    Queue& queue = *device.timeline().queue;
     std::vector<std::byte> before;
     std::vector<std::byte> after;
     for_each_run(layout, 0, layout.tiles(), [&](const WeightLayout& part, std::size_t start) {
@@ -73,9 +77,12 @@ void Memory::convert(std::size_t offset, const WeightLayout& layout, const Conve
     throw;
 }
 
-bool Memory::pack_on_device(std::size_t offset, const WeightLayout& layout) try {
-    device.drop_programs();
-    return ocl::DevicePacker(device.backend(), device.transfers()).pack_in_place(layout, *buffer, offset);
+void Memory::pack_in_place(std::size_t offset, const WeightLayout& layout) try {
+    device.wait();
+    if (ocl::DevicePacker(device.backend(), *device.timeline().queue).pack_in_place(layout, *buffer, offset)) return;
+    convert(offset, layout, [](const WeightLayout& part, const std::byte* rows, std::byte* tiles) {
+        cpu::pack(cpu::rows_as_source(part.codes, part.columns, part.depth, rows), part, tiles);
+    });
 } catch (...) {
     mark_damaged();
     throw;
@@ -85,17 +92,15 @@ bool Memory::pack(std::size_t offset, const WeightLayout& layout) {
     if (is_packed(offset) && packed_.at(offset) == layout) return true;
     unpack(offset, layout.bytes());
     if (stays_unpacked_.contains(offset)) return false;
-    if (!pack_on_device(offset, layout)) {
-        convert(offset, layout, [](const WeightLayout& part, const std::byte* rows, std::byte* tiles) {
-            cpu::pack(cpu::rows_as_source(part.codes, part.columns, part.depth, rows), part, tiles);
-        });
-    }
+    device.drop_programs();
+    pack_in_place(offset, layout);
     packed_[offset] = layout;
     return true;
 }
 
 void Memory::unpack(std::size_t offset, std::size_t bytes) {
     for (const std::size_t start : packed_within(offset, bytes)) {
+        device.drop_programs();
         convert(start, packed_.at(start), cpu::unpack);
         packed_.erase(start);
         stays_unpacked_.insert(start);
@@ -112,22 +117,29 @@ void Memory::prepare_to_change(std::size_t offset, std::size_t bytes) {
     unpack(offset, bytes);
 }
 
-void Memory::write(std::size_t offset, const void* data, std::size_t bytes) {
-    prepare_to_change(offset, bytes);
-    device.transfers().write(*buffer, offset, data, bytes);
-    device.transfers().finish();
-}
-
-void Memory::fill(std::size_t offset, std::byte value, std::size_t bytes) {
-    prepare_to_change(offset, bytes);
-    device.transfers().fill(*buffer, offset, value, bytes);
-    device.transfers().finish();
+bool Memory::replace_tiles(std::size_t offset, const void* data, std::size_t bytes) {
+    const std::vector<std::size_t> starts = packed_within(offset, bytes);
+    if (starts.size() != 1 || starts[0] > offset) return false;
+    WeightLayout part = packed_.at(starts[0]);
+    const auto tile = static_cast<std::size_t>(part.tile_bytes());
+    const std::size_t first = offset - starts[0];
+    if (first % tile != 0 || bytes % tile != 0 || bytes == part.bytes() || first + bytes > part.bytes()) return false;
+    part.columns = static_cast<std::int64_t>(bytes / tile) * packed_columns;
+    device.timeline().write(*this, offset, data, bytes);
+    pack_in_place(offset, part);
+    return true;
 }
 
 void Memory::read(std::size_t offset, void* data, std::size_t bytes) {
-    Queue& queue = device.transfers();
-    queue.read(*buffer, offset, data, bytes);
-    queue.finish();
+    const auto check = [&] {
+        if (is_damaged_) fail("earlier work on {} failed", device.name);
+    };
+    check();
+    device.timeline().read(*this, offset, data, bytes);
+    if (!has_packed(offset, bytes)) return;
+    device.wait();
+    check();
+    Queue& queue = *device.timeline().queue;
     for (const std::size_t matrix : packed_within(offset, bytes)) {
         const WeightLayout& layout = packed_.at(matrix);
         const auto first = static_cast<std::int64_t>(std::max(offset, matrix) - matrix);

@@ -8,7 +8,9 @@
 
 namespace keel::ggml {
 
-/// But for the constructor and the destructor, the caller holds the device's mutex alone.
+inline constexpr std::size_t tensor_alignment = 128;
+
+/// But for the constructor and the destructor, the caller holds the device's mutex.
 class Memory {
 public:
     Memory(Device& owner, std::size_t bytes);
@@ -16,11 +18,22 @@ public:
     Memory(const Memory&) = delete;
     Memory& operator=(const Memory&) = delete;
 
-    void write(std::size_t offset, const void* data, std::size_t bytes);
+    /// The bytes are there after the device's next wait. It refuses a damaged buffer.
     void read(std::size_t offset, void* data, std::size_t bytes);
-    void fill(std::size_t offset, std::byte value, std::size_t bytes);
-    void mark_damaged();
 
+    /// It comes before each write that knows nothing of packed weights.
+    void prepare_to_change(std::size_t offset, std::size_t bytes);
+
+    /// Where the bytes are some whole tiles of packed weights, such as an expert in a cache, writes and packs them.
+    bool replace_tiles(std::size_t offset, const void* data, std::size_t bytes);
+
+    void mark_damaged();
+    bool is_damaged() const { return is_damaged_; }
+
+    /// Whether the host's allocator gives it out anew for each graph.
+    bool is_compute() const { return handle->usage == GGML_BACKEND_BUFFER_USAGE_COMPUTE; }
+
+    bool has_packed(std::size_t offset, std::size_t bytes) const { return !packed_within(offset, bytes).empty(); }
     bool is_packed(std::size_t offset) const { return packed_.contains(offset); }
 
     /// `layout` has whole tiles. False for a place that was read or changed in its source's form after it was packed.
@@ -30,6 +43,7 @@ public:
     void unpack(std::size_t offset, std::size_t bytes);
 
     Device& device;
+    ggml_backend_buffer_t handle = nullptr;
     const std::unique_ptr<Buffer> buffer;
 
     /// The storage of all its packed weights, by which the passes know that they can be joined.
@@ -40,16 +54,19 @@ private:
 
     std::vector<std::size_t> packed_within(std::size_t offset, std::size_t bytes) const;
     void convert(std::size_t offset, const WeightLayout& layout, const Convert& change);
-    bool pack_on_device(std::size_t offset, const WeightLayout& layout);
-    void prepare_to_change(std::size_t offset, std::size_t bytes);
+    void pack_in_place(std::size_t offset, const WeightLayout& layout);
 
     std::map<std::size_t, WeightLayout> packed_;
     std::set<std::size_t> stays_unpacked_;
     bool is_damaged_ = false;
 };
 
-/// Fills in the device's buffer type.
+/// These fill in the device's buffer types.
 void describe_buffers(Device& device);
+void describe_host_buffers(Device& device);
+
+/// Null for a buffer that is not on one of Keel's devices.
+Memory* memory_in(ggml_backend_buffer_t buffer);
 
 /// Refuses a tensor that is not in a buffer of this device.
 Memory& memory_of(const ggml_tensor* tensor, const Device& device);

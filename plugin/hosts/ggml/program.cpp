@@ -12,7 +12,7 @@ namespace {
 
 class DeviceBuffers : public Buffers {
 public:
-    explicit DeviceBuffers(Device& device) : device_(device) {}
+    DeviceBuffers(Device& device, CopiedWeights& copied) : device_(device), copied_(copied) {}
 
     std::shared_ptr<const Weights> packed(const ggml_tensor* tensor, std::int64_t columns,
                                           bool is_multiplied) override {
@@ -21,6 +21,11 @@ public:
         if (!is_multiplied && !memory.is_packed(offset)) return nullptr;
         WeightLayout layout = cpu::layout_for(
             cpu::rows_as_source(type_of(tensor), columns * tensor->ne[2] * tensor->ne[3], tensor->ne[0]));
+        if (memory.is_compute()) {
+            const std::shared_ptr<const Storage> storage = copied_.add(tensor, layout, device_);
+            layout.columns = columns;
+            return storage ? std::make_shared<Weights>(Weights{.layout = layout, .storage = storage}) : nullptr;
+        }
         if (!memory.pack(offset, layout)) return nullptr;
         packed_.push_back(tensor);
         layout.columns = columns;
@@ -41,6 +46,7 @@ public:
 
 private:
     Device& device_;
+    CopiedWeights& copied_;
     std::vector<const ggml_tensor*> packed_;
 };
 
@@ -57,14 +63,19 @@ void apply_settings(const HostSettings& settings, const ggml_cgraph& source, Gra
 }  // namespace
 
 Program make_program(const ggml_cgraph& source, Device& device, const std::shared_ptr<Workspace>& workspace) {
-    DeviceBuffers buffers(device);
+    Program program;
+    program.copied_weights.reserve(source, device);
+    DeviceBuffers buffers(device, program.copied_weights);
     auto [graph, inputs, outputs] = translate(source, buffers);
     if (!buffers.are_weights_still_packed()) return make_program(source, device, workspace);
     if (device.configuration.names_matter()) apply_settings(device.configuration, source, graph);
     const auto in_place = [&](const ggml_tensor* root, const TensorView& view) {
         return in_buffer(*memory_of(root, device).buffer, offset_of(root), host().nbytes(root), view);
     };
-    Program program;
+    for (const ggml_tensor* node : nodes_of(source)) {
+        Memory* const memory = has_no_work(node) ? nullptr : memory_in(root_of(node)->buffer);
+        if (memory != nullptr) program.written.insert(memory);
+    }
     for (const ggml_tensor* root : inputs) {
         const auto bytes = static_cast<std::int64_t>(host().nbytes(root));
         program.inputs.push_back(in_place(root, TensorView::dense(ElementType::u8, {bytes})));

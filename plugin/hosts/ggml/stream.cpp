@@ -54,15 +54,16 @@ std::vector<audit::HostAudit::Output> audited_outputs(const ggml_cgraph& graph, 
 
 }  // namespace
 
-Stream::Stream(Device& owner)
-    : device(owner), workspace_(std::make_shared<Workspace>(owner.backend(), owner.configuration.settings)) {
+Stream::Stream(Device& owner) : device(owner), workspace_(std::make_shared<Workspace>(owner.timeline().queue)) {
     const std::lock_guard lock(device.mutex);
     device.program_droppers[this] = [this] { programs_.clear(); };
 }
 
 Stream::~Stream() {
     const std::lock_guard lock(device.mutex);
+    device.wait();
     device.program_droppers.erase(this);
+    programs_.clear();
 }
 
 Program* Stream::find(const ggml_cgraph& graph, Signature& signature) {
@@ -87,27 +88,49 @@ void Stream::compile(const ggml_cgraph& graph, Signature signature) {
     ++compiled_;
 }
 
-void Stream::compute(const ggml_cgraph& graph) {
-    if (device.damaged_buffers > 0) fail("an earlier transfer to or from {} failed", device.name);
-    ++computed_;
-    const auto run = [&](const Program& program) {
-        const auto infer = [&] {
-            program.request->start(program.inputs, program.targets);
-            program.request->finish();
-        };
-        if (device.audit != nullptr)
-            return device.audit->observe(*workspace_, program.executable->graph, audited_outputs(graph, device), infer);
-        infer();
-        if (device.configuration.settings.profiling) times_.add(program.request->profile());
-    };
-    Signature signature;
-    {
-        const std::shared_lock running(device.mutex);
-        if (const Program* program = find(graph, signature)) return run(*program);
+void Stream::start(const Program& program) {
+    try {
+        program.copied_weights.enqueue(*workspace_->queue);
+        program.request->start(program.inputs, program.targets);
+        workspace_->queue->flush();
+    } catch (...) {
+        // The launches so far must not become part of the next graph's recording.
+        guarded("finish a graph", [&] { program.request->abandon(); });
+        device.wait();
+        throw;
     }
-    const std::lock_guard compiling(device.mutex);
-    compile(graph, std::move(signature));
-    run(programs_.front().program);
+}
+
+void Stream::compute(const ggml_cgraph& graph) {
+    const std::lock_guard lock(device.mutex);
+    Timeline& timeline = device.timeline();
+    const bool waits = graph.uid == 0 || device.audit != nullptr || device.configuration.settings.profiling;
+    const auto check = [&] {
+        if (device.damaged_buffers > 0) fail("earlier work on {} failed", device.name);
+    };
+    waits ? timeline.wait() : timeline.make_way_for_graph();
+    check();
+    ++computed_;
+    Signature signature;
+    const Program* program = find(graph, signature);
+    if (program == nullptr) {
+        compile(graph, std::move(signature));
+        program = &programs_.front().program;
+        // To pack weights, it has waited for the inputs.
+        check();
+    }
+    if (!waits) {
+        start(*program);
+        return timeline.add_graph(*program->request, program->written);
+    }
+    const auto infer = [&] {
+        start(*program);
+        program->request->finish();
+    };
+    if (device.audit != nullptr)
+        return device.audit->observe(*workspace_, program->executable->graph, audited_outputs(graph, device), infer);
+    infer();
+    if (device.configuration.settings.profiling) times_.add(program->request->profile());
 }
 
 void Stream::report() const {

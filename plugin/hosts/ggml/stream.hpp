@@ -1,4 +1,4 @@
-// A backend of ggml's: one queue, and the programs of the graphs that it ran last.
+// A backend of ggml's: the programs of the graphs that it ran last.
 #pragma once
 
 #include <list>
@@ -14,7 +14,7 @@ public:
     Stream(const Stream&) = delete;
     Stream& operator=(const Stream&) = delete;
 
-    /// Waits for the work, so that the host can be told of a failure.
+    /// It only starts a graph of the scheduler's. It waits for any other, so that the caller can be told of a failure.
     void compute(const ggml_cgraph& graph);
 
     /// The steps' times under PERF_COUNT, the audit, and the names in a plan that no graph had.
@@ -33,6 +33,7 @@ private:
 
     /// Where it finds nothing, it has set `signature`.
     Program* find(const ggml_cgraph& graph, Signature& signature);
+    void start(const Program& program);
     void compile(const ggml_cgraph& graph, Signature signature);
 
     std::shared_ptr<Workspace> workspace_;
