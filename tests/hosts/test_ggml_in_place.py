@@ -74,7 +74,7 @@ def test_a_write_into_another_backends_result_is_left_to_that_backend():
     with ggml.Graph() as graph:
         x = graph.tensor(normal(4, 4))
         assert graph.supports(graph.add_inplace(graph.exp(x), x))
-        assert not graph.supports(theirs := graph.roll(x, 1, 0, 0, 0))
+        assert not graph.supports(theirs := graph.silu_back(x, x))
         assert graph.supports(graph.add(theirs, x))
         assert not graph.supports(graph.add_inplace(theirs, x))
 
@@ -138,7 +138,7 @@ def test_a_callback_finds_every_result_that_is_still_in_memory():
 
 def test_a_name_cannot_drive_the_terminal(capfd):
     with ggml.Graph() as graph:
-        node = graph.roll(graph.tensor(normal(4, 4)), 1, 0, 0, 0)
+        node = graph.silu_back(x := graph.tensor(normal(4, 4)), x)
         ggml.call("set_name", node, b"a\x1b[2Jb")
         assert graph.compute(graph.plan(node)) == ggml.FAILED
     log = capfd.readouterr().err

@@ -1,5 +1,7 @@
 #include "frontends/ggml/builder.hpp"
 
+#include <algorithm>
+
 #include "base/elements.hpp"
 #include "base/errors.hpp"
 #include "base/terminal.hpp"
@@ -24,6 +26,19 @@ Contract stated_by(const ggml_tensor* node, Precision store) {
 bool is_whole(const TensorView& view, const ggml_tensor* root) {
     return !is_weight_only(view.type) && view.type == type_of(root) && view.offset == 0 && view.is_dense() &&
            view.count() == element_count(shape_of(root));
+}
+
+/// A depthwise convolution's result has its channels innermost where its source has.
+bool is_permuted(const ggml_tensor* root) {
+    return !is_weight_only(type_of(root)) && !view_of(root).is_dense();
+}
+
+/// The elements of a permuted tensor, from their own order to that of memory.
+TensorView in_memory_order(const TensorView& view) {
+    Shape order = {0, 1, 2, 3};
+    std::ranges::stable_sort(order, std::greater(), [&](std::int64_t axis) { return view.strides[axis]; });
+    if (!view.permuted(order).is_dense()) refuse("its result has gaps in memory");
+    return TensorView::dense(view.type, view.sizes).permuted(order);
 }
 
 }  // namespace
@@ -56,7 +71,8 @@ Builder::Builder(const ggml_cgraph& source, Buffers& buffers) : buffers_(buffers
     }
     for (const ggml_tensor* root : result.outputs) {
         buffers.open(root, 0, host().nbytes(root));
-        result.graph.outputs.push_back({.value = roots_.at(root).value});
+        const ValueId value = roots_.at(root).value;
+        result.graph.outputs.push_back({.value = is_permuted(root) ? alias(value, view_of(root)) : value});
     }
 }
 
@@ -163,6 +179,7 @@ ValueId Builder::once(const Shape& key, const std::function<ValueId()>& make) {
 void Builder::define(ValueId value) {
     const ggml_tensor* root = root_of(node_);
     const TensorView view = view_of(node_);
+    if (root == node_ && is_permuted(root)) value = alias(value, in_memory_order(view));
     if (root == node_ || (is_whole(view, root) && !open(node_, view).is_input)) return set_value(root, value);
     store(node_, std::make_shared<Store>(view), {value});
 }

@@ -1,6 +1,7 @@
 // The unary, binary and GLU families. Each becomes an expression, which the passes fuse.
 #include <algorithm>
 
+#include "frontends/ggml/compose.hpp"
 #include "frontends/ggml/rules.hpp"
 
 namespace keel::ggml {
@@ -121,6 +122,14 @@ void translate_binary(Builder& builder, const ggml_tensor* node) {
            [](Expression& terms) { terms.apply(Op, {0, 1}); });
 }
 
+/// Quantised rows are decoded, and the sum is quantised again.
+void translate_add(Builder& builder, const ggml_tensor* node) {
+    if (holds_floats(node->src[0])) return translate_binary<add>(builder, node);
+    const ValueId rows = read_f32(builder, node->src[0]);
+    const ValueId added = read_repeated(builder, node->src[1], view_of(node->src[1]), shape_of(node));
+    define_result(builder, node, sum_of_products(builder, {{rows}, {added}}));
+}
+
 void translate_repeat(Builder& builder, const ggml_tensor* node) {
     define_copy(builder, node, builder.read(node->src[0], repeated(view_of(node->src[0]), shape_of(node))));
 }
@@ -147,6 +156,15 @@ void translate_add_id(Builder& builder, const ggml_tensor* node) {
         const int is_skipped = terms.apply(less, {terms.apply(convert, {2}), terms.literal(0)}, ElementType::boolean);
         terms.apply(select, {is_skipped, 0, terms.apply(add, {0, 1})});
     });
+}
+
+bool accepts_add(const ggml_tensor* node) {
+    if (holds_floats(node->src[0])) return has_only_floats(node);
+    return is_float(type_of(node->src[0])) && holds_floats(node->src[1]) && is_writable(type_of(node));
+}
+
+bool accepts_repeat(const ggml_tensor* node) {
+    return node->type == node->src[0]->type && !is_weight_only(type_of(node));
 }
 
 bool accepts_unary(const ggml_tensor* node) {
@@ -220,12 +238,12 @@ void add_elementwise_rules(std::vector<Rule>& rules) {
     };
     rules.insert(rules.end(),
                  {
-                     KEEL_GGML_RULE(ADD, 2, 0, has_only_floats, translate_binary<add>),
+                     KEEL_GGML_RULE(ADD, 2, 0, accepts_add, translate_add),
                      KEEL_GGML_RULE(SUB, 2, 0, has_only_floats, translate_binary<subtract>),
                      KEEL_GGML_RULE(MUL, 2, 0, has_only_floats, translate_binary<multiply>),
                      KEEL_GGML_RULE(DIV, 2, 0, has_only_floats, translate_binary<divide>),
                      KEEL_GGML_RULE(ADD_ID, 3, 0, accepts_add_id, translate_add_id),
-                     KEEL_GGML_RULE(REPEAT, 1, 0, has_only_floats, translate_repeat),
+                     KEEL_GGML_RULE(REPEAT, 1, 0, accepts_repeat, translate_repeat),
                      KEEL_GGML_RULE(SQR, 1, 0, has_only_floats, translate_unary<squared>),
                      KEEL_GGML_RULE(SQRT, 1, 0, has_only_floats, translate_unary<plain<sqrt>>),
                      KEEL_GGML_RULE(LOG, 1, 0, has_only_floats, translate_unary<plain<log>>),

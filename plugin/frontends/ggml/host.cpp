@@ -9,6 +9,7 @@
 #include "base/os.hpp"
 #include "base/terminal.hpp"
 #include "base/text.hpp"
+#include "frontends/ggml/declined.hpp"
 #include "frontends/ggml/rules.hpp"
 #include "frontends/ggml/tensors.hpp"
 
@@ -45,6 +46,8 @@ void check_name(const char* (*name_of)(Number), Number number, std::string_view 
 
 void check_numbers(const void* caller) {
     for (const Rule& rule : op_rules()) check_name(FIND(ggml_op_name), static_cast<ggml_op>(rule.number), rule.name);
+    for (const DeclinedOp& op : declined_ops())
+        check_name(FIND(ggml_op_name), static_cast<ggml_op>(op.number), op.name);
     for (const Formula& formula : unary_formulas())
         check_name(FIND(ggml_unary_op_name), static_cast<ggml_unary_op>(formula.number), formula.name);
     for (const Formula& gate : gates())
@@ -81,6 +84,7 @@ WhyNot connect_to_host(const void* caller) try {
     found_host = {FIND(ggml_backend_buffer_init),
                   FIND(ggml_log_internal),
                   FIND(ggml_op_desc),
+                  FIND(ggml_type_name),
                   FIND(ggml_nbytes),
                   FIND(ggml_prec_get_acc),
                   FIND(ggml_prec_get_src),

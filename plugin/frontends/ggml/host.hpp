@@ -15,6 +15,7 @@ struct Host {
     decltype(&ggml_backend_buffer_init) buffer_init = nullptr;
     decltype(&ggml_log_internal) log = nullptr;
     decltype(&ggml_op_desc) op_desc = nullptr;
+    decltype(&ggml_type_name) type_name = nullptr;
     decltype(&ggml_nbytes) nbytes = nullptr;
     decltype(&ggml_prec_get_acc) get_acc = nullptr;
     decltype(&ggml_prec_get_src) get_src = nullptr;

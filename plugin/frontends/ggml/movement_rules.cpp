@@ -6,7 +6,6 @@
 #include "ops/concat/concat.hpp"
 #include "ops/elementwise/elementwise.hpp"
 #include "ops/matmul/matmul.hpp"
-#include "ops/pad/pad.hpp"
 #include "ops/steps.hpp"
 
 namespace keel::ggml {
@@ -15,7 +14,7 @@ namespace {
 bool can_write(const ggml_tensor* source, const ggml_tensor* target) {
     const ElementType type = type_of(target);
     if (source->type == target->type) return true;
-    if (is_weight_only(type)) return is_float(type_of(source)) && (!is_block(type) || block_format(type).is_direct());
+    if (is_weight_only(type)) return is_float(type_of(source)) && is_writable(type);
     return is_float(type) || !is_weight_only(type_of(source));
 }
 
@@ -29,18 +28,6 @@ void translate_concat(Builder& builder, const ggml_tensor* node) {
         if (element_count(shape_of(part)) != 0) parts.push_back(builder.read(part, as_stored(view_of(part))));
     }
     builder.define(builder.add(std::make_shared<Concat>(3 - node->op_params[0]), parts));
-}
-
-/// The parameters are the zeros before and after each axis. Embedders pad their keys to a multiple of 256.
-void translate_pad(Builder& builder, const ggml_tensor* node) {
-    // With nothing to add, a Pad would give a view of its source.
-    if (shape_of(node) == shape_of(node->src[0])) return translate_copy(builder, node);
-    const auto pads = [&](std::size_t side) {
-        const auto all = std::span(node->op_params).subspan(side);
-        return builder.integers({all[6], all[4], all[2], all[0]});
-    };
-    builder.define(
-        builder.add(std::make_shared<Pad>(PadMode::constant), {builder.read(node->src[0]), pads(0), pads(1)}));
 }
 
 void translate_get_rows(Builder& builder, const ggml_tensor* node) {
@@ -60,6 +47,10 @@ void translate_set_rows(Builder& builder, const ggml_tensor* node) {
 }
 
 }  // namespace
+
+bool is_writable(ElementType type) {
+    return is_float(type) && (!is_block(type) || block_format(type).is_direct());
+}
 
 void define_copy(Builder& builder, const ggml_tensor* node, ValueId source) {
     const ElementType from = builder.type(source);
@@ -84,17 +75,14 @@ void add_movement_rules(std::vector<Rule>& rules) {
     const auto accepts_set_rows = [](const ggml_tensor* node) {
         return holds_floats(node->src[0]) && is_float(type_of(node)) && can_write(node->src[0], node);
     };
-    const auto accepts_pad = [](const ggml_tensor* node) {
-        return has_only_floats(node) && std::ranges::min(node->op_params) >= 0;
-    };
+    constexpr std::string_view copies = "any copy that needs no search for a block's scales or codes";
     rules.insert(rules.end(), {
-                                  KEEL_GGML_RULE(CPY, 2, 0, accepts_copy, translate_copy),
+                                  KEEL_GGML_RULE(CPY, 2, 0, accepts_copy, translate_copy, copies),
                                   KEEL_GGML_RULE(CONT, 1, 0, accepts_copy, translate_copy),
                                   KEEL_GGML_RULE(DUP, 1, 0, accepts_copy, translate_copy),
                                   KEEL_GGML_RULE(CONCAT, 2, 1, accepts_copy, translate_concat),
-                                  KEEL_GGML_RULE(PAD, 1, 8, accepts_pad, translate_pad),
                                   KEEL_GGML_RULE(GET_ROWS, 2, 0, accepts_get_rows, translate_get_rows),
-                                  KEEL_GGML_RULE(SET_ROWS, 3, 0, accepts_set_rows, translate_set_rows),
+                                  KEEL_GGML_RULE(SET_ROWS, 3, 0, accepts_set_rows, translate_set_rows, copies),
                               });
 }
 

@@ -1,4 +1,5 @@
-// ROPE. Its tables of cos and sin are made once for all the layers that have the same parameters.
+// ROPE, and ROPE_BACK, which turns the other way. The tables of cos and sin are made once for all the layers that have
+// the same parameters.
 #include <algorithm>
 #include <cmath>
 
@@ -76,7 +77,7 @@ TensorView at_both_places(const TensorView& by_pair, Pairing pairing) {
 }
 
 /// `positions` is [sections, T], and `divisors` has one for each pair. It gives a row of 2 * pairs for each token.
-ValueId make_table(Builder& builder, const OpParams& params, ScalarOp function, ValueId positions,
+ValueId make_table(Builder& builder, const OpParams& params, ScalarOp function, float sign, ValueId positions,
                    std::optional<ValueId> divisors) {
     const std::int64_t tokens = builder.shape(positions)[1];
     if (params.has_sections()) {
@@ -96,7 +97,8 @@ ValueId make_table(Builder& builder, const OpParams& params, ScalarOp function, 
         int angle = terms.apply(ScalarOp::multiply, {terms.apply(ScalarOp::convert, {0}), 1});
         if (divisors) angle = terms.apply(ScalarOp::divide, {angle, 2});
         const float yarn = params.extrapolation != 0 ? 1 - 0.1F * std::log(params.frequency_scale) : 1;
-        terms.apply(ScalarOp::multiply, {terms.apply(function, {angle}), terms.literal(params.magnitude * yarn)});
+        terms.apply(ScalarOp::multiply,
+                    {terms.apply(function, {angle}), terms.literal(sign * params.magnitude * yarn)});
     };
     return builder.compute(inputs, make, Precision::f32);
 }
@@ -110,10 +112,13 @@ ValueId table(Builder& builder, const ggml_tensor* node, ScalarOp function) {
     std::optional<ValueId> divisors;
     if (node->src[2] != nullptr)
         divisors = builder.read(node->src[2], {f32, {params.pairs()}, {1}, view_of(node->src[2]).offset});
-    const Shape key = joined({{GGML_OP_ROPE, static_cast<std::int64_t>(function), static_cast<std::int64_t>(positions),
-                               static_cast<std::int64_t>(divisors.value_or(positions))},
-                              Shape(std::begin(node->op_params), std::end(node->op_params))});
-    const ValueId rows = builder.once(key, [&] { return make_table(builder, params, function, positions, divisors); });
+    const bool is_negated = node->op == GGML_OP_ROPE_BACK && function == ScalarOp::sin;
+    const Shape key =
+        joined({{is_negated ? GGML_OP_ROPE_BACK : GGML_OP_ROPE, static_cast<std::int64_t>(function),
+                 static_cast<std::int64_t>(positions), static_cast<std::int64_t>(divisors.value_or(positions))},
+                Shape(std::begin(node->op_params), std::end(node->op_params))});
+    const ValueId rows = builder.once(
+        key, [&] { return make_table(builder, params, function, is_negated ? -1 : 1, positions, divisors); });
     const std::int64_t length = 2 * params.pairs();
     return builder.alias(rows, {f32, {node->ne[3], tokens, node->ne[1], length}, {0, length, 0, 1}});
 }
@@ -139,7 +144,9 @@ bool accepts(const ggml_tensor* node) {
 }  // namespace
 
 void add_rope_rules(std::vector<Rule>& rules) {
-    rules.push_back(KEEL_GGML_RULE(ROPE, 3, sizeof(OpParams) / sizeof(std::int32_t), accepts, translate_rope));
+    constexpr std::size_t parameters = sizeof(OpParams) / sizeof(std::int32_t);
+    rules.insert(rules.end(), {KEEL_GGML_RULE(ROPE, 3, parameters, accepts, translate_rope),
+                               KEEL_GGML_RULE(ROPE_BACK, 3, parameters, accepts, translate_rope)});
 }
 
 }  // namespace keel::ggml

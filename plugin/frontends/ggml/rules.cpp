@@ -1,10 +1,37 @@
 #include "frontends/ggml/rules.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 
 #include "base/elements.hpp"
+#include "frontends/ggml/declined.hpp"
 
 namespace keel::ggml {
+namespace {
+
+/// Of a type that the host may not know either, if it came through RPC.
+std::string type_name(const ggml_tensor* tensor) {
+    const char* name = tensor->type >= 0 && tensor->type < GGML_TYPE_COUNT ? host().type_name(tensor->type) : nullptr;
+    return name != nullptr ? name : std::to_string(tensor->type);
+}
+
+WhyNot why_not_tensor(const ggml_tensor* tensor) {
+    if (tensor == nullptr || has_view(tensor)) return std::nullopt;
+    if (!known_types().contains(tensor->type)) return fmt::format("Keel does not have the type {}", type_name(tensor));
+    return fmt::format("a view of {} changes the type, or starts or steps inside an element", type_name(tensor));
+}
+
+std::string declined_form(const Rule& rule, const ggml_tensor* node) {
+    std::string sources;
+    for (const ggml_tensor* source : node->src) {
+        if (source != nullptr) sources += (sources.empty() ? " from " : ", ") + type_name(source);
+    }
+    return fmt::format("Keel does not have this form of it{} to {}{}{}", sources, type_name(node),
+                       rule.forms.empty() ? "" : ". It takes ", rule.forms);
+}
+
+}  // namespace
 
 const std::vector<Rule>& op_rules() {
     static const std::vector<Rule> rules = [] {
@@ -14,6 +41,9 @@ const std::vector<Rule>& op_rules() {
                                  KEEL_GGML_RULE(TRANSPOSE, 0, 0, always)};
         for (const auto add : {add_elementwise_rules, add_matmul_rules, add_movement_rules, add_update_rules,
                                add_row_rules, add_attention_rules, add_rope_rules})
+            add(all);
+        for (const auto add :
+             {add_window_rules, add_resizing_rules, add_position_rules, add_matrix_rules, add_hyper_connection_rules})
             add(all);
         return all;
     }();
@@ -27,17 +57,21 @@ const Rule* rule_for(const ggml_tensor* node) {
 
 WhyNot why_not_node(const ggml_tensor* node) {
     const Rule* rule = rule_for(node);
-    if (rule == nullptr) return "Keel does not have this op";
+    if (rule == nullptr) {
+        const auto declined = std::ranges::find(declined_ops(), static_cast<int>(node->op), &DeclinedOp::number);
+        return std::string(declined != declined_ops().end() ? declined->reason : "Keel does not know this op");
+    }
     if (rule->translate == nullptr) return std::nullopt;
     const auto is_set = [](auto value) { return static_cast<bool>(value); };
     if (std::ranges::any_of(std::span(node->src).subspan(rule->sources), is_set))
         return "it has a source that Keel does not know";
     if (std::ranges::any_of(std::span(node->op_params).subspan(rule->parameters), is_set))
         return "it has a parameter that Keel does not know";
-    const auto is_readable = [](const ggml_tensor* source) { return source == nullptr || has_view(source); };
-    if (!has_view(node) || !std::ranges::all_of(node->src, is_readable))
-        return "it has a type or a layout that Keel does not read";
-    if (!rule->accepts(node)) return "Keel does not have this form of the op";
+    for (const ggml_tensor* source : node->src) {
+        if (WhyNot reason = why_not_tensor(source)) return reason;
+    }
+    if (WhyNot reason = why_not_tensor(node)) return reason;
+    if (!rule->accepts(node)) return declined_form(*rule, node);
     return std::nullopt;
 }
 

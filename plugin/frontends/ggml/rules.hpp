@@ -12,6 +12,7 @@ struct Rule {
     std::size_t parameters = 0;  ///< the same for op_params that are not zero
     bool (*accepts)(const ggml_tensor*) = nullptr;
     void (*translate)(Builder&, const ggml_tensor*) = nullptr;
+    std::string_view forms;  ///< what `accepts` takes, for the line that tells of a declined node
 };
 #define KEEL_GGML_RULE(op, ...)        \
     Rule {                             \
@@ -38,6 +39,11 @@ const std::vector<Formula>& unary_formulas();
 const std::vector<Formula>& gates();
 
 void add_elementwise_rules(std::vector<Rule>& rules);
+void add_window_rules(std::vector<Rule>& rules);
+void add_resizing_rules(std::vector<Rule>& rules);
+void add_position_rules(std::vector<Rule>& rules);
+void add_matrix_rules(std::vector<Rule>& rules);
+void add_hyper_connection_rules(std::vector<Rule>& rules);
 void add_matmul_rules(std::vector<Rule>& rules);
 void add_movement_rules(std::vector<Rule>& rules);
 void add_update_rules(std::vector<Rule>& rules);
@@ -51,6 +57,9 @@ bool has_only_floats(const ggml_tensor* node);
 
 /// A view of a tensor that repeats by modulo to fill `shape`, as a value that broadcasts to it.
 ValueId read_repeated(Builder& builder, const ggml_tensor* tensor, const TensorView& view, const Shape& shape);
+
+/// Whether Keel can round floats to this type.
+bool is_writable(ElementType type);
 
 /// The result of the node in hand is a copy of these elements, in its own type.
 void define_copy(Builder& builder, const ggml_tensor* node, ValueId source);

@@ -7,6 +7,7 @@
 #include "base/os_staging.hpp"
 #include "base/terminal.hpp"
 #include "base/text.hpp"
+#include "frontends/ggml/declined.hpp"
 #include "frontends/ggml/rules.hpp"
 #include "frontends/ggml/tensors.hpp"
 #include "hosts/ggml/stream.hpp"
@@ -168,7 +169,10 @@ void get_properties(ggml_backend_dev_t handle, ggml_backend_dev_props* propertie
 
 bool supports_op(ggml_backend_dev_t /*handle*/, const ggml_tensor* node) {
     bool is_supported = false;
-    guarded("examine a node", [&] { is_supported = is_wanted(node); });
+    guarded("examine a node", [&] {
+        is_supported = is_wanted(node);
+        if (!is_supported) report_declined(node);
+    });
     return is_supported;
 }
 
