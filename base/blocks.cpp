@@ -1,6 +1,7 @@
 #include "base/blocks.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <cstring>
 #include <limits>
@@ -11,102 +12,6 @@ namespace keel {
 namespace {
 
 using enum ElementType;
-
-constexpr int bit(int byte, int shift = 0) {
-    return byte * 8 + shift;
-}
-
-/// The first half of each `2 * bytes` codes lies in the low nibbles of as many bytes, and the second in the high ones.
-constexpr BitRun nibbles(int byte, int bytes = 16, int repeats = 1) {
-    return {bit(byte), 4, {{{bytes, 8}, {2, 4}, {repeats, bit(bytes)}}}};
-}
-
-constexpr BitRun fifth_bits(int byte) {
-    return {bit(byte), 1, {{{8, 1}, {4, 8}}}, 4};
-}
-
-/// Of Q4_K and Q5_K, for eight scales and eight offsets. The last four of each keep their high bits beside the first.
-std::vector<BitRun> scale_and_offset_factors() {
-    constexpr std::array<BitAxis, 3> four = {{{4, 8}}};
-    return {{bit(4), 6, four, 0, 0}, {bit(12), 4, four, 0, 4},     {bit(4, 6), 2, four, 4, 4},
-            {bit(8), 6, four, 0, 8}, {bit(12, 4), 4, four, 0, 12}, {bit(8, 6), 2, four, 4, 12}};
-}
-
-/// In the order of ElementType.
-const std::vector<BlockFormat>& formats() {
-    static const std::vector<BlockFormat> all = {
-        {.type = q4_0, .name = "q4_0", .bytes = 18, .zero = 8, .codes = {nibbles(2)}},
-        {.type = q4_1, .name = "q4_1", .bytes = 20, .codes = {nibbles(4)}, .offset_at = 2},
-        {.type = q5_0, .name = "q5_0", .bytes = 22, .code_bits = 5, .zero = 16, .codes = {nibbles(6), fifth_bits(2)}},
-        {.type = q5_1,
-         .name = "q5_1",
-         .bytes = 24,
-         .code_bits = 5,
-         .codes = {nibbles(8), fifth_bits(4)},
-         .offset_at = 2},
-        {.type = q8_0,
-         .name = "q8_0",
-         .bytes = 34,
-         .code_bits = 8,
-         .zero = 128,
-         .has_signed_codes = true,
-         .codes = {{bit(2), 8, {{{32, 8}}}}}},
-        {.type = q4_k,
-         .name = "q4_k",
-         .length = 256,
-         .bytes = 144,
-         .codes = {nibbles(16, 32, 4)},
-         .offset_at = 2,
-         .factor_bits = 6,
-         .factors = scale_and_offset_factors()},
-        {.type = q5_k,
-         .name = "q5_k",
-         .length = 256,
-         .bytes = 176,
-         .code_bits = 5,
-         .codes = {nibbles(48, 32, 4), {bit(16), 1, {{{32, 8}, {8, 1}}}, 4}},
-         .offset_at = 2,
-         .factor_bits = 6,
-         .factors = scale_and_offset_factors()},
-        {.type = q6_k,
-         .name = "q6_k",
-         .length = 256,
-         .bytes = 210,
-         .group = 16,
-         .code_bits = 6,
-         .zero = 32,
-         .codes = {nibbles(0, 64, 2), {bit(128), 2, {{{32, 8}, {4, 2}, {2, bit(32)}}}, 4}},
-         .scale_at = 208,
-         .factor_bits = 8,
-         .factors = {{bit(192), 8, {{{16, 8}}}}}},
-        {.type = mxfp4,
-         .name = "mxfp4",
-         .bytes = 17,
-         .zero = 12,
-         .table = {0, 1, 2, 3, 4, 6, 8, 12, 0, -1, -2, -3, -4, -6, -8, -12},
-         .codes = {nibbles(1)},
-         .scale_type = f8e8m0},
-        {.type = iq4_nl,
-         .name = "iq4_nl",
-         .bytes = 18,
-         .zero = 128,
-         .table = {-127, -104, -83, -65, -49, -35, -22, -10, 1, 13, 25, 38, 53, 69, 89, 113},
-         .codes = {nibbles(2)}},
-        {.type = q3_k,
-         .name = "q3_k",
-         .length = 256,
-         .bytes = 110,
-         .group = 16,
-         .code_bits = 3,
-         .zero = 4,
-         .codes = {{bit(32), 2, {{{32, 8}, {4, 2}, {2, bit(32)}}}}, {bit(0), 1, {{{32, 8}, {8, 1}}}, 2}},
-         .scale_at = 108,
-         .factor_bits = 6,
-         .factor_zero = 32,
-         .factors = {nibbles(96, 8), {bit(104), 2, {{{4, 8}, {4, 2}}}, 4}}},
-    };
-    return all;
-}
 
 /// Calls `move` with a value's number, the bit at which it lies, and a mask with the run's bits in each of its bytes.
 template <typename Word, typename Move>
@@ -141,6 +46,53 @@ void add_bits(const void* from, unsigned from_shift, void* to, unsigned to_shift
     std::memcpy(&target, to, sizeof target);
     target |= (source >> from_shift & mask) << to_shift;
     std::memcpy(to, &target, sizeof target);
+}
+
+/// The mask of what is left of a value at bit `at`, past the end of its first byte. Only single values can have any.
+template <typename Word>
+constexpr Word bits_in_next_byte(unsigned at, Word mask) {
+    return sizeof(Word) == 1 ? mask >> (8 - at % 8) : 0;
+}
+
+/// Calls `visit` with each trit's number, its byte, and its digit there.
+template <typename Visit>
+void for_each_trit(std::span<const BitRun> runs, const Visit& visit) {
+    for (const BitRun& run : runs) {
+        const int bytes = run.axes[0].count;
+        for (int i = 0; i < bytes * run.axes[1].count; ++i) visit(run.first + i, run.start / 8 + i % bytes, i / bytes);
+    }
+}
+
+constexpr std::array powers_of_3 = {1, 3, 9, 27, 81, 243};
+
+void read_trits(std::span<const BitRun> runs, const std::byte* data, Block& block) {
+    for_each_trit(runs, [&](int i, int byte, int digit) {
+        block.codes[i] = std::to_integer<int>(data[byte]) * powers_of_3[digit] % 256 * 3 / 256;
+    });
+}
+
+/// The fraction is rounded up, so that cutting off gives each digit back.
+void write_trits(std::span<const BitRun> runs, const Block& block, std::byte* data) {
+    std::array<int, Block::longest> sums{};
+    for_each_trit(runs, [&](int i, int byte, int digit) {
+        sums[byte] += block.codes[i] * powers_of_3[4 - digit];
+        data[byte] = static_cast<std::byte>((sums[byte] * 256 + powers_of_3[5] - 1) / powers_of_3[5]);
+    });
+}
+
+int grid_code(const IqGrid& grid, const Block& block, int i) {
+    const int point = i / grid.length;
+    const std::uint32_t ranks = grid.points[block.codes[point] | block.high_bits[point] << 8];
+    unsigned signs = block.signs[i / grid.sign_group];
+    if (grid.sign_width == 7) signs |= std::popcount(signs) % 2U << 7;
+    const unsigned sign = grid.sign_width == 1 ? signs : signs >> i % 8 & 1U;
+    return static_cast<int>((ranks >> i % grid.length * 4 & 7U) | sign << 3);
+}
+
+/// As ggml reads it: with no sign, with zero for the usual NaN, and with a number for the other.
+float halved_e4m3(std::uint8_t bits) {
+    constexpr float past_largest = 480;
+    return (bits == 0x7F ? 0 : bits == 0xFF ? past_largest : f8e4m3_to_float(bits & 0x7F)) / 2;
 }
 
 void flip_signs(const BlockFormat& format, Block& block) {
@@ -197,26 +149,29 @@ Block quantised(const BlockFormat& format, std::span<const float> values) {
 
 }  // namespace
 
-std::vector<ElementType> block_types() {
-    std::vector<ElementType> types;
-    for (const BlockFormat& format : formats()) types.push_back(format.type);
-    return types;
-}
-
-const BlockFormat& block_format(ElementType type) {
-    return formats().at(static_cast<std::size_t>(type) - static_cast<std::size_t>(q4_0));
-}
-
 void read_runs(std::span<const BitRun> runs, const std::byte* data, std::uint8_t* values) {
     for_each_word(runs, [=](int index, unsigned at, int place, auto mask) {
         add_bits(data + at / 8, at % 8, values + index, place, mask);
+        if (const auto rest = bits_in_next_byte(at, mask))
+            add_bits(data + at / 8 + 1, 0, values + index, place + 8 - at % 8, rest);
     });
 }
 
 void write_runs(std::span<const BitRun> runs, const std::uint8_t* values, std::byte* data) {
     for_each_word(runs, [=](int index, unsigned at, int place, auto mask) {
         add_bits(values + index, place, data + at / 8, at % 8, mask);
+        if (const auto rest = bits_in_next_byte(at, mask))
+            add_bits(values + index, place + 8 - at % 8, data + at / 8 + 1, 0, rest);
     });
+}
+
+int BlockFormat::number_bits() const {
+    if (table.empty()) return has_trits ? 2 : code_bits;
+    return std::bit_width(static_cast<unsigned>(std::ranges::max(table) + zero));
+}
+
+bool BlockFormat::is_direct() const {
+    return length == 32 && scale_type == f16;
 }
 
 bool BlockFormat::is_fp4() const {
@@ -225,9 +180,12 @@ bool BlockFormat::is_fp4() const {
 
 Block BlockFormat::read(const std::byte* data) const {
     Block block;
-    std::memcpy(&block.scale, data + scale_at, scale_bytes());
+    if (scattered_scale.empty()) std::memcpy(&block.scale, data + scale_at, scale_bytes());
+    read_runs(scattered_scale, data, reinterpret_cast<std::uint8_t*>(&block.scale));
     if (has_offsets()) std::memcpy(&block.offset, data + offset_at, sizeof block.offset);
-    read_runs(codes, data, block.codes.data());
+    has_trits ? read_trits(codes, data, block) : read_runs(codes, data, block.codes.data());
+    read_runs(grid.high_bits, data, block.high_bits.data());
+    read_runs(grid.signs, data, block.signs.data());
     read_runs(factors, data, block.factors.data());
     if (has_signed_codes) flip_signs(*this, block);
     return block;
@@ -235,20 +193,27 @@ Block BlockFormat::read(const std::byte* data) const {
 
 void BlockFormat::write(const Block& block, std::byte* data) const {
     std::fill_n(data, bytes, std::byte{0});
-    std::memcpy(data + scale_at, &block.scale, scale_bytes());
+    if (scattered_scale.empty()) std::memcpy(data + scale_at, &block.scale, scale_bytes());
+    write_runs(scattered_scale, reinterpret_cast<const std::uint8_t*>(&block.scale), data);
     if (has_offsets()) std::memcpy(data + offset_at, &block.offset, sizeof block.offset);
     Block stored = block;
     if (has_signed_codes) flip_signs(*this, stored);
-    write_runs(codes, stored.codes.data(), data);
+    has_trits ? write_trits(codes, stored, data) : write_runs(codes, stored.codes.data(), data);
+    write_runs(grid.high_bits, block.high_bits.data(), data);
+    write_runs(grid.signs, block.signs.data(), data);
     write_runs(factors, block.factors.data(), data);
 }
 
 float BlockFormat::centred_code(const Block& block, int i) const {
-    return static_cast<float>(table.empty() ? block.codes[i] - zero : table[block.codes[i]]);
+    const int code = has_grid() ? grid_code(grid, block, i) : block.codes[i];
+    return static_cast<float>(table.empty() ? code - zero : table[code]);
 }
 
 float BlockFormat::scale_of(const Block& block, int i) const {
     if (scale_type == f8e8m0) return std::ldexp(1.0F, block.scale - 128);
+    if (scale_type == f8e4m3) return halved_e4m3(block.factors[i / group]);
+    if (odd_factor_unit != 0)
+        return f16_to_float(block.scale) * static_cast<float>(2 * block.factors[i / group] + 1) * odd_factor_unit;
     const int factor = factor_bits == 0 ? 1 : static_cast<std::int8_t>(block.factors[i / group]) - factor_zero;
     return f16_to_float(block.scale) * static_cast<float>(factor);
 }

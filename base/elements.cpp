@@ -99,8 +99,7 @@ bool is_weight_only(ElementType type) {
 }
 
 std::string_view decoder_of(ElementType type) {
-    const bool has_own_table = is_block(type) && !block_format(type).table.empty() && !block_format(type).is_fp4();
-    return has_own_table ? "" : facts(type).decoder;
+    return facts(type).decoder;
 }
 
 std::optional<ElementType> parse_element_type(std::string_view name) {

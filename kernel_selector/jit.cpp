@@ -7,6 +7,7 @@
 #include "base/blocks.hpp"
 #include "base/errors.hpp"
 #include "base/text.hpp"
+#include "kernel_selector/weight_layout.hpp"
 
 namespace keel {
 namespace {
@@ -21,27 +22,52 @@ std::string runs_text(const std::vector<BitRun>& runs) {
     return "(0u" + text + ")";
 }
 
-/// The constants that formats/blocks.cl lists.
+/// Each point as a word of 4-bit codes has it: depths 0 to 3 in the low nibbles of its bytes, and 4 to 7 in the high.
+std::string points_text(const IqGrid& grid) {
+    std::string text;
+    for (const std::uint32_t point : grid.points) {
+        std::uint32_t word = 0;
+        for (int i = 0; i < grid.length; ++i) word |= (point >> 4 * i & 0xFU) << (i % 4 * 8 + i / 4 * 4);
+        text += fmt::format("{:#x},", word);
+    }
+    return text.empty() ? "0" : text;
+}
+
+/// The constants that formats/block_bits.cl lists.
 void describe(Jit& jit, const BlockFormat& format) {
     std::array<std::uint32_t, 4> table{};
     for (std::size_t code = 0; code < format.table.size(); ++code)
         table.at(code / 4) |= static_cast<std::uint32_t>(format.table[code] + format.zero) << code % 4 * 8;
     const std::string name(format.name);
+    const IqGrid& grid = format.grid;
     jit.integer(name + "_length", format.length)
         .integer(name + "_bytes", format.bytes)
         .integer(name + "_group", format.group)
         .integer(name + "_code_bits", format.code_bits)
         .integer(name + "_zero", format.zero)
         .flag(name + "_has_signed_codes", format.has_signed_codes)
+        .flag(name + "_has_trits", format.has_trits)
         .flag(name + "_has_table", !format.table.empty())
         .code(name + "_table",
               fmt::format("(uint4)({:#x}u, {:#x}u, {:#x}u, {:#x}u)", table[0], table[1], table[2], table[3]))
         .code(name + "_codes(read, block, i)", runs_text(format.codes))
+        .integer(name + "_point_length", grid.length)
+        .code(name + "_points", points_text(grid))
+        .integer(name + "_high_width", grid.high_width)
+        .code(name + "_high_bits(read, block, i)", runs_text(grid.high_bits))
+        .integer(name + "_sign_width", grid.sign_width)
+        .integer(name + "_sign_group", grid.sign_group)
+        .code(name + "_signs(read, block, i)", runs_text(grid.signs))
+        .integer(name + "_extra_bits", extra_bits(format))
         .integer(name + "_scale_bytes", format.scale_bytes())
-        .integer(name + "_scale_at", format.scale_at)
+        .integer(name + "_scale_at", format.scattered_scale.empty() ? format.scale_at : -1)
+        .code(name + "_scattered_scale(read, block, i)", runs_text(format.scattered_scale))
         .integer(name + "_offset_at", format.offset_at)
         .integer(name + "_factor_bits", format.factor_bits)
+        .integer(name + "_factor_count", format.factor_count())
         .integer(name + "_factor_zero", format.factor_zero)
+        .code(name + "_odd_factor_unit", float_literal(format.odd_factor_unit))
+        .flag(name + "_has_factors_in_steps", has_factors_in_steps(format))
         .code(name + "_factors(read, block, i)", runs_text(format.factors));
 }
 

@@ -22,9 +22,15 @@ struct WeightPart {
 };
 inline constexpr std::size_t most_weight_parts = 3;
 
+/// Each 32 depths of a grid or of trits have bits that fill no word. These are those that lie in a plane of their own.
+int extra_bits(const BlockFormat& format);
+/// Whether the factor of 32 depths lies among the bits of their codes, which it rounds up to whole bytes.
+bool has_factors_in_steps(const BlockFormat& format);
+
 /// weight(n, k) = (value(code) - zero) * scale, with one zero and one scale for each group along k.
 /// A tile of 16 columns holds its codes, then its scales, then its zero points.
-/// A tile of one of ggml's types has offsets in their place, and then factors. It is as large as its source.
+/// A tile of one of ggml's types has offsets or extra bits in their place, and then factors.
+/// It is as large as its source.
 struct WeightLayout {
     /// The source's type. Signed codes and their zero points are kept with the top bit flipped, which makes them
     /// unsigned.
@@ -38,14 +44,19 @@ struct WeightLayout {
     int shared_zero = 0;            ///< the zero point of all groups, where none are stored
     std::vector<float> codebook;    ///< where there is one, it has the value of each code
     std::vector<WeightPart> parts;  ///< with none, the tiles start the buffer
+    bool is_unscaled = false;       ///< ggml's 8-bit floats have no scales
 
-    /// Whether there are scales: all but f32, f16 and bf16.
+    /// Whether there are codes: all but f32, f16 and bf16.
     bool is_quantised() const { return bit_width(codes) <= 8; }
 
     /// Whether a code less its zero point is a whole number. FP4 counts, since twice its values are whole.
     bool has_integer_codes() const;
     int code_bits() const { return is_block(codes) ? block_format(codes).code_bits : bit_width(codes); }
     int zero_bits() const;
+    int scale_bytes() const;
+
+    /// The bits of the unsigned bytes that integer kernels multiply. A table can make them wider than the codes.
+    int number_bits() const { return is_block(codes) ? block_format(codes).number_bits() : code_bits(); }
 
     std::int64_t tiles() const { return ceil_div(columns, packed_columns); }
     std::int64_t padded_depth() const { return round_up(depth, packed_depth_step); }

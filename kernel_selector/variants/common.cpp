@@ -46,17 +46,19 @@ void add_packed_weights(Launch& launch, const WeightLayout& weights, int prefetc
     const BlockFormat blocks = is_block(weights.codes) ? block_format(weights.codes) : BlockFormat{};
     const bool is_fp4 = weights.codes == ElementType::f4e2m1 || blocks.is_fp4();
     launch.jit.integer("CODE_BITS", weights.code_bits())
+        .integer("NUMBER_BITS", is_fp4 ? block_format(ElementType::mxfp4).number_bits() : weights.number_bits())
+        .integer("EXTRA_BITS", extra_bits(blocks))
         .integer("WEIGHT_GROUP", weights.group)
-        .integer("SCALE_BYTES", bit_width(weights.scales) / 8)
+        .integer("SCALE_BYTES", weights.scale_bytes())
         .flag("ZERO_POINTS", weights.has_zero_points)
         .integer("ZERO_BITS", weights.zero_bits())
         .integer("SHARED_ZERO", is_fp4 ? block_format(ElementType::mxfp4).zero : weights.shared_zero)
         .flag("WEIGHT_OFFSETS", blocks.has_offsets())
         .integer("FACTOR_BITS", blocks.factor_bits)
-        .integer("FACTOR_ZERO", blocks.factor_zero)
         .flag("FP4_CODES", is_fp4)
         .flag("GGML_BLOCKS", is_block(weights.codes))
         .integer("PREFETCH_BYTES", prefetch_bytes);
+    if (is_block(weights.codes)) launch.jit.type("PACKED_TYPE", weights.codes);
     StructArgument layout = {
         "RightLayout",
         {weights.tile_bytes(), weights.scales_offset(), weights.zeros_offset(), weights.factors_offset()}};

@@ -26,7 +26,7 @@ KernelPlan plan_tile(const RegisterTile& tile, const KernelDesc& op, const Devic
 }  // namespace
 
 LeftForm RegisterTile::left_form(const KernelDesc& op) const {
-    return {.record_rows = rows, .wide_codes = dot == &DeviceFacts::avx2 && op.weights.code_bits() == 8};
+    return {.record_rows = rows, .wide_codes = dot == &DeviceFacts::avx2 && op.weights.number_bits() == 8};
 }
 
 void define_tile(Jit& jit, const RegisterTile& tile, const KernelDesc& op, const DeviceFacts& device) {

@@ -91,7 +91,7 @@ INLINE int dot_add(int partial, uint quad, Activations codes) {
     __asm__("dp4a.u32.s32 %0, %1, %2, %0;" : "+r"(partial) : "r"(quad), "r"(codes));
     return partial;
 }
-#elif defined(DOT_KHRONOS) && CODE_BITS == 8 && !defined(ONLY_SIGNED_DOTS)
+#elif defined(DOT_KHRONOS) && NUMBER_BITS == 8 && !defined(ONLY_SIGNED_DOTS)
 // Drivers declare it only for OpenCL C 3.0.
 int __attribute__((overloadable)) dot_4x8packed_us_int(uint, uint);
 INLINE int dot_add(int partial, uint quad, Activations codes) {
@@ -124,7 +124,7 @@ INLINE int dot_add(int partial, uint quad, Activations codes) {
 #ifdef mixed_dot
     return mixed_dot(quad, codes, partial);
 #else
-    if (CODE_BITS < 8) return signed_dot(quad, codes, partial);
+    if (NUMBER_BITS < 8) return signed_dot(quad, codes, partial);
     return signed_dot(quad ^ 0x80808080u, codes, partial) - signed_dot(0x80808080u, codes, 0);
 #endif
 }

@@ -8,9 +8,9 @@
 
 // On a CPU a step is a whole group of weights, whose scales are then decoded once. GPUs split the sum more finely.
 // Where the codes of a block share their words with the next, a step takes 32, so that each shift is a constant.
-#define STEPS_OF_32 (GGML_BLOCKS && CODE_BITS % 4 != 0)
+#define STEPS_OF_32 (GGML_BLOCKS && CODE_BITS % 4 != 0 && BLOCK <= 32)
 #define STEP_DEPTH (STEPS_OF_32 ? 32 : VEC > 1 && WEIGHT_GROUP > 0 ? WEIGHT_GROUP : BLOCK)
-#define PART_DEPTH SMALLER(BLOCK, DOT_DEPTH(FP4_CODES ? 5 : CODE_BITS))
+#define PART_DEPTH SMALLER(BLOCK, DOT_DEPTH(NUMBER_BITS))
 
 typedef RECORD_SPACE const uint* Rows;
 

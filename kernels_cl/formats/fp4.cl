@@ -21,3 +21,10 @@ INLINE vuint fp4_numbers(vuint codes) {
 INLINE vfloat fp4_scale(vuint exponent) {
     return as_vfloat(exponent < 2 ? (vuint)0x00200000u << exponent : (exponent - 1) << 23);
 }
+
+// A scale of NVFP4, as ggml reads it: with no sign, and with zero for the usual NaN.
+INLINE vfloat halved_e4m3(vuint bits) {
+    // Where the exponent is 0 there is no leading one, and only there is the second value the smaller.
+    const vfloat normal = as_vfloat(((bits & 0x7Fu) << 20) + (119u << 23)), small = 2 * normal - 0x1p-7f;
+    return bits == 0x7Fu ? (vfloat)0 : SMALLER(normal, small);
+}

@@ -1,15 +1,17 @@
 // The packed layout that all decoders of constant weights share. docs/kernels.md draws it.
 //
-// CODE_BITS       2, 3, 4, 5, 6, 8, 16 or 32
+// CODE_BITS       1, 2, 3, 4, 5, 6, 8, 16 or 32. This is also how many words 32 depths of a column have
+// EXTRA_BITS      what those depths have beside their words, in a plane of formats/fields.cl. 0 but for grids and trits
+// NUMBER_BITS     of each byte that decode_quad gives. A table can make them more than CODE_BITS
 // WEIGHT_GROUP    weights along K that share a scale and a zero point, or 0 for a whole column
-// SCALE_BYTES     4 for f32, 2 for f16, and 1 for E8M0
+// SCALE_BYTES     4 for f32, 2 for f16, 1 for E8M0, and 0 where there are no scales
 // ZERO_POINTS     each group has a zero point. Otherwise all have SHARED_ZERO
 // ZERO_BITS       4 or 8 where a zero point is a code, and 32 where it is a float
 // WEIGHT_OFFSETS  each group has a number to add to its weights
-// FACTOR_BITS     6 or 8 where a scale and an offset serve 256 weights, and each group has factors for them. Else 0
-// FACTOR_ZERO     what is taken from a factor of 6 bits
+// FACTOR_BITS     where a scale and an offset serve a block of several groups, each has factors for them. Else 0
 // FP4_CODES       codes are E2M1, which formats/fp4.cl doubles to whole numbers
 // GGML_BLOCKS     the weights are one of ggml's types, whose E8M0 has no NaN
+// PACKED_TYPE     that type. formats/block_bits.cl lists its constants
 // ALIGNED_VECTORS defined where each tile starts at a multiple of 16 bytes, so that a vector is one load
 // HELD_VECTORS    defined where the kernel loads the codes itself, this many vectors at a time, into `Columns.held`
 // LOCAL_TABLE     defined where the kernel has copied a table of values to local memory
@@ -19,6 +21,12 @@
 #include "formats/fp4.cl"
 
 #define PACKED_COLUMNS 16
+
+#if GGML_BLOCKS
+#define PACKED(field) PASTE(PACKED_TYPE, _##field)
+#else
+#define PACKED(field) 0
+#endif
 
 #ifdef ALIGNED_VECTORS
 #define READ_LANES(type, pointer) (*(__global const VECTOR(type)*)(pointer))
@@ -62,6 +70,9 @@ typedef struct {
 #endif
 #ifdef HELD_VECTORS
     Held held[HELD_VECTORS];  // the words of 32 depths, or the floats of one depth
+#if EXTRA_BITS > 0
+    Held extra;  // their extra bits, which HOLD_EXTRA loads
+#endif
 #endif
 } Columns;
 
@@ -151,23 +162,14 @@ INLINE vfloat halves_at(__global const uchar* plane, uint k) {
 #endif
 }
 
-// Which of its block's groups has depth `k`, where there are factors. A word has the low nibbles of eight.
-#define FACTOR_INDEX(k) (WEIGHT_GROUP == 16 ? (k) / 16 % 16 : (k) / 32 % 8)
+#include "formats/fields.cl"
 
-// Of the group's scale, or with `first` 8 of its offset.
-INLINE vfloat factor_at(Columns columns, uint k, uint first) {
-    if (FACTOR_BITS == 0) return 1;
-    if (FACTOR_BITS == 8)
-        return to_vfloat(to_vint(
-            READ_LANES(char, (__global const char*)columns.factors + group_at(k) * PACKED_COLUMNS + columns.lane)));
-    __global const uint* words = (__global const uint*)columns.factors + k / 256 * 3 * PACKED_COLUMNS + columns.lane;
-    const uint group = FACTOR_INDEX(k);
-    const vuint low = READ_LANES(uint, words + (first / 8 + group / 8) * PACKED_COLUMNS) >> group % 8 * 4 & 0xFu;
-    const vuint high = READ_LANES(uint, words + 2 * PACKED_COLUMNS) >> (first + group) * 2 & 3u;
-    return to_vfloat(as_vint(low | high << 4) - FACTOR_ZERO);
+INLINE vfloat factor_at(Columns columns, uint k, uint of_offset) {
+    return factor_of(load_factor(columns, k, of_offset), k, of_offset);
 }
 
 INLINE vfloat scale_at(Columns columns, uint k) {
+    if (SCALE_BYTES == 0) return factor_at(columns, k, 0);
     if (SCALE_BYTES == 1) {
         const vuint exponent = to_vuint(READ_LANES(uchar, columns.scales + group_at(k) * PACKED_COLUMNS));
         const vfloat scale = FP4_CODES ? fp4_scale(exponent) : as_vfloat(LARGER(exponent << 23, (vuint)0x00400000u));
@@ -182,7 +184,7 @@ INLINE vfloat scale_at(Columns columns, uint k) {
 INLINE vfloat offset_at(Columns columns, uint k) {
     if (!WEIGHT_OFFSETS) return 0;
     const vfloat offset = halves_at(columns.zeros + columns.lane * 2, k);
-    return FACTOR_BITS > 0 ? -offset * factor_at(columns, k, 8) : offset;
+    return FACTOR_BITS > 0 ? -offset * factor_at(columns, k, 1) : offset;
 }
 
 INLINE vfloat zero_at(Columns columns, uint k) {
@@ -201,6 +203,27 @@ INLINE vfloat zero_at(Columns columns, uint k) {
 #endif
 }
 
+// decode_quad gives the numbers at depths k + 4q to k + 4q + 3 plus their zero point, one in each byte.
+#if PACKED(point_length) > 0
+#include "formats/grid.cl"
+#elif PACKED(has_trits)
+#include "formats/trits.cl"
+#elif CODE_BITS == 1
+
+// The codes stand for -1 and 1.
+INLINE vuint decode_quad(Columns columns, uint k, uint q) {
+    return (code_word(columns, (k + 4 * q) / 32 * 32, 0) >> (k / 4 + q) % 8 & 0x01010101u) << 1;
+}
+
+#elif PACKED(has_table) && !FP4_CODES
+#include "formats/number_table.cl"
+
+INLINE vuint decode_quad(Columns columns, uint k, uint q) {
+    return table_numbers(code_word(columns, k, q / 2), q % 2);
+}
+
+#else
+
 // Of 32 codes of 2 or 3 bits, two words hold the low two bits, and a third the high bit.
 INLINE vuint narrow_quad(Columns columns, uint k) {
     const uint quad = k % 32 / 4;
@@ -208,7 +231,6 @@ INLINE vuint narrow_quad(Columns columns, uint k) {
     return CODE_BITS == 2 ? low : low | (code_word(columns, k / 32 * 32, 2) >> quad & 0x01010101u) << 2;
 }
 
-// The codes at depths k + 4q to k + 4q + 3, one in each byte.
 INLINE vuint decode_quad(Columns columns, uint k, uint q) {
     if (CODE_BITS == 8) return code_word(columns, k, q);
     if (CODE_BITS < 4) return narrow_quad(columns, k + 4 * q);
@@ -220,8 +242,10 @@ INLINE vuint decode_quad(Columns columns, uint k, uint q) {
                   (HIGH_BITS == 1 ? 0x10101010u : 0x30303030u));
 }
 
+#endif
+
 // The code at depth k + i, for i below 8.
 INLINE vuint code_at(Columns columns, uint k, uint i) {
-    if (CODE_BITS == 4 && !FP4_CODES) return (code_word(columns, k, 0) >> (i % 4 * 8 + i / 4 * 4)) & 0xFu;
+    if (CODE_BITS == 4 && NUMBER_BITS == 4) return (code_word(columns, k, 0) >> (i % 4 * 8 + i / 4 * 4)) & 0xFu;
     return (decode_quad(columns, k, i / 4) >> (i % 4 * 8)) & 0xFFu;
 }

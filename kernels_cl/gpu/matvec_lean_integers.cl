@@ -20,7 +20,7 @@ INLINE void dot_block(vint raw[TILE_M], const Rows* rows, Columns columns, uint 
     NO_UNROLL for (uint k = first; k < (BLOCK <= STEP ? first + BLOCK : SMALLER(first + BLOCK, depth)); k += 16) {
         uint4 x[TILE_M];
         FOR_TILE_ROWS(r) x[r] = IN_ROW(const uint4, row_of(rows, r), CODES_PLACE(k, pitch) + planes * pitch);
-#if CODE_BITS == 4 || CODE_BITS == 8
+#if CODE_BITS == 4 || CODE_BITS == 8 || EXTRA_BITS > 0
         dot_plane(raw, x, columns, k);
 #else
         // Where these codes' bits lie depends on their place among 32, so the compiler is shown that.

@@ -59,9 +59,10 @@ INLINE LEFT_SPACE const LEFT_T* row_of(const Rows* rows, int r) {
 #else
 
 #ifdef HELD_VECTORS
-#define HOLD_CODES(columns, k)                                     \
-    UNROLL for (int i = 0; i < STEP_LOADS; ++i)(columns).held[i] = \
-        READ_CODES(columns, CODES_AT(uchar, columns, k) + i * PACKED_COLUMNS * 4)
+#define HOLD_CODES(columns, k)                                                     \
+    UNROLL for (int i = 0; i < STEP_LOADS; ++i)(columns).held[i] =                 \
+        READ_CODES(columns, CODES_AT(uchar, columns, k) + i * PACKED_COLUMNS * 4); \
+    HOLD_EXTRA(columns, k)
 #else
 #define HOLD_CODES(columns, k)
 #endif

@@ -7,7 +7,8 @@
 #define PACKED_COLUMNS 16
 #define CODE_BITS FORMAT(code_bits)
 #define FACTOR_BITS FORMAT(factor_bits)
-#define LOW_BITS (CODE_BITS == 8 ? 8 : CODE_BITS >= 4 ? 4 : 2)
+#define EXTRA_BITS FORMAT(extra_bits)
+#define LOW_BITS (CODE_BITS == 8 ? 8 : CODE_BITS >= 4 ? 4 : CODE_BITS >= 2 ? 2 : 1)
 #define HIGH_BITS (CODE_BITS - LOW_BITS)
 #define IN_EACH_BYTE(byte) ((byte) * 0x01010101u)
 
@@ -29,6 +30,62 @@ INLINE uint put_bits(uint word, uint quad, uint q, uint width, __global uchar* w
     return 0;
 }
 
+#if FORMAT(has_trits)
+
+// The number that formats/trits.cl reads, of the eight codes from `first`.
+INLINE uint octet_number(__global const uchar* block, uint first) {
+    uint number = 0;
+    NO_UNROLL for (int i = 7; i >= 0; --i) number = 3 * number + FORMAT(codes)(read_trits, block, first + i);
+    return number;
+}
+
+INLINE uint step_extra(__global const uchar* block, uint step) {
+    uint extra = 0;
+    NO_UNROLL for (uint octet = 0; octet < 4; ++octet) extra |=
+        octet_number(block, 32 * step + 8 * octet) >> 8 << 5 * octet;
+    return extra;
+}
+
+INLINE void put_codes(__global const uchar* block, bool exists, uint first, __global uchar* words, uint lane) {
+    uint word = 0;
+    NO_UNROLL for (uint octet = 0; octet < 4; ++octet) word |= (octet_number(block, first + 8 * octet) & 0xFFu)
+                                                               << 8 * octet;
+    ENTRY(uint, words, 0) = exists ? word : 0;
+}
+
+#elif FORMAT(point_length) > 0
+
+#define STEP_POINTS (32 / FORMAT(point_length))
+#define STEP_SIGNS (32 / FORMAT(sign_group))
+
+// As formats/grid.cl reads them: the high bits of the indices, then signs of one bit, and then a factor.
+INLINE uint step_extra(__global const uchar* block, uint step) {
+    uint extra = 0;
+    uint used = 0;
+    NO_UNROLL for (uint i = 0; i < STEP_POINTS; ++i, used += FORMAT(high_width)) extra |=
+        FORMAT(high_bits)(read_run, block, step * STEP_POINTS + i) << used;
+    NO_UNROLL for (uint i = 0; FORMAT(sign_width) == 1 && i < STEP_SIGNS; ++i, ++used) extra |=
+        FORMAT(signs)(read_run, block, step * STEP_SIGNS + i) << used;
+    return FORMAT(has_factors_in_steps) ? extra | FORMAT(factors)(read_run, block, step) << used : extra;
+}
+
+INLINE void put_codes(__global const uchar* block, bool exists, uint first, __global uchar* words, uint lane) {
+    const uint step = first / 32;
+    UNROLL for (uint i = 0; i < STEP_POINTS; i += 4) ENTRY(uint, words, i / 4) =
+        exists ? read_quad(block, step * STEP_POINTS + i) : 0;
+    if (FORMAT(sign_width) == 1) return;
+    uint word = FORMAT(sign_width) == 7 ? step_extra(block, step) << 28 : 0;
+    NO_UNROLL for (uint octet = 0; octet < 4; ++octet) {
+        const uint signs = FORMAT(signs)(read_run, block, 4 * step + octet);
+        UNROLL for (uint i = 0; i < 8; ++i) word |= (signs >> i & 1u) << (i % 4 * 8 + i / 4 * 4 + octet);
+    }
+    ENTRY(uint, words, CODE_BITS - 1) = exists ? word : 0;
+}
+
+#else
+
+#define step_extra(block, step) 0u
+
 INLINE void put_codes(__global const uchar* block, bool exists, uint first, __global uchar* words, uint lane) {
     uint low = 0;
     uint high = 0;
@@ -39,22 +96,33 @@ INLINE void put_codes(__global const uchar* block, bool exists, uint first, __gl
     }
 }
 
-// Sixteen factors of 6 bits are two words of low nibbles, and one of high bits.
-INLINE void put_factors(__global const uchar* block, bool exists, __global uchar* plane, uint index, uint lane) {
-    ulong low = 0;
+#endif
+
+// A block's extra bits or its factors, in a plane of formats/fields.cl. Factors of 8 bits are a plain plane.
+INLINE void put_fields(__global const uchar* block, bool exists, bool are_extra, __global uchar* plane, uint index,
+                       uint lane) {
+    const uint count = are_extra ? 8 : FORMAT(factor_count), bits = are_extra ? EXTRA_BITS : FACTOR_BITS;
+    const uint low_width = 1u << (31 - clz(bits)), high_width = bits - low_width;
+    plane += (long)index * (PACKED_COLUMNS * count * bits / 8);
+    uint low = 0;
     uint high = 0;
-    NO_UNROLL for (uint i = 0; i < 16; ++i) {
-        const uint factor = exists ? FORMAT(factors)(read_run, block, i) : 0;
-        if (FACTOR_BITS == 8) ENTRY(uchar, plane, index * 16 + i) = factor;
-        low |= (ulong)(factor & 0xFu) << 4 * i;
-        high |= factor >> 4 << 2 * i;
+    NO_UNROLL for (uint i = 0; i < count; ++i) {
+        const uint field = !exists ? 0 : are_extra ? step_extra(block, i) : FORMAT(factors)(read_run, block, i);
+        low |= (field & ((1u << low_width) - 1)) << i * low_width % 32;
+        high |= field >> low_width << i * high_width;
+        if (!are_extra && bits == 8) {
+            ENTRY(uchar, plane, i) = field;
+        } else if ((i + 1) * low_width % 32 == 0) {
+            ENTRY(uint, plane, i * low_width / 32) = low;
+            low = 0;
+        }
     }
-    if (FACTOR_BITS != 6) return;
-    ENTRY(uint, plane, index * 3) = (uint)low;
-    ENTRY(uint, plane, index * 3 + 1) = (uint)(low >> 32);
-    ENTRY(uint, plane, index * 3 + 2) = high;
+    plane += PACKED_COLUMNS * count * low_width / 8;
+    if (count * high_width == 32) ENTRY(uint, plane, 0) = high;
+    if (count * high_width == 16) ENTRY(ushort, plane, 0) = high;
 }
 
+#define SCALE_BITS(T) SCATTERED_SCALE(T, block)
 #define BITS_AT(at, bytes) (!exists ? 0 : block[at] | ((bytes) == 2 ? block[(at) + 1] << 8 : 0))
 
 __kernel void pack_blocks(__global const uchar* restrict source, long start, long row_bytes, long columns, int depth,
@@ -72,7 +140,12 @@ __kernel void pack_blocks(__global const uchar* restrict source, long start, lon
     put_codes(block, exists, k % FORMAT(length), tile + k * (PACKED_COLUMNS * CODE_BITS / 8), lane);
     if (k % FORMAT(length) != 0) return;
     if (FORMAT(scale_bytes) == 1) ENTRY(uchar, tile + scales_offset, index) = BITS_AT(FORMAT(scale_at), 1);
-    if (FORMAT(scale_bytes) == 2) ENTRY(ushort, tile + scales_offset, index) = BITS_AT(FORMAT(scale_at), 2);
+    if (FORMAT(scale_bytes) == 2)
+        ENTRY(ushort, tile + scales_offset, index) = FORMAT(scale_at) >= 0 ? BITS_AT(FORMAT(scale_at), 2)
+                                                     : exists              ? SCALE_BITS(BLOCK_TYPE)
+                                                                           : 0;
     if (FORMAT(offset_at) >= 0) ENTRY(ushort, tile + offsets_offset, index) = BITS_AT(FORMAT(offset_at), 2);
-    if (FACTOR_BITS > 0) put_factors(block, exists, tile + factors_offset, index, lane);
+    if (EXTRA_BITS > 0) put_fields(block, exists, true, tile + offsets_offset, index, lane);
+    if (FACTOR_BITS > 0 && !FORMAT(has_factors_in_steps))
+        put_fields(block, exists, false, tile + factors_offset, index, lane);
 }

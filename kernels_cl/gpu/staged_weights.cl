@@ -39,11 +39,13 @@ INLINE void stage_run(__local uint* weights, uint column, uint operand, uint run
 typedef struct {
     uint words[HELD_VECTORS];
     HeldGroup groups[STEP_PARTS];
+    Field extra;
 } HeldWeights;
 
 INLINE void fetch_weights(HeldWeights* held, Columns columns, uint k, uint depth) {
     k = HELD_DEPTH(k, depth);
     UNROLL for (int j = 0; j < HELD_VECTORS; ++j) held->words[j] = CODES_AT(uint, columns, k)[j * PACKED_COLUMNS];
+    held->extra = load_extra(columns, k);
     UNROLL for (int own = 0; own < STEP_PARTS; ++own) held->groups[own] = load_group(columns, k + own * PART_DEPTH);
 }
 
@@ -60,6 +62,7 @@ INLINE uint centred_word(Columns columns, uint j, int zero) {
 INLINE void stage_weights(__local uint* weights, const HeldWeights* held, Columns columns, uint operand, uint k,
                           uint depth) {
     UNROLL for (int j = 0; j < HELD_VECTORS; ++j) columns.held[j] = held->words[j];
+    SET_EXTRA(columns, held->extra, HELD_DEPTH(k, depth));
     uint words[8];
     UNROLL for (int j = 0; j < 8; ++j) words[j] =
         centred_word(columns, j, held_zero(&held->groups[j * STEP_PARTS / 8], columns));
@@ -68,8 +71,9 @@ INLINE void stage_weights(__local uint* weights, const HeldWeights* held, Column
     UNROLL for (int own = 0; own < STEP_PARTS; ++own) {
         const HeldGroup* group = &held->groups[own];
         const uint part = operand * OPERAND_DEPTH / PART_DEPTH + own;
-        const float shift = KEEPS_ZEROS ? held_zero(group, columns) - 128 : held_offset(group, HELD_DEPTH(k, depth));
-        weights[WEIGHT_SCALES(part) + OWN_COLUMN] = as_uint(held_scale(group, HELD_DEPTH(k, depth) + own * PART_DEPTH));
+        const uint first = HELD_DEPTH(k, depth) + own * PART_DEPTH;
+        const float shift = KEEPS_ZEROS ? held_zero(group, columns) - 128 : held_offset(group, first);
+        weights[WEIGHT_SCALES(part) + OWN_COLUMN] = as_uint(held_scale(group, first));
         if (KEEPS_SUMS) weights[WEIGHT_SHIFTS(part) + OWN_COLUMN] = as_uint(shift);
     }
 }

@@ -38,7 +38,7 @@ std::pair<TensorView, std::size_t> lay_out_blocks(ElementType type, Shape shape)
 }  // namespace
 
 std::string WeightFormat::name() const {
-    if (bit_width(codes) > 8 || is_block(codes)) return std::string(to_string(codes));
+    if (bit_width(codes) > 8 || is_block(codes) || is_unscaled) return std::string(to_string(codes));
     return fmt::format("{}{}_{}", to_string(codes),
                        zero_points       ? "_asym"
                        : exponent_scales ? "_mx"
@@ -98,7 +98,7 @@ void Case::set_weights(const WeightFormat& format, std::int64_t columns, std::in
     weights = {.data = weight_codes->data(),
                .codes = TensorView::dense(format.codes, {columns, groups, depth / groups}),
                .has_exponent_scales = format.exponent_scales};
-    for (std::int64_t i = 0; bits <= 8 && i < columns * groups; ++i) {
+    for (std::int64_t i = 0; bits <= 8 && !format.is_unscaled && i < columns * groups; ++i) {
         weights.scales.push_back(static_cast<float>(scale(i)));
         if (format.zero_points) weights.zeros.push_back(static_cast<int>(zero(i)));
     }
@@ -151,16 +151,23 @@ void fill_view(const TensorView& view, const Fill& fill, std::byte* data, bool h
 void fill_blocks(ElementType type, std::int64_t count, std::uint64_t seed, std::byte* data, double size) {
     const BlockFormat& format = block_format(type);
     const Fill bits = whole_numbers(0, 255, seed);
-    const double most = std::ldexp(size / 2, -format.factor_bits);
+    const double most = format.odd_factor_unit == 0
+                            ? std::ldexp(size / 2, -format.factor_bits)
+                            : std::ldexp(size / 2 / format.odd_factor_unit, -format.factor_bits - 1);
     const Fill offset = uniform(-most, most, seed + 1);
     for (std::int64_t i = 0; i < format.row_bytes(count); ++i) data[i] = static_cast<std::byte>(bits(i));
     for (std::int64_t i = 0; i < count / format.length; ++i, data += format.bytes) {
         const double scale = format.scale_type == ElementType::f8e8m0
                                  ? std::ldexp(size / 8, static_cast<int>(-i % 3))
                                  : offset(2 * i + 1) / std::max(1 << format.code_bits, 2 * format.zero);
-        store_float(format.scale_type, data + format.scale_at, 0, static_cast<float>(scale));
-        if (format.has_offsets())
-            store_float(ElementType::f16, data + format.offset_at, 0, static_cast<float>(offset(2 * i)));
+        Block block = format.read(data);
+        block.scale = 0;
+        store_float(format.scale_type, reinterpret_cast<std::byte*>(&block.scale), 0, static_cast<float>(scale));
+        block.offset = float_to_f16(static_cast<float>(offset(2 * i)));
+        // These factors are the scales, and any byte would give one up to 448.
+        for (int group = 0; format.scale_bytes() == 0 && group < format.factor_count(); ++group)
+            block.factors[group] = float_to_f8e4m3(static_cast<float>(size / 8 * (block.factors[group] + 1) / 256));
+        format.write(block, data);
     }
 }
 
@@ -193,6 +200,12 @@ void set_tolerance(Case& made, std::int64_t depth) {
 void set_random_weights(Case& made, const WeightFormat& format, std::int64_t columns, std::int64_t depth, double size) {
     using enum ElementType;
     if (is_block(format.codes)) return made.set_random_blocks(format.codes, columns, depth, size);
+    if (format.is_unscaled) {
+        const auto code = [any = uniform(-size, size, 3)](std::int64_t i) {
+            return float_to_f8e4m3(static_cast<float>(any(i)));
+        };
+        return made.set_weights(format, columns, depth, code, {}, {});
+    }
     const int bits = bit_width(format.codes);
     const std::int64_t lowest = is_signed_integer(format.codes) ? -(1 << (bits - 1)) : 0;
     const std::int64_t highest = bits > 8 ? 0 : lowest + (1 << bits) - 1;

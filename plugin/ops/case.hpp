@@ -33,6 +33,7 @@ struct WeightFormat {
     bool zero_points = false;
     bool half_scales = true;
     bool exponent_scales = false;
+    bool is_unscaled = false;  ///< as in WeightLayout
     std::string name() const;
 
     /// K is a multiple of this.

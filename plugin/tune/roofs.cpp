@@ -97,7 +97,7 @@ Roof Roofs::reads_of(const std::vector<Buffer*>& buffers) {
 
 Roof Roofs::products(Route route, int lanes) {
     Launch launch{.kernel = "peak_rate", .arguments = {input_buffer(0), rounds}};
-    define_route(launch.jit.integer("VEC", lanes).flag("INTEGERS", route != Route::none).integer("CODE_BITS", 4),
+    define_route(launch.jit.integer("VEC", lanes).flag("INTEGERS", route != Route::none).integer("NUMBER_BITS", 4),
                  route);
     launch.group_size[0] = plain_group_size(facts_);
     launch.groups[0] = groups_per_core * facts_.compute_units;

@@ -112,7 +112,7 @@ std::optional<Workload> workload_like(const KernelDesc& op, bool one_row) {
         case OpKind::fully_connected:
             return fully_connected({},
                                    {weights.codes, weights.group, weights.has_zero_points, weights.scales == f16,
-                                    weights.scales == f8e8m0},
+                                    weights.scales == f8e8m0, weights.is_unscaled},
                                    {rows(op.selection_size()), weights.columns, depth}, op.promise);
         case OpKind::gemm:
             return gemm({rows(op.selection_size()), op.output.inner_size(), depth},

@@ -102,10 +102,10 @@ def test_a_cache_is_written_and_read_by_ggmls_own_rule(kind):
 
 
 @pytest.mark.parametrize("kind", ["F8_E4M3", "IQ4_NL"])
-def test_weights_of_a_type_that_keel_does_not_pack_are_left_to_the_host(kind):
+def test_the_types_of_a_cache_are_weights_too(kind):
     with ggml.Graph() as graph:
         matrix, x = graph.tensor(normal(16, 64), kind), graph.tensor(normal(2, 64))
-        assert not graph.supports(graph.mul_mat(matrix, x))
+        assert graph.supports(graph.mul_mat(matrix, x))
         assert graph.supports(graph.mul_mat(graph.view_2d(matrix, 64, 8, ggml.fields(matrix).nb[1], 0), x))
 
 

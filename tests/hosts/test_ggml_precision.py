@@ -96,4 +96,5 @@ def test_a_node_with_something_unknown_is_declined_and_not_run(capfd):
         assert not graph.supports(node)
         assert graph.compute(graph.plan(node)) == ggml.FAILED
         assert "a parameter that Keel does not know" in capfd.readouterr().err
-        assert not graph.supports(product(graph, [1] * 256, "Q2_K", [1] * 256))
+        unknown_type = graph.new_tensor_2d(ggml.TYPES.Q8_K, 256, 1)
+        assert not graph.supports(graph.mul_mat(unknown_type, graph.tensor([1] * 256)))

@@ -1,8 +1,10 @@
 // ggml's blocks, each read element by element from the fields of its struct.
+#include <bit>
 #include <cmath>
 #include <map>
 
 #include "base/elements.hpp"
+#include "base/grids.hpp"
 #include "tests/kernels/oracle.hpp"
 
 namespace keel::test {
@@ -57,9 +59,39 @@ double mxfp4_element(Fields block, int i) {
     return std::ldexp(code < 8 ? magnitudes[code] : -magnitudes[code - 8], block.bits(0, 0, 8) - 127);
 }
 
+double q2_k_element(Fields block, int i) {
+    const int code = block.bits(16 + 32 * (i / 128) + i % 32, 2 * (i % 128 / 32), 2);
+    return block.half(80) * block.bits(i / 16, 0, 4) * code - block.half(82) * block.bits(i / 16, 4, 4);
+}
+
+constexpr double iq4_values[] = {-127, -104, -83, -65, -49, -35, -22, -10, 1, 13, 25, 38, 53, 69, 89, 113};
+
 double iq4_nl_element(Fields block, int i) {
-    constexpr double values[] = {-127, -104, -83, -65, -49, -35, -22, -10, 1, 13, 25, 38, 53, 69, 89, 113};
-    return block.half(0) * values[block.nibble(2, i)];
+    return block.half(0) * iq4_values[block.nibble(2, i)];
+}
+
+double iq4_xs_element(Fields block, int i) {
+    const int group = i / 32;
+    const int scale =
+        block.bits(4 + group / 2, 4 * (group % 2), 4) + 16 * block.bits(2 + group / 4, 2 * (group % 4), 2);
+    return block.half(0) * (scale - 32) * iq4_values[block.nibble(8 + 16 * group, i % 32)];
+}
+
+/// The grids are Keel's own here. The ggml tests compare them with the gguf package's.
+double iq3_s_element(Fields block, int i) {
+    const int index = block.bits(2 + i / 4, 0, 8) + 256 * block.bits(66 + i / 32, i / 4 % 8, 1);
+    const double size = 1 + 2 * (iq3_s_grid[index] >> 4 * (i % 4) & 15U);
+    const int scale = 1 + 2 * block.bits(106 + i / 64, 4 * (i / 32 % 2), 4);
+    return block.half(0) * scale * (block.bits(74 + i / 8, i % 8, 1) != 0 ? -size : size);
+}
+
+double iq2_xs_element(Fields block, int i) {
+    constexpr double sizes[] = {8, 25, 43};
+    const int at = 2 + 2 * (i / 8);
+    const double size = sizes[iq2_xs_grid[block.bits(at, 0, 8) + 256 * block.bits(at + 1, 0, 1)] >> 4 * (i % 8) & 15U];
+    const int sign = i % 8 < 7 ? block.bits(at + 1, 1 + i % 8, 1)
+                               : std::popcount(static_cast<unsigned>(block.bits(at + 1, 1, 7))) % 2;
+    return block.half(0) * (0.5 + block.bits(66 + i / 32, 4 * (i / 16 % 2), 4)) / 4 * (sign != 0 ? -size : size);
 }
 
 struct Format {
@@ -84,6 +116,10 @@ std::vector<double> decode_blocks(ElementType type, const std::byte* data, std::
         {q6_k, {256, 210, q6_k_element}},
         {mxfp4, {32, 17, mxfp4_element}},
         {iq4_nl, {32, 18, iq4_nl_element}},
+        {q2_k, {256, 84, q2_k_element}},
+        {iq4_xs, {256, 136, iq4_xs_element}},
+        {iq3_s, {256, 110, iq3_s_element}},
+        {iq2_xs, {256, 74, iq2_xs_element}},
     };
     const Format& format = formats.at(type);
     std::vector<double> values(count);

@@ -1,6 +1,7 @@
 #include "tests/kernels/case_shares.hpp"
 
 #include <algorithm>
+#include <array>
 #include <functional>
 #include <map>
 
@@ -32,6 +33,19 @@ bool tells_attentions_apart(const check::Case& tested) {
            tested.name.starts_with("aligned rows of q8_0") || tested.name.starts_with("infinite values of both signs");
 }
 
+/// These types differ only in their decoders, which all variants share. So each variant takes one of them.
+void deal_decoders(std::vector<check::Case>& cases, const Variant& own) {
+    using enum ElementType;
+    constexpr std::array types = {q2_k, iq4_xs, iq3_s, iq2_xs};
+    const auto place =
+        static_cast<std::size_t>(std::ranges::find(registry(), own.name, &Variant::name) - registry().begin());
+    std::erase_if(cases, [&](const check::Case& tested) {
+        const ElementType type = tested.op.weights.codes;
+        return std::ranges::count(types, type) != 0 &&
+               (own.path != Path::integers || type != types[place % types.size()]);
+    });
+}
+
 }  // namespace
 
 std::vector<check::Case> share_of(const std::string& variant, OpKind op, const std::optional<DeviceFacts>& facts) {
@@ -40,6 +54,7 @@ std::vector<check::Case> share_of(const std::string& variant, OpKind op, const s
     // A real matrix unit has only its own variants, which must then take everything.
     if (own == nullptr || !facts || facts->matrix != Route::portable || os::environment("KEEL_EVERY_CASE"))
         return cases;
+    deal_decoders(cases, *own);
     if (is_sibling_attention(variant)) std::erase_if(cases, std::not_fn(tells_attentions_apart));
     if (!is_matrix_tile(*own)) return cases;
     std::vector<const Variant*> family;

@@ -99,7 +99,7 @@ TEST_F(DevicePacking, TakesALaterMatrixOfAStack) {
 TEST_F(DevicePacking, AnyBytesOfGgmlsTypesBecomeTheBytesOfTheHost) {
     constexpr std::int64_t columns = 48;
     constexpr std::int64_t depth = 512;
-    std::vector<ElementType> types = {f32, f16};
+    std::vector<ElementType> types = {f32, f16, f8e4m3};
     std::ranges::copy(block_types(), std::back_inserter(types));
     for (const ElementType type : types) {
         SCOPED_TRACE(to_string(type));

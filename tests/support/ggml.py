@@ -14,6 +14,8 @@ F32, BF16, F16, Q8, Q4 = 10, 15, 20, 30, 40
 SUCCESS, FAILED, ALLOC_FAILED = 0, -1, -2
 TYPES = gguf.GGMLQuantizationType
 WEIGHT_TYPES = ["F32", "F16", "BF16", "Q4_0", "Q4_1", "Q5_0", "Q5_1", "Q8_0", "Q3_K", "Q4_K", "Q5_K", "Q6_K", "MXFP4"]
+WEIGHT_TYPES += ["Q1_0", "Q2_0", "Q2_K", "TQ1_0", "TQ2_0", "NVFP4", "F8_E4M3", "IQ4_NL", "IQ4_XS"]
+WEIGHT_TYPES += ["IQ3_S", "IQ3_XXS", "IQ2_S", "IQ2_XS", "IQ2_XXS", "IQ1_M", "IQ1_S"]
 DTYPES = {TYPES.F32: np.float32, TYPES.F16: np.float16, TYPES.I32: np.int32, TYPES.I64: np.int64}
 
 
@@ -69,7 +71,8 @@ def stored(values, kind):
         return values.view(np.uint8)
     length = values.shape[-1]
     rows = np.empty((*values.shape[:-1], call("row_size", TYPES[kind], length, gives=c_size_t)), np.uint8)
-    call("quantize_chunk", TYPES[kind], values, rows, 0, values.size // length, length, None)
+    importance = np.ones(length, np.float32) if call("quantize_requires_imatrix", TYPES[kind], gives=c_bool) else None
+    call("quantize_chunk", TYPES[kind], values, rows, 0, values.size // length, length, importance)
     return rows
 
 

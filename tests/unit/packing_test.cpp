@@ -53,13 +53,16 @@ TEST(Packing, IsReversible) {
 TEST(Packing, GivesBackAnyBytesOfGgmlsTypesFromTheSameRoom) {
     constexpr std::int64_t columns = 32;
     constexpr std::int64_t depth = 512;
-    std::vector<ElementType> types = {f32, f16, bf16};
+    std::vector<ElementType> types = {f32, f16, bf16, f8e4m3};
     std::ranges::copy(block_types(), std::back_inserter(types));
     for (const ElementType type : types) {
         SCOPED_TRACE(to_string(type));
         check::Bytes rows(bytes_for(type, columns * stored_row_length(type, depth)));
         const check::Fill any = check::whole_numbers(0, 255, 1);
         for (std::int64_t i = 0; i < std::ssize(rows); ++i) rows[i] = static_cast<std::byte>(any(i));
+        // Five trits have 243 values. The 13 other bytes repeat some, and no quantiser writes them.
+        for (std::size_t at = 0; type == tq1_0 && at < rows.size(); at += block_format(type).bytes)
+            block_format(type).write(block_format(type).read(&rows[at]), &rows[at]);
         const cpu::WeightSource source = cpu::rows_as_source(type, columns, depth, rows.data());
         const check::Bytes tiles = packed(source);
         ASSERT_EQ(tiles.size(), rows.size());
@@ -75,23 +78,30 @@ TEST(Packing, EachDescriptionOfABlockIsOneThatTheKernelsRead) {
         const BlockFormat& format = block_format(type);
         SCOPED_TRACE(format.name);
         EXPECT_EQ(format.type, type);
-        const int factors = format.length / format.group * (format.has_offsets() ? 2 : 1);
         if (format.factor_bits == 0) {
             EXPECT_EQ(format.group, format.length);
+        } else if (format.factor_bits == 8) {
+            EXPECT_EQ(format.factor_zero, 0);
         } else {
-            EXPECT_TRUE(format.length == Block::longest && factors == 16);
-            EXPECT_TRUE(format.factor_bits == 6 || (format.factor_bits == 8 && format.factor_zero == 0));
+            EXPECT_EQ(format.length, Block::longest);
             EXPECT_TRUE(!format.has_offsets() || format.factor_zero == 0);
         }
-        for (const std::vector<BitRun>& runs : {format.codes, format.factors}) {
-            for (const BitRun& run : runs) {
+        const int factor_plane = has_factors_in_steps(format) ? 0 : format.factor_count() * format.factor_bits;
+        const int halves = 8 * format.scale_bytes() + (format.has_offsets() ? 16 : 0);
+        EXPECT_EQ(format.length / 32 * (32 * format.code_bits + extra_bits(format)) + factor_plane + halves,
+                  8 * format.bytes);
+
+        // Only the innermost axis of a field other than the codes may cross from one byte to the next.
+        for (const auto* runs : {&format.codes, &format.factors, &format.grid.high_bits, &format.grid.signs}) {
+            for (const BitRun& run : *runs) {
                 int last_bit = run.start % 8 + run.width;
                 for (const BitAxis& axis : run.axes) {
-                    EXPECT_TRUE(std::has_single_bit(static_cast<unsigned>(axis.count)));
+                    EXPECT_TRUE(format.has_trits || std::has_single_bit(static_cast<unsigned>(axis.count)));
                     EXPECT_TRUE(axis.stride < 8 || axis.stride % 8 == 0);
                     last_bit += (axis.count - 1) * (axis.stride % 8);
                 }
-                EXPECT_LE(last_bit, 8);
+                const bool may_cross = runs != &format.codes && run.axes[1].stride % 8 == 0 && run.axes[2].count == 1;
+                EXPECT_TRUE(last_bit <= 8 || may_cross);
             }
         }
     }

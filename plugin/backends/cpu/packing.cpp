@@ -5,6 +5,7 @@
 #include <cstring>
 #include <map>
 
+#include "backends/cpu/block_steps.hpp"
 #include "base/elements.hpp"
 #include "base/floats.hpp"
 #include "base/parallel.hpp"
@@ -54,7 +55,7 @@ void put_bits(std::byte* data, std::int64_t index, std::uint32_t bits) {
 }
 
 /// A quad is the codes of four depths, one in each byte. Each 32 depths of a column have a word for each bit of a code:
-/// first those with the low 2, 4 or 8 bits of each quad in turn, and then those with the bits that are left.
+/// first those with the low 1, 2, 4 or 8 bits of each quad in turn, and then those with the bits that are left.
 /// `visit` gets the word, the shift in it, the shift in the quad, and the mask.
 template <typename Visit>
 void for_parts_of_quad(unsigned bits, std::int64_t lane, std::int64_t k, const Visit& visit) {
@@ -118,7 +119,7 @@ void pack_codes(const WeightSource& source, std::int64_t start, std::int64_t lan
 
 /// The scales and the zero points of one tile. Their place must be zero before.
 void pack_groups(const WeightSource& source, const WeightLayout& layout, std::int64_t first_column, std::byte* scales) {
-    if (!layout.is_quantised()) return;
+    if (!layout.is_quantised() || layout.is_unscaled) return;
     const std::int64_t lanes = std::min(packed_columns, layout.columns - first_column);
     const std::int64_t groups = source.codes.sizes[1];
     const int flip = sign_flip(layout.codes);
@@ -153,53 +154,111 @@ void pack_tile(const WeightSource& source, const WeightLayout& layout, std::int6
     pack_groups(source, layout, first_column, tile + layout.scales_offset());
 }
 
+/// A plane in which each block of a column has `count` fields of `bits`. A block's words hold the low bits of each, as
+/// many as the largest power of two that fits. One more word, or half a word, holds the rest.
+struct FieldPlane {
+    std::int64_t offset = 0;
+    int count = 0;
+    int bits = 0;
+
+    /// `visit` gets the byte, the shift in it, the shift in the field, and the width.
+    template <typename Visit>
+    void for_parts(std::int64_t lane, std::int64_t index, int i, const Visit& visit) const {
+        const std::int64_t block = offset + index * packed_columns * count * bits / 8;
+        const auto low = static_cast<int>(std::bit_floor(static_cast<unsigned>(bits)));
+        for (int place = 0; place < low; place += 8) {
+            const int bit = i * low + place;
+            visit(block + entry(bit / 32, lane) * 4 + bit % 32 / 8, bit % 8, place, std::min(low, 8));
+        }
+        const int high = bits - low;
+        if (high != 0)
+            visit(block + (packed_columns * low + lane * high) * count / 8 + i * high / 8, i * high % 8, low, high);
+    }
+
+    void put(std::byte* tile, std::int64_t lane, std::int64_t index, int i, std::uint32_t field) const {
+        for_parts(lane, index, i, [&](std::int64_t byte, int shift, int place, int width) {
+            tile[byte] |= static_cast<std::byte>((field >> place & ((1U << width) - 1)) << shift);
+        });
+    }
+
+    std::uint32_t get(const std::byte* tile, std::int64_t lane, std::int64_t index, int i) const {
+        std::uint32_t field = 0;
+        for_parts(lane, index, i, [&](std::int64_t byte, int shift, int place, int width) {
+            field |= (get_bits<8>(tile, byte) >> shift & ((1U << width) - 1)) << place;
+        });
+        return field;
+    }
+};
+
 /// Moves block number `index` of a tile's column `lane` into the tile, which must be zero there, and back.
 class BlockTile {
 public:
     explicit BlockTile(const WeightLayout& layout)
         : format(block_format(layout.codes)),
+          steps_(format.has_grid() || format.has_trits ? format.length / int{packed_depth_step} : 0),
           scales_(layout.scales_offset()),
           offsets_(layout.zeros_offset()),
-          factors_(layout.factors_offset()) {
-        // Factors of 6 bits are two words of low nibbles, and one of high bits.
-        constexpr int next_word = packed_columns * 32;
-        if (format.factor_bits == 6) runs_ = {{0, 4, {{{8, 4}, {2, next_word}}}}, {2 * next_word, 2, {{{16, 2}}}, 4}};
-        if (format.factor_bits == 8) runs_ = {{0, 8, {{{16, packed_columns * 8}}}}};
-    }
+          extras_{layout.zeros_offset(), steps_, extra_bits(format)},
+          factors_{layout.factors_offset(), has_factors_in_steps(format) ? 0 : format.factor_count(),
+                   format.factor_bits} {}
 
     template <int Bits>
     void put(const Block& block, std::int64_t lane, std::int64_t index, std::byte* tile) const {
         const auto* quads = reinterpret_cast<const std::byte*>(block.codes.data());
-        for (std::int64_t i = 0; i < format.length; i += 4)
+        for (std::int64_t i = 0; steps_ == 0 && i < format.length; i += 4)
             put_quad(Bits, tile, lane, index * format.length + i, get_bits<32>(quads, i / 4));
-        (format.scale_bytes() == 1 ? put_bits<8> : put_bits<16>)(tile + scales_, entry(index, lane), block.scale);
+        for (int step = 0; step < steps_; ++step) {
+            const PackedStep packed = pack_step(format, block, step);
+            for (int word = 0; word < format.code_bits; ++word)
+                put_bits<32>(tile, word_of_step(lane, index, step, word), packed.words[word]);
+            extras_.put(tile, lane, index, step, packed.extra);
+        }
+        if (format.scale_bytes() == 1) put_bits<8>(tile + scales_, entry(index, lane), block.scale);
+        if (format.scale_bytes() == 2) put_bits<16>(tile + scales_, entry(index, lane), block.scale);
         if (format.has_offsets()) put_bits<16>(tile + offsets_, entry(index, lane), block.offset);
-        write_runs(runs_, block.factors.data(), tile + factors_at(lane, index));
+        for (int i = 0; i < factors_.count; ++i) {
+            factors_.bits == 8 ? put_bits<8>(tile, byte_factor(lane, index, i), block.factors[i])
+                               : factors_.put(tile, lane, index, i, block.factors[i]);
+        }
     }
 
     Block get(const std::byte* tile, std::int64_t lane, std::int64_t index) const {
         Block block;
         auto* quads = reinterpret_cast<std::byte*>(block.codes.data());
-        for (std::int64_t i = 0; i < format.length; i += 4)
+        for (std::int64_t i = 0; steps_ == 0 && i < format.length; i += 4)
             put_bits<32>(quads, i / 4, get_quad(format.code_bits, tile, lane, index * format.length + i));
-        block.scale = load_bits(format.scale_type, tile + scales_, entry(index, lane));
+        for (int step = 0; step < steps_; ++step) {
+            PackedStep packed{.extra = extras_.get(tile, lane, index, step)};
+            for (int word = 0; word < format.code_bits; ++word)
+                packed.words[word] = get_bits<32>(tile, word_of_step(lane, index, step, word));
+            read_step(format, packed, step, block);
+        }
+        if (format.scale_bytes() != 0) block.scale = load_bits(format.scale_type, tile + scales_, entry(index, lane));
         if (format.has_offsets()) block.offset = get_bits<16>(tile + offsets_, entry(index, lane));
-        read_runs(runs_, tile + factors_at(lane, index), block.factors.data());
+        for (int i = 0; i < factors_.count; ++i) {
+            block.factors[i] = factors_.bits == 8 ? get_bits<8>(tile, byte_factor(lane, index, i))
+                                                  : factors_.get(tile, lane, index, i);
+        }
         return block;
     }
 
     const BlockFormat& format;
 
 private:
-    std::int64_t factors_at(std::int64_t lane, std::int64_t index) const {
-        if (format.factor_bits == 0) return 0;
-        return factors_ + (format.factor_bits == 6 ? entry(index * 3, lane) * 4 : entry(index * 16, lane));
+    std::int64_t word_of_step(std::int64_t lane, std::int64_t index, int step, int word) const {
+        return entry((index * steps_ + step) * format.code_bits + word, lane);
     }
 
+    /// Factors of 8 bits are a plain plane.
+    std::int64_t byte_factor(std::int64_t lane, std::int64_t index, int i) const {
+        return factors_.offset + entry(index * factors_.count + i, lane);
+    }
+
+    int steps_;  ///< in a block, or 0 where it has plain codes
     std::int64_t scales_;
     std::int64_t offsets_;
-    std::int64_t factors_;
-    std::vector<BitRun> runs_;
+    FieldPlane extras_;
+    FieldPlane factors_;
 };
 
 template <int Bits>
@@ -215,8 +274,10 @@ void pack_blocks(const WeightSource& source, const WeightLayout& layout, std::in
 void unpack_column(const WeightLayout& layout, const std::byte* tile, std::int64_t lane, std::byte* row) {
     if (!is_block(layout.codes)) {
         const auto width = static_cast<std::int64_t>(bytes_for(layout.codes, 1));
-        for (std::int64_t k = 0; k < layout.depth; ++k)
-            std::copy_n(tile + entry(k, lane) * width, width, row + k * width);
+        // Bytes lie four depths to a word.
+        const std::int64_t unit = width == 1 ? 4 : width;
+        for (std::int64_t i = 0; i < layout.depth * width / unit; ++i)
+            std::copy_n(tile + entry(i, lane) * unit, unit, row + i * unit);
         return;
     }
     const BlockTile blocks(layout);
@@ -275,6 +336,7 @@ WeightLayout layout_for(const WeightSource& source) {
         .has_zero_points = source.zeros.size() > 1 || !source.real_zeros.empty(),
         .has_real_zeros = !source.real_zeros.empty(),
         .codebook = source.codebook,
+        .is_unscaled = source.codes.type == ElementType::f8e4m3 && source.scales.empty(),
     };
     if (!layout.has_zero_points)
         layout.shared_zero = (source.zeros.empty() ? 0 : source.zeros[0]) + sign_flip(layout.codes);
@@ -284,8 +346,9 @@ WeightLayout layout_for(const WeightSource& source) {
 void pack(const WeightSource& source, const WeightLayout& layout, std::byte* packed, std::int64_t first_column) {
     // By the bits of a code, since this is most of the time that a model takes to load.
     using Packers = std::map<int, decltype(&pack_groups)>;
-    static const Packers of_blocks = {{2, pack_blocks<2>}, {3, pack_blocks<3>}, {4, pack_blocks<4>},
-                                      {5, pack_blocks<5>}, {6, pack_blocks<6>}, {8, pack_blocks<8>}};
+    static const Packers of_blocks = {{1, pack_blocks<1>}, {2, pack_blocks<2>}, {3, pack_blocks<3>},
+                                      {4, pack_blocks<4>}, {5, pack_blocks<5>}, {6, pack_blocks<6>},
+                                      {8, pack_blocks<8>}};
     static const Packers of_codes = {{2, pack_tile<2>}, {3, pack_tile<3>},   {4, pack_tile<4>},
                                      {8, pack_tile<8>}, {16, pack_tile<16>}, {32, pack_tile<32>}};
     const auto pack_one = (is_block(layout.codes) ? of_blocks : of_codes).at(layout.code_bits());
@@ -326,7 +389,7 @@ float PackedWeights::real_zero(std::int64_t column, std::int64_t k) const {
 }
 
 float PackedWeights::scale(std::int64_t column, std::int64_t k) const {
-    if (!layout_.is_quantised()) return 1;
+    if (!layout_.is_quantised() || layout_.is_unscaled) return 1;
     const std::int64_t index = entry(group_of(layout_, k), column % packed_columns);
     return load_float(layout_.scales, tile(column) + layout_.scales_offset(), index);
 }

@@ -42,7 +42,7 @@ ProbeCase dot_case(Route route, bool is_short) {
                    std::vector<std::int32_t>(lanes)};
     define_route(made.launch.jit.integer("VEC", lanes_of(route))
                      .flag("WIDE_CODES", false)
-                     .integer("CODE_BITS", is_short ? 4 : 8),
+                     .integer("NUMBER_BITS", is_short ? 4 : 8),
                  route);
     for (std::size_t i = 0; i < made.first.size(); ++i)
         made.expected[i % lanes] += dot_of_bytes(made.first[i], made.second[i / lanes]);

@@ -14,9 +14,9 @@ using check::Fill;
 Bytes packed_weights(const WeightLayout& layout, double size) {
     check::Case made("", OpKind::fully_connected);
     const bool half_scales = layout.scales == ElementType::f16;
-    check::set_random_weights(made,
-                              {layout.codes, layout.group, true, half_scales, layout.scales == ElementType::f8e8m0},
-                              layout.columns, layout.depth, size);
+    check::set_random_weights(
+        made, {layout.codes, layout.group, true, half_scales, layout.scales == ElementType::f8e8m0, layout.is_unscaled},
+        layout.columns, layout.depth, size);
     const Fill fraction = check::uniform(-0.5, 0.5, 6);
     std::vector<float>& real_zeros = made.weights.real_zeros;
     for (const int zero : made.weights.zeros)

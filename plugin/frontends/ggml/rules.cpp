@@ -82,13 +82,7 @@ bool is_wanted(const ggml_tensor* node) {
     // The scheduler never moves the tensor that a node writes in place. So where another backend will make that
     // tensor, it must have this node too.
     const ggml_tensor* root = root_of(node);
-    if (root != node && root->buffer == nullptr && !is_wanted(root)) return false;
-
-    if (node->op != GGML_OP_MUL_MAT && node->op != GGML_OP_MUL_MAT_ID) return true;
-    const ggml_tensor* matrix = root_of(node->src[0]);
-    const bool is_weights = (matrix == node->src[0] && matrix->op == GGML_OP_NONE) ||
-                            (matrix->buffer != nullptr && matrix->buffer->usage == GGML_BACKEND_BUFFER_USAGE_WEIGHTS);
-    return !is_weights || !is_only_for_caches(type_of(matrix));
+    return root == node || root->buffer != nullptr || is_wanted(root);
 }
 
 bool holds_floats(const ggml_tensor* tensor) {

@@ -12,7 +12,7 @@ bool has_view(const ggml_tensor* tensor) {
     const ElementType type = type_of(tensor);
     const bool has_whole_blocks = !is_block(type) || (tensor->ne[0] % block_format(type).length == 0 &&
                                                       std::cmp_equal(tensor->nb[0], block_format(type).bytes));
-    const std::size_t alignment = is_block(type) ? block_format(type).scale_bytes() : bytes_for(type, 1);
+    const std::size_t alignment = is_block(type) && block_format(type).scale_bytes() == 2 ? 2 : bytes_for(type, 1);
     return has_whole_blocks && tensor->view_offs % alignment == 0 &&
            std::ranges::all_of(tensor->nb, [&](std::size_t stride) { return stride % alignment == 0; });
 }

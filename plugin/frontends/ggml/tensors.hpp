@@ -19,11 +19,6 @@ inline ElementType type_of(const ggml_tensor* tensor) {
     return known_types().at(tensor->type);
 }
 
-/// Keel has these for KV caches. It does not pack them, so as weights they would be slow.
-inline bool is_only_for_caches(ElementType type) {
-    return is_block(type) ? decoder_of(type).empty() : type == ElementType::f8e4m3;
-}
-
 /// Outermost first, so the reverse of `ne`.
 inline Shape shape_of(const ggml_tensor* tensor) {
     return {tensor->ne[3], tensor->ne[2], tensor->ne[1], tensor->ne[0]};

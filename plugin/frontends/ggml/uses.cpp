@@ -48,8 +48,7 @@ TensorSet find_watched(const ggml_cgraph& graph) {
 bool has_tiles(const ggml_tensor* tensor) {
     const bool is_stored = tensor->op == GGML_OP_NONE && tensor->view_src == nullptr &&
                            (tensor->flags & GGML_TENSOR_FLAG_INPUT) == 0 && tensor->buffer != nullptr;
-    if (!is_stored || !is_float(type_of(tensor)) || is_only_for_caches(type_of(tensor)) ||
-        view_of(tensor) != dense_rows(type_of(tensor), shape_of(tensor)))
+    if (!is_stored || !is_float(type_of(tensor)) || view_of(tensor) != dense_rows(type_of(tensor), shape_of(tensor)))
         return false;
     const bool is_one_matrix = tensor->ne[2] == 1 && tensor->ne[3] == 1;
     return tensor->ne[0] > 0 && tensor->ne[0] % packed_depth_step == 0 && tensor->ne[1] >= packed_columns &&

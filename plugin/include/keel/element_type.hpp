@@ -43,6 +43,20 @@ enum class ElementType {
     mxfp4,
     iq4_nl,
     q3_k,
+    q2_k,
+    q1_0,
+    q2_0,
+    tq1_0,
+    tq2_0,
+    nvfp4,
+    iq4_xs,
+    iq3_s,
+    iq3_xxs,
+    iq2_s,
+    iq2_xs,
+    iq2_xxs,
+    iq1_m,
+    iq1_s,
 };
 
 /// Sizes, outermost first. In a model's ports, `dynamic_dim` stands for a size that the input decides.

@@ -124,11 +124,8 @@ void add_fully_connected_cases(std::vector<Case>& cases, const Shape& shape) {
     add_epilogue(add({f16}, half_gpu));
     add({u4, 0, true}, {.activation_group = 256, .narrowest = true}, {.acc = Precision::bf16, .src = Precision::q4});
     add({nf4, 64}, {.narrowest = true});
-    // The experts and the other types have each kind of code, offset and factor that these have.
-    constexpr std::array left_out = {q4_0, q4_1, q5_0, q5_1, q8_0, q4_k};
-    for (const ElementType type : block_types()) {
-        if (cpu::has_decoder(type) && std::ranges::count(left_out, type) == 0) add({type});
-    }
+    // With the experts, these have each kind of code, offset and factor. The ggml tests take every type.
+    for (const ElementType type : {q5_k, q6_k, mxfp4, q3_k, q2_k, iq4_xs, iq3_s, iq2_xs}) add({type});
     cases.push_back(with_experts(q4_1, shape, OpKind::fully_connected));
 
     cases.push_back(gated_after_norm({u4, 32, true}, shape, false));
