@@ -190,6 +190,7 @@ std::string index_error(const KernelDesc& op) {
     switch (op.kind()) {
         case OpKind::embedding: return index_error(op.table_rows());
         case OpKind::scatter: return index_error(op.output.inner_size());
+        case OpKind::recurrence: return index_error(op.inputs[RecurrenceInput::states].sizes[0]);
         case OpKind::gather:
         case OpKind::rope: return index_error(op.indexed_axis().size);
         default: return index_error(op.experts());

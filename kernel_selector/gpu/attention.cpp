@@ -127,8 +127,11 @@ WhyNot why_not_direct(const KernelDesc& op, const DeviceFacts&) {
     // The records and a copy of Q are floats.
     const std::int64_t length = std::max(op.inputs[0].inner_size(), op.output.inner_size() + 2);
     std::int64_t bytes = op.output.block_count(1) * length * word_bytes;
-    for (const TensorView& view : std::span(op.inputs).first(3))
-        bytes = std::max(bytes, end_of(view) * (is_block(view.type) ? 1 : bit_width(view.type) / 8));
+    for (std::size_t input = 0; input < 3; ++input) {
+        const TensorView& view = op.inputs[input];
+        const std::int64_t end = end_of(view) + (input == 0 ? 0 : op.attention().listed_rows * view.strides[0]);
+        bytes = std::max(bytes, end * (is_block(view.type) ? 1 : bit_width(view.type) / 8));
+    }
     if (bytes > std::numeric_limits<std::uint32_t>::max() ||
         op.inputs[1].inner_size(1) > std::numeric_limits<std::int32_t>::max())
         return "it counts bytes and keys in 32 bits";

@@ -26,6 +26,9 @@ struct AttentionParams {
     std::int64_t past = 0;  ///< where it is causal, query t sees the keys up to past + t
     bool has_sinks = false;
     bool has_key_rows = false;
+
+    /// Where the table is a list of rows, how many it can name. The batch stride of K and V then steps between them.
+    std::int64_t listed_rows = 0;
     Pairing pairing = Pairing::none;  ///< of the rotation of Q
     bool operator==(const AttentionParams&) const = default;
 };

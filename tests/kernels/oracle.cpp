@@ -185,6 +185,7 @@ Numbers own_results(const Case& tested, const Arithmetic& arithmetic) {
         case OpKind::scan: return scan_oracle(tested);
         case OpKind::sinkhorn: return sinkhorn_oracle(tested);
         case OpKind::triangular_solve: return triangular_solve_oracle(tested);
+        case OpKind::recurrence: return recurrence_oracle(tested);
         case OpKind::scatter: return scatter_oracle(tested);
         case OpKind::block_float: return block_float_oracle(tested);
         default: return Numbers(tested.op.output.count());

@@ -21,6 +21,7 @@ std::vector<double> top_k_oracle(const check::Case& tested);
 std::vector<double> scan_oracle(const check::Case& tested);
 std::vector<double> sinkhorn_oracle(const check::Case& tested);
 std::vector<double> triangular_solve_oracle(const check::Case& tested);
+std::vector<double> recurrence_oracle(const check::Case& tested);
 std::vector<double> scatter_oracle(const check::Case& tested);
 std::vector<double> block_float_oracle(const check::Case& tested);
 

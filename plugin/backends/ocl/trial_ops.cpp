@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <bit>
 #include <numeric>
+#include <span>
+#include <utility>
 
 #include "base/elements.hpp"
 
@@ -215,6 +217,10 @@ private:
         const std::int64_t keys =
             choose(depth, own_keys[2], queries > few_queries ? keys_for_many_queries : keys_for_few_queries);
 
+        // A trial's table names only its few batches, so each key needs a row of its own in them.
+        if (std::exchange(op_.attention().listed_rows, 0) != 0) {
+            for (TensorView& view : std::span(op_.inputs).subspan(1, 2)) view.strides[2] = view.strides[0];
+        }
         for (std::size_t input = 0; input < op_.first_operand(); ++input) {
             const std::int64_t length = op_.inputs[input].inner_size();
             const bool is_table = op_.attention().has_key_rows && input == key_rows_input(op_);

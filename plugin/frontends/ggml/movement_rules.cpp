@@ -7,6 +7,7 @@
 #include "ops/elementwise/elementwise.hpp"
 #include "ops/matmul/matmul.hpp"
 #include "ops/steps.hpp"
+#include "ops/view/views.hpp"
 
 namespace keel::ggml {
 namespace {
@@ -23,11 +24,18 @@ void translate_copy(Builder& builder, const ggml_tensor* node) {
 }
 
 void translate_concat(Builder& builder, const ggml_tensor* node) {
+    // A recurrent layer transposes its tokens to put them after the last few, and its convolution transposes them back.
+    // So the result keeps the order in which they lie.
+    const bool is_transposed =
+        node->op_params[0] == 0 && holds_floats(node) && node->src[1]->nb[0] > node->src[1]->nb[1];
     std::vector<ValueId> parts;
     for (const ggml_tensor* part : {node->src[0], node->src[1]}) {
-        if (element_count(shape_of(part)) != 0) parts.push_back(builder.read(part, as_stored(view_of(part))));
+        const TensorView view = is_transposed ? view_of(part).with_last_axes_swapped() : as_stored(view_of(part));
+        if (element_count(shape_of(part)) != 0) parts.push_back(builder.read(part, view));
     }
-    builder.define(builder.add(std::make_shared<Concat>(3 - node->op_params[0]), parts));
+    const ValueId whole = builder.add(std::make_shared<Concat>(is_transposed ? 2 : 3 - node->op_params[0]), parts);
+    builder.define(is_transposed ? builder.add(std::make_shared<Transpose>(), {whole, builder.integers({0, 1, 3, 2})})
+                                 : whole);
 }
 
 void translate_get_rows(Builder& builder, const ggml_tensor* node) {

@@ -39,8 +39,9 @@ const std::vector<Rule>& op_rules() {
         std::vector<Rule> all = {KEEL_GGML_RULE(NONE, 0, 0, always), KEEL_GGML_RULE(RESHAPE, 0, 0, always),
                                  KEEL_GGML_RULE(VIEW, 0, 0, always), KEEL_GGML_RULE(PERMUTE, 0, 0, always),
                                  KEEL_GGML_RULE(TRANSPOSE, 0, 0, always)};
-        for (const auto add : {add_elementwise_rules, add_matmul_rules, add_movement_rules, add_update_rules,
-                               add_row_rules, add_attention_rules, add_rope_rules})
+        for (const auto add :
+             {add_elementwise_rules, add_matmul_rules, add_movement_rules, add_update_rules, add_row_rules,
+              add_attention_rules, add_sparse_rules, add_recurrent_rules, add_rope_rules})
             add(all);
         for (const auto add :
              {add_window_rules, add_resizing_rules, add_position_rules, add_matrix_rules, add_hyper_connection_rules})

@@ -49,6 +49,8 @@ void add_movement_rules(std::vector<Rule>& rules);
 void add_update_rules(std::vector<Rule>& rules);
 void add_row_rules(std::vector<Rule>& rules);
 void add_attention_rules(std::vector<Rule>& rules);
+void add_sparse_rules(std::vector<Rule>& rules);
+void add_recurrent_rules(std::vector<Rule>& rules);
 void add_rope_rules(std::vector<Rule>& rules);
 
 /// f32, f16 or bf16.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include "base/errors.hpp"
 
@@ -55,12 +56,21 @@ Shape Attention::repeated_shape(std::size_t part, const Values& inputs) const {
         return merges.at(part)->output_shapes({{inputs[1 + part].type, shape}, *pattern})[0];
     }
     if (group != 1) shape[shape.size() - 3] *= group;
+    if (const Value* list = find(Role::row_list, inputs))
+        shape = with_inner(shape, part == 0 && keys_are_transposed ? 0 : 1, list->shape().back());
     return shape;
 }
 
 std::array<TensorRef, 2> Attention::keys_and_values(Lowering& lowering, const Values& inputs) const {
     std::array<TensorRef, 2> parts = {inputs[1].tensor, inputs[2].tensor};
     if (keys_are_transposed) parts[0].view = parts[0].view.with_last_axes_swapped();
+    if (const Value* list = find(Role::row_list, inputs)) {
+        // The kernels can look up the batch row that holds each key. So each row poses as a batch of its own.
+        for (TensorRef& part : parts) {
+            part.view.sizes[2] = list->shape().back();
+            part.view.strides[0] = std::exchange(part.view.strides[2], 0);
+        }
+    }
     if (find(Role::key_repeat, inputs) == nullptr) return parts;
 
     bool merges_only_heads = true;
@@ -139,13 +149,16 @@ void Attention::lower(Lowering& lowering, const Values& inputs, Values& outputs)
         op.attention().scale = scale->tensor.floats()[0];
     }
 
+    const Value* key_rows = find(Role::row_list, inputs);
+    if (key_rows != nullptr) op.attention().listed_rows = inputs[2].shape()[2];
+    if (key_rows == nullptr) key_rows = find(Role::key_rows, inputs);
     std::vector<TensorRef> tensors = {as_heads(lowering, queries, query_shape)};
     for (const TensorRef* rows : {&keys, &values}) {
         Shape own = with_inner(with_inner(shape, 0, rows->view.inner_size()), 1, length);
         if (own.size() > 2) own[own.size() - 3] = std::max(keys.view.inner_size(2), values.view.inner_size(2));
         tensors.push_back(as_heads(lowering, *rows, own));
         // A batch of one beam can still have its keys in other rows.
-        if (find(Role::key_rows, inputs) != nullptr) tensors.back().view.strides[0] = rows->view.strides[0];
+        if (key_rows != nullptr) tensors.back().view.strides[0] = rows->view.strides[0];
     }
     for (const Role role : {Role::cos, Role::sin}) {
         if (const Value* table = find(role, inputs)) tensors.push_back(as_heads(lowering, table->tensor, query_shape));
@@ -154,7 +167,7 @@ void Attention::lower(Lowering& lowering, const Values& inputs, Values& outputs)
         op.attention().has_sinks = true;
         tensors.push_back(as_heads(lowering, sinks->tensor, with_inner(shape, 0, 1)));
     }
-    if (const Value* key_rows = find(Role::key_rows, inputs)) {
+    if (key_rows != nullptr) {
         op.attention().has_key_rows = true;
         tensors.push_back(key_rows->tensor.viewed(key_rows->tensor.view.broadcast_to({shape[0], length})));
     }

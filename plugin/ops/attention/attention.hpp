@@ -12,6 +12,7 @@ public:
     /// `least_shape` is the sizes to which a mask was broadcast, and so the scores are too.
     /// Where the model repeats the heads of K and V, `key_repeat` and `value_repeat` are the sizes that it broadcasts
     /// them to. `key_merge` and `value_merge` are the patterns of `merges`.
+    /// With a `row_list` [B, L], K and V are [1, heads, rows, size], and each batch attends to the rows that it lists.
     enum class Role {
         query,
         key,
@@ -21,6 +22,7 @@ public:
         sin,
         sinks,
         key_rows,
+        row_list,
         mask,
         least_shape,
         key_repeat,
