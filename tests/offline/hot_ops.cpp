@@ -7,6 +7,7 @@
 
 #include "ops/convolution/cases.hpp"
 #include "ops/experts/experts.hpp"
+#include "ops/recurrence/cases.hpp"
 
 namespace keel::test {
 namespace {
@@ -118,6 +119,18 @@ KernelDesc convolution(const WeightFormat& format, bool shortened) {
         .op;
 }
 
+/// A layer of Mamba-2 2.7B, or a gated delta net of Qwen3.5.
+KernelDesc recurrence(RecurrenceForm form, std::int64_t tokens, bool shortened) {
+    constexpr std::int64_t some_tokens = 16;
+    const bool is_mamba = form == RecurrenceForm::state_space;
+    const check::RecurrenceShape shape = {.tokens = shortened ? std::min(tokens, some_tokens) : tokens,
+                                          .groups = is_mamba || shortened ? 1 : 16,
+                                          .heads = is_mamba && !shortened ? 80 : 2,
+                                          .rows = is_mamba ? 64 : 128,
+                                          .columns = 128};
+    return check::recurrence_case("", {.form = form, .has_slots = is_mamba}, shape).op;
+}
+
 KernelDesc over_rows(OpKind kind, std::int64_t rows) {
     const TensorView view = TensorView::dense(f32, {rows, width});
     KernelDesc op{.params = default_params(kind), .inputs = {view}, .output = view};
@@ -198,6 +211,12 @@ std::vector<HotOp> hot_ops() {
         add(to_string(kind), "f32", batch, [=](bool) { return over_rows(kind, batch); });
     for (const ElementType cache : {f16, i8, q8_0, q4_0})
         add("rope", to_string(cache), batch, [=](bool) { return cache_write(cache, batch); });
+    for (const std::int64_t tokens : Shape{1, batch}) {
+        add("mamba2", "f32", tokens,
+            [=](bool shortened) { return recurrence(RecurrenceForm::state_space, tokens, shortened); });
+        add("delta", "f32", tokens,
+            [=](bool shortened) { return recurrence(RecurrenceForm::delta, tokens, shortened); });
+    }
     add("elementwise", "f32", batch, [](bool) { return gated(batch); });
     add("gather", "f32", batch, [](bool) { return gather(batch); });
     add("embedding", "q4_k", batch, [](bool) { return embedding({q4_k}, batch); });
