@@ -33,6 +33,8 @@ class Fields(ctypes.Structure):
         ("nb", c_size_t * 4),
         ("op", c_int),
         ("op_params", c_int * 16),
+        ("flags", c_int),
+        ("src", c_void_p * 10),
     ]
 
 
