@@ -1,4 +1,4 @@
-"""Runs llama.cpp's test-backend-ops on all ops and types but those for training, and counts the cases that Keel took."""
+"""Runs llama.cpp's test-backend-ops, and counts the cases that Keel took, of all but those for training."""
 
 import csv
 import io
