@@ -7,7 +7,7 @@ from functools import partial
 
 import keel
 
-from tools import compare_encoders, compare_llama, compare_models, compare_routes, exports, llama
+from tools import compare_encoders, compare_llama, compare_models, compare_recurrent, compare_routes, exports, llama
 from tools.turns import IN_F32
 
 # At its defaults Keel quantises activations in these rows. OpenVINO does so only on some processors.
@@ -27,6 +27,8 @@ ROWS: dict[str, Callable[[str, int], None]] = {
     "vit": partial(compare_models.classifier, "ViT f32", "vit-fp32"),
     "resnet": partial(compare_models.classifier, "ResNet-50 f32", "resnet-fp32"),
     "llama": compare_llama.speed,
+    "llama-mamba2": compare_recurrent.mamba2,
+    "llama-delta-net": compare_recurrent.delta_net,
     "llama-memory": compare_llama.memory,
 }
 

@@ -11,6 +11,9 @@ from tools import backend_ops, llama
 
 # test-llama-archs has the same bound, but lets a NaN pass it.
 LARGEST_NMSE = 1e-4
+# The input embedding stays on the CPU, so a model that is otherwise all on the device has two.
+FEWEST_SPLITS = 2
+LEAST_SHARE_WHOLE = 0.95
 COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 ROW = re.compile(r"\| *([\w.-]+)\|([^|\n]+)\| *(Dense|MoE)\|(.*)")
 
@@ -23,6 +26,8 @@ class Model:
     placement: str
     layers: str
     result: str
+    splits: int | None = None  # the most of any graph of its architecture, with every layer on the device
+    causes: tuple[str, ...] = ()  # Keel's lines on what fell to the CPU
 
     def __str__(self) -> str:
         return f"{self.architecture} ({self.layers}, {self.placement}): {self.result}"
@@ -30,9 +35,33 @@ class Model:
     def is_skipped(self) -> bool:
         return self.result.startswith("SKIP")
 
+    def is_whole(self) -> bool:
+        return self.splits is not None and self.splits <= FEWEST_SPLITS
+
     def is_right(self) -> bool:
         errors = [float(error) for error in re.findall(r"\((-?nan|inf|\d\.\d+e[-+]\d+)\)", self.result)]
         return self.result.startswith("OK") and "FAIL" not in self.result and all(e <= LARGEST_NMSE for e in errors)
+
+
+def splits_in(log: str) -> dict[str, tuple[int, tuple[str, ...]]]:
+    """For each architecture. A model is loaded on the CPU, then wholly on the device, then in other placements."""
+    found: dict[str, tuple[int, tuple[str, ...]]] = {}
+    follows_cpu = False
+    for load in re.split(r"print_info: arch += ", log)[1:]:
+        on_device = "KEEL0 model buffer size" in load
+        counts = [
+            int(count) for pair in re.findall(r"graph.*splits = (\d+)(?: / (\d+))?", load) for count in pair if count
+        ]
+        if on_device and follows_cpu and counts:
+            most, causes = found.get(load.split()[0], (0, ()))
+            found[load.split()[0]] = max(most, *counts), (*causes, *re.findall(r"\w+ falls to the CPU.*", load))
+        follows_cpu = not on_device
+    return found
+
+
+def model_of(row: list[str], splits: dict[str, tuple[int, tuple[str, ...]]]) -> Model:
+    architecture, placement, layers, result = row
+    return Model(architecture, placement, layers, result, *splits.get(architecture, (None, ())))
 
 
 def models(pattern: str = ".*") -> Iterator[Model]:
@@ -43,16 +72,18 @@ def models(pattern: str = ".*") -> Iterator[Model]:
         with tempfile.TemporaryDirectory() as folder:
             # The program asks for four threads, which would spin while Keel's work.
             env = {"TMPDIR": folder, "OMP_THREAD_LIMIT": "1"}
-            done = llama.run("test-llama-archs", "-b", "KEEL0", "-s", 1, "-a", remaining, env=env, check=False)
+            words = ["-b", "KEEL0", "-s", 1, "-v", 4, "-a", remaining]
+            done = llama.run("test-llama-archs", *words, env=env, check=False)
+        splits = splits_in(done.stderr)
         rows = [[" ".join(cell.split()) for cell in row] for row in ROW.findall(COLOUR.sub("", done.stdout))]
         if "Summary:" in done.stdout and done.returncode in (0, 1):
-            yield from (Model(*row) for row in rows)
+            yield from (model_of(row, splits) for row in rows)
             return
         cause = f"ended with status {done.returncode}\n{done.stderr[-2000:]}"
         if not rows:
             raise llama.LlamaError(f"test-llama-archs {cause}")
         rows[-1][-1] = cause
-        yield from (Model(*row) for row in rows)
+        yield from (model_of(row, splits) for row in rows)
         seen |= {row[0] for row in rows}
 
 
@@ -75,8 +106,14 @@ def run_archs(names: list[str]) -> bool:
     failed = [model for model in ran if not model.is_right()]
     for model in failed:
         print(f"failed: {model}")
-    print(f"{len(ran)} models of {len({model.architecture for model in ran})} architectures, {len(failed)} failed")
-    return bool(ran) and not failed
+    architectures = {model.architecture: model for model in ran}
+    divided = [model for model in architectures.values() if not model.is_whole()]
+    for model in divided:
+        print(f"{model.architecture} has {model.splits} graph splits", *model.causes, sep="\n  ")
+    whole = len(architectures) - len(divided)
+    print(f"{len(ran)} models of {len(architectures)} architectures, {len(failed)} failed")
+    print(f"{whole} architectures in {FEWEST_SPLITS} graph splits or fewer")
+    return bool(ran) and not failed and whole >= LEAST_SHARE_WHOLE * len(architectures)
 
 
 def run_sched(_names: list[str]) -> bool:

@@ -60,6 +60,13 @@ MODELS: dict[str, tuple[str, Shapes, Shapes]] = {
 }
 
 
+def add_tokens(writer: gguf.GGUFWriter) -> None:
+    writer.add_tokenizer_model("llama")
+    writer.add_token_list(TOKENS)
+    writer.add_token_scores([0.0] * len(TOKENS))
+    writer.add_token_types([gguf.TokenType.UNKNOWN] + 2 * [gguf.TokenType.CONTROL] + 256 * [gguf.TokenType.BYTE])
+
+
 def describe(writer: gguf.GGUFWriter, architecture: str, layer: Shapes) -> None:
     writer.add_context_length(CONTEXT)
     writer.add_embedding_length(WIDTH)
@@ -79,10 +86,7 @@ def describe(writer: gguf.GGUFWriter, architecture: str, layer: Shapes) -> None:
     if architecture == "gemma2":
         writer.add_attn_logit_softcapping(2.0)
         writer.add_final_logit_softcapping(5.0)
-    writer.add_tokenizer_model("llama")
-    writer.add_token_list(TOKENS)
-    writer.add_token_scores([0.0] * len(TOKENS))
-    writer.add_token_types([gguf.TokenType.UNKNOWN] + 2 * [gguf.TokenType.CONTROL] + 256 * [gguf.TokenType.BYTE])
+    add_tokens(writer)
     writer.add_token_type_count(2)
 
 

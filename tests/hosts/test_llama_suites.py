@@ -17,10 +17,11 @@ def test_the_scheduler():
 
 
 # Recurrent state that is cleared in place, and masks that are filled and then written by index.
-@pytest.mark.parametrize(("device", "names"), [("cl:0", ["mamba"]), ("cpu", ["lfm2", "deepseek32"])])
+@pytest.mark.parametrize(("device", "names"), [("cl:0", ["mamba"]), ("cpu", ["lfm2", "deepseek32", "rwkv7"])])
 def test_architectures(monkeypatch, device, names):
     if device == "cpu":
         monkeypatch.setenv("KEEL_DEVICE", device)
     models = list(llama_suites.models("|".join(names)))
     assert [str(model) for model in models if not model.is_right()] == []
+    assert {model.architecture: model.splits for model in models if not model.is_whole()} == {}
     assert {model.architecture for model in models} == set(names)

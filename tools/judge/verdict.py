@@ -5,7 +5,7 @@ from typing import Any
 
 from tools.judge.code import Compiled, Unit
 from tools.judge.details import widths
-from tools.judge.loops import count_loops, hot_loop, unit_of
+from tools.judge.loops import Tally, count_loops, hot_loop, tally_of, unit_of
 from tools.judge.memory import Traffic, share
 from tools.judge.selector import Step
 
@@ -17,6 +17,7 @@ GPUS_WITH_CUDA_COUNTS = ("h100", "rtx4060")
 WIDE_LOAD = 16
 LEAST_SECTOR_USE = 0.95
 LEAST_MATRIX_ROWS = 16
+RECURRENCES = ("mamba2", "delta")
 
 # Another schedule of the same work moves a count by a few instructions.
 SLACK = 1.02
@@ -76,6 +77,12 @@ def find_faults(gpu: str, op: str, verdict: Verdict, has_matrix: bool) -> list[s
     return [fault for fault, is_found in checks.items() if is_found]
 
 
+def note_loads(verdict: Verdict, tally: Tally) -> None:
+    verdict.loads = widths(tally.accesses, "global load")
+    loads = [(each.width * n, each.width) for each, n in tally.accesses.items() if each.kind == "global load"]
+    verdict.main_load = max(loads)[1] if loads else None
+
+
 def judge(gpu: str, step: Step, programs: list[Compiled], traffic: Traffic | None, has_matrix: bool) -> Verdict:
     main = programs[step.main_index()]
     verdict = Verdict(
@@ -86,14 +93,15 @@ def judge(gpu: str, step: Step, programs: list[Compiled], traffic: Traffic | Non
         scratch=max(each.scratch for each in programs),
         unit=unit_of(main.instructions).name.lower(),
     )
-    if sums_products(step.name) and (loop := hot_loop(count_loops(main.instructions))):
+    if step.name.startswith(RECURRENCES):
+        # The state is read once, outside every loop.
+        note_loads(verdict, tally_of(main.instructions, unit_of(main.instructions)))
+    elif sums_products(step.name) and (loop := hot_loop(count_loops(main.instructions))):
         verdict.per_product = rounded(loop.usual.instructions * main.lanes / loop.usual.products, digits=4)
         verdict.per_multiply = rounded(loop.usual.instructions / loop.usual.multiplies)
         verdict.per_multiply_listed = rounded(loop.listing.instructions / loop.listing.multiplies)
         verdict.is_too_low = loop.usual.unknown_loops > 0
-        verdict.loads = widths(loop.usual.accesses, "global load")
-        loads = [(each.width * n, each.width) for each, n in loop.usual.accesses.items() if each.kind == "global load"]
-        verdict.main_load = max(loads)[1] if loads else None
+        note_loads(verdict, loop.usual)
     if traffic:
         verdict.sectors = rounded(share([traffic.groups]))
         verdict.sectors_by_request = rounded(share(traffic.requests))
