@@ -29,6 +29,7 @@ ROWS: dict[str, Callable[[str, int], None]] = {
     "llama": compare_llama.speed,
     "llama-mamba2": compare_recurrent.mamba2,
     "llama-delta-net": compare_recurrent.delta_net,
+    "llama-types": compare_llama.weight_types,
     "llama-memory": compare_llama.memory,
 }
 

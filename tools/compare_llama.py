@@ -7,11 +7,12 @@ from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
-from tools import llama, tiny_gguf
+from tools import llama, tiny_gguf, wide_gguf
 from tools.ggufs import gguf
 from tools.turns import Figures, in_turns, peak_megabytes, report
 
 TYPES = ("Q4_0", "Q4_K_M")
+SMALL_TYPES = ("Q2_K", "Q3_K", "IQ4_XS", "IQ4_NL", "IQ3_XXS", "IQ2_XS")
 PEER = "its CPU"
 
 
@@ -20,8 +21,8 @@ def words_for(model: Path, device: str | None) -> list[str]:
     return ["-m", str(model), "-dev", "KEEL0" if device else "none", "-t", str(len(os.sched_getaffinity(0)))]
 
 
-def bench(model: Path, device: str | None) -> Figures:
-    words = [*words_for(model, device), "-r", "2", "-o", "json"]
+def bench(model: Path, device: str | None, *options: str) -> Figures:
+    words = [*words_for(model, device), "-r", "2", "-o", "json", *options]
     done = llama.run("llama-bench", *words, with_keel=bool(device), env={"KEEL_DEVICE": device or ""})
     prompt, generation = json.loads(done.stdout)
     return {"prompt": prompt["avg_ts"], "generation": generation["avg_ts"]}
@@ -33,6 +34,17 @@ def speed(device: str, rounds: int, types: Sequence[str] = TYPES) -> None:
         turns = in_turns(partial(bench, model, device), partial(bench, model, None), rounds)
         report(f"llama.cpp {weights}, 512-token prompt", turns, "prompt", "tokens/s", PEER)
         report(f"llama.cpp {weights}, 128 tokens out", turns, "generation", "tokens/s", PEER)
+
+
+def weight_types(device: str, rounds: int, types: Sequence[str] = SMALL_TYPES) -> None:
+    """Nearly all the time of these layers is in their matmuls, and their weights fit in no cache."""
+    for weights in types:
+        with tempfile.TemporaryDirectory() as folder:
+            model = wide_gguf.write(weights, Path(folder) / "wide.gguf")
+            ours, theirs = (partial(bench, model, side, "-p", "256", "-n", "32") for side in (device, None))
+            turns = in_turns(ours, theirs, rounds)
+        report(f"8B layers in {weights}, 256 rows", turns, "prompt", "tokens/s", PEER)
+        report(f"8B layers in {weights}, one row", turns, "generation", "tokens/s", PEER)
 
 
 def peak(model: Path, device: str | None) -> float:

@@ -3,6 +3,7 @@
 import os
 import shutil
 import tempfile
+from collections.abc import Callable
 from pathlib import Path
 
 from huggingface_hub import snapshot_download
@@ -17,6 +18,8 @@ MODELS = {
     "minilm": "sentence-transformers/all-MiniLM-L6-v2",
 }
 FILES = ["model.safetensors", "*config.json", "tokenizer.json", "vocab.*", "merges.txt", "modules.json"]
+# The importance of each weight is measured on this, and the tests measure perplexity on another licence.
+CALIBRATION = Path("/usr/share/common-licenses/Apache-2.0")
 
 
 def convert(name: str, cache: Path, target: Path) -> None:
@@ -33,18 +36,36 @@ def convert(name: str, cache: Path, target: Path) -> None:
     exports.run(f"converting {MODELS[name]}, once", python, converter, source, "--outtype", "f16", "--outfile", target)
 
 
-def gguf(name: str, weights: str = "F16") -> Path:
+def kept(name: str, make: Callable[[Path], object]) -> Path:
     """The file appears whole or not at all, and is kept."""
-    cache = Path(os.environ["KEEL_DEV_CACHE"])
-    path = cache / "ggufs" / f"{name}-{weights}.gguf"
-    if path.exists():
-        return path
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".", dir=path.parent) as stage:
-        staged = Path(stage) / path.name
-        if weights == "F16":
-            convert(name, cache, staged)
-        else:
-            llama.run("llama-quantize", gguf(name), staged, weights, with_keel=False)
-        staged.rename(path)
+    path = Path(os.environ["KEEL_DEV_CACHE"]) / "ggufs" / f"{name}.gguf"
+    if not path.exists():
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(prefix=".", dir=path.parent) as stage:
+            make(staged := Path(stage) / path.name)
+            staged.rename(path)
     return path
+
+
+def importance(name: str) -> Path:
+    def measure(target: Path) -> None:
+        llama.run("llama-imatrix", "-m", gguf(name), "-f", CALIBRATION, "--chunks", 2, "-o", target, with_keel=False)
+
+    return kept(f"{name}-imatrix", measure)
+
+
+def gguf(name: str, weights: str = "F16", with_importance: bool = False) -> Path:
+    if weights == "F16":
+        return kept(f"{name}-F16", lambda target: convert(name, Path(os.environ["KEEL_DEV_CACHE"]), target))
+
+    def quantise(target: Path) -> None:
+        options = ["--imatrix", importance(name)] if with_importance else []
+        llama.run("llama-quantize", *options, gguf(name), target, weights, with_keel=False)
+
+    return kept(f"{name}-{weights}{'-imatrix' if with_importance else ''}", quantise)
+
+
+def expanded(model: Path, target: Path) -> Path:
+    """The same weights in F16, which any backend multiplies without quantising the activations."""
+    llama.run("llama-quantize", "--allow-requantize", model, target, "F16", with_keel=False)
+    return target

@@ -68,12 +68,18 @@ KernelPlan plan_panel(const RegisterTile& tile, const KernelDesc& op, const Devi
     MatmulPlanner planner(tile.path, op, device, tile.left_form(op));
     Launch launch = planner.begin("fc_bf_tiled_panel", planner.prepare_left(), tile.prefetch_bytes);
     define_tile(launch.jit, tile, op, device);
-    launch.jit.integer("ITEM_ROWS", tile.item_rows)
+    launch.jit.file("PANEL", tile.path == q8 ? "cpu/integer_panel.cl" : "cpu/panel.cl")
+        .integer("ITEM_ROWS", tile.item_rows)
         .integer("ITEM_TILES", tile.item_tiles)
         .integer("PANEL_DEPTH", tile.panel_depth)
         .flag("PREFETCH", true);
     share_rows(launch, planner, tile, tile.item_columns(op), device);
     return planner.finish(std::move(launch));
+}
+
+/// Whether a tile of rows takes less time to multiply these codes than to decode them.
+bool is_slow_to_decode(const WeightLayout& weights) {
+    return is_block(weights.codes) && (weights.code_bits() % 4 != 0 || !block_format(weights.codes).table.empty());
 }
 
 void add(std::vector<Variant>& variants, OpKind op, const Tuned& tuned) {
@@ -83,6 +89,12 @@ void add(std::vector<Variant>& variants, OpKind op, const Tuned& tuned) {
     if (tuned.kernel == panel)
         variant.plan = [tile](const KernelDesc& desc, const DeviceFacts& device) {
             return plan_panel(tile, desc, device);
+        };
+    if (tuned.kernel == registers && tile.path == q8)
+        variant.plan = [tile, in_registers = variant.plan](const KernelDesc& desc, const DeviceFacts& device) {
+            RegisterTile over_panels = tile;
+            over_panels.item_rows = static_cast<int>(round_up(tile.item_rows, tile.rows));
+            return is_slow_to_decode(desc.weights) ? plan_panel(over_panels, desc, device) : in_registers(desc, device);
         };
     // Only packed weights stream.
     if (tuned.kernel != stream || op == OpKind::gemm) return;

@@ -28,25 +28,32 @@ INLINE vint in_order(vint partial) {
 #define in_order(partial) (partial)
 #endif
 
-// Four activation codes, as common/records.cl keeps them.
+// Four activation codes, as common/records.cl keeps them, and four weight codes in each lane, as dot_add takes them.
 #if WIDE_CODES
 typedef struct {
     uint8 even;
     uint8 odd;
 } Activations;
 #define LOAD_ACTIVATIONS(words) {(uint8)((words)[0]), (uint8)((words)[1])}
+typedef Activations Quad;
+INLINE Quad to_quad(vuint bytes) {
+    const Quad quad = {bytes & 0x00FF00FFu, as_uint8(as_ushort16(bytes) >> (ushort)8)};
+    return quad;
+}
 #else
 typedef uint Activations;
 #define LOAD_ACTIVATIONS(words) (words)[0]
+typedef vuint Quad;
+#define to_quad(bytes) (bytes)
 #endif
 
 #if defined(DOT_AVX2) && WIDE_CODES
 
 int8 multiply_add_words(short16, short16) __asm("llvm.x86.avx2.pmadd.wd");
 
-INLINE vint dot_add(vint partial, vuint quad, Activations activations) {
-    const int8 even = multiply_add_words(as_short16(quad & 0x00FF00FFu), as_short16(activations.even));
-    const int8 odd = multiply_add_words(as_short16(as_ushort16(quad) >> (ushort)8), as_short16(activations.odd));
+INLINE vint dot_add(vint partial, Quad quad, Activations activations) {
+    const int8 even = multiply_add_words(as_short16(quad.even), as_short16(activations.even));
+    const int8 odd = multiply_add_words(as_short16(quad.odd), as_short16(activations.odd));
     return in_order(partial + (even + odd));
 }
 #define dot_finish(partial) (partial)

@@ -31,7 +31,7 @@ typedef struct {
 // block is rounded once, far below the step of its codes.
 // An offset's share is always in f32, since the sum of a block's activations alone can pass the largest half.
 INLINE vfloat add_block(TALLY_PARAM vfloat total, vint raw, Group group, float code_sum, float activation_scale) {
-    const vfloat sum = to_vfloat(raw) - group.zero * code_sum;
+    const vfloat sum = ZERO_POINTS || SHARED_ZERO != 0 ? to_vfloat(raw) - group.zero * code_sum : to_vfloat(raw);
     const vfloat term = PASTE(SCALED_, SCALE_ORDER)(sum, group.scale, (vfloat)activation_scale);
     if (WEIGHT_OFFSETS) total += group.offset * (code_sum * activation_scale);
     return KEEL_ACCUMULATE(0, total, term);

@@ -18,13 +18,24 @@ INLINE Rows open_rows(Rows left, const View* view, const Extent* extent, long ba
     return left + tile_records(batch, first_row / TILE_M, extent->size[1], depth);
 }
 
-INLINE void add_part(vint raw[TILE_M][TILE_V], Rows codes, const Columns columns[TILE_V], uint k) {
+// A tile decodes its weights as it goes, or finds them in cpu/integer_panel.cl.
+#ifdef PANEL_DEPTH
+typedef Quad (*TileWeights)[TILE_V];
+#define QUAD_AT(weights, v, k, q) (weights)[(k) / 4 + (q)][v]
+#define PREFETCH_QUADS(weights, v, k)
+#else
+typedef const Columns* TileWeights;
+#define QUAD_AT(weights, v, k, q) to_quad(decode_quad((weights)[v], k, q))
+#define PREFETCH_QUADS(weights, v, k) prefetch_columns((weights)[v], k, 8)
+#endif
+
+INLINE void add_part(vint raw[TILE_M][TILE_V], Rows codes, TileWeights weights, uint k) {
     vint partial[TILE_M][TILE_V];
     FOR_TILE(r, v) partial[r][v] = 0;
     UNROLL for (uint q = 0; q < PART_DEPTH / 4; ++q) {
-        if (q % 2 == 0 && !STEPS_OF_32) FOR_EACH_LINE(v) prefetch_columns(columns[v], k + q * 4, 8);
-        vuint quad[TILE_V];
-        FOR_TILE_VECTORS(v) quad[v] = decode_quad(columns[v], k, q);
+        if (q % 2 == 0 && !STEPS_OF_32) FOR_EACH_LINE(v) PREFETCH_QUADS(weights, v, k + q * 4);
+        Quad quad[TILE_V];
+        FOR_TILE_VECTORS(v) quad[v] = QUAD_AT(weights, v, k, q);
         FOR_TILE_ROWS(r) {
             const Activations x = LOAD_ACTIVATIONS(codes + r * RECORD_WORDS + q * WORDS_PER_QUAD);
             FOR_TILE_VECTORS(v) partial[r][v] = dot_add(partial[r][v], quad[v], x);
@@ -33,24 +44,24 @@ INLINE void add_part(vint raw[TILE_M][TILE_V], Rows codes, const Columns columns
     FOR_TILE(r, v) raw[r][v] += dot_finish(partial[r][v]);
 }
 
-INLINE void add_codes(vint raw[TILE_M][TILE_V], Rows records, const Columns columns[TILE_V], uint k, uint depth) {
+INLINE void add_codes(vint raw[TILE_M][TILE_V], Rows records, TileWeights weights, uint k, uint depth) {
     if (BLOCK <= 32) {
         UNROLL for (uint done = 0; done < SMALLER(BLOCK, 32); done += PART_DEPTH)
-            add_part(raw, records + done / 4 * WORDS_PER_QUAD, columns, k + done);
+            add_part(raw, records + done / 4 * WORDS_PER_QUAD, weights, k + done);
     } else {
         uint done = 0;
         do {
-            add_part(raw, records + done / 4 * WORDS_PER_QUAD, columns, k + done);
+            add_part(raw, records + done / 4 * WORDS_PER_QUAD, weights, k + done);
             done += PART_DEPTH;
         } while (done < BLOCK && k + done < depth);
     }
 }
 
-INLINE void add_one_block(TALLY_PARAM vfloat sums[TILE_M][TILE_V], Rows records, const Columns columns[TILE_V],
-                          const Group groups[TILE_V], uint k, uint depth) {
+INLINE void add_one_block(TALLY_PARAM vfloat sums[TILE_M][TILE_V], Rows records, TileWeights weights,
+                          const Group groups[TILE_V], uint k, uint depth, long plane) {
     vint raw[TILE_M][TILE_V];
     FOR_TILE(r, v) raw[r][v] = 0;
-    add_codes(raw, records, columns, k, depth);
+    add_codes(raw, records, weights, k, depth);
 #if HAS_REMAINDERS
     uint signs = 0;
     FOR_TILE_ROWS(r) signs |= records[r * RECORD_WORDS + CODE_WORDS];
@@ -58,7 +69,7 @@ INLINE void add_one_block(TALLY_PARAM vfloat sums[TILE_M][TILE_V], Rows records,
         FOR_TILE(r, v) raw[r][v] <<= HIGH_SHIFT(records[r * RECORD_WORDS + CODE_WORDS]);
         // No scale is -0, so this is k. A compiler that knew it would spill the first pass's weights to use them again.
         const uint same_k = k + (signs == SIGN_BIT ? 32 : 0);
-        add_codes(raw, records + plane_words(depth), columns, same_k, depth);
+        add_codes(raw, records + plane, weights, same_k, depth);
     }
 #endif
 
@@ -68,6 +79,7 @@ INLINE void add_one_block(TALLY_PARAM vfloat sums[TILE_M][TILE_V], Rows records,
     }
 }
 
+#ifndef PANEL_DEPTH
 INLINE void add_step(TALLY_PARAM vfloat sums[TILE_M][TILE_V], const Rows* rows, const Columns columns[TILE_V], uint k,
                      uint depth) {
     Group groups[TILE_V];
@@ -77,16 +89,18 @@ INLINE void add_step(TALLY_PARAM vfloat sums[TILE_M][TILE_V], const Rows* rows, 
     FOR_EACH_LINE(v) prefetch_columns(columns[v], k, 32);
     UNROLL for (uint done = 0; done < 32; done += BLOCK) {
         FOR_TILE_VECTORS(v) groups[v] = GROUP_AT(columns[v], k + done);
-        add_one_block(TALLY sums, records + done / BLOCK * BLOCK_WORDS, columns, groups, k + done, depth);
+        add_one_block(TALLY sums, records + done / BLOCK * BLOCK_WORDS, columns, groups, k + done, depth,
+                      plane_words(depth));
     }
 #else
     FOR_TILE_VECTORS(v) groups[v] = GROUP_AT(columns[v], k);
     const uint end = SMALLER(k + STEP_DEPTH, depth);
     NO_UNROLL do {
-        add_one_block(TALLY sums, records, columns, groups, k, depth);
+        add_one_block(TALLY sums, records, columns, groups, k, depth, plane_words(depth));
         records += BLOCK_WORDS;
         k += BLOCK;
     }
     while (STEP_DEPTH > BLOCK && k < end);
 #endif
 }
+#endif

@@ -43,7 +43,7 @@ __kernel void convolution_panel(GROUPED_PARAMS, int item_rows) {
                     Rows rows;
                     rows.stride = 1;
                     FOR_TILE_ROWS(r) rows.row[r] = starts[row + r] + run_start;
-                    add_panel(TALLY total, k + done == 0, &rows, panels[tile] + done, skipped, count);
+                    add_panel(TALLY total, k + done == 0, &rows, panels[tile] + done, skipped, count, depth);
                     done += count;
                 }
 

@@ -1,10 +1,11 @@
-// A float matmul of many rows on a CPU. Each work-item decodes a panel of the right operand into its private memory
+// A matmul of many rows on a CPU. Each work-item decodes a panel of the right operand into its private memory
 // once, and runs all its tiles of rows over that.
 //
+// PANEL           the file that fills a panel and multiplies by it, in floats or in integers
 // TILE_M, TILE_V  rows, and vectors of columns, in the register tile
 // ITEM_ROWS       the most that `item_rows`, the rows for one work-item, can be
 // ITEM_TILES      tiles of columns for one work-item, which share each slice of the rows while it is in the cache
-#include "cpu/panel.cl"
+#include PANEL
 
 __kernel void fc_bf_tiled_panel(MATMUL_PARAMS, int item_rows) {
     const long first_column = (long)get_global_id(0) * (ITEM_TILES * OUTPUT_N);
@@ -19,7 +20,7 @@ __kernel void fc_bf_tiled_panel(MATMUL_PARAMS, int item_rows) {
         FOR_TILE_VECTORS(v) columns[tile][v] = OPEN_VECTOR(batch, first_column + tile * OUTPUT_N, v);
     }
 
-    vfloat panels[ITEM_TILES][PANEL_DEPTH][TILE_V];
+    Panel panels[ITEM_TILES];
     vfloat totals[ITEM_ROWS / TILE_M][ITEM_TILES][TILE_M][TILE_V];
     SEEK_OUTPUT(batch, 2)
     uint k = 0;
@@ -32,7 +33,7 @@ __kernel void fc_bf_tiled_panel(MATMUL_PARAMS, int item_rows) {
                 const long column = first_column + tile * OUTPUT_N;
                 PREFETCH_AFTER_PANEL(columns[tile], row, column)
                 vfloat(*total)[TILE_V] = totals[depth > PANEL_DEPTH ? row / TILE_M : 0][tile];
-                add_panel(TALLY total, k == 0, &rows, panels[tile], k, length);
+                add_panel(TALLY total, k == 0, &rows, panels[tile], k, length, depth);
                 if (k + length == depth) {
                     WRITE_TILE(total, first_row + row, column)
                 }

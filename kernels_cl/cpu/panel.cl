@@ -4,7 +4,9 @@
 #include "common/tile_float.cl"
 #include "cpu/prefetch.cl"
 
-INLINE void fill_panel(vfloat panel[PANEL_DEPTH][TILE_V], const Columns columns[TILE_V], uint k, uint length) {
+typedef vfloat Panel[PANEL_DEPTH][TILE_V];
+
+INLINE void fill_panel(Panel panel, const Columns columns[TILE_V], uint k, uint length) {
     uint done = 0;
     for (; done + 8 <= length; done += 8) {
         FOR_EACH_LINE(v) prefetch_columns(columns[v], k + done, 8);
@@ -15,8 +17,8 @@ INLINE void fill_panel(vfloat panel[PANEL_DEPTH][TILE_V], const Columns columns[
     }
 }
 
-INLINE void add_panel(TALLY_PARAM vfloat total[TILE_M][TILE_V], bool is_first, const Rows* rows,
-                      vfloat panel[PANEL_DEPTH][TILE_V], uint k, uint length) {
+INLINE void add_panel(TALLY_PARAM vfloat total[TILE_M][TILE_V], bool is_first, const Rows* rows, Panel panel, uint k,
+                      uint length, uint depth) {
     FREE_REGISTERS;
     vfloat sums[TILE_M][TILE_V];
     FOR_TILE(r, v) sums[r][v] = 0;
@@ -27,12 +29,3 @@ INLINE void add_panel(TALLY_PARAM vfloat total[TILE_M][TILE_V], bool is_first, c
     if (!is_first) FOR_TILE(r, v) sums[r][v] = KEEL_ACCUMULATE(0, total[r][v], sums[r][v]);
     FOR_TILE(r, v) total[r][v] = sums[r][v];
 }
-
-// Each tile of rows asks for its share of the next panel's weights, and in the last panel for its own output.
-#define PREFETCH_AFTER_PANEL(columns, row, column)                                                   \
-    if (k + length == depth) {                                                                       \
-        PREFETCH_TILE(first_row + (row), column)                                                     \
-    } else {                                                                                         \
-        const uint share = (PANEL_DEPTH * TILE_M + row_count - 1) / row_count;                       \
-        FOR_EACH_LINE(v) prefetch_weights((columns)[v], k + length + (row) / TILE_M * share, share); \
-    }

@@ -26,8 +26,8 @@ def gguf(llama_cpp, require):
     return path
 
 
-def perplexity(model, device):
-    words = ["-m", model, "-f", TEXT, "--chunks", "4", "-t", "2", "--device", device, "-lv", "4"]
+def perplexity(model, device, chunks=4):
+    words = ["-m", model, "-f", TEXT, "--chunks", chunks, "-t", "2", "--device", device, "-lv", "4"]
     log = llama.run("llama-perplexity", *words).stderr
     return float(re.search(r"Final estimate: PPL = ([\d.]+)", log)[1]), log
 
@@ -37,6 +37,23 @@ def test_perplexity(gguf, figures, require, weights):
     require(TEXT.exists(), f"there is no {TEXT}")
     (ours, log), (theirs, _) = (perplexity(gguf("smollm2", weights), device) for device in ("KEEL0", "none"))
     figures(f"perplexity {ours:.3f}, and {theirs:.3f} on the CPU backend; {most_splits(log)} splits")
+    assert ours == pytest.approx(theirs, rel=0.02)
+    assert most_splits(log) <= 2
+
+
+@pytest.mark.parametrize("weights", ["Q2_K", "Q3_K_M", "IQ4_XS", "IQ4_NL", "IQ3_XXS", "IQ2_XS"])
+def test_perplexity_of_small_types(gguf, figures, require, tmp_path, weights):
+    """GPT-2's rows are whole blocks of 256. On the file itself the CPU backend is no oracle: it gives the activations
+    of such a block one scale, and GPT-2's have outliers."""
+    require(TEXT.exists() and ggufs.CALIBRATION.exists(), f"there is no {TEXT} or {ggufs.CALIBRATION}")
+    gguf("gpt2")
+    model = ggufs.gguf("gpt2", weights, with_importance=True)
+    ours, log = perplexity(model, "KEEL0", chunks=2)
+    in_halves = ggufs.expanded(model, tmp_path / "f16.gguf")
+    theirs, _ = perplexity(in_halves, "none", chunks=2)
+    in_halves.unlink()
+    figures(f"perplexity {ours:.3f}, and {theirs:.3f} expanded to F16; {most_splits(log)} splits")
+    assert f"type {weights.removesuffix('_M').lower()}:" in " ".join(log.lower().split())
     assert ours == pytest.approx(theirs, rel=0.02)
     assert most_splits(log) <= 2
 

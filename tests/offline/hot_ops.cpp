@@ -190,6 +190,10 @@ std::vector<HotOp> hot_ops() {
             add("matmul", type, rows, [=](bool shortened) { return product(format, {rows}, width, width, shortened); });
     }
     for (const std::int64_t rows : Shape{1, batch}) {
+        for (const ElementType type :
+             {q2_k, q1_0, tq1_0, tq2_0, nvfp4, iq4_nl, iq4_xs, iq3_s, iq3_xxs, iq2_s, iq2_xs, iq2_xxs, iq1_m, iq1_s})
+            add("matmul", to_string(type), rows,
+                [=](bool shortened) { return product({type}, {rows}, width, width, shortened); });
         add("gate", "q4_0", rows, [=](bool shortened) { return gate_and_up({q4_0}, rows, shortened); });
         add("down", "q4_0", rows, [=](bool shortened) { return down_and_residual({q4_0}, rows, shortened); });
         add("experts", "q4_k", rows, [=](bool shortened) { return routed({q4_k}, rows, shortened); });
