@@ -1,6 +1,9 @@
 """A GPU packs llama.cpp's weights where they lie, by a kernel. PoCL poses as one."""
 
+import ctypes
 import functools
+import itertools
+import os
 import re
 
 import ggml
@@ -36,16 +39,16 @@ def test_the_host_packs_them_where_that_kernel_does_not_build(tmp_path):
     assert "so the host packs the weights" in warnings
 
 
-def each_use_of_q3_k():
+def each_use_of(kind):
     random = np.random.default_rng(0)
     values = random.standard_normal((3, 32, 512)).astype(np.float32)
-    rows = ggml.stored(values, "Q3_K")
-    meant = ggml.meant(rows, "Q3_K")
+    rows = ggml.stored(values, kind)
+    meant = ggml.meant(rows, kind)
     # q8 holds these exactly, so what is left is the rounding of f32 sums of 512 terms near 1.
     x = random.choice([-1.0, 1.0], (40, 512))
     assert_close = functools.partial(np.testing.assert_allclose, rtol=0, atol=2e-4)
     with ggml.Graph() as graph:
-        weights, experts = graph.tensor(values[0], "Q3_K"), graph.tensor(values, "Q3_K")
+        weights, experts = graph.tensor(values[0], kind), graph.tensor(values, kind)
         assert_close(graph.run(graph.mul_mat(weights, graph.tensor(x[0]))), meant[0] @ x[0])
         assert_close(graph.run(graph.mul_mat(weights, graph.tensor(x))), x @ meant[0].T)
         ids = np.arange(40) % 3
@@ -56,10 +59,35 @@ def each_use_of_q3_k():
         np.testing.assert_array_equal(ggml.read_bytes(experts), rows.ravel())
 
 
-@pytest.mark.parametrize("device", [{}, CARD], ids=["cpu", "gpu"])
-def test_q3_k_stays_packed_and_takes_the_integer_kernels(device):
-    _, log = apart(each_use_of_q3_k, **device, **settings("PERF_COUNT=YES"))
+# Each type builds five programs on each device, so only KEEL_EVERY_CASE takes them all.
+QUANTISED = [kind for kind in ggml.WEIGHT_TYPES if "F16" not in kind and not kind.startswith("F")]
+USES = [("Q3_K", "cpu"), ("Q3_K", "gpu"), ("IQ3_XXS", "cpu"), ("IQ1_M", "gpu")]
+if os.environ.get("KEEL_EVERY_CASE"):
+    USES = list(itertools.product(QUANTISED, ["cpu", "gpu"]))
+
+
+@pytest.mark.parametrize(("kind", "device"), USES)
+def test_weights_stay_packed_and_take_the_integer_kernels(kind, device):
+    _, log = apart(each_use_of, kind, **(CARD if device == "gpu" else {}), **settings("PERF_COUNT=YES"))
     runs = {name: int(count) for count, name in re.findall(r"(\d+) x +\S+ +((?:fc_bf_tiled|gemm|embedding)\w+)", log)}
     assert runs.pop("embedding_portable") == 1
     assert sum(runs.values()) == 3, log
     assert all(name.startswith("fc_bf_tiled_q8") and not name.endswith("portable") for name in runs), log
+    assert "failed" not in log
+
+
+def every_point_of_each_grid():
+    for kind in ggml.WEIGHT_TYPES[3:]:
+        size = ggml.call("row_size", ggml.TYPES[kind], 2048, gives=ctypes.c_size_t)
+        rows = np.random.default_rng(0).integers(0, 256, (128, size), np.uint8)
+        with ggml.Graph() as graph, np.errstate(all="ignore"):
+            weights = graph.new_tensor_2d(ggml.TYPES[kind], 2048, 128)
+            graph.buffers.append(ggml.call("backend_alloc_ctx_tensors", graph.context, graph.backend))
+            ggml.write(weights, rows)
+            got = graph.run(graph.get_rows(weights, graph.tensor(np.arange(128), "I32")))
+            np.testing.assert_array_equal(got, ggml.meant(rows, kind), kind)
+
+
+def test_any_bytes_mean_what_the_gguf_package_says():
+    """A quantiser leaves points of a grid unused. These bytes have each point 16 times on average."""
+    apart(every_point_of_each_grid, KEEL_DEVICE="cpu")

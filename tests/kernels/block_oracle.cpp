@@ -2,6 +2,8 @@
 #include <bit>
 #include <cmath>
 #include <map>
+#include <span>
+#include <utility>
 
 #include "base/elements.hpp"
 #include "base/grids.hpp"
@@ -15,6 +17,11 @@ struct Fields {
 
     int bits(int byte, int shift, int width) const {
         return std::to_integer<int>(data[byte]) >> shift & ((1 << width) - 1);
+    }
+    int long_bits(int byte, int shift, int width) const {
+        int value = 0;
+        for (int i = 0; i < width; ++i) value += bits(byte + (shift + i) / 8, (shift + i) % 8, 1) << i;
+        return value;
     }
     int signed_byte(int byte) const { return bits(byte, 0, 7) - 128 * bits(byte, 7, 1); }
     double half(int byte) const { return load_float(ElementType::f16, data + byte, 0); }
@@ -53,10 +60,13 @@ double q6_k_element(Fields block, int i) {
     return block.half(208) * block.signed_byte(192 + i / 16) * (16 * high + low - 32);
 }
 
-double mxfp4_element(Fields block, int i) {
+double fp4_value(int code) {
     constexpr double magnitudes[] = {0, 0.5, 1, 1.5, 2, 3, 4, 6};
-    const int code = block.nibble(1, i);
-    return std::ldexp(code < 8 ? magnitudes[code] : -magnitudes[code - 8], block.bits(0, 0, 8) - 127);
+    return code < 8 ? magnitudes[code] : -magnitudes[code - 8];
+}
+
+double mxfp4_element(Fields block, int i) {
+    return std::ldexp(fp4_value(block.nibble(1, i)), block.bits(0, 0, 8) - 127);
 }
 
 double q2_k_element(Fields block, int i) {
@@ -77,21 +87,90 @@ double iq4_xs_element(Fields block, int i) {
     return block.half(0) * (scale - 32) * iq4_values[block.nibble(8 + 16 * group, i % 32)];
 }
 
+double nvfp4_element(Fields block, int i) {
+    const int code = block.bits(4 + 8 * (i / 16) + i % 8, 4 * (i / 8 % 2), 4);
+    const int exponent = block.bits(i / 16, 3, 4);
+    const int fraction = block.bits(i / 16, 0, 3);
+    const double scale = exponent == 0 ? std::ldexp(fraction, -9) : std::ldexp(8 + fraction, exponent - 10);
+    return block.bits(i / 16, 0, 8) == 0x7F ? 0 : scale * fp4_value(code);
+}
+
+double tq1_0_element(Fields block, int i) {
+    const auto [byte, digit] = i < 160   ? std::pair(i % 32, i / 32)
+                               : i < 240 ? std::pair(32 + i % 16, (i - 160) / 16)
+                                         : std::pair(48 + i % 4, (i - 240) / 4);
+    const double fraction = block.bits(byte, 0, 8) / 256.0;
+    return block.half(52) * (std::fmod(std::floor(fraction * std::pow(3, digit + 1)), 3) - 1);
+}
+
 /// The grids are Keel's own here. The ggml tests compare them with the gguf package's.
+int rank_in(std::span<const std::uint32_t> grid, int index, int place) {
+    return static_cast<int>(grid[index] >> 4 * place & 15U);
+}
+
+double sign_of(int signs, int i) {
+    return (signs >> i % 8 & 1) != 0 ? -1 : 1;
+}
+
+int with_parity(int seven_signs) {
+    return seven_signs + 128 * (std::popcount(static_cast<unsigned>(seven_signs)) % 2);
+}
+
+constexpr double iq2_sizes[] = {8, 25, 43};
+
 double iq3_s_element(Fields block, int i) {
     const int index = block.bits(2 + i / 4, 0, 8) + 256 * block.bits(66 + i / 32, i / 4 % 8, 1);
-    const double size = 1 + 2 * (iq3_s_grid[index] >> 4 * (i % 4) & 15U);
     const int scale = 1 + 2 * block.bits(106 + i / 64, 4 * (i / 32 % 2), 4);
-    return block.half(0) * scale * (block.bits(74 + i / 8, i % 8, 1) != 0 ? -size : size);
+    return block.half(0) * scale * (1 + 2 * rank_in(iq3_s_grid, index, i % 4)) *
+           sign_of(block.bits(74 + i / 8, 0, 8), i);
+}
+
+double iq3_xxs_element(Fields block, int i) {
+    constexpr double sizes[] = {4, 12, 20, 28, 36, 44, 52, 62};
+    const int word = 66 + 4 * (i / 32);
+    const double size = sizes[rank_in(iq3_xxs_grid, block.bits(2 + i / 4, 0, 8), i % 4)];
+    return block.half(0) * (0.5 + block.long_bits(word, 28, 4)) / 2 * size *
+           sign_of(with_parity(block.long_bits(word, 7 * (i / 8 % 4), 7)), i);
+}
+
+double iq2_s_element(Fields block, int i) {
+    const int index = block.bits(2 + i / 8, 0, 8) + 256 * block.bits(66 + i / 32, 2 * (i / 8 % 4), 2);
+    const double scale = (0.5 + block.bits(74 + i / 32, 4 * (i / 16 % 2), 4)) / 4;
+    return block.half(0) * scale * iq2_sizes[rank_in(iq2_s_grid, index, i % 8)] *
+           sign_of(block.bits(34 + i / 8, 0, 8), i);
 }
 
 double iq2_xs_element(Fields block, int i) {
-    constexpr double sizes[] = {8, 25, 43};
     const int at = 2 + 2 * (i / 8);
-    const double size = sizes[iq2_xs_grid[block.bits(at, 0, 8) + 256 * block.bits(at + 1, 0, 1)] >> 4 * (i % 8) & 15U];
-    const int sign = i % 8 < 7 ? block.bits(at + 1, 1 + i % 8, 1)
-                               : std::popcount(static_cast<unsigned>(block.bits(at + 1, 1, 7))) % 2;
-    return block.half(0) * (0.5 + block.bits(66 + i / 32, 4 * (i / 16 % 2), 4)) / 4 * (sign != 0 ? -size : size);
+    const double size = iq2_sizes[rank_in(iq2_xs_grid, block.long_bits(at, 0, 9), i % 8)];
+    const double scale = (0.5 + block.bits(66 + i / 32, 4 * (i / 16 % 2), 4)) / 4;
+    return block.half(0) * scale * size * sign_of(with_parity(block.long_bits(at, 9, 7)), i);
+}
+
+double iq2_xxs_element(Fields block, int i) {
+    const int word = 6 + 8 * (i / 32);
+    const double size = iq2_sizes[rank_in(iq2_xxs_grid, block.bits(word - 4 + i / 8 % 4, 0, 8), i % 8)];
+    return block.half(0) * (0.5 + block.long_bits(word, 28, 4)) / 4 * size *
+           sign_of(with_parity(block.long_bits(word, 7 * (i / 8 % 4), 7)), i);
+}
+
+double iq1_value(int index, int is_lowered, int i) {
+    return rank_in(iq1_grid, index, i % 8) - 1 + (is_lowered != 0 ? -0.125 : 0.125);
+}
+
+double iq1_s_element(Fields block, int i) {
+    const int at = 34 + 2 * (i / 32);
+    const int index = block.bits(2 + i / 8, 0, 8) + 256 * block.long_bits(at, 3 * (i / 8 % 4), 3);
+    return block.half(0) * (1 + 2 * block.long_bits(at, 12, 3)) * iq1_value(index, block.long_bits(at, 15, 1), i);
+}
+
+double iq1_m_element(Fields block, int i) {
+    std::array<std::byte, 2> scale{};
+    for (int part = 0; part < 4; ++part)
+        scale[part / 2] |= static_cast<std::byte>(block.bits(49 + 2 * part, 4, 4) << part % 2 * 4);
+    const int high = block.bits(32 + i / 16, 4 * (i / 8 % 2), 4);
+    const int factor = 1 + 2 * block.long_bits(48 + 2 * (i / 64), 3 * (i / 16 % 4), 3);
+    return Fields{scale.data()}.half(0) * factor * iq1_value(block.bits(i / 8, 0, 8) + 256 * (high % 8), high / 8, i);
 }
 
 struct Format {
@@ -120,6 +199,18 @@ std::vector<double> decode_blocks(ElementType type, const std::byte* data, std::
         {iq4_xs, {256, 136, iq4_xs_element}},
         {iq3_s, {256, 110, iq3_s_element}},
         {iq2_xs, {256, 74, iq2_xs_element}},
+        {iq3_xxs, {256, 98, iq3_xxs_element}},
+        {iq2_s, {256, 82, iq2_s_element}},
+        {iq2_xxs, {256, 66, iq2_xxs_element}},
+        {iq1_s, {256, 50, iq1_s_element}},
+        {iq1_m, {256, 56, iq1_m_element}},
+        {nvfp4, {64, 36, nvfp4_element}},
+        {q1_0, {128, 18, [](Fields b, int i) { return b.half(0) * (2 * b.bits(2 + i / 8, i % 8, 1) - 1); }}},
+        {q2_0, {64, 18, [](Fields b, int i) { return b.half(0) * (b.bits(2 + i / 4, 2 * (i % 4), 2) - 1); }}},
+        {tq1_0, {256, 54, tq1_0_element}},
+        {tq2_0,
+         {256, 66,
+          [](Fields b, int i) { return b.half(64) * (b.bits(i / 128 * 32 + i % 32, 2 * (i / 32 % 4), 2) - 1); }}},
     };
     const Format& format = formats.at(type);
     std::vector<double> values(count);
