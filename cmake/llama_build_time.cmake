@@ -48,6 +48,14 @@ function(keel_shorten_server_build)
   foreach(target mtmd server-context llama-server-impl llama-ui)
     target_compile_options(${target} PRIVATE -O0 -w)
   endforeach()
+  # Unoptimised, the vector that holds a slot's KV cache makes a call for each of its bytes. The linker takes these first.
+  set(source ${CMAKE_BINARY_DIR}/state_data.cpp)
+  file(CONFIGURE OUTPUT ${source} CONTENT [[
+#include "common.h"
+template class std::vector<uint8_t, common_no_init_allocator<uint8_t>>;
+]])
+  target_sources(llama-server-impl PRIVATE ${source})
+  set_source_files_properties(${source} TARGET_DIRECTORY llama-server-impl PROPERTIES COMPILE_OPTIONS -O2)
   set_target_properties(mtmd PROPERTIES UNITY_BUILD_BATCH_SIZE 0)
   set_target_properties(server-context PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 6)
   foreach(header algorithm functional map memory random set sstream string unordered_map vector)

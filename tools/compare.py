@@ -7,7 +7,16 @@ from functools import partial
 
 import keel
 
-from tools import compare_encoders, compare_llama, compare_models, compare_recurrent, compare_routes, exports, llama
+from tools import (
+    compare_encoders,
+    compare_llama,
+    compare_models,
+    compare_recurrent,
+    compare_routes,
+    compare_server,
+    exports,
+    llama,
+)
 from tools.turns import IN_F32
 
 # At its defaults Keel quantises activations in these rows. OpenVINO does so only on some processors.
@@ -31,6 +40,7 @@ ROWS: dict[str, Callable[[str, int], None]] = {
     "llama-delta-net": compare_recurrent.delta_net,
     "llama-types": compare_llama.weight_types,
     "llama-memory": compare_llama.memory,
+    "llama-server": compare_server.busy,
 }
 
 
