@@ -12,6 +12,8 @@
 
 namespace keel {
 
+class SharedOps;
+
 class Executable {
 public:
     Executable(Graph model, Settings chosen, std::shared_ptr<Backend> device);
@@ -37,6 +39,7 @@ public:
     const Settings settings;
     const std::shared_ptr<Backend> backend;
     const Graph& graph = graph_;
+    SharedOps* shared_ops = nullptr;  ///< a host may set it, and then plans one request at a time
 
 private:
     void compile_bodies();

@@ -8,6 +8,7 @@
 #include "base/limits.hpp"
 #include "ops/state/state.hpp"
 #include "runtime/half_tensors.hpp"
+#include "runtime/shared_ops.hpp"
 
 namespace keel {
 namespace {
@@ -385,7 +386,11 @@ void Planner::prepare_drafts() {
             if (is_same(step.prepared)) return step.prepared;
             const auto recent = std::ranges::find_if(recent_ops_, is_same);
             if (recent != recent_ops_.end()) return *recent;
-            auto prepared = prepare_op(std::move(draft.op), *step.node, *executable_.backend, executable_.settings);
+            Backend& backend = *executable_.backend;
+            auto prepared =
+                executable_.shared_ops != nullptr
+                    ? executable_.shared_ops->prepare(std::move(draft.op), *step.node, backend, executable_.settings)
+                    : prepare_op(std::move(draft.op), *step.node, backend, executable_.settings);
             if (prepared->task->is_shareable()) recent_ops_.push_front(prepared);
             if (recent_ops_.size() > recent_ops_kept) recent_ops_.pop_back();
             return prepared;

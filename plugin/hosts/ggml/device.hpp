@@ -8,6 +8,7 @@
 #include "frontends/ggml/host.hpp"
 #include "hosts/ggml/timeline.hpp"
 #include "runtime/devices.hpp"
+#include "runtime/shared_ops.hpp"
 
 namespace keel::ggml {
 
@@ -54,6 +55,8 @@ public:
     /// For a change that leaves them wrong: a buffer that is freed, packed or unpacked. They may also keep it alive.
     void drop_programs();
     std::map<const void*, std::function<void()>> program_droppers;  ///< by stream, under `mutex`
+
+    SharedOps shared_ops;
 
     /// For CopiedWeights.
     struct Scratch {

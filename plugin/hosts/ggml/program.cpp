@@ -84,6 +84,7 @@ Program make_program(const ggml_cgraph& source, Device& device, const std::share
     // A device is never destroyed, so this pointer need not own its backend.
     const std::shared_ptr<Backend> backend(std::shared_ptr<void>(), &device.backend());
     program.executable = std::make_shared<Executable>(std::move(graph), device.configuration.settings, backend);
+    if (device.audit == nullptr) program.executable->shared_ops = &device.shared_ops;
     program.request = std::make_unique<Request>(program.executable, workspace);
     device.configuration.explain(backend->name(), *program.request, program.inputs, program.targets);
     return program;

@@ -81,11 +81,14 @@ Program* Stream::find(const ggml_cgraph& graph, Signature& signature) {
 void Stream::compile(const ggml_cgraph& graph, Signature signature) {
     Program program = make_program(graph, device, workspace_);
     programs_.push_front({graph.uid, std::move(signature), std::move(program), nodes_of(graph).size()});
+    ++compiled_;
+}
+
+void Stream::drop_oldest_programs() {
     std::size_t nodes = 0;
     programs_.remove_if([&](const Entry& entry) {
         return std::exchange(nodes, nodes + entry.nodes + least_nodes_counted) > most_nodes_kept;
     });
-    ++compiled_;
 }
 
 void Stream::start(const Program& program) {
@@ -99,6 +102,8 @@ void Stream::start(const Program& program) {
         device.wait();
         throw;
     }
+    // It takes milliseconds, which the device can use.
+    drop_oldest_programs();
 }
 
 void Stream::compute(const ggml_cgraph& graph) {

@@ -35,6 +35,7 @@ private:
     Program* find(const ggml_cgraph& graph, Signature& signature);
     void start(const Program& program);
     void compile(const ggml_cgraph& graph, Signature signature);
+    void drop_oldest_programs();
 
     std::shared_ptr<Workspace> workspace_;
     std::list<Entry> programs_;
