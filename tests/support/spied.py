@@ -34,6 +34,16 @@ def current_spy():
     return Spy.in_dll(ctypes.CDLL(None), "opencl_spy")
 
 
+class Counts:
+    """What the spy saw since this was made."""
+
+    def __init__(self):
+        self.before = type(current_spy()).from_buffer_copy(current_spy())
+
+    def __getattr__(self, name):
+        return getattr(current_spy(), name) - getattr(self.before, name)
+
+
 def feed(model, cache, steps, wrapper=()):
     """A step has `tokens`, and perhaps `largest_buffer`. Each gives its counts, and its `logits` or its `error`."""
     preload = ["sh", "-c", 'LD_PRELOAD="$0 $LD_PRELOAD" exec "$@"', LIBRARY]
