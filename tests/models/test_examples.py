@@ -56,7 +56,9 @@ def test_the_chat_demo_answers_and_gives_its_speed(exported, opencl):
 
 def test_audit_chat(exported, opencl):
     output = run("examples/audit_chat.py", exported("gpt2-fp16"), "A keel is", "--steps=1", f"--device={opencl}")
-    assert "No fault" in output
+    # test_audit.py shows against OpenVINO that half sums there change this model's answer.
+    assert "First fault: error in the accumulator stage of node '__module.lm_head/" in output
+    assert "Repaired by widening 1 of" in output
 
 
 def test_block_float(exported, opencl, tmp_path):
