@@ -9,12 +9,16 @@
 namespace keel::ggml {
 namespace {
 
+bool is_result(const ggml_tensor* node) {
+    return !has_no_work(node) && node->view_src == nullptr;
+}
+
 /// Whether an allocator gave out the results' memory. Then only outputs outlive their readers. An RPC server does
 /// not learn a buffer's usage, and there it shows in memory that is used twice.
 bool reuses_memory(const ggml_cgraph& graph) {
     std::vector<std::tuple<const void*, const char*, std::size_t>> results;
     for (const ggml_tensor* node : nodes_of(graph)) {
-        if (has_no_work(node) || node->view_src != nullptr || node->buffer == nullptr) continue;
+        if (!is_result(node) || node->buffer == nullptr) continue;
         if (node->buffer->usage == GGML_BACKEND_BUFFER_USAGE_COMPUTE) return true;
         results.emplace_back(node->buffer, static_cast<const char*>(node->data), host().nbytes(node));
     }
@@ -23,10 +27,6 @@ bool reuses_memory(const ggml_cgraph& graph) {
                const auto& [buffer, start, bytes] = first;
                return buffer == std::get<0>(second) && std::get<1>(second) < start + bytes;
            }) != results.end();
-}
-
-bool is_result(const ggml_tensor* node) {
-    return !has_no_work(node) && node->view_src == nullptr;
 }
 
 /// The results that an eval callback may look for.
