@@ -107,11 +107,18 @@ std::unique_ptr<Buffer> Cache::allocate(const CacheContents& next) const {
     }
 }
 
-void Cache::reserve(const CacheContents& next) {
-    const bool holds_keys = contents_ && contents_->length > 0;
-    const bool widens = holds_keys && contents_->rows != next.rows;
-    if (buffer_ && !widens && buffer_->size() >= bytes_of(next, next.length)) return;
+bool Cache::must_widen(const CacheContents& next) const {
+    return holds_keys() && contents_->rows != next.rows;
+}
 
+bool Cache::has_room_for(const CacheContents& next) const {
+    return buffer_ && !must_widen(next) && buffer_->size() >= bytes_of(next, next.length);
+}
+
+void Cache::reserve(const CacheContents& next) {
+    if (has_room_for(next)) return;
+
+    const bool widens = must_widen(next);
     std::unique_ptr<Buffer> larger = allocate(next);
     if (widens) {
         const std::shared_ptr<std::byte> from = queue_.map(*buffer_, Access::read);
@@ -119,7 +126,7 @@ void Cache::reserve(const CacheContents& next) {
         for (std::int64_t position = 0; position < contents_->length; ++position)
             std::copy_n(from.get() + bytes_of(*contents_, position), contents_->position_bytes(),
                         to.get() + bytes_of(next, position));
-    } else if (holds_keys) {
+    } else if (holds_keys()) {
         queue_.copy(*buffer_, *larger, bytes_of(*contents_, contents_->length));
     }
     queue_.finish();

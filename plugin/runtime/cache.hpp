@@ -48,6 +48,7 @@ public:
 
     CacheContents after(const CacheAddition& addition, KeyRowsMaker& tables) const;
 
+    bool has_room_for(const CacheContents& next) const;
     /// Makes room for `next`. What the cache holds stays as it is, also where this fails.
     void reserve(const CacheContents& next);
     void commit(const CacheContents& next) { contents_ = next; }
@@ -58,6 +59,8 @@ public:
     void write(const Tensor& keys, const Tensor& values);
 
 private:
+    bool holds_keys() const { return contents_ && contents_->length > 0; }
+    bool must_widen(const CacheContents& next) const;
     std::unique_ptr<Buffer> allocate(const CacheContents& next) const;
 
     Backend& backend_;

@@ -216,9 +216,10 @@ Tensor Request::fetch_output(const Schedule& schedule, std::size_t index) {
 }
 
 void Request::enqueue(const Schedule& schedule, bool may_replay) {
-    // It would hold on to a cache or a slot that is replaced.
-    if (last_run_->version != schedule.version) last_run_->recording.reset();
-    states_.reserve(schedule.changes);
+    // A recording keeps its buffers alive, so each layer's old cache would stay until all had grown.
+    const auto forget_recording = [&] { last_run_->recording.reset(); };
+    if (last_run_->version != schedule.version) forget_recording();
+    states_.reserve(schedule.changes, forget_recording);
     on_no_memory([] { return no_memory_for_activations; },
                  [&] { workspace_->reserve(schedule.memory, *executable_->backend); });
     queue_.step_times.clear();

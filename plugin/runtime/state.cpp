@@ -136,17 +136,22 @@ void States::reserve_assigned(Slot& slot, std::size_t bytes) {
     if (!slot.assigned || slot.assigned->size() < bytes) slot.assigned = backend_.allocate(with_headroom(bytes));
 }
 
-void States::reserve(const StateChanges& changes) {
+void States::reserve(const StateChanges& changes, const std::function<void()>& before_growth) {
     for (std::size_t variable = 0; variable < count(); ++variable) {
         const auto& next = changes.variables[variable];
         if (!next) continue;
         if (!fits(next->sizes, declared(variable).known_shape))
             refuse("variable '{}' has shape {}, and is assigned {}", name(variable),
                    shape_text(declared(variable).shape()), shape_text(next->sizes));
-        reserve_assigned(variables_[variable], bytes_for(next->type, next->count()));
+        const std::size_t bytes = bytes_for(next->type, next->count());
+        if (const Buffer* buffer = assigned(variable); buffer != nullptr && buffer->size() < bytes) before_growth();
+        reserve_assigned(variables_[variable], bytes);
     }
     for (std::size_t index = 0; index < caches_.size(); ++index) {
-        if (changes.caches[index]) caches_[index].reserve(*changes.caches[index]);
+        const std::optional<CacheContents>& next = changes.caches[index];
+        if (!next || caches_[index].has_room_for(*next)) continue;
+        before_growth();
+        caches_[index].reserve(*next);
     }
 }
 

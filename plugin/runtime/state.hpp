@@ -37,7 +37,8 @@ public:
     Buffer* held(std::size_t variable) const;
     Buffer* assigned(std::size_t variable) const { return variables_[variable].assigned.get(); }
 
-    void reserve(const StateChanges& changes);
+    /// `before_growth` comes before each buffer that is replaced by a larger one.
+    void reserve(const StateChanges& changes, const std::function<void()>& before_growth);
     void commit(const StateChanges& changes);
 
 private:

@@ -35,6 +35,13 @@ def test_a_token_waits_once_and_allocates_and_copies_nothing(tmp_path, cache, op
     assert {(step["waits"], step["buffers"], step["copies"]) for step in steps[2:]} == {(1, 0, 0)}
 
 
+def test_a_cache_that_grows_is_held_twice_for_only_one_layer_at_a_time(tmp_path, cache, opencl, monkeypatch):
+    monkeypatch.setattr(tiny_decoder, "LAYERS", 6)
+    steps = spied.feed(save(tmp_path), cache, [{"tokens": 200}, *[TOKEN] * 60])
+    grown = [step for step in steps[3:] if step["buffers"] >= tiny_decoder.LAYERS]
+    assert [step["most_new_objects"] <= 1 for step in grown] == [True]
+
+
 @pytest.mark.parametrize(
     ("largest_buffer", "message"), [(10_000, "no room for a context of 305 tokens"), (200_000, "no room for the activ")]
 )

@@ -63,7 +63,8 @@ struct Spy {
     std::uint64_t buffer_bytes;  ///< of all buffers so far, released or not
     std::uint64_t read_bytes;
     std::uint64_t written_bytes;
-    std::uint64_t pinned_bytes;  ///< of those read or written, the ones in a mapped buffer of CL_MEM_ALLOC_HOST_PTR
+    std::uint64_t pinned_bytes;    ///< of those read or written, the ones in a mapped buffer of CL_MEM_ALLOC_HOST_PTR
+    std::int64_t most_references;  ///< the most that there were as a buffer was made
 } opencl_spy = {.largest_buffer = UINT64_MAX,
                 .failing_call = std::stoull("0" + std::string(setting("OPENCL_SPY_FAILING_CALL")))};
 
@@ -333,6 +334,7 @@ cl_command_queue clCreateCommandQueue(cl_context context, cl_device_id device, c
 
 cl_mem clCreateBuffer(cl_context context, cl_mem_flags flags, size_t size, void* host, cl_int* status) {
     add(opencl_spy.buffers, 1);
+    add(opencl_spy.most_references, std::max<std::int64_t>(opencl_spy.references - opencl_spy.most_references, 0));
     add(opencl_spy.buffer_bytes, static_cast<std::int64_t>(size));
     if (size <= opencl_spy.largest_buffer) return MAKE(clCreateBuffer, context, flags, size, host);
     *status = CL_MEM_OBJECT_ALLOCATION_FAILURE;

@@ -27,6 +27,7 @@ class Spy(ctypes.Structure):
         ("failed", ctypes.c_char_p),
         *((name, ctypes.c_uint64) for name in ("commands", "dropped_command", "mapped_bytes", "buffer_bytes")),
         *((name, ctypes.c_uint64) for name in ("read_bytes", "written_bytes", "pinned_bytes")),
+        ("most_references", ctypes.c_int64),
     ]
 
 
@@ -58,11 +59,13 @@ def main(model, cache, steps):
     for step in json.loads(steps):
         for name in COUNTS:
             setattr(spy, name, 0)
+        spy.most_references = references = spy.references
         spy.largest_buffer = step.get("largest_buffer", UNLIMITED)
         try:
             result = {"logits": decoder.feed(np.arange(step["tokens"])[None] % 100)[0, -1, :8].tolist()}
         except keel.Error as error:
             result = {"error": str(error)}
+        result["most_new_objects"] = spy.most_references - references
         results.append(result | {name: getattr(spy, name) for name in COUNTS})
     print(json.dumps(results))
 
