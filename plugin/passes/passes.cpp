@@ -38,6 +38,7 @@ constexpr Pass recognising[] = {
     {"attention", plain<recognise_attention>, Needs::fusion},
     {"heads", plain<simplify_attention>},
     {"caches", [](Graph& graph, const PassSettings& settings) { find_caches(graph, settings.cache_type); }},
+    {"caches", plain<fuse_state_gathers>, Needs::fused_stores},
     {"ropes", plain<fuse_rotations>, Needs::fused_stores},
 };
 

@@ -49,6 +49,9 @@ void simplify_attention(Graph& graph);
 /// Where attention reads two variables that only grow, they become a cache of this type.
 void find_caches(Graph& graph, ElementType type);
 
+/// A recurrence takes over the gather of its states.
+void fuse_state_gathers(Graph& graph);
+
 /// Attention takes over the rotation of Q, and a cache write that of K.
 void fuse_rotations(Graph& graph);
 

@@ -91,3 +91,26 @@ def test_the_indexer_takes_a_long_context_in_parts():
         got = graph.run(graph.lightning_indexer(*sources, graph.tensor(mask, "F16")))
     right = [own @ np.maximum(heads @ keys[0, :, 0].T, 0) for heads, own in zip(queries[0], weights[0, 0], strict=True)]
     np.testing.assert_allclose(got, right + mask[0, 0], atol=1e-4)
+
+
+def two_delta_steps(device, reads_rows_too):
+    """As llama.cpp has them: each gathers its states from a cache, and writes them back in another order."""
+    with ggml.Graph(device) as graph:
+        cache, slots = graph.tensor(normal(3, 4 * 32 * 32)), graph.tensor([2, 0], "I32")
+        keys, values, gates = 0.1 * normal(2, 3, 2, 32), normal(2, 3, 4, 32), normal(2, 3, 4, 1) ** 2 / 9
+        rows = graph.get_rows(cache, slots)
+        sources = [graph.tensor(each) for each in (keys, -keys, values, -gates, gates)]
+        result = graph.gated_delta_net(*sources, graph.reshape_4d(rows, 32, 32, 4, 2), 1)
+        length = 2 * 4 * 32 * 32
+        written = graph.cpy(graph.view_1d(result, length, 4 * values.size), graph.view_1d(cache, length, 0))
+        ends = [written, graph.neg(rows)] if reads_rows_too else [written]
+        plan = graph.plan(*ends)
+        assert [graph.compute(plan), graph.compute(plan)] == 2 * [ggml.SUCCESS]
+        return np.concatenate([ggml.read(each).ravel() for each in (cache, *ends)])
+
+
+@pytest.mark.parametrize("reads_rows_too", [False, True])
+def test_states_are_read_before_they_are_overwritten(reads_rows_too):
+    np.testing.assert_allclose(
+        two_delta_steps("KEEL0", reads_rows_too), two_delta_steps("CPU", reads_rows_too), atol=1e-5
+    )

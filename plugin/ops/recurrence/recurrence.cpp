@@ -27,7 +27,7 @@ TensorRef in_f32(Lowering& lowering, const TensorRef& tensor) {
 }  // namespace
 
 std::vector<Shape> Recurrence::output_shapes(const Values& inputs) const {
-    return {{output_length(inputs, params_.snapshots)}};
+    return {{output_length(inputs, params.snapshots)}};
 }
 
 void Recurrence::lower(Lowering& lowering, const Values& inputs, Values& outputs) const {
@@ -35,21 +35,21 @@ void Recurrence::lower(Lowering& lowering, const Values& inputs, Values& outputs
     const std::int64_t columns = inputs[In::key].shape().back();
     const auto shape_of = [&](std::size_t input) {
         const Shape state = joined({sizes_between(by_row, 2, 5), {columns}});
-        if (input == In::states) return joined({{params_.has_slots ? inputs[input].shape()[0] : by_row[0]}, state});
-        if (input == In::decay && params_.form == Form::state_space) return joined({{1}, state});
-        const bool is_rate = input == In::rate && (params_.form == Form::state_space || params_.form == Form::delta);
+        if (input == In::states) return joined({{params.has_slots ? inputs[input].shape()[0] : by_row[0]}, state});
+        if (input == In::decay && params.form == Form::state_space) return joined({{1}, state});
+        const bool is_rate = input == In::rate && (params.form == Form::state_space || params.form == Form::delta);
         return input == In::value || is_rate ? by_row : joined({sizes_between(by_row, 0, 4), {columns}});
     };
     std::vector<TensorRef> tensors;
-    for (std::size_t input = 0; input < inputs.size() - (params_.has_slots ? 1 : 0); ++input)
+    for (std::size_t input = 0; input < inputs.size() - (params.has_slots ? 1 : 0); ++input)
         tensors.push_back(broadcast(in_f32(lowering, inputs[input].tensor), shape_of(input)));
-    if (params_.has_slots) tensors.push_back(inputs.back().tensor);
+    if (params.has_slots) tensors.push_back(inputs.back().tensor);
 
-    RecurrenceParams params = params_;
-    params.snapshots = std::min(params.snapshots, by_row[1]);
+    RecurrenceParams written = params;
+    written.snapshots = std::min(params.snapshots, by_row[1]);
     const TensorRef output = outputs[0].tensor = lowering.allocate_for(outputs[0]);
-    lowering.emit({.params = params}, tensors,
-                  output.viewed(output.view.sliced(0, 0, output_length(inputs, params.snapshots))));
+    lowering.emit({.params = written}, tensors,
+                  output.viewed(output.view.sliced(0, 0, output_length(inputs, written.snapshots))));
 }
 
 }  // namespace keel

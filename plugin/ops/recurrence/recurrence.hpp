@@ -8,7 +8,7 @@ namespace keel {
 /// Where there are fewer tokens than snapshots, the output keeps room for the rest, which is not written.
 class Recurrence : public Operation {
 public:
-    explicit Recurrence(const RecurrenceParams& params) : params_(params) {}
+    explicit Recurrence(const RecurrenceParams& given) : params(given) {}
 
     ElementType output_type(std::size_t /*output*/, const Values& /*inputs*/) const override {
         return ElementType::f32;
@@ -19,8 +19,7 @@ public:
     /// A state that was rounded for each token would drift.
     bool rounds_output() const override { return false; }
 
-private:
-    RecurrenceParams params_;
+    RecurrenceParams params;
 };
 
 }  // namespace keel
