@@ -9,6 +9,8 @@
 // On a CPU a step is a whole group of weights, whose scales are then decoded once. GPUs split the sum more finely.
 // Where the codes of a block share their words with the next, a step takes 32, so that each shift is a constant.
 #define STEPS_OF_32 (GGML_BLOCKS && CODE_BITS % 4 != 0 && BLOCK <= 32)
+// A grid is looked up once for both quads of a word, and for both passes over a refined block.
+#define DECODES_STEPS (STEPS_OF_32 && PACKED(point_length) > 0)
 #define STEP_DEPTH (STEPS_OF_32 ? 32 : VEC > 1 && WEIGHT_GROUP > 0 ? WEIGHT_GROUP : BLOCK)
 #define PART_DEPTH SMALLER(BLOCK, DOT_DEPTH(NUMBER_BITS))
 
@@ -18,8 +20,8 @@ INLINE Rows open_rows(Rows left, const View* view, const Extent* extent, long ba
     return left + tile_records(batch, first_row / TILE_M, extent->size[1], depth);
 }
 
-// A tile decodes its weights as it goes, or finds them in cpu/integer_panel.cl.
-#ifdef PANEL_DEPTH
+// A tile decodes its weights as it goes, or finds them decoded: in cpu/integer_panel.cl, or by add_step.
+#if defined(PANEL_DEPTH) || DECODES_STEPS
 typedef Quad (*TileWeights)[TILE_V];
 #define QUAD_AT(weights, v, k, q) (weights)[(k) / 4 + (q)][v]
 #define PREFETCH_QUADS(weights, v, k)
@@ -87,9 +89,23 @@ INLINE void add_step(TALLY_PARAM vfloat sums[TILE_M][TILE_V], const Rows* rows, 
 #if STEPS_OF_32
     k = k / 32 * 32;
     FOR_EACH_LINE(v) prefetch_columns(columns[v], k, 32);
+#if DECODES_STEPS
+    Quad quads[8][TILE_V];
+    FOR_TILE_VECTORS(v) UNROLL for (uint q = 0; q < 8; q += 2) {
+        vuint first, second;
+        decode_octet(columns[v], k + 4 * q, &first, &second);
+        quads[q][v] = to_quad(first);
+        quads[q + 1][v] = to_quad(second);
+    }
+#define STEP_WEIGHTS quads
+#define STEP_START 0
+#else
+#define STEP_WEIGHTS columns
+#define STEP_START k
+#endif
     UNROLL for (uint done = 0; done < 32; done += BLOCK) {
         FOR_TILE_VECTORS(v) groups[v] = GROUP_AT(columns[v], k + done);
-        add_one_block(TALLY sums, records + done / BLOCK * BLOCK_WORDS, columns, groups, k + done, depth,
+        add_one_block(TALLY sums, records + done / BLOCK * BLOCK_WORDS, STEP_WEIGHTS, groups, STEP_START + done, depth,
                       plane_words(depth));
     }
 #else

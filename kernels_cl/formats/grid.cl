@@ -8,8 +8,14 @@
 
 static __constant uint grid_points[] = {PACKED(points)};
 
+// The bits after the first 8 of the index of point number `point` in a step.
+#define HIGH_BITS_OF(extra, point) ((extra) >> (point) * HIGH_WIDTH & ((1u << HIGH_WIDTH) - 1))
+
+// point_of_step gives point number `point` of the 32 depths from `k`.
+#if VEC <= 4
+
 INLINE uint grid_point(uint index, uint unused) {
-#if defined(HAS_PTX)
+#ifdef HAS_PTX
     // Constant memory serves only one address to a warp at a time. Its generic address goes through the data cache.
     uint point;
     __asm__("{ .reg .u64 at; cvta.const.u64 at, %1; ld.u32 %0, [at]; }"
@@ -21,22 +27,38 @@ INLINE uint grid_point(uint index, uint unused) {
 #endif
 }
 
-INLINE vuint points_at(vuint indices) {
-#if VEC <= 4
-    return IN_EACH_LANE(grid_point, indices, 0);
-#else
-#define POINTS_4(x) (uint4)(grid_points[(x).s0], grid_points[(x).s1], grid_points[(x).s2], grid_points[(x).s3])
-#define POINTS_8(x) (uint8)(POINTS_4((x).lo), POINTS_4((x).hi))
-#define POINTS_16(x) (uint16)(POINTS_8((x).lo), POINTS_8((x).hi))
-    return VECTOR(POINTS_)(indices);
-#endif
-}
-
-// Point number `point` of the 32 depths from `k`.
 INLINE vuint point_of_step(Columns columns, uint k, uint point, vuint extra) {
     const vuint low = code_word(columns, k, point / 4) >> point % 4 * 8 & 0xFFu;
-    return points_at(low | (extra >> point * HIGH_WIDTH & ((1u << HIGH_WIDTH) - 1)) << 8);
+    const vuint indices = low | HIGH_BITS_OF(extra, point) << 8;
+    return IN_EACH_LANE(grid_point, indices, 0);
 }
+
+#else
+
+#define POINTS_4(INDEX, i) \
+    grid_points[INDEX(i)], grid_points[INDEX(i + 1)], grid_points[INDEX(i + 2)], grid_points[INDEX(i + 3)]
+#define POINTS_8(INDEX) (uint8)(POINTS_4(INDEX, 0), POINTS_4(INDEX, 4))
+#define POINTS_16(INDEX) (uint16)(POINTS_4(INDEX, 0), POINTS_4(INDEX, 4), POINTS_4(INDEX, 8), POINTS_4(INDEX, 12))
+
+// A load for each lane is faster than a gather on Zen. What costs is to move an index out of its vector.
+INLINE vuint point_of_step(Columns columns, uint k, uint point, vuint extra) {
+#if HIGH_WIDTH == 0
+    __global const uchar* bytes = CODES_AT(uchar, columns, k) + point / 4 * PACKED_COLUMNS * 4 + point % 4;
+#define INDEX_IN_LANE(lane) bytes[4 * (lane)]
+#else
+    // So each move takes four: those of two points in two lanes. The compiler shares them.
+    const uint first = point / 4 * 4 + point % 2;
+    const vuint low = code_word(columns, k, point / 4) >> point % 2 * 8 & 0x00FF00FFu;
+    const union {
+        vuint lanes;
+        ulong pairs[VEC / 2];
+    } indices = {low | HIGH_BITS_OF(extra, first) << 8 | HIGH_BITS_OF(extra, first + 2) << 24};
+#define INDEX_IN_LANE(lane) (ushort)(indices.pairs[(lane) / 2] >> ((lane) % 2 * 32 + point % 4 / 2 * 16))
+#endif
+    return VECTOR(POINTS_)(INDEX_IN_LANE);
+}
+
+#endif
 
 // The word of 4-bit codes that has depth `k`.
 INLINE vuint grid_word(Columns columns, uint k) {
@@ -60,4 +82,10 @@ INLINE vuint grid_word(Columns columns, uint k) {
 
 INLINE vuint decode_quad(Columns columns, uint k, uint q) {
     return table_numbers(grid_word(columns, k + 4 * q), (k / 4 + q) % 2);
+}
+
+INLINE void decode_octet(Columns columns, uint k, vuint* first, vuint* second) {
+    const vuint word = grid_word(columns, k);
+    *first = table_numbers(word, 0);
+    *second = table_numbers(word, 1);
 }

@@ -244,6 +244,14 @@ INLINE vuint decode_quad(Columns columns, uint k, uint q) {
 
 #endif
 
+// Both quads from `k`, a multiple of 8. A grid has its own, which looks them up once.
+#if PACKED(point_length) == 0
+INLINE void decode_octet(Columns columns, uint k, vuint* first, vuint* second) {
+    *first = decode_quad(columns, k, 0);
+    *second = decode_quad(columns, k, 1);
+}
+#endif
+
 // The code at depth k + i, for i below 8.
 INLINE vuint code_at(Columns columns, uint k, uint i) {
     if (CODE_BITS == 4 && NUMBER_BITS == 4) return (code_word(columns, k, 0) >> (i % 4 * 8 + i / 4 * 4)) & 0xFu;
