@@ -2,11 +2,12 @@
 
 import ctypes
 import itertools
+import json
 
 import ggml
 import numpy as np
 import pytest
-from apart import apart
+from apart import apart, settings
 from spied import AS_GPU, LIBRARY, Counts, current_spy
 
 pytestmark = pytest.mark.usefixtures("llama_cpp")
@@ -207,12 +208,15 @@ def products_with_weights_on_the_host():
             np.testing.assert_allclose(got, (normal(32, 64) @ ggml.meant(rows, "Q8_0").T).ravel(), rtol=0, atol=1e-4)
             launches.append(seen.launches)
         assert (seen.written_bytes, seen.read_bytes, seen.mapped_bytes) == (rows.nbytes + 32 * 64 * 4, got.nbytes, 0)
-        return launches[1:]
+        # The last run is replayed, and must not pack twice.
+        assert launches[2] == launches[1] == launches[0]
 
 
-def test_a_prompt_takes_its_weights_from_the_host_and_packs_them_on_the_card():
-    # One launch packs, and one multiplies.
-    assert apart(products_with_weights_on_the_host, **CARD)[0] == [2, 2]
+def test_a_prompt_takes_its_weights_from_the_host_and_packs_them_on_the_card(tmp_path):
+    apart(products_with_weights_on_the_host, **CARD, **settings(f"KEEL_EXPLAIN_DIR={tmp_path}"))
+    (steps,) = (json.loads(file.read_text())["steps"] for file in tmp_path.iterdir())
+    # Weights that are read as they came would make it a gemm.
+    assert [step["op"] for step in steps] == ["fully_connected"]
 
 
 def what_is_offered():
