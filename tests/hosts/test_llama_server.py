@@ -59,10 +59,10 @@ def assert_greedy(peer, given, answer):
     assert peer.gap(given, answer, right) <= NEAR_TIE
 
 
-@pytest.mark.parametrize(("slots", "cache"), [(4, "--kv-unified"), (16, "--no-kv-unified")])
-def test_busy_slots_give_the_greedy_answers(models, peers, slots, cache):
+@pytest.mark.parametrize(("slots", "layout"), [(4, "--kv-unified"), (16, "--no-kv-unified")])
+def test_busy_slots_give_the_greedy_answers(models, peers, slots, layout):
     requests = [(prompt(number, 5 + number * 11 % 50), 24 + number * 7 % 20) for number in range(2 * slots)]
-    with serve(models["llama"], *COMMON, "-np", slots, cache) as busy:
+    with serve(models["llama"], *COMMON, "-np", slots, layout) as busy:
         answers = busy.answer_all(requests, slots)
         together = busy.ask("/completion", {**GREEDY, "prompt": [given for given, _ in requests], "n_predict": 16})
     assert "KEEL0 model buffer size" in busy.log()
