@@ -43,6 +43,13 @@ const Tuned block_tiles[] = {
     {"blocks", gpu(1),   {.path = Path::integers, .rows = 1, .slices = 16, .reads = sub_group_blocks}},
     {"blocks", gpu(few), {.path = Path::integers, .rows = 4, .slices = 8, .reads = sub_group_blocks}},
 };
+
+/// One launch, in place of one that quantises the row and one that multiplies.
+const Tuned whole_row_tiles[] = {
+    {"whole_s64", gpu(1), {.path = Path::integers, .slices = 64, .groups_per_unit = 1}},
+    {"whole_s32", gpu(1), {.path = Path::integers, .slices = 32, .groups_per_unit = 2}},
+    {"whole_s16", gpu(1), {.path = Path::integers, .slices = 16, .groups_per_unit = 4}},
+};
 // clang-format on
 
 void add(std::vector<Variant>& variants, OpKind op, const Tuned& tuned) {
@@ -90,6 +97,7 @@ void add_gpu_matvecs(std::vector<Variant>& variants, OpKind op) {
 
 void add_gpu_matvec_alternatives(std::vector<Variant>& variants, OpKind op) {
     for (const Tuned& tuned : on_both_paths()) add_neighbours_of(variants, op, tuned);
+    for (const Tuned& tuned : whole_row_tiles) add(variants, op, tuned);
     for (const Tuned& tuned : block_tiles) {
         add(variants, op, tuned);
         add_neighbours_of(variants, op, tuned);

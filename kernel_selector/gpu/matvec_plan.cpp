@@ -23,6 +23,11 @@ constexpr std::int64_t most_staged_depth = 2048;
 /// STAGED_PITCH pads the staged row by at most this many words.
 constexpr std::int64_t staging_padding = 32;
 
+/// What an H100's unit reads in about the time that it takes to stage a long row.
+constexpr std::int64_t early_bytes_per_unit = 72 << 10;
+/// It makes a work-group a multiple of 64, which is the longest run that write_planes.cl joins.
+constexpr std::int64_t slice_step = 4;
+
 /// A plane starts on a cache line.
 constexpr std::int64_t plane_alignment = 32;
 constexpr std::int64_t most_quantising_items = 256;
@@ -37,10 +42,22 @@ bool has_codes(const KernelDesc& op) {
     return op.has_weights() && op.weights.is_quantised();
 }
 
+/// The tile with the lanes and slices that `groups_per_unit` gives it for this op.
+MatvecTile fitted(MatvecTile tile, const KernelDesc& op, const DeviceFacts& device) {
+    if (tile.groups_per_unit == 0) return tile;
+    const std::int64_t items = std::int64_t{tile.lanes} * tile.slices;
+    const std::int64_t tiles =
+        ceil_div(op.output.inner_size(), device.compute_units * tile.groups_per_unit * packed_columns);
+    const std::int64_t lanes = std::clamp(tiles * packed_columns, packed_columns, items / slice_step);
+    tile.lanes = static_cast<int>(lanes);
+    tile.slices = static_cast<int>(items / lanes / slice_step * slice_step);
+    return tile;
+}
+
 class MatvecPlanner {
 public:
     MatvecPlanner(const MatvecTile& tile, const KernelDesc& op, const DeviceFacts& device)
-        : tile_(tile), op_(op), device_(device), planner_(tile.path, op, device, left_form()) {}
+        : tile_(fitted(tile, op, device)), op_(op), device_(device), planner_(tile.path, op, device, left_form()) {}
 
     KernelPlan plan() && {
         const Operand left = has_codes(op_) && !stages() ? write_planes() : planner_.prepare_left();
@@ -90,11 +107,28 @@ private:
 
     bool stages() const {
         return !is_direct() && tile_.rows == 1 && vector_width() > 1 && (has_codes(op_) || op_.matmul().normalises) &&
-               op_.inputs[0].inner_size() <= most_staged_depth;
+               op_.inputs[0].inner_size() <= staged_depth();
+    }
+
+    std::int64_t staged_depth() const {
+        return tile_.groups_per_unit == 0 ? most_staged_depth : round_up(op_.weights.depth, most_staged_depth);
+    }
+
+    /// Whether write_planes.cl joins its runs by shuffles.
+    bool shuffles() const {
+        constexpr int longest_run = 128;
+        return is_integer() && planner_.arithmetic().activation_group <= longest_run &&
+               (device_.sub_groups == Route::sub_groups_ptx || device_.sub_groups == Route::portable);
+    }
+
+    void define_early_bytes(Jit& jit) const {
+        const std::int64_t tiles = tile_.groups_per_unit * op_.results() * tile_.lanes / packed_columns;
+        // The last lane's place is up to 64 bytes into the tile.
+        jit.integer("EARLY_BYTES", std::min(early_bytes_per_unit / tiles, op_.weights.tile_bytes() - 64));
     }
 
     LeftForm left_form() const {
-        return stages() ? LeftForm{.staging = Staging{"__local", most_staged_depth, items()}} : LeftForm{};
+        return stages() ? LeftForm{.staging = Staging{"__local", staged_depth(), items()}} : LeftForm{};
     }
 
     bool has_local_table() const {
@@ -104,9 +138,10 @@ private:
 
     std::int64_t local_memory() const {
         if (is_direct()) return 0;
-        const std::int64_t staged = stages() ? most_staged_depth + staging_padding + 4 * items() : 0;
+        const std::int64_t row = is_integer() ? 5 * (staged_depth() / 8 + 16) : staged_depth() + staging_padding;
+        const std::int64_t exchanged = stages() ? (shuffles() ? 1 : 4) * items() : 0;
         const std::int64_t table = !has_local_table() ? 0 : op_.weights.code_bits() <= 4 ? 16 : 256;
-        return (items() * tile_.rows * vector_width() + staged + table) * word_bytes;
+        return (std::max(items() * tile_.rows * vector_width(), stages() ? row : 0) + exchanged + table) * word_bytes;
     }
 
     /// matvec_rows.cl. The view's innermost axis counts planes.
@@ -136,6 +171,7 @@ private:
             .symbol("LEFT_T", is_integer() ? "uint" : "float")
             .symbol("LEFT_SPACE", "__global");
         if (is_integer()) planner_.define_records(launch.jit);
+        if (shuffles()) define_sub_groups(launch.jit, device_);
         launch.group_size[0] = team;
         launch.groups = {ceil_div(planner_.depth(), 4 * team), planner_.rows(), planner_.batches()};
         launch.local_memory = 4 * team * word_bytes;
@@ -158,6 +194,8 @@ private:
         if (op_.has_weights() && vector_width() > 1) jit.flag("ALIGNED_VECTORS", true);
         if (has_local_table()) jit.flag("LOCAL_TABLE", true);
         if (is_integer()) define_route(jit, device_.dot);
+        if (stages() && shuffles()) define_sub_groups(jit, device_);
+        if (tile_.groups_per_unit != 0 && device_.dot == Route::dot_ptx) define_early_bytes(jit);
         if (tile_.reads == WeightReads::image) define_route(jit, device_.images);
         if (tile_.reads == WeightReads::sub_group_blocks)
             define_route(jit.flag("BLOCK_READS", true), device_.block_reads);
@@ -166,7 +204,8 @@ private:
     /// Enough work-groups for all compute units. It depends on no count of rows, so a new one builds no program.
     /// Experts and the batches of a gemm bring work-groups of their own.
     std::int64_t split_count() const {
-        if (!op_.has_weights() || op_.experts() != 0 || (is_direct() && tile_.rows > 1)) return 1;
+        if (!op_.has_weights() || op_.experts() != 0 || tile_.groups_per_unit != 0 || (is_direct() && tile_.rows > 1))
+            return 1;
         const std::int64_t parts = is_direct() ? 1 : items() * vector_width() / tile_.lanes / op_.results();
         const std::int64_t step =
             has_codes(op_) ? std::max<std::int64_t>(planner_.arithmetic().block, packed_depth_step) : plain_loads;
@@ -228,6 +267,8 @@ WhyNot why_not_matvec(const MatvecTile& tile, const KernelDesc& op, const Device
     const std::int64_t tiles = ceil_div(columns, packed_columns) * ceil_div(rows, std::max(tile.rows / 2, 1));
     if (std::max({rows, columns, tiles, op.output.block_count(2)}) > std::numeric_limits<std::int32_t>::max())
         return "its output is too large";
+    if (tile.groups_per_unit != 0 && op.experts() != 0)
+        return "each expert's work-groups would stage a row of their own";
     if (tile.reads == WeightReads::image) return why_not_image(op, device);
     if (tile.reads == WeightReads::sub_group_blocks) return why_not_route(device.block_reads, "block reads");
     return std::nullopt;

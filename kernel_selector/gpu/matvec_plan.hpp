@@ -17,6 +17,10 @@ struct MatvecTile {
     int lanes = 16;   ///< LANES
     int slices = 16;  ///< SLICES
     WeightReads reads = WeightReads::vectors;
+
+    /// Where this is not 0, the step is one launch of about this many work-groups for each compute unit, each of which
+    /// stages the row. They keep at most `lanes * slices` work-items, and get the columns that this takes.
+    int groups_per_unit = 0;
 };
 
 WhyNot why_not_matvec(const MatvecTile& tile, const KernelDesc& op, const DeviceFacts& device);

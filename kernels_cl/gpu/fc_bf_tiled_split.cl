@@ -4,6 +4,7 @@
 //
 // LANES, SLICES  the work-group: columns, and work-items for each
 // STAGES         whether the work-group norms and quantises the row itself, which is then one row of up to MOST_DEPTH
+// EARLY_BYTES    how much of each tile is asked for before that, so that the memory does not wait for it. Needs PTX
 //
 // The other parameters are those of the files below.
 #include "gpu/matvec_output.cl"
@@ -13,9 +14,11 @@
 #define WIDTH (LANES * RESULTS)
 #define VECTORS (WIDTH / VEC)
 #define PARTS (ITEMS / VECTORS)
+#define LINE_BYTES 128
 
 #if !STAGES
 #define STAGING_PARAMS
+#define STAGED_WORDS 0
 #elif PLAIN_FLOATS
 #include "common/source.cl"
 #define STAGING_PARAMS , int source_depth NORM_PARAMS
@@ -37,7 +40,9 @@
 #endif
 
 WITH_SUB_GROUPS __kernel void fc_bf_tiled_split(MATMUL_PARAMS STAGING_PARAMS SPLIT_PARAMS IMAGE_PARAMS) {
-    __local float parts[TILE_M][PARTS * WIDTH] __attribute__((aligned(32)));
+    // The staged row is here first.
+    __local float storage[LARGER(TILE_M * PARTS * WIDTH, STAGED_WORDS)] __attribute__((aligned(32)));
+    __local float (*const parts)[PARTS * WIDTH] = (__local float (*)[PARTS * WIDTH]) storage;
     const uint lane = get_local_id(0);
     const uint slice = get_local_id(1);
     const uint item = slice * LANES + lane;
@@ -58,8 +63,15 @@ WITH_SUB_GROUPS __kernel void fc_bf_tiled_split(MATMUL_PARAMS STAGING_PARAMS SPL
     barrier(CLK_LOCAL_MEM_FENCE);
 #endif
 
+#ifdef EARLY_BYTES
+    // Each of a tile's work-items asks for other cache lines.
+    for (uint at = (part * (PACKED_COLUMNS / VEC) + columns.lane / VEC) * LINE_BYTES; at < EARLY_BYTES && depth != 0;
+         at += PARTS * (PACKED_COLUMNS / VEC) * LINE_BYTES)
+        __asm__ volatile("prefetch.global.L2 [%0];" ::"l"((ulong)(columns.codes + at)));
+#endif
+
 #if STAGES
-    __local LEFT_T staged[STAGED_WORDS] __attribute__((aligned(32)));
+    __local LEFT_T* const staged = (__local LEFT_T*)storage;
     TEAM_STORAGE(float);
     const long start = LEFT_START(batch) + first_row * left_view.stride[1];
     OPEN_SOURCE(source, (__global const STORED(INPUT_TYPE)*)left + start, left_view.stride[0], source_depth)
@@ -80,6 +92,7 @@ WITH_SUB_GROUPS __kernel void fc_bf_tiled_split(MATMUL_PARAMS STAGING_PARAMS SPL
     vfloat sums[TILE_M];
     FOR_TILE_ROWS(r) sums[r] = 0;
     add_part(TALLY IMAGE sums, &rows, columns, OWN_SPLIT * PARTS + part, SPLIT_COUNT * PARTS, depth);
+    if (STAGES) barrier(CLK_LOCAL_MEM_FENCE);
 
     FOR_TILE_ROWS(r) * (__local vfloat*)(parts[r] + part * WIDTH + own_vector * VEC) = sums[r];
     barrier(CLK_LOCAL_MEM_FENCE);

@@ -12,10 +12,20 @@
 
 #if INTEGER_SUMS
 
+// JOIN_RUN joins `x` over the work-items that hold one run of `length` depths. They are integers, so any order will do.
+#if defined(WARP) && ACTIVATION_GROUP <= 4 * WARP
+
+#define PLANES_STORAGE __local int* const exchanged = (__local int*)team_values
+#define JOIN_RUN(JOIN, x, length, values)                                                 \
+    UNROLL for (int mask = 1; mask < (length) / 4; mask *= 2) {                           \
+        const int other = as_int(exchange(as_float(x), mask, (__local float*)exchanged)); \
+        x = JOIN(x, other);                                                               \
+    }
+
+#else
+
 // One array for each exchange, so that none needs a second barrier.
 #define PLANES_STORAGE __local int exchanged[3 * TEAM]
-
-// Joins `x` over the work-items that hold one run of `length` depths.
 #define JOIN_RUN(JOIN, x, length, values)                                                  \
     {                                                                                      \
         (values)[TEAM_MEMBER] = x;                                                         \
@@ -24,6 +34,8 @@
         x = run[0];                                                                        \
         for (int i = 1; i < (length) / 4; ++i) x = JOIN(x, run[i]);                        \
     }
+
+#endif
 
 INLINE void write_quad(float4 codes, LEFT_SPACE uint* word) {
     *word = as_uint(convert_char4(convert_int4(codes)));

@@ -41,6 +41,15 @@ TEST_F(Matvec, OnlyAShortRowIsQuantisedByTheWorkGroupThatMultipliesIt) {
     expect_right("fc_bf_tiled_q8_1x16_split", named_case(gated, {1, 16, 2080}), {"matvec_rows", "fc_bf_tiled_split"});
 }
 
+TEST_F(Matvec, WorkGroupsOfSeveralTilesStageALongRow) {
+    facts.compute_units = 2;
+    // Three tiles in each, and then with shuffles.
+    expect_right("fc_bf_tiled_q8_1x16_whole_s64", product({q4_k}, {1, 83, 4352}), {"fc_bf_tiled_split"});
+    facts.sub_groups = Route::portable;
+    expect_right("fc_bf_tiled_q8_1x16_whole_s32", named_case("u4_asym_g32 gated", {1, 144, 2080}),
+                 {"fc_bf_tiled_split"});
+}
+
 TEST_F(Matvec, FewColumnsSplitTheDepthAmongWorkGroups) {
     facts.compute_units = 132;
     expect_right("fc_bf_tiled_q8_4x16_split", named_case("u4_asym_g32 gated", {5, 16, 6176}),
