@@ -71,8 +71,7 @@ Builder::Builder(const ggml_cgraph& source, Buffers& buffers) : buffers_(buffers
     }
     for (const ggml_tensor* root : result.outputs) {
         buffers.open(root, 0, host().nbytes(root));
-        const ValueId value = roots_.at(root).value;
-        result.graph.outputs.push_back({.value = is_permuted(root) ? alias(value, view_of(root)) : value});
+        result.graph.outputs.push_back({.value = roots_.at(root).value});
     }
 }
 

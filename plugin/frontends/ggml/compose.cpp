@@ -52,6 +52,11 @@ void define_result(Builder& builder, const ggml_tensor* node, ValueId value) {
     builder.define(value);
 }
 
+void define_filled(Builder& builder, const ggml_tensor* node, float number) {
+    const ValueId scalar = builder.constant(filled(ElementType::f32, {}, number));
+    define_copy(builder, node, builder.alias(scalar, {ElementType::f32, shape_of(node), {0, 0, 0, 0}}));
+}
+
 TensorView elements_of(const Builder& builder, ValueId value) {
     return TensorView::dense(builder.type(value), builder.shape(value));
 }

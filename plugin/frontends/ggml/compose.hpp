@@ -11,6 +11,9 @@ ValueId read_f32(Builder& builder, const ggml_tensor* tensor);
 /// The result of the node in hand is a value that was computed for it, converted if it has another type.
 void define_result(Builder& builder, const ggml_tensor* node, ValueId value);
 
+/// The result of the node in hand is one number throughout.
+void define_filled(Builder& builder, const ggml_tensor* node, float number);
+
 /// A dense view of a value's elements, from which to make others.
 TensorView elements_of(const Builder& builder, ValueId value);
 

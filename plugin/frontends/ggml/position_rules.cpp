@@ -20,6 +20,7 @@ void translate_arange(Builder& builder, const ggml_tensor* node) {
 /// A row is the cosines, the sines, and a zero if its length is odd.
 void translate_timesteps(Builder& builder, const ggml_tensor* node) {
     const std::int64_t half = node->ne[0] / 2;
+    if (half == 0) return define_filled(builder, node, 0);
     const double period = node->op_params[1];
     const ValueId frequencies = table_of(builder, half, [&](std::int64_t i) {
         return static_cast<float>(std::pow(period, -static_cast<double>(i) / static_cast<double>(half)));
@@ -54,7 +55,7 @@ void translate_relative_biases(Builder& builder, const ggml_tensor* node) {
 }
 
 bool accepts_timesteps(const ggml_tensor* node) {
-    return has_only_floats(node) && node->op_params[1] > 0 && node->ne[0] >= 2 && node->ne[0] == node->op_params[0] &&
+    return has_only_floats(node) && node->op_params[1] > 0 && node->ne[0] == node->op_params[0] &&
            node->ne[1] == node->src[0]->ne[0];
 }
 
@@ -76,7 +77,7 @@ void add_position_rules(std::vector<Rule>& rules) {
     rules.insert(rules.end(), {
                                   KEEL_GGML_RULE(ARANGE, 0, 3, holds_floats, translate_arange),
                                   KEEL_GGML_RULE(TIMESTEP_EMBEDDING, 1, 2, accepts_timesteps, translate_timesteps,
-                                                 "a positive period, and rows of 2 or more"),
+                                                 "a positive period"),
                                   KEEL_GGML_RULE(GET_REL_POS, 1, 0, accepts_relative_rows, translate_relative_rows),
                                   KEEL_GGML_RULE(ADD_REL_POS, 3, 1, accepts_relative_biases, translate_relative_biases),
                               });

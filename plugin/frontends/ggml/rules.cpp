@@ -72,7 +72,8 @@ WhyNot why_not_node(const ggml_tensor* node) {
         if (WhyNot reason = why_not_tensor(source)) return reason;
     }
     if (WhyNot reason = why_not_tensor(node)) return reason;
-    if (!rule->accepts(node)) return declined_form(*rule, node);
+    // An empty result is no work, in any form.
+    if (std::ranges::count(node->ne, 0) == 0 && !rule->accepts(node)) return declined_form(*rule, node);
     return std::nullopt;
 }
 

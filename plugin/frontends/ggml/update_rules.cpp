@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/elements.hpp"
+#include "frontends/ggml/compose.hpp"
 #include "frontends/ggml/rules.hpp"
 #include "ops/steps.hpp"
 
@@ -13,8 +14,7 @@ using enum ScalarOp;
 
 /// The source gives only the shape, and may never have been written.
 void translate_fill(Builder& builder, const ggml_tensor* node) {
-    const ValueId number = builder.constant(filled(ElementType::f32, {}, real_parameter(node, 0)));
-    define_copy(builder, node, builder.alias(number, {ElementType::f32, shape_of(node), {0, 0, 0, 0}}));
+    define_filled(builder, node, real_parameter(node, 0));
 }
 
 /// Where SET and ACC put their second source. The parameters are three strides and an offset, in bytes.

@@ -136,7 +136,12 @@ ValueId convolved(Builder& builder, ValueId image, ValueId filters, WindowAttrib
     return builder.add(convolution, {image, filters});
 }
 
+bool has_no_taps(const ggml_tensor* node) {
+    return element_count(shape_of(node->src[0])) == 0;
+}
+
 void translate_convolution(Builder& builder, const ggml_tensor* node) {
+    if (has_no_taps(node)) return define_filled(builder, node, 0);
     const Window window = window_of(node);
     const bool is_depthwise = node->op == GGML_OP_CONV_2D_DW;
     TensorView filters = view_of(node->src[0]);
@@ -223,7 +228,7 @@ bool accepts_im2col(const ggml_tensor* node) {
 }
 
 bool accepts_convolution(const ggml_tensor* node) {
-    return holds_floats(node->src[0]) && fits_window(node, node->src[1]);
+    return has_only_floats(node) && (has_no_taps(node) || fits_window(node, node->src[1]));
 }
 
 bool accepts_pool(const ggml_tensor* node) {
