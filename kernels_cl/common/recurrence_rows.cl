@@ -17,7 +17,7 @@
     _Pragma("unroll 2") for (int pair = 0; pair < COLUMNS; pair += SUMS) \
         UNROLL for (int sum = 0, i = pair; sum < SUMS; ++sum, ++i)
 
-#define COLUMN(name, token, i) OF_TOKEN(name, token, 0)[(i) * (DENSE_TOKENS ? 1 : name##_view.stride[0])]
+#define COLUMN(name, token, i) (OF_TOKEN(name, token, 0)[(i) * (DENSE_TOKENS ? 1 : name##_view.stride[0])])
 #define ROWS(name, token, v) load_f32(OF_TOKEN(name, token, row[v]), name##_view.stride[0], lanes[v])
 
 // What a token multiplies the state by before it changes it. A decay that is the same for all columns comes after.
