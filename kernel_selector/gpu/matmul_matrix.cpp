@@ -34,6 +34,19 @@ MatrixTile tall_tile(const HalfLayout& layout) {
     return {layout, 128, 128, 64, layout.lanes()};
 }
 
+/// Half the tall tile's rows, for twice the work-groups with half the registers or half the warps.
+MatrixTile halved_tile(const HalfLayout& layout) {
+    MatrixTile tile = tall_tile(layout);
+    tile.rows /= 2;
+    tile.warp_rows = std::max(tile.warp_rows / 2, 16);
+    return tile;
+}
+
+/// Q2_K has a scale and an offset for each 16 depths. With those the tall tile passes NVIDIA's 48 KB of local memory.
+bool needs_halved_tile(const HalfLayout& layout, Path path) {
+    return path == Path::integers && layout.suffix == "mma";
+}
+
 MatrixTile short_tile(const HalfLayout& layout, int rows) {
     return {layout, rows, 64, rows, layout.rows, layout.is_intel() ? 16 : 32};
 }
@@ -161,6 +174,7 @@ void add_gpu_matrix_matmuls(std::vector<Variant>& variants, OpKind op) {
     for (const Path path : {Path::integers, Path::half_products}) {
         for (const HalfLayout& layout : half_layouts) {
             for (const Tuned& tuned : tiles_for(layout, op)) add(variants, op, path, tuned);
+            if (needs_halved_tile(layout, path)) add(variants, op, path, {halved_tile(layout)});
         }
     }
 }
@@ -168,11 +182,7 @@ void add_gpu_matrix_matmuls(std::vector<Variant>& variants, OpKind op) {
 void add_gpu_matrix_matmul_alternatives(std::vector<Variant>& variants, OpKind op) {
     for (const Path path : {Path::integers, Path::half_products}) {
         for (const HalfLayout& layout : half_layouts) {
-            // Half the tall tile's rows, for twice the work-groups with half the registers or half the warps.
-            MatrixTile tile = tall_tile(layout);
-            tile.rows /= 2;
-            tile.warp_rows = std::max(tile.warp_rows / 2, 16);
-            add(variants, op, path, {tile});
+            if (!needs_halved_tile(layout, path)) add(variants, op, path, {halved_tile(layout)});
         }
     }
 }

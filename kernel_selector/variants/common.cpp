@@ -27,6 +27,21 @@ void define_decoder(Jit& jit, const WeightLayout& weights) {
     jit.file("DECODER", fmt::format("formats/{}.cl", decoder));
 }
 
+/// GRID_NUMBERS of formats/grid.cl.
+std::string grid_numbers(const BlockFormat& format) {
+    std::string text;
+    for (const std::uint32_t point : format.grid.points) {
+        for (int first = 0; first < format.grid.length; first += 4) {
+            std::uint32_t word = 0;
+            for (int i = 0; i < 4; ++i)
+                word |= static_cast<std::uint32_t>(format.table[point >> 4 * (first + i) & 0xFU] + format.zero)
+                        << 8 * i;
+            text += fmt::format("{:#x},", word);
+        }
+    }
+    return text;
+}
+
 }  // namespace
 
 std::int64_t plain_group_size(const DeviceFacts& device) {
@@ -59,6 +74,7 @@ void add_packed_weights(Launch& launch, const WeightLayout& weights, int prefetc
         .flag("GGML_BLOCKS", is_block(weights.codes))
         .integer("PREFETCH_BYTES", prefetch_bytes);
     if (is_block(weights.codes)) launch.jit.type("PACKED_TYPE", weights.codes);
+    if (blocks.has_grid()) launch.jit.code("GRID_NUMBERS", grid_numbers(blocks));
     StructArgument layout = {
         "RightLayout",
         {weights.tile_bytes(), weights.scales_offset(), weights.zeros_offset(), weights.factors_offset()}};

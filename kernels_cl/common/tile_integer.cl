@@ -10,7 +10,7 @@
 // Where the codes of a block share their words with the next, a step takes 32, so that each shift is a constant.
 #define STEPS_OF_32 (GGML_BLOCKS && CODE_BITS % 4 != 0 && BLOCK <= 32)
 // A grid is looked up once for both quads of a word, and for both passes over a refined block.
-#define DECODES_STEPS (STEPS_OF_32 && PACKED(point_length) > 0)
+#define DECODES_STEPS (STEPS_OF_32 && VEC > 4 && PACKED(point_length) > 0)
 #define STEP_DEPTH (STEPS_OF_32 ? 32 : VEC > 1 && WEIGHT_GROUP > 0 ? WEIGHT_GROUP : BLOCK)
 #define PART_DEPTH SMALLER(BLOCK, DOT_DEPTH(NUMBER_BITS))
 

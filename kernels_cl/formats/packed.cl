@@ -215,7 +215,8 @@ INLINE vuint decode_quad(Columns columns, uint k, uint q) {
     return (code_word(columns, (k + 4 * q) / 32 * 32, 0) >> (k / 4 + q) % 8 & 0x01010101u) << 1;
 }
 
-#elif PACKED(has_table) && !FP4_CODES
+// Where no instruction looks bytes up, FP4's numbers are less work to compute.
+#elif PACKED(has_table) && (!FP4_CODES || defined(DOT_PTX) || defined(MATRIX_PTX) || defined(DOT_AMD))
 #include "formats/number_table.cl"
 
 INLINE vuint decode_quad(Columns columns, uint k, uint q) {
@@ -245,7 +246,7 @@ INLINE vuint decode_quad(Columns columns, uint k, uint q) {
 #endif
 
 // Both quads from `k`, a multiple of 8. A grid has its own, which looks them up once.
-#if PACKED(point_length) == 0
+#ifndef DECODES_OCTETS
 INLINE void decode_octet(Columns columns, uint k, vuint* first, vuint* second) {
     *first = decode_quad(columns, k, 0);
     *second = decode_quad(columns, k, 1);

@@ -17,6 +17,7 @@ GPUS_WITH_CUDA_COUNTS = ("h100", "rtx4060")
 WIDE_LOAD = 16
 LEAST_SECTOR_USE = 0.95
 LEAST_MATRIX_ROWS = 16
+POINT_BYTES = {"iq1": 8, "iq2": 8, "iq3": 4}  # of one look-up in a grid
 RECURRENCES = ("mamba2", "delta")
 
 # Another schedule of the same work moves a count by a few instructions.
@@ -77,9 +78,14 @@ def find_faults(gpu: str, op: str, verdict: Verdict, has_matrix: bool) -> list[s
     return [fault for fault, is_found in checks.items() if is_found]
 
 
-def note_loads(verdict: Verdict, tally: Tally) -> None:
+def note_loads(verdict: Verdict, tally: Tally, point_bytes: int = 0, lanes: int = 1) -> None:
+    """Look-ups in a grid, which are a byte for each product, stay in the cache. They are not the stream of weights."""
     verdict.loads = widths(tally.accesses, "global load")
-    loads = [(each.width * n, each.width) for each, n in tally.accesses.items() if each.kind == "global load"]
+    loads = [
+        (each.width * n - (tally.products / lanes if each.width == point_bytes else 0), each.width)
+        for each, n in tally.accesses.items()
+        if each.kind == "global load"
+    ]
     verdict.main_load = max(loads)[1] if loads else None
 
 
@@ -101,7 +107,7 @@ def judge(gpu: str, step: Step, programs: list[Compiled], traffic: Traffic | Non
         verdict.per_multiply = rounded(loop.usual.instructions / loop.usual.multiplies)
         verdict.per_multiply_listed = rounded(loop.listing.instructions / loop.listing.multiplies)
         verdict.is_too_low = loop.usual.unknown_loops > 0
-        note_loads(verdict, loop.usual)
+        note_loads(verdict, loop.usual, POINT_BYTES.get(step.name.split("/")[1][:3], 0), main.lanes)
     if traffic:
         verdict.sectors = rounded(share([traffic.groups]))
         verdict.sectors_by_request = rounded(share(traffic.requests))
