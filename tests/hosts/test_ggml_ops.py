@@ -9,8 +9,9 @@ import ggml
 import numpy as np
 import pytest
 from apart import apart
+from llama_runs import most_splits
 
-from tools import backend_ops, llama
+from tools import backend_ops, llama, tiny_gguf
 
 pytestmark = pytest.mark.usefixtures("llama_cpp")
 
@@ -163,3 +164,42 @@ def test_the_last_group_of_a_norm_may_have_fewer_channels():
     with ggml.Graph() as graph:
         got = graph.run(graph.group_norm(graph.tensor(x), 2, 0.0))
     np.testing.assert_allclose(got, np.concatenate(right, axis=1), atol=1e-5)
+
+
+@pytest.mark.parametrize("kind", ["F16", "Q4_K"])
+def test_an_outer_product_of_a_type_that_the_cpu_backend_lacks(kind):
+    matrices, x = normal(2, 3, 256), normal(4, 3, 5)
+    right = x.transpose(0, 2, 1) @ np.repeat(ggml.meant(ggml.stored(matrices, kind), kind), 2, axis=0)
+    with ggml.Graph() as graph:
+        got = graph.run(graph.out_prod(graph.tensor(matrices, kind), graph.tensor(x)))
+    np.testing.assert_allclose(got, right, atol=1e-5)
+
+
+def test_a_convolution_of_an_image_and_filters_with_their_channels_innermost():
+    image, filters = normal(4, 5, 3), normal(6, 2, 2, 3)
+    right = sum(image[y : y + 3, x : x + 4] @ filters[:, y, x].T for y, x in np.ndindex(2, 2))
+    with ggml.Graph() as graph:
+        taps, planes = (graph.permute(graph.tensor(values), 2, 0, 1, 3) for values in (filters, image))
+        got = graph.run(graph.conv_2d_direct(taps, planes, 1, 1, 0, 0, 1, 1))
+    np.testing.assert_allclose(got, right.transpose(2, 0, 1), atol=1e-5)
+
+
+def test_a_sum_with_quantised_rows_is_quantised_again():
+    rows, added = normal(2, 64), normal(2, 64, seed=1)
+    right = ggml.stored(ggml.meant(ggml.stored(rows, "Q8_0"), "Q8_0") + added, "Q8_0")
+    with ggml.Graph() as graph:
+        total = graph.add(graph.tensor(rows, "Q8_0"), graph.tensor(added))
+        assert graph.compute(graph.plan(total)) == ggml.SUCCESS
+        np.testing.assert_array_equal(ggml.read_bytes(total), right.ravel())
+
+
+def test_tokens_are_sampled_on_the_device(tmp_path):
+    """The seed gives both backends the same random numbers."""
+    tiny_gguf.write("llama", model := tmp_path / "model.gguf")
+    words = ["-m", model, "-p", "a", "-n", 8, "-c", 256, "-no-cnv", "--ignore-eos", "-ctk", "f32", "-ctv", "f32"]
+    words += ["--backend-sampling", "--seed", 1, "--top-k", 20, "--top-p", 0.9, "--min-p", 0.05, "-lv", 4]
+    ours = llama.run("llama-completion", *words, "--device", "KEEL0", env={"KEEL_DEVICE": "cpu"})
+    assert ours.stdout == llama.run("llama-completion", *words, with_keel=False).stdout
+    assert most_splits(ours.stderr) <= 2
+    assert "falls to the CPU" not in ours.stderr
+    assert set(re.findall(r"sampler chain: (.*)", ours.stderr)[0].split()) >= {"+top-k", "+top-p", "+min-p", "+dist"}
