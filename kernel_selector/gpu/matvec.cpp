@@ -44,9 +44,10 @@ const Tuned block_tiles[] = {
     {"blocks", gpu(few), {.path = Path::integers, .rows = 4, .slices = 8, .reads = sub_group_blocks}},
 };
 
-/// One launch, in place of one that quantises the row and one that multiplies.
+/// One launch, in place of one that quantises the row and one that multiplies. NVIDIA has the registers for 768
+/// work-items of a K-quant, and not for 1024.
 const Tuned whole_row_tiles[] = {
-    {"whole_s64", gpu(1), {.path = Path::integers, .slices = 64, .groups_per_unit = 1}},
+    {"whole_s48", gpu(1), {.path = Path::integers, .slices = 48, .groups_per_unit = 1}},
     {"whole_s32", gpu(1), {.path = Path::integers, .slices = 32, .groups_per_unit = 2}},
     {"whole_s16", gpu(1), {.path = Path::integers, .slices = 16, .groups_per_unit = 4}},
 };

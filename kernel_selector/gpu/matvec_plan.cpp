@@ -25,8 +25,9 @@ constexpr std::int64_t staging_padding = 32;
 
 /// What an H100's unit reads in about the time that it takes to stage a long row.
 constexpr std::int64_t early_bytes_per_unit = 72 << 10;
-/// It makes a work-group a multiple of 64, which is the longest run that write_planes.cl joins.
-constexpr std::int64_t slice_step = 4;
+/// It makes a work-group whole warps, which must hold whole groups of activations at four to a work-item.
+constexpr std::int64_t slice_step = 2;
+constexpr int activations_in_warp = 128;
 
 /// A plane starts on a cache line.
 constexpr std::int64_t plane_alignment = 32;
@@ -116,8 +117,7 @@ private:
 
     /// Whether write_planes.cl joins its runs by shuffles.
     bool shuffles() const {
-        constexpr int longest_run = 128;
-        return is_integer() && planner_.arithmetic().activation_group <= longest_run &&
+        return is_integer() && planner_.arithmetic().activation_group <= activations_in_warp &&
                (device_.sub_groups == Route::sub_groups_ptx || device_.sub_groups == Route::portable);
     }
 
@@ -269,6 +269,8 @@ WhyNot why_not_matvec(const MatvecTile& tile, const KernelDesc& op, const Device
         return "its output is too large";
     if (tile.groups_per_unit != 0 && op.experts() != 0)
         return "each expert's work-groups would stage a row of their own";
+    if (tile.groups_per_unit != 0 && arithmetic_of(tile.path, op).activation_group > activations_in_warp)
+        return fmt::format("it takes groups of up to {} activations", activations_in_warp);
     if (tile.reads == WeightReads::image) return why_not_image(op, device);
     if (tile.reads == WeightReads::sub_group_blocks) return why_not_route(device.block_reads, "block reads");
     return std::nullopt;

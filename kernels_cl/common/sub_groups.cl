@@ -41,6 +41,9 @@ INLINE float exchange(float x, int mask, __local float* values) {
     barrier(CLK_LOCAL_MEM_FENCE);
     x = values[TEAM_MEMBER ^ mask];
     barrier(CLK_LOCAL_MEM_FENCE);
+    // PoCL 7.1 would give all work-items the same side of a branch that came straight after the barrier.
+    volatile float kept = x;
+    x = kept;
 #endif
     return x;
 }

@@ -44,7 +44,7 @@ TEST_F(Matvec, OnlyAShortRowIsQuantisedByTheWorkGroupThatMultipliesIt) {
 TEST_F(Matvec, WorkGroupsOfSeveralTilesStageALongRow) {
     facts.compute_units = 2;
     // Three tiles in each, and then with shuffles.
-    expect_right("fc_bf_tiled_q8_1x16_whole_s64", product({q4_k}, {1, 83, 4352}), {"fc_bf_tiled_split"});
+    expect_right("fc_bf_tiled_q8_1x16_whole_s48", product({q4_k}, {1, 83, 4352}), {"fc_bf_tiled_split"});
     facts.sub_groups = Route::portable;
     expect_right("fc_bf_tiled_q8_1x16_whole_s32", named_case("u4_asym_g32 gated", {1, 144, 2080}),
                  {"fc_bf_tiled_split"});
