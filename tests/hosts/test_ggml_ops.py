@@ -142,7 +142,7 @@ def test_an_op_that_moves_nothing_still_copies_what_a_later_node_overwrites():
             graph.pad(source, 0, 0, 0, 0),
             graph.pad_circular(source, 0, 0, 0, 0),
             graph.pad_reflect_1d(source, 0, 0),
-            graph.upscale(source, 1, 1),
+            graph.interpolate(source, 4, 3, 1, 1, 1),
             graph.pad(source, -1, 0, 0, 0),
         ]
         graph.run(*copies, graph.fill_inplace(source, 0.0))
