@@ -14,7 +14,10 @@ void translate_arange(Builder& builder, const ggml_tensor* node) {
     const double start = real_parameter(node, 0);
     const double step = real_parameter(node, 2);
     const auto value_at = [&](std::int64_t i) { return static_cast<float>(start + step * static_cast<double>(i)); };
-    define_copy(builder, node, table_of(builder, element_count(shape_of(node)), value_at));
+    const ValueId table = table_of(builder, element_count(shape_of(node)), value_at);
+    // Models cast these to indices, and a half has no odd number above 2048.
+    define_result(builder, node,
+                  builder.compute({table}, [](Expression& terms) { terms.apply(same, {0}); }, Precision::f32));
 }
 
 /// A row is the cosines, the sines, and a zero if its length is odd.
