@@ -40,6 +40,8 @@ std::shared_ptr<const PreparedOp> SharedOps::prepare(KernelDesc op, const Node& 
     prepared = find(older_);
     if (!prepared) prepared = prepare_op(std::move(op), node, backend, settings);
     if (!prepared->task->is_shareable()) return prepared;
+    // These are most of an op's memory, and only an explanation reads them.
+    if (!settings.explain_directory) prepared->task->choice.rejected = std::vector<Rejection>();
     if (newer_.size() == ops_in_a_table) older_ = std::exchange(newer_, {});
     newer_.emplace(hash, prepared);
     return prepared;

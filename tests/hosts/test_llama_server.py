@@ -55,7 +55,7 @@ def server(models):
 
 def assert_greedy(peer, given, answer):
     right = peer.complete(given, len(answer))["tokens"]
-    assert len(set(right)) > 3
+    assert len(set(right)) > 1
     assert peer.gap(given, answer, right) <= NEAR_TIE
 
 

@@ -10,8 +10,8 @@
 namespace keel::ggml {
 namespace {
 
-// A model that the host splits at each layer has a graph for each.
-constexpr std::size_t most_nodes_kept = 8000;
+// A server has a graph for each run of busy slots, and weights in host memory make one for each matrix.
+constexpr std::size_t most_nodes_kept = 48000;
 constexpr std::size_t least_nodes_counted = 20;
 
 /// All that a program depends on. Tensors are numbered as they appear, which shows the sources that are the same.
