@@ -9,9 +9,9 @@ from tools.compare_llama import PEER, bench
 from tools.recurrent_gguf import Sizes
 from tools.turns import in_turns, report
 
-# Four layers have 90 MB of weights, which is more than a processor's caches hold.
-MAMBA2_2_7B = Sizes(width=2560, heads=80, head=64, state=128, groups=1, layers=4)
-QWEN35_4B = Sizes(width=2560, heads=32, head=128, state=128, groups=16, layers=4)
+# Twelve layers are more than a processor's caches hold, and enough for Keel to chain a token's launches as in a model.
+MAMBA2_2_7B = Sizes(width=2560, heads=80, head=64, state=128, groups=1, layers=12)
+QWEN35_4B = Sizes(width=2560, heads=32, head=128, state=128, groups=16, layers=12)
 
 
 def speed(title: str, architecture: str, sizes: Sizes, device: str, rounds: int) -> None:

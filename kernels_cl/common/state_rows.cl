@@ -33,12 +33,22 @@ INLINE void transpose_quads(const vfloat* from, vfloat* to) {
 
 #define READ_QUAD(quad, part) quads[r].part = vload4(0, rows + (4 * quad + r) * row_stride + i);
 #define WRITE_QUAD(quad, part) vstore4(quads[r].part, 0, rows + (4 * quad + r) * row_stride + i);
+
+// These loops go across the rows, which a CPU does not see as a stream. So each asks for the next tile as it goes.
+#if CAN_PREFETCH
+#define PREFETCH_NEXT_TILE(is_written)                \
+    UNROLL for (int line = 0; line < VEC / 4; ++line) \
+        __builtin_prefetch(rows + TILE_VECTORS * VEC * row_stride + i * VEC + 16 * line, is_written, 2)
+#else
+#define PREFETCH_NEXT_TILE(is_written)
+#endif
 #endif
 
 INLINE void read_rows(vfloat* columns, __global const float* rows, long row_stride, long column_stride, int lanes) {
 #ifdef MOVES_QUADS
     if (column_stride == 1 && lanes == VEC) {
         NO_UNROLL for (int i = 0; i < COLUMNS; i += 4) {
+            PREFETCH_NEXT_TILE(0);
             vfloat quads[4] = {0, 0, 0, 0};
             UNROLL for (int r = 0; r < 4; ++r){FOR_EACH_QUAD(READ_QUAD)} transpose_quads(quads, columns + i);
         }
@@ -52,6 +62,7 @@ INLINE void write_rows(const vfloat* columns, __global float* rows, long row_str
 #ifdef MOVES_QUADS
     if (column_stride == 1 && lanes == VEC) {
         NO_UNROLL for (int i = 0; i < COLUMNS; i += 4) {
+            PREFETCH_NEXT_TILE(1);
             vfloat quads[4];
             transpose_quads(columns + i, quads);
             UNROLL for (int r = 0; r < 4; ++r) {

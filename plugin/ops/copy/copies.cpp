@@ -14,7 +14,19 @@ void move_rows(Lowering& lowering, const RopeParams& params, const std::vector<T
     lowering.emit({.params = params}, from, to.viewed(to.view.with_new_axis(0)));
 }
 
-void copy_in_order(Lowering& lowering, TensorRef from, const TensorRef& to) {
+/// Where no view gives `from` the shape of `to`, `to` takes the shape of `from` if it can, which saves a copy. Kernels
+/// go a row at a time, so very short rows then go by their columns. The state of a short convolution needs both.
+void fit_views(TensorView& from, TensorView& to) {
+    constexpr std::int64_t short_row = 8;
+    const auto fitted = from.reshaped(to.sizes) ? std::nullopt : to.reshaped(from.sizes);
+    if (!fitted) return;
+    to = *fitted;
+    if (from.inner_size() > short_row || from.inner_stride(1) != 1) return;
+    from = from.with_last_axes_swapped();
+    to = to.with_last_axes_swapped();
+}
+
+void copy_in_order(Lowering& lowering, TensorRef from, TensorRef to) {
     if (is_weight_only(from.view.type) && from.view.type == to.view.type) {
         const TensorRef bytes = to.viewed(as_stored(to.view));
         return lowering.copy(lowering.reshape(from.viewed(as_stored(from.view)), bytes.view.sizes), bytes);
@@ -23,6 +35,7 @@ void copy_in_order(Lowering& lowering, TensorRef from, const TensorRef& to) {
         const TensorRef floats = lowering.allocate(ElementType::f32, from.view.sizes);
         move_rows(lowering, {}, {std::exchange(from, floats)}, floats);
     }
+    if (!is_weight_only(to.view.type)) fit_views(from.view, to.view);
     from = lowering.reshape(from, to.view.sizes);
     if (is_weight_only(to.view.type)) return move_rows(lowering, {}, {from}, to);
     lowering.emit({.params = CopyParams{}, .expression = conversion(from.view.type, to.view.type)}, {from}, to);
