@@ -50,15 +50,17 @@ const Tuned tiles[] = {
 };
 // clang-format on
 
-KernelPlan plan_stream(const RegisterTile& tile, const KernelDesc& op, const DeviceFacts& device) {
+KernelPlan plan_stream(RegisterTile tile, const KernelDesc& op, const DeviceFacts& device) {
+    // The points of a grid wait in registers, so its columns go through in tiles of two vectors.
+    if (tile.path == q8 && is_block(op.weights.codes) && block_format(op.weights.codes).has_grid()) tile.vectors = 2;
     const std::int64_t depth = op.inputs[0].inner_size();
     LeftForm form = tile.left_form(op);
     form.staging = {"__private", depth <= short_stream_depth ? short_stream_depth : long_stream_depth};
     MatmulPlanner planner(tile.path, op, device, form);
     Launch launch = planner.begin("fc_bf_tiled_stream", planner.prepare_left(), tile.prefetch_bytes);
     define_tile(launch.jit, tile, op, device);
-    const std::int64_t span =
-        round_up(ceil_div(weights_per_ticket, std::max<std::int64_t>(depth * op.results(), 1)), tile.item_columns(op));
+    const std::int64_t span = round_up(ceil_div(weights_per_ticket, std::max<std::int64_t>(depth * op.results(), 1)),
+                                       std::max(tile.item_columns(op), packed_columns));
     launch.add({static_cast<std::int32_t>(span)});
     add_tickets(launch, planner.batches() * ceil_div(planner.rows(), tile.rows) * ceil_div(planner.columns(), span),
                 device);

@@ -10,8 +10,10 @@
 // Where the codes of a block share their words with the next, a step takes 32, so that each shift is a constant.
 #define STEPS_OF_32 (GGML_BLOCKS && CODE_BITS % 4 != 0 && BLOCK <= 32)
 // A grid is looked up once for both quads of a word, and for both passes over a refined block.
-#define DECODES_STEPS (STEPS_OF_32 && VEC > 4 && PACKED(point_length) > 0)
-#define STEP_DEPTH (STEPS_OF_32 ? 32 : VEC > 1 && WEIGHT_GROUP > 0 ? WEIGHT_GROUP : BLOCK)
+#define HOLDS_POINTS (STEPS_OF_32 && VEC > 4 && PACKED(point_length) > 0)
+// Where factors share their words, a CPU's step is their whole block of 256, for the same reason.
+#define STEPS_OF_256 (VEC > 1 && STREAMS_FACTORS)
+#define STEP_DEPTH (STEPS_OF_256 ? 256 : STEPS_OF_32 ? 32 : VEC > 1 && WEIGHT_GROUP > 0 ? WEIGHT_GROUP : BLOCK)
 #define PART_DEPTH SMALLER(BLOCK, DOT_DEPTH(NUMBER_BITS))
 
 typedef RECORD_SPACE const uint* Rows;
@@ -20,10 +22,14 @@ INLINE Rows open_rows(Rows left, const View* view, const Extent* extent, long ba
     return left + tile_records(batch, first_row / TILE_M, extent->size[1], depth);
 }
 
-// A tile decodes its weights as it goes, or finds them decoded: in cpu/integer_panel.cl, or by add_step.
-#if defined(PANEL_DEPTH) || DECODES_STEPS
+// A tile decodes its weights as it goes, or finds them in cpu/integer_panel.cl, or has the words of a grid's points.
+#ifdef PANEL_DEPTH
 typedef Quad (*TileWeights)[TILE_V];
 #define QUAD_AT(weights, v, k, q) (weights)[(k) / 4 + (q)][v]
+#define PREFETCH_QUADS(weights, v, k)
+#elif HOLDS_POINTS
+typedef vuint (*TileWeights)[TILE_V];
+#define QUAD_AT(weights, v, k, q) table_numbers((weights)[((k) / 4 + (q)) / 2][v], ((k) / 4 + (q)) % 2)
 #define PREFETCH_QUADS(weights, v, k)
 #else
 typedef const Columns* TileWeights;
@@ -82,33 +88,37 @@ INLINE void add_one_block(TALLY_PARAM vfloat sums[TILE_M][TILE_V], Rows records,
 }
 
 #ifndef PANEL_DEPTH
+
+// The 32 depths from `k`, with the groups of their blocks.
+INLINE void add_32(TALLY_PARAM vfloat sums[TILE_M][TILE_V], Rows records, const Columns columns[TILE_V],
+                   Group groups[][TILE_V], uint k, uint depth) {
+    if (STEPS_OF_32) FOR_EACH_LINE(v) prefetch_columns(columns[v], k, 32);
+#if HOLDS_POINTS
+    vuint words[4][TILE_V];
+    FOR_TILE_VECTORS(v) UNROLL for (uint i = 0; i < 4; ++i) words[i][v] = grid_word(columns[v], k + 8 * i);
+#define WEIGHTS_AND_DEPTH(done) words, groups[(done) / BLOCK], done
+#else
+#define WEIGHTS_AND_DEPTH(done) columns, groups[(done) / BLOCK], k + (done)
+#endif
+    UNROLL for (uint done = 0; done < 32; done += BLOCK) add_one_block(
+        TALLY sums, records + done / BLOCK * BLOCK_WORDS, WEIGHTS_AND_DEPTH(done), depth, plane_words(depth));
+}
+
 INLINE void add_step(TALLY_PARAM vfloat sums[TILE_M][TILE_V], const Rows* rows, const Columns columns[TILE_V], uint k,
                      uint depth) {
-    Group groups[TILE_V];
     Rows records = *rows + (long)(k / BLOCK) * BLOCK_WORDS;
-#if STEPS_OF_32
-    k = k / 32 * 32;
-    FOR_EACH_LINE(v) prefetch_columns(columns[v], k, 32);
-#if DECODES_STEPS
-    Quad quads[8][TILE_V];
-    FOR_TILE_VECTORS(v) UNROLL for (uint q = 0; q < 8; q += 2) {
-        vuint first, second;
-        decode_octet(columns[v], k + 4 * q, &first, &second);
-        quads[q][v] = to_quad(first);
-        quads[q + 1][v] = to_quad(second);
-    }
-#define STEP_WEIGHTS quads
-#define STEP_START 0
+#if STEPS_OF_32 || STEPS_OF_256
+    k = k / STEP_DEPTH * STEP_DEPTH;
+    Group groups[STEP_DEPTH / BLOCK][TILE_V];
+    if (STEPS_OF_256) FOR_EACH_LINE(v) prefetch_factors(columns[v], k);
+    FOR_TILE_VECTORS(v)
+    UNROLL for (uint done = 0; done < STEP_DEPTH; done += BLOCK) groups[done / BLOCK][v] =
+        GROUP_AT(columns[v], k + done);
+    NO_UNROLL for (uint step = 0; step < STEP_DEPTH / 32; ++step)
+        add_32(TALLY sums, records + step * (32 / BLOCK * BLOCK_WORDS), columns, groups + step * (32 / BLOCK),
+               k + step * 32, depth);
 #else
-#define STEP_WEIGHTS columns
-#define STEP_START k
-#endif
-    UNROLL for (uint done = 0; done < 32; done += BLOCK) {
-        FOR_TILE_VECTORS(v) groups[v] = GROUP_AT(columns[v], k + done);
-        add_one_block(TALLY sums, records + done / BLOCK * BLOCK_WORDS, STEP_WEIGHTS, groups, STEP_START + done, depth,
-                      plane_words(depth));
-    }
-#else
+    Group groups[TILE_V];
     FOR_TILE_VECTORS(v) groups[v] = GROUP_AT(columns[v], k);
     const uint end = SMALLER(k + STEP_DEPTH, depth);
     NO_UNROLL do {
@@ -119,4 +129,5 @@ INLINE void add_step(TALLY_PARAM vfloat sums[TILE_M][TILE_V], const Rows* rows, 
     while (STEP_DEPTH > BLOCK && k < end);
 #endif
 }
+
 #endif

@@ -16,13 +16,10 @@ typedef PanelBlock Panel[PANEL_DEPTH / BLOCK];
 INLINE void fill_panel(Panel panel, const Columns columns[TILE_V], uint first, uint length) {
     NO_UNROLL for (uint step = 0; step < length / 32; ++step) {
         const uint k = (first / 32 + step) * 32;
-        FOR_TILE_VECTORS(v) UNROLL for (uint q = 0; q < 8; q += 2) {
+        FOR_TILE_VECTORS(v) UNROLL for (uint q = 0; q < 8; ++q) {
             PanelBlock* block = panel + step * 32 / BLOCK + q * 4 / BLOCK;
             const uint place = (step * 8 + q) % (BLOCK / 4);
-            vuint low, high;
-            decode_octet(columns[v], k + 4 * q, &low, &high);
-            block->quads[place][v] = to_quad(low);
-            block->quads[place + 1][v] = to_quad(high);
+            block->quads[place][v] = to_quad(decode_quad(columns[v], k, q));
             if (place != 0) continue;
             block->scales[v] = scale_at(columns[v], k + 4 * q);
             if (WEIGHT_OFFSETS) block->shifts[v] = offset_at(columns[v], k + 4 * q);

@@ -7,27 +7,20 @@
 #define HIGH_WIDTH PACKED(high_width)
 #define SIGN_WIDTH PACKED(sign_width)
 
+// IQ2_XS has an index at each end of both its words, and 14 signs between them.
+#define WHOLE_INDICES (SIGN_WIDTH == 7 && HIGH_WIDTH > 0)
+
 // The bits after the first 8 of the index of point number `point` in a step.
 #define HIGH_BITS_OF(extra, point) ((extra) >> (point) * HIGH_WIDTH & ((1u << HIGH_WIDTH) - 1))
 
-// The extra bits of the step that has depth `k`.
-INLINE vuint step_extra(Columns columns, uint k) {
-    return SIGN_WIDTH == 7 ? code_word(columns, k / 32 * 32, CODE_BITS - 1) >> 28 : extra_at(columns, k);
-}
-
 // The signs of the octet that has depth `k`, each as the top bit of a nibble. The other bits are not defined.
 INLINE vuint octet_signs(Columns columns, uint k) {
-    const uint octet = k % 32 / 8;
     if (SIGN_WIDTH == 1) return -(extra_at(columns, k) >> (4 * HIGH_WIDTH + k % 32 / PACKED(sign_group)) & 1u);
     vuint signs = code_word(columns, k / 32 * 32, CODE_BITS - 1);
-    if (SIGN_WIDTH == 7) {
-        // The last nibble becomes the parity of the other seven.
-        signs &= 0x0FFFFFFFu;
-        vuint parity = signs ^ signs << 16;
-        parity ^= parity << 8;
-        signs |= (parity ^ parity << 4) & 0xF0000000u;
-    }
-    return signs << (3 - octet);
+    if (WHOLE_INDICES) signs = (code_word(columns, k / 32 * 32, 0) >> 9 & 0x3FFFu) | (signs << 5 & 0xFFFFC000u);
+    // Seven signs are kept as their running parities, so their differences give all eight.
+    if (SIGN_WIDTH == 7) signs = (signs & 0x0FFFFFFFu) ^ signs << 4;
+    return signs << (3 - k % 32 / 8);
 }
 
 #if VEC <= 4
@@ -62,11 +55,15 @@ INLINE uint2 point_numbers(uint index) {
 
 #define quad_of_point(index, is_second) ((is_second) ? point_numbers(index).s1 : point_numbers(index).s0)
 
+// Of point number `point` in the 32 depths from `k`.
+INLINE vuint index_of_point(Columns columns, uint k, uint point) {
+    if (WHOLE_INDICES) return code_word(columns, k, point / 2) >> point % 2 * 23 & 0x1FFu;
+    return (code_word(columns, k, point / 4) >> point % 4 * 8 & 0xFFu) | HIGH_BITS_OF(extra_at(columns, k), point) << 8;
+}
+
 INLINE vuint decode_quad(Columns columns, uint k, uint q) {
     k += 4 * q;
-    const uint point = k % 32 / POINT_LENGTH;
-    const vuint low = code_word(columns, k / 32 * 32, point / 4) >> point % 4 * 8 & 0xFFu;
-    const vuint indices = low | HIGH_BITS_OF(step_extra(columns, k), point) << 8;
+    const vuint indices = index_of_point(columns, k / 32 * 32, k % 32 / POINT_LENGTH);
     const vuint numbers = IN_EACH_LANE(quad_of_point, indices, k % POINT_LENGTH != 0);
     // IQ1's sign takes two eighths from each number. The others' mirrors it at the zero point.
     if (SIGN_WIDTH == 1) return numbers - (octet_signs(columns, k) & 0x02020202u);
@@ -78,7 +75,6 @@ INLINE vuint decode_quad(Columns columns, uint k, uint q) {
 #else
 
 // Here a point is a word of 4-bit codes, so eight weights take one or two look-ups, and their signs one OR.
-#define DECODES_OCTETS
 static __constant uint grid_points[] = {PACKED(points)};
 
 #define POINTS_4(INDEX, i) \
@@ -89,14 +85,19 @@ static __constant uint grid_points[] = {PACKED(points)};
 // Point number `point` of the 32 depths from `k`. A load for each lane is faster than a gather on Zen.
 // What costs is to move an index out of its vector.
 INLINE vuint point_of_step(Columns columns, uint k, uint point) {
-#if HIGH_WIDTH == 0
+#if WHOLE_INDICES
+    // The address is even. A compiler that knew it would take each index from the vector that it loads for the signs.
+    __global const ushort* halves =
+        CODES_AT(ushort, columns, k) + ((size_t)columns.codes & 1) + point / 2 * PACKED_COLUMNS * 2 + point % 2;
+#define INDEX_IN_LANE(lane) (point % 2 == 0 ? halves[2 * (lane)] & 0x1FFu : (uint)halves[2 * (lane)] >> 7)
+#elif HIGH_WIDTH == 0
     __global const uchar* bytes = CODES_AT(uchar, columns, k) + point / 4 * PACKED_COLUMNS * 4 + point % 4;
 #define INDEX_IN_LANE(lane) bytes[4 * (lane)]
 #else
     // So each move takes four: those of two points in two lanes. The compiler shares them.
     const uint first = point / 4 * 4 + point % 2;
     const vuint low = code_word(columns, k, point / 4) >> point % 2 * 8 & 0x00FF00FFu;
-    const vuint extra = step_extra(columns, k);
+    const vuint extra = extra_at(columns, k);
     const union {
         vuint lanes;
         ulong pairs[VEC / 2];
@@ -117,12 +118,6 @@ INLINE vuint grid_word(Columns columns, uint k) {
 
 INLINE vuint decode_quad(Columns columns, uint k, uint q) {
     return table_numbers(grid_word(columns, k + 4 * q), (k / 4 + q) % 2);
-}
-
-INLINE void decode_octet(Columns columns, uint k, vuint* first, vuint* second) {
-    const vuint word = grid_word(columns, k);
-    *first = table_numbers(word, 0);
-    *second = table_numbers(word, 1);
 }
 
 #endif

@@ -30,6 +30,10 @@
 
 #ifdef ALIGNED_VECTORS
 #define READ_LANES(type, pointer) (*(__global const VECTOR(type)*)(pointer))
+#elif defined(__clang__) && VEC >= 8
+// PoCL's vload becomes several narrow loads, which its compiler does not always join again.
+#define READ_LANES(type, pointer) \
+    (((__global const struct __attribute__((packed)) { VECTOR(type) lanes; }*)(pointer))->lanes)
 #else
 #define READ_LANES(type, pointer) VLOAD(pointer)
 #endif
@@ -128,11 +132,24 @@ INLINE void prefetch_columns(Columns columns, uint k, uint length) {
 #endif
 }
 
+// Factors that share their words are asked for some blocks ahead, and all else a tile ahead.
+#define STREAMS_FACTORS (FACTOR_BITS % 8 != 0 && !PACKED(has_factors_in_steps))
+#define BLOCK_FACTOR_BYTES (PACKED_COLUMNS * PACKED(factor_count) * FACTOR_BITS / 8)
+#define BLOCKS_AHEAD 3
+
+INLINE void prefetch_factors(Columns columns, uint k) {
+#if PREFETCH_BYTES > 0 && CAN_PREFETCH
+    UNROLL for (int at = 0; at < BLOCK_FACTOR_BYTES; at += 64)
+        __builtin_prefetch(columns.factors + (k / 256 + BLOCKS_AHEAD) * BLOCK_FACTOR_BYTES + at);
+#endif
+}
+
 // Asks for a tile's scales and zero points, which are too short a stream for the hardware to notice.
 INLINE void prefetch_tile(Columns columns, const RightLayout* layout) {
 #if PREFETCH_BYTES > 0 && CAN_PREFETCH
-    NO_UNROLL for (long at = layout->scales_offset; at < layout->tile_bytes; at += 64)
-        __builtin_prefetch(columns.codes + at, 0, 2);
+    const long end = STREAMS_FACTORS ? layout->factors_offset + BLOCKS_AHEAD * BLOCK_FACTOR_BYTES : layout->tile_bytes;
+    NO_UNROLL for (long at = layout->scales_offset; at < end; at += 64) __builtin_prefetch(columns.codes + at, 0, 2);
+    UNROLL for (int at = 0; STREAMS_FACTORS && at < 512; at += 64) __builtin_prefetch(columns.codes + at, 0, 2);
 #endif
 }
 
@@ -225,11 +242,13 @@ INLINE vuint decode_quad(Columns columns, uint k, uint q) {
 
 #else
 
-// Of 32 codes of 2 or 3 bits, two words hold the low two bits, and a third the high bit.
+// A word has four quads of 2 bits. Of 3 bits it has two, and the top bits of all three words are the last two quads.
 INLINE vuint narrow_quad(Columns columns, uint k) {
-    const uint quad = k % 32 / 4;
-    const vuint low = code_word(columns, k / 32 * 32, quad / 4) >> (quad % 4 * 2) & 0x03030303u;
-    return CODE_BITS == 2 ? low : low | (code_word(columns, k / 32 * 32, 2) >> quad & 0x01010101u) << 2;
+    const uint step = k / 32 * 32, quad = k % 32 / 4;
+    if (CODE_BITS == 2) return code_word(columns, step, quad / 4) >> (quad % 4 * 2) & 0x03030303u;
+    if (quad < 6) return code_word(columns, step, quad / 2) >> (quad % 2 * 3) & 0x07070707u;
+    return (code_word(columns, step, quad % 2) >> 6 & 0x03030303u) |
+           (code_word(columns, step, 2) >> (4 + quad % 2) & 0x04040404u);
 }
 
 INLINE vuint decode_quad(Columns columns, uint k, uint q) {
@@ -243,14 +262,6 @@ INLINE vuint decode_quad(Columns columns, uint k, uint q) {
                   (HIGH_BITS == 1 ? 0x10101010u : 0x30303030u));
 }
 
-#endif
-
-// Both quads from `k`, a multiple of 8. A grid has its own, which looks them up once.
-#ifndef DECODES_OCTETS
-INLINE void decode_octet(Columns columns, uint k, vuint* first, vuint* second) {
-    *first = decode_quad(columns, k, 0);
-    *second = decode_quad(columns, k, 1);
-}
 #endif
 
 // The code at depth k + i, for i below 8.

@@ -69,24 +69,59 @@ INLINE uint step_extra(__global const uchar* block, uint step) {
     return FORMAT(has_factors_in_steps) ? extra | FORMAT(factors)(read_run, block, step) << used : extra;
 }
 
-INLINE void put_codes(__global const uchar* block, bool exists, uint first, __global uchar* words, uint lane) {
-    const uint step = first / 32;
-    UNROLL for (uint i = 0; i < STEP_POINTS; i += 4) ENTRY(uint, words, i / 4) =
-        exists ? read_quad(block, step * STEP_POINTS + i) : 0;
-    if (FORMAT(sign_width) == 1) return;
-    uint word = FORMAT(sign_width) == 7 ? step_extra(block, step) << 28 : 0;
+// Each lies in the nibble of its weight. Seven are kept as their running parities.
+INLINE uint step_signs(__global const uchar* block, uint step) {
+    uint word = 0;
     NO_UNROLL for (uint octet = 0; octet < 4; ++octet) {
         const uint signs = FORMAT(signs)(read_run, block, 4 * step + octet);
         UNROLL for (uint i = 0; i < 8; ++i) word |= (signs >> i & 1u) << (i % 4 * 8 + i / 4 * 4 + octet);
     }
-    ENTRY(uint, words, CODE_BITS - 1) = exists ? word : 0;
+    if (FORMAT(sign_width) == 8) return word;
+    UNROLL for (uint shift = 4; shift < 32; shift *= 2) word ^= word << shift;
+    return word & 0x0FFFFFFFu;
+}
+
+#define INDEX_OF(point) (FORMAT(codes)(read_run, block, point) | FORMAT(high_bits)(read_run, block, point) << 8)
+
+INLINE void put_codes(__global const uchar* block, bool exists, uint first, __global uchar* words, uint lane) {
+    const uint step = first / 32;
+    const uint signs = FORMAT(sign_width) == 1 ? 0 : step_signs(block, step);
+    NO_UNROLL for (uint i = 0; i < CODE_BITS; ++i) {
+        uint word = signs;
+        if (FORMAT(sign_width) == 7 && FORMAT(high_width) > 0) {
+            const uint point = step * STEP_POINTS + 2 * i;
+            word = INDEX_OF(point) | (signs >> 14 * i & 0x3FFFu) << 9 | INDEX_OF(point + 1) << 23;
+        } else if (i < STEP_POINTS / 4) {
+            word = read_quad(block, step * STEP_POINTS + 4 * i);
+        } else if (FORMAT(sign_width) == 7) {
+            word |= step_extra(block, step) << 28;
+        }
+        ENTRY(uint, words, i) = exists ? word : 0;
+    }
 }
 
 #else
 
 #define step_extra(block, step) 0u
 
+// Each word has two quads, and two bits of the last two.
+INLINE void put_codes_of_3(__global const uchar* block, bool exists, uint first, __global uchar* words, uint lane) {
+    const uint seventh = read_quad(block, first + 24), eighth = read_quad(block, first + 28);
+    NO_UNROLL for (uint i = 0; i < 3; ++i) {
+        const uint top = i == 0   ? seventh
+                         : i == 1 ? eighth
+                                  : (seventh >> 2 & IN_EACH_BYTE(1)) | (eighth >> 1 & IN_EACH_BYTE(2));
+        const uint word =
+            read_quad(block, first + 8 * i) | read_quad(block, first + 8 * i + 4) << 3 | (top & IN_EACH_BYTE(3)) << 6;
+        ENTRY(uint, words, i) = exists ? word : 0;
+    }
+}
+
 INLINE void put_codes(__global const uchar* block, bool exists, uint first, __global uchar* words, uint lane) {
+    if (CODE_BITS == 3) {
+        put_codes_of_3(block, exists, first, words, lane);
+        return;
+    }
     uint low = 0;
     uint high = 0;
     NO_UNROLL for (uint q = 0; q < 8; ++q) {

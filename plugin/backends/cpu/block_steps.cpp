@@ -47,49 +47,84 @@ void read_trits(const PackedStep& packed, int step, Block& block) {
     }
 }
 
+/// Seven signs are kept as their running parities, whose differences give all eight.
+std::uint32_t pack_signs(const IqGrid& grid, const Block& block, int step) {
+    std::uint32_t word = 0;
+    for (int octet = 0; octet < octets; ++octet) word |= spread_signs[block.signs[step * octets + octet]] << octet;
+    if (grid.sign_width == 8) return word;
+    for (int shift = 4; shift < 32; shift *= 2) word ^= word << shift;
+    return bits_of(word, 0, spare_nibble);
+}
+
+void read_signs(const IqGrid& grid, std::uint32_t word, int step, Block& block) {
+    if (grid.sign_width == 7) word ^= word << 4;
+    for (int octet = 0; octet < octets; ++octet) {
+        for (int weight = 0; weight < grid.sign_width; ++weight)
+            block.signs[step * octets + octet] |= bits_of(word, 4 * nibble_of(weight) + octet, 1) << weight;
+    }
+}
+
+/// IQ2_XS has an index of 9 bits at each end of both its words, where one load finds it, and 14 signs between them.
+bool has_whole_indices(const IqGrid& grid) {
+    return grid.sign_width == 7 && grid.high_width > 0;
+}
+
+PackedStep pack_whole_indices(const IqGrid& grid, const Block& block, int step) {
+    const std::uint32_t signs = pack_signs(grid, block, step);
+    PackedStep packed;
+    for (int i = 0; i < octets; ++i) {
+        const std::uint32_t index = block.codes[step * octets + i] | block.high_bits[step * octets + i] << 8;
+        packed.words[i / 2] |= i % 2 == 0 ? index | bits_of(signs, 7 * i, 14) << 9 : index << 23;
+    }
+    return packed;
+}
+
+void read_whole_indices(const IqGrid& grid, const PackedStep& packed, int step, Block& block) {
+    read_signs(grid, bits_of(packed.words[0], 9, 14) | bits_of(packed.words[1], 9, 14) << 14, step, block);
+    for (int i = 0; i < octets; ++i) {
+        block.codes[step * octets + i] = bits_of(packed.words[i / 2], i % 2 * 23, 8);
+        block.high_bits[step * octets + i] = bits_of(packed.words[i / 2], i % 2 * 23 + 8, 1);
+    }
+}
+
 }  // namespace
 
 // The extra bits are the high bits of the indices, then signs of one bit, and then a factor.
 PackedStep pack_step(const BlockFormat& format, const Block& block, int step) {
-    if (format.has_trits) return pack_trits(block, step);
     const IqGrid& grid = format.grid;
+    if (format.has_trits) return pack_trits(block, step);
+    if (has_whole_indices(grid)) return pack_whole_indices(grid, block, step);
     const int points = 32 / grid.length;
-    const int signs = 32 / grid.sign_group;
+    const int single_signs = grid.sign_width == 1 ? 32 / grid.sign_group : 0;
     PackedStep packed;
-    std::uint32_t& sign_word = packed.words[points / 4];
     int used = 0;
     for (int i = 0; i < points; ++i, used += grid.high_width) {
         packed.words[i / 4] |= std::uint32_t{block.codes[step * points + i]} << i % 4 * 8;
         packed.extra |= std::uint32_t{block.high_bits[step * points + i]} << used;
     }
-    for (int i = 0; i < signs; ++i) {
-        if (grid.sign_width == 1) packed.extra |= std::uint32_t{block.signs[step * signs + i]} << used++;
-        if (grid.sign_width > 1) sign_word |= spread_signs[block.signs[step * signs + i]] << i;
-    }
+    for (int i = 0; i < single_signs; ++i, ++used)
+        packed.extra |= std::uint32_t{block.signs[step * single_signs + i]} << used;
     if (has_factors_in_steps(format)) packed.extra |= std::uint32_t{block.factors[step]} << used;
-    if (grid.sign_width == 7) sign_word |= std::exchange(packed.extra, 0) << spare_nibble;
+    if (grid.sign_width > 1) packed.words[points / 4] = pack_signs(grid, block, step);
+    if (grid.sign_width == 7) packed.words[points / 4] |= std::exchange(packed.extra, 0) << spare_nibble;
     return packed;
 }
 
 void read_step(const BlockFormat& format, const PackedStep& packed, int step, Block& block) {
-    if (format.has_trits) return read_trits(packed, step, block);
     const IqGrid& grid = format.grid;
+    if (format.has_trits) return read_trits(packed, step, block);
+    if (has_whole_indices(grid)) return read_whole_indices(grid, packed, step, block);
     const int points = 32 / grid.length;
-    const int signs = 32 / grid.sign_group;
-    const std::uint32_t sign_word = packed.words[points / 4];
-    const std::uint32_t extra = grid.sign_width == 7 ? sign_word >> spare_nibble : packed.extra;
+    const int single_signs = grid.sign_width == 1 ? 32 / grid.sign_group : 0;
+    const std::uint32_t extra = grid.sign_width == 7 ? packed.words[points / 4] >> spare_nibble : packed.extra;
     int used = 0;
     for (int i = 0; i < points; ++i, used += grid.high_width) {
         block.codes[step * points + i] = bits_of(packed.words[i / 4], i % 4 * 8, 8);
         block.high_bits[step * points + i] = bits_of(extra, used, grid.high_width);
     }
-    for (int i = 0; i < signs; ++i) {
-        std::uint8_t& field = block.signs[step * signs + i];
-        if (grid.sign_width == 1) field = bits_of(extra, used++, 1);
-        for (int weight = 0; grid.sign_width > 1 && weight < grid.sign_width; ++weight)
-            field |= bits_of(sign_word, 4 * nibble_of(weight) + i, 1) << weight;
-    }
+    for (int i = 0; i < single_signs; ++i, ++used) block.signs[step * single_signs + i] = bits_of(extra, used, 1);
     if (has_factors_in_steps(format)) block.factors[step] = bits_of(extra, used, format.factor_bits);
+    if (grid.sign_width > 1) read_signs(grid, packed.words[points / 4], step, block);
 }
 
 }  // namespace keel::cpu

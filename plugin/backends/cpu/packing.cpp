@@ -56,16 +56,23 @@ void put_bits(std::byte* data, std::int64_t index, std::uint32_t bits) {
 
 /// A quad is the codes of four depths, one in each byte. Each 32 depths of a column have a word for each bit of a code:
 /// first those with the low 1, 2, 4 or 8 bits of each quad in turn, and then those with the bits that are left.
+/// Codes of 3 bits lie two to a byte, which takes half the work to decode, and the last two quads in the top bits.
 /// `visit` gets the word, the shift in it, the shift in the quad, and the mask.
 template <typename Visit>
 void for_parts_of_quad(unsigned bits, std::int64_t lane, std::int64_t k, const Visit& visit) {
-    const auto part = [&](unsigned place, unsigned width) {
-        const unsigned bit = static_cast<unsigned>(k) % 32 / 4 * width;
-        visit(entry((k >> 5) * bits + place + bit / 8, lane), bit % 8, place, ((1U << width) - 1) * 0x01010101U);
+    const unsigned quad = static_cast<unsigned>(k) % 32 / 4;
+    const auto part = [&](unsigned word, unsigned shift, unsigned place, unsigned width) {
+        visit(entry((k >> 5) * bits + word, lane), shift, place, ((1U << width) - 1) * 0x01010101U);
     };
+    if (bits == 3) {
+        if (quad < 6) return part(quad / 2, quad % 2 * 3, 0, 3);
+        part(quad % 2, 6, 0, 2);
+        return part(2, quad, 2, 1);
+    }
     const unsigned low = std::bit_floor(bits);
-    part(0, low);
-    if (bits != low) part(low, bits - low);
+    const unsigned high = bits - low;
+    part(quad * low / 8, quad * low % 8, 0, low);
+    if (high != 0) part(low + quad * high / 8, quad * high % 8, low, high);
 }
 
 /// Adds its bits to those that are there.
