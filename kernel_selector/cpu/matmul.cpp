@@ -37,7 +37,6 @@ const Tuned tiles[] = {
     {"vnni",     cpu(many),     registers, {.path = q8, .dot = vnni, .vector_width = 16, .rows = 6, .vectors = 2, .item_rows = 66}},
     {"avx2",     cpu(1),        stream,    {.path = q8, .dot = avx2, .vector_width = 8, .rows = 1, .vectors = 4, .prefetch_bytes = streaming}},
     {"avx2",     cpu(2),        stream,    {.path = q8, .dot = avx2, .vector_width = 8, .rows = 2, .vectors = 2, .prefetch_bytes = streaming}},
-    {"avx2_stream", cpu(4),     stream,    {.path = q8, .dot = avx2, .vector_width = 8, .rows = 4, .vectors = 2, .prefetch_bytes = streaming}},
     {"avx2",     cpu(many),     registers, {.path = q8, .dot = avx2, .vector_width = 8, .rows = 4, .vectors = 2, .item_rows = 128}},
     {"vector8",  cpu(2),        stream,    {.path = q8, .vector_width = 8, .rows = 1, .vectors = 2}},
 
