@@ -46,6 +46,10 @@ INLINE float sum_of_slices(__local const float* parts) {
     return sum;
 }
 
+// Of a chunk's tokens, each with `width` places. The rounds are a constant, so that their loads are in flight at once.
+#define FOR_OWN_SHARE(at, width) \
+    UNROLL for (int turn = 0, at = item; turn < CHUNK * (width); turn += GROUP, at += GROUP) if (at < count * (width))
+
 #define STAGE(name)     \
     staged_##name[at] = \
         read_quad(OF_TOKEN(name, first + at / QUADS, 0), at % QUADS, name##_view.stride[0], ALIGNED_TOKENS)
@@ -82,7 +86,7 @@ __kernel void recurrence_sliced(RECURRENCE_PARAMS) {
     long first = 0;
     do {
         const int count = CHUNK == 1 ? 1 : SMALLER(sizes.tokens - first, CHUNK);
-        for (int at = item; at < count * QUADS; at += GROUP) {
+        FOR_OWN_SHARE(at, QUADS) {
             STAGE(queries);
             STAGE(keys);
             if (STAGES_DECAYS) STAGE(decays);
@@ -90,7 +94,7 @@ __kernel void recurrence_sliced(RECURRENCE_PARAMS) {
             if (FORM == RWKV7) STAGE(as);
             if (FORM == RWKV7) STAGE(bs);
         }
-        for (int at = item; at < count * ROWS; at += GROUP) {
+        FOR_OWN_SHARE(at, ROWS) {
             const long token = first + at / ROWS;
             const long its_row = first_row + SMALLER(at % ROWS, rows - 1);
             const float rate = HAS_RATE ? *OF_TOKEN(rates, token, its_row) : 1;
@@ -138,7 +142,7 @@ __kernel void recurrence_sliced(RECURRENCE_PARAMS) {
         } while (++t < count);
         barrier(CLK_LOCAL_MEM_FENCE);
 
-        for (int at = item; at < count * ROWS; at += GROUP) {
+        FOR_OWN_SHARE(at, ROWS) {
             if (at % ROWS >= rows) continue;
             results[(first + at / ROWS) * result_stride + first_row + at % ROWS] =
                 scale * sum_of_slices(result_parts + at * SLICES);

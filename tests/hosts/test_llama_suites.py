@@ -16,8 +16,8 @@ def test_the_scheduler():
     assert passed >= 40
 
 
-# Recurrent state that is cleared in place, and masks that are filled and then written by index.
-@pytest.mark.parametrize(("device", "names"), [("cl:0", ["mamba"]), ("cpu", ["lfm2", "deepseek32", "rwkv7"])])
+# Recurrent state that is cleared in place, masks that are written by index, and frequency factors for RoPE.
+@pytest.mark.parametrize(("device", "names"), [("cl:0", ["mamba"]), ("cpu", ["lfm2", "deepseek32", "rwkv7", "arcee"])])
 def test_architectures(monkeypatch, device, names):
     if device == "cpu":
         monkeypatch.setenv("KEEL_DEVICE", device)

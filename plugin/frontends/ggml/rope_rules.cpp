@@ -125,6 +125,9 @@ ValueId table(Builder& builder, const ggml_tensor* node, ScalarOp function) {
 
 void translate_rope(Builder& builder, const ggml_tensor* node) {
     const OpParams params = params_of(node);
+    // llama.cpp asks about such a node to place `rope_freqs`. Were it declined, each RoPE would follow those to the
+    // CPU.
+    if (params.pairs() == 0) return define_copy(builder, node, builder.read(node->src[0]));
     const auto rope = std::make_shared<Rope>(params.pairing());
     if (2 * params.pairs() != node->ne[0]) rope->start = params.offset;
     builder.define(builder.add(
@@ -137,7 +140,7 @@ bool accepts(const ggml_tensor* node) {
                              GGML_ROPE_TYPE_VISION};
     const bool has_sizes = std::ranges::min(params.sections) >= 0 && std::ranges::max(params.sections) > 0;
     return holds_floats(node) && params.unused == 0 && std::ranges::count(modes, params.mode) != 0 &&
-           params.pairs() > 0 && params.offset >= 0 && params.offset + 2 * params.pairs() <= node->ne[0] &&
+           params.pairs() >= 0 && params.offset >= 0 && params.offset + 2 * params.pairs() <= node->ne[0] &&
            (has_sizes || !params.has_sections()) && (node->src[2] == nullptr || node->src[2]->ne[0] >= params.pairs());
 }
 
