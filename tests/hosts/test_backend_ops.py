@@ -1,5 +1,6 @@
 """A fixed sample of llama.cpp's test-backend-ops. `./dev test ggml` runs all of it."""
 
+import math
 import re
 import zlib
 from collections import defaultdict
@@ -31,6 +32,12 @@ def test_nearly_all_cases_are_accepted(offered):
     assert sum(case.accepted for case in offered) >= LEAST_CASES["accepted"]
 
 
+def is_small(case):
+    """By the largest shape or whole number among its parameters."""
+    shapes = re.findall(r"=\[?([\d,]*\d)", case.parameters)
+    return all(math.prod(map(int, shape.split(","))) <= 30_000 for shape in shapes)
+
+
 @pytest.mark.parametrize("device", ["opencl", "fallback"])
 def test_a_sample_agrees_with_the_cpu_backend(offered, device, monkeypatch):
     on_fallback = device == "fallback"
@@ -39,6 +46,7 @@ def test_a_sample_agrees_with_the_cpu_backend(offered, device, monkeypatch):
     by_op = defaultdict(list)
     for case in sorted(set(offered), key=lambda case: zlib.crc32(str(case).encode())):
         is_wanted = case.accepted and bool(ON_FALLBACK.fullmatch(case.op)) == on_fallback
+        is_wanted = is_wanted and (not on_fallback or is_small(case))
         if is_wanted and len(by_op[case.op]) < (CASES_ON_FALLBACK if on_fallback else CASES_OF[case.op]):
             by_op[case.op].append(str(case))
     ran = backend_ops.cases("test", (name for names in by_op.values() for name in names))
