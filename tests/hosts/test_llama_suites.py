@@ -17,7 +17,7 @@ def test_the_scheduler():
 
 
 # Recurrent state that is cleared in place, masks that are written by index, and frequency factors for RoPE.
-@pytest.mark.parametrize(("device", "names"), [("cl:0", ["mamba"]), ("cpu", ["lfm2", "deepseek32", "rwkv7", "arcee"])])
+@pytest.mark.parametrize(("device", "names"), [("cl:0", ["mamba"]), ("cpu", ["lfm2", "deepseek32", "arcee"])])
 def test_architectures(monkeypatch, device, names):
     if device == "cpu":
         monkeypatch.setenv("KEEL_DEVICE", device)

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include "ops/convolution/cases.hpp"
 #include "ops/experts/experts.hpp"
@@ -108,6 +109,26 @@ KernelDesc attention(const Attention& form, bool shortened) {
     return op;
 }
 
+/// As DeepSeek's multi-head latent attention is in llama.cpp: one head of keys, whose first 512 are the values too.
+KernelDesc latent_attention(std::int64_t queries, bool shortened) {
+    KernelDesc op = attention({queries, largest_head}, shortened);
+    op.inputs[1].sizes[1] = op.inputs[2].sizes[1] = 1;
+    op.inputs[2].sizes[3] = 512;
+    op.output = TensorView::dense(f32, {1, heads, op.output.sizes[2], 512});
+    return op;
+}
+
+/// Over a list of the cache's rows, as in llama-server.
+KernelDesc listed_attention(std::int64_t queries, bool shortened) {
+    KernelDesc op = attention({queries}, shortened);
+    const std::int64_t keys = op.inputs[1].sizes[2];
+    op.attention().has_key_rows = true;
+    op.attention().listed_rows = keys;
+    for (const std::size_t input : {1, 2}) op.inputs[input].strides[0] = std::exchange(op.inputs[input].strides[2], 0);
+    op.inputs.insert(op.inputs.begin() + 3, TensorView::dense(i32, {1, keys}));
+    return op;
+}
+
 /// A 3 x 3 layer from the middle of a ResNet.
 KernelDesc convolution(const WeightFormat& format, bool shortened) {
     return check::random_convolution("", {.image = {1, 1, 28, 28, shortened ? 32 : 128},
@@ -207,6 +228,8 @@ std::vector<HotOp> hot_ops() {
             for (const ElementType cache : {f16, bf16, q8_0}) add_attention({queries, head, cache});
         }
         for (const ElementType cache : {f32, f16, i8}) add_attention({queries, 128, cache, true});
+        add("latent576", "f16", queries, [=](bool shortened) { return latent_attention(queries, shortened); });
+        add("listed128", "f16", queries, [=](bool shortened) { return listed_attention(queries, shortened); });
     }
     for (const WeightFormat& format : {WeightFormat{f32}, {f16}, {u8, 0, true}})
         add("convolution", to_string(format.codes), 784,
