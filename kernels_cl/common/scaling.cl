@@ -11,6 +11,7 @@
 
 // The sum times its weight scale is far inside f32's range, which the product of the two scales need not be.
 #define SCALED_f32(sum, sw, sa) ((sum) * (sw)) * (sa)
+#define SCALES_IN_f32 1
 #define SCALED_weight_first(sum, sw, sa) HALF_PRODUCT(HALF_PRODUCT(sum, sw), sa)
 #define SCALED_activation_first(sum, sw, sa) HALF_PRODUCT(HALF_PRODUCT(sum, sa), sw)
 #define SCALED_product(sum, sw, sa) HALF_PRODUCT(sum, HALF_PRODUCT(sa, sw))
@@ -18,7 +19,7 @@
 #if !HALF_CODES
 // What the weights of one group share.
 typedef struct {
-    vfloat zero;
+    vfloat zero;  // read only with ZERO_POINTS
     vfloat scale;
     vfloat offset;
 } Group;
@@ -31,9 +32,14 @@ typedef struct {
 // block is rounded once, far below the step of its codes.
 // An offset's share is always in f32, since the sum of a block's activations alone can pass the largest half.
 INLINE vfloat add_block(TALLY_PARAM vfloat total, vint raw, Group group, float code_sum, float activation_scale) {
-    const vfloat sum = ZERO_POINTS || SHARED_ZERO != 0 ? to_vfloat(raw) - group.zero * code_sum : to_vfloat(raw);
-    const vfloat term = PASTE(SCALED_, SCALE_ORDER)(sum, group.scale, (vfloat)activation_scale);
+    const vfloat zero = ZERO_POINTS ? group.zero : (vfloat)SHARED_ZERO;
+    const vfloat sum = ZERO_POINTS || SHARED_ZERO != 0 ? to_vfloat(raw) - zero * code_sum : to_vfloat(raw);
+#if WEIGHT_OFFSETS && PASTE(SCALES_IN_, SCALE_ORDER)
+    return KEEL_ACCUMULATE(0, total, (sum * group.scale + group.offset * code_sum) * activation_scale);
+#else
     if (WEIGHT_OFFSETS) total += group.offset * (code_sum * activation_scale);
-    return KEEL_ACCUMULATE(0, total, term);
+    // In one expression, the last product and the sum can be one instruction.
+    return KEEL_ACCUMULATE(0, total, PASTE(SCALED_, SCALE_ORDER)(sum, group.scale, (vfloat)activation_scale));
+#endif
 }
 #endif

@@ -71,9 +71,12 @@ INLINE void add_one_block(TALLY_PARAM vfloat sums[TILE_M][TILE_V], Rows records,
     FOR_TILE(r, v) raw[r][v] = 0;
     add_codes(raw, records, weights, k, depth);
 #if HAS_REMAINDERS
-    uint signs = 0;
-    FOR_TILE_ROWS(r) signs |= records[r * RECORD_WORDS + CODE_WORDS];
-    if (RARELY(as_int(signs) < 0)) {
+    // Only the top byte of each scale, or the compiler would move the scales from these registers to vectors.
+    int top_bytes = 0;
+    FOR_TILE_ROWS(r) top_bytes |= ((RECORD_SPACE const char*)(records + r * RECORD_WORDS + CODE_WORDS))[3];
+    if (RARELY(top_bytes < 0)) {
+        uint signs = 0;
+        FOR_TILE_ROWS(r) signs |= records[r * RECORD_WORDS + CODE_WORDS];
         FOR_TILE(r, v) raw[r][v] <<= HIGH_SHIFT(records[r * RECORD_WORDS + CODE_WORDS]);
         // No scale is -0, so this is k. A compiler that knew it would spill the first pass's weights to use them again.
         const uint same_k = k + (signs == SIGN_BIT ? 32 : 0);
@@ -110,10 +113,20 @@ INLINE void add_step(TALLY_PARAM vfloat sums[TILE_M][TILE_V], const Rows* rows, 
 #if STEPS_OF_32 || STEPS_OF_256
     k = k / STEP_DEPTH * STEP_DEPTH;
     Group groups[STEP_DEPTH / BLOCK][TILE_V];
-    if (STEPS_OF_256) FOR_EACH_LINE(v) prefetch_factors(columns[v], k);
+#if STEPS_OF_256
+    FOR_EACH_LINE(v) prefetch_factors(columns[v], k);
+    FOR_TILE_VECTORS(v) {
+        // A compiler would convert these again for each group.
+        const vfloat scale = halves_at(columns[v].scales, k), offset = block_offset_at(columns[v], k);
+        UNROLL for (uint done = 0; done < 256; done += BLOCK) {
+            groups[done / BLOCK][v].scale = scale * factor_at(columns[v], k + done, 0);
+            if (WEIGHT_OFFSETS) groups[done / BLOCK][v].offset = offset * factor_at(columns[v], k + done, 1);
+        }
+    }
+#else
     FOR_TILE_VECTORS(v)
-    UNROLL for (uint done = 0; done < STEP_DEPTH; done += BLOCK) groups[done / BLOCK][v] =
-        GROUP_AT(columns[v], k + done);
+    UNROLL for (uint done = 0; done < 32; done += BLOCK) groups[done / BLOCK][v] = GROUP_AT(columns[v], k + done);
+#endif
     NO_UNROLL for (uint step = 0; step < STEP_DEPTH / 32; ++step)
         add_32(TALLY sums, records + step * (32 / BLOCK * BLOCK_WORDS), columns, groups + step * (32 / BLOCK),
                k + step * 32, depth);

@@ -198,10 +198,15 @@ INLINE vfloat scale_at(Columns columns, uint k) {
     return FP4_CODES ? scale * 0.5f : scale;
 }
 
-INLINE vfloat offset_at(Columns columns, uint k) {
+// Factors negate it.
+INLINE vfloat block_offset_at(Columns columns, uint k) {
     if (!WEIGHT_OFFSETS) return 0;
     const vfloat offset = halves_at(columns.zeros + columns.lane * 2, k);
-    return FACTOR_BITS > 0 ? -offset * factor_at(columns, k, 1) : offset;
+    return FACTOR_BITS > 0 ? -offset : offset;
+}
+
+INLINE vfloat offset_at(Columns columns, uint k) {
+    return WEIGHT_OFFSETS ? block_offset_at(columns, k) * factor_at(columns, k, 1) : (vfloat)0;
 }
 
 INLINE vfloat zero_at(Columns columns, uint k) {

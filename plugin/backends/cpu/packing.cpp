@@ -59,7 +59,8 @@ void put_bits(std::byte* data, std::int64_t index, std::uint32_t bits) {
 /// Codes of 3 bits lie two to a byte, which takes half the work to decode, and the last two quads in the top bits.
 /// `visit` gets the word, the shift in it, the shift in the quad, and the mask.
 template <typename Visit>
-void for_parts_of_quad(unsigned bits, std::int64_t lane, std::int64_t k, const Visit& visit) {
+[[gnu::always_inline]] inline void for_parts_of_quad(unsigned bits, std::int64_t lane, std::int64_t k,
+                                                     const Visit& visit) {
     const unsigned quad = static_cast<unsigned>(k) % 32 / 4;
     const auto part = [&](unsigned word, unsigned shift, unsigned place, unsigned width) {
         visit(entry((k >> 5) * bits + word, lane), shift, place, ((1U << width) - 1) * 0x01010101U);
@@ -75,8 +76,9 @@ void for_parts_of_quad(unsigned bits, std::int64_t lane, std::int64_t k, const V
     if (high != 0) part(low + quad * high / 8, quad * high % 8, low, high);
 }
 
-/// Adds its bits to those that are there.
-inline void put_quad(int bits, std::byte* tile, std::int64_t lane, std::int64_t k, std::uint32_t quad) {
+/// Adds its bits to those that are there. Inlined with constant `bits`, this is a few instructions.
+[[gnu::always_inline]] inline void put_quad(int bits, std::byte* tile, std::int64_t lane, std::int64_t k,
+                                            std::uint32_t quad) {
     for_parts_of_quad(bits, lane, k, [&](std::int64_t word, unsigned shift, unsigned place, std::uint32_t mask) {
         put_bits<32>(tile, word, get_bits<32>(tile, word) | (quad >> place & mask) << shift);
     });
