@@ -54,6 +54,7 @@ ELSEWHERE = [
     (r"pip install", "tests/packages/test_pip.py", "install"),
     (r"cmake ", "tests/packages/test_cmake.py", "cmake"),
     (r".*(ggml-rpc-server|--rpc)", "tests/hosts/test_llama_models.py", "ggml-rpc-server"),
+    (r"llama-server ", "tests/hosts/test_llama_server.py", "draft-simple"),
 ]
 
 
