@@ -52,6 +52,10 @@ std::int64_t local_bytes(const HalfLayout& layout, int queries, std::int64_t dep
            (infinite_sums + 2 * std::int64_t{queries} + 8) * word_bytes;
 }
 
+bool copies_asynchronously(const HalfLayout& layout, const DeviceFacts& device) {
+    return layout.route == Route::matrix_ptx && device.matrix != Route::matrix_turing;
+}
+
 /// Each choice is the largest that the vendor's compiler keeps in registers.
 Shaping shaping_of(const HalfLayout& layout, const KernelDesc& op, const DeviceFacts& device) {
     const std::int64_t depth = round_up(op.inputs[1].inner_size(), fragment);
@@ -61,8 +65,9 @@ Shaping shaping_of(const HalfLayout& layout, const KernelDesc& op, const DeviceF
     const bool holds_whole_query = layout.is_intel() || layout.route == Route::matrix_rdna3;
     const bool is_cdna = layout.route == Route::matrix_cdna;
     const bool is_turing = device.matrix == Route::matrix_turing;
-    const bool copies_asynchronously = layout.route == Route::matrix_ptx && !is_turing;
-    const int keys = layout.route == Route::matrix_intel8 ? 16 : copies_asynchronously && !is_long ? 64 : 32;
+    const int keys = layout.route == Route::matrix_intel8 || depth > longest_head ? 16
+                     : copies_asynchronously(layout, device) && !is_long          ? 64
+                                                                                  : 32;
     return {.keys = keys,
             .slice = round_up(ceil_div(width, ceil_div(width, is_cdna ? longest_head : 128)), fragment),
             .queries_in_local = holds_whole_query && depth > 64,
@@ -114,7 +119,9 @@ WhyNot why_not_flash(const HalfLayout& layout, const KernelDesc& op, const Devic
     if (auto reason = why_not_half_matrix(layout, half_type(op), device)) return reason;
     const Shape& k = op.inputs[1].sizes;
     const std::int64_t length = std::max(k[3], op.output.inner_size());
-    if (length > longest_head) return fmt::format("a head is longer than {}", longest_head);
+    // The Q of latent attention fits only in NVIDIA's registers, and only where K and V do not pass through them.
+    if (length > longest_head && !copies_asynchronously(layout, device))
+        return fmt::format("a head is longer than {}", longest_head);
     if (op.output.inner_size() == 0) return "the rows of V are empty";
     if (std::max(k[2], op.output.sizes[2]) > most_rows) return "it counts keys and queries in 32 bits";
     const std::int64_t copy_bytes =
