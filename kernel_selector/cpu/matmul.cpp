@@ -81,7 +81,9 @@ KernelPlan plan_panel(const RegisterTile& tile, const KernelDesc& op, const Devi
 
 /// Whether a tile of rows takes less time to multiply these codes than to decode them.
 bool is_slow_to_decode(const WeightLayout& weights) {
-    return is_block(weights.codes) && (weights.code_bits() % 4 != 0 || !block_format(weights.codes).table.empty());
+    if (!is_block(weights.codes)) return false;
+    const BlockFormat& format = block_format(weights.codes);
+    return format.code_bits % 4 != 0 || format.factor_bits != 0 || !format.table.empty();
 }
 
 void add(std::vector<Variant>& variants, OpKind op, const Tuned& tuned) {
@@ -94,6 +96,7 @@ void add(std::vector<Variant>& variants, OpKind op, const Tuned& tuned) {
         };
     if (tuned.kernel == registers && tile.path == q8)
         variant.plan = [tile, in_registers = variant.plan](const KernelDesc& desc, const DeviceFacts& device) {
+            // A panel's totals are whole tiles of rows.
             RegisterTile over_panels = tile;
             over_panels.item_rows = static_cast<int>(round_up(tile.item_rows, tile.rows));
             return is_slow_to_decode(desc.weights) ? plan_panel(over_panels, desc, device) : in_registers(desc, device);
