@@ -41,8 +41,10 @@ void define_forms(Jit& jit, const KernelDesc& op, const DeviceFacts& device) {
     jit.symbol("KEY_FORM", form_of(op.inputs[1])).symbol("VALUE_FORM", form_of(op.inputs[2]));
 }
 
-/// One past the last element of a view. The elements of codes are bytes.
-std::int64_t end_of(const TensorView& view) {
+/// One past the last element of Q, K or V. The elements of codes are bytes.
+std::int64_t end_of(const KernelDesc& op, std::size_t input) {
+    TensorView view = op.inputs[input];
+    if (input != 0 && op.attention().listed_rows != 0) view.sizes[0] = op.attention().listed_rows;
     if (view.count() == 0) return 0;
     std::int64_t end = view.offset + std::max(stored_row_length(view.type, view.inner_size()),
                                               (view.inner_size() - 1) * view.inner_stride() + 1);
@@ -84,7 +86,7 @@ KernelPlan plan_decode(int items, const KernelDesc& op, const DeviceFacts& devic
     launch.jit.integer("HEADS", units.heads).integer("ITEMS", items).integer("LANES", lanes).integer("ROWS", rows);
     define_forms(launch.jit.flag("QUERIES_IN_LOCAL", queries_in_local), op, device);
     splits.add_to(launch);
-    launch.add({end_of(op.inputs[1]), end_of(op.inputs[2])});
+    launch.add({end_of(op, 1), end_of(op, 2)});
     launch.group_size[0] = items;
     launch.groups[0] = units.count * splits.count;
     const std::int64_t query_words = units.heads * lanes * piece;
@@ -128,9 +130,8 @@ WhyNot why_not_direct(const KernelDesc& op, const DeviceFacts&) {
     const std::int64_t length = std::max(op.inputs[0].inner_size(), op.output.inner_size() + 2);
     std::int64_t bytes = op.output.block_count(1) * length * word_bytes;
     for (std::size_t input = 0; input < 3; ++input) {
-        const TensorView& view = op.inputs[input];
-        const std::int64_t end = end_of(view) + (input == 0 ? 0 : op.attention().listed_rows * view.strides[0]);
-        bytes = std::max(bytes, end * (is_block(view.type) ? 1 : bit_width(view.type) / 8));
+        const ElementType type = op.inputs[input].type;
+        bytes = std::max(bytes, end_of(op, input) * (is_block(type) ? 1 : bit_width(type) / 8));
     }
     if (bytes > std::numeric_limits<std::uint32_t>::max() ||
         op.inputs[1].inner_size(1) > std::numeric_limits<std::int32_t>::max())

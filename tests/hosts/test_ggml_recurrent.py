@@ -114,3 +114,15 @@ def test_states_are_read_before_they_are_overwritten(reads_rows_too):
     np.testing.assert_allclose(
         two_delta_steps("KEEL0", reads_rows_too), two_delta_steps("CPU", reads_rows_too), atol=1e-5
     )
+
+
+def test_rwkv_reads_its_transposed_states_from_their_slots():
+    """test-llama-archs has no RWKV model."""
+
+    def run(device):
+        with ggml.Graph(device) as graph:
+            rows = graph.get_rows(graph.tensor(normal(3, 2 * 32 * 32)), graph.tensor([2, 0], "I32"))
+            keys, values, queries, decays = (graph.tensor(each) for each in 0.3 * normal(4, 6, 2, 32))
+            return graph.run(graph.rwkv_wkv6(keys, values, queries, graph.tensor(normal(2, 32)), decays, rows))
+
+    np.testing.assert_allclose(run("KEEL0"), run("CPU"), atol=1e-5)

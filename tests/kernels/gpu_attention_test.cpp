@@ -92,6 +92,28 @@ TEST_F(GpuAttention, TheTilesThatOnlyTuningSelectsAreRight) {
         run_and_compare(variant, check::random_attention("", {131, 140, 48}, form));
 }
 
+TEST_F(GpuAttention, MatrixUnitsTakeTheHeadsOfLatentAttention) {
+    const check::AttentionForm form = {.heads = 2, .key_type = f16, .value_type = f16};
+    run_and_compare("attention_tiled_64x64_mma", check::random_attention("", {17, 70, largest_head}, form));
+}
+
+TEST_F(GpuAttention, AListReachesEveryRowOfAQuantisedCache) {
+    constexpr std::int64_t keys = 70;
+    check::Case made("", OpKind::attention);
+    made.add_input(f32, {1, 2, 1, 64}, check::uniform(-1, 1, 1));
+    for (const int seed : {2, 3}) made.add_cache_input(q8_0, {1, 2, keys, 64}, check::uniform(-1, 1, seed));
+    made.set_output(f32, {1, 2, 1, 64});
+    made.absolute_tolerance = check::sum_error(keys);
+    // The order of the keys does not matter.
+    made.expected = oracle(made, {});
+    made.add_input(i32, {1, keys}, [](std::int64_t key) { return static_cast<double>(keys - 1 - key); });
+    made.op.attention().has_key_rows = true;
+    made.op.attention().listed_rows = keys;
+    for (const std::size_t input : {1, 2})
+        std::swap(made.op.inputs[input].strides[0] = 0, made.op.inputs[input].strides[2]);
+    for (const char* variant : {"attention_split_team128", "attention_split_direct"}) run_and_compare(variant, made);
+}
+
 TEST(AttentionChoices, EachGpuGetsItsOwnKernels) {
     const std::vector<std::array<std::string, 3>> choices = {
         {"h100", "split_team128", "tiled_64x64_mma"},      {"t4", "split_team128", "tiled_64x64_mma"},
