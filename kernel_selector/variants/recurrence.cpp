@@ -17,8 +17,9 @@ constexpr std::int64_t quad_bytes = 16;
 constexpr std::int64_t float_bytes = 4;
 constexpr double operations_per_element = 6;
 
+constexpr std::int64_t most_rows = std::int64_t{1} << 30;
+
 constexpr std::int64_t sliced_group = 128;
-constexpr std::int64_t most_held_quads = 4;
 constexpr std::int64_t most_slices = 32;
 constexpr std::int64_t longest_chunk = 16;
 
@@ -82,6 +83,10 @@ Launch start_launch(const std::string& kernel, const KernelDesc& op, std::int64_
 }
 
 WhyNot why_not_recurrence(const KernelDesc& op, const DeviceFacts& /*device*/) {
+    // A GPU's division in 64 bits would take more registers than the state.
+    const TensorView& values = op.inputs[In::value];
+    if (std::max(values.sizes[1], values.count() / std::max<std::int64_t>(values.sizes[1], 1)) > most_rows)
+        return "it counts rows and tokens in 32 bits";
     if (columns_of(op) > 0 && columns_of(op) <= longest_state_row) return std::nullopt;
     return fmt::format("it takes states of 1 to {} columns", longest_state_row);
 }
@@ -111,12 +116,14 @@ WhyNot why_not_sliced(const KernelDesc& op, const DeviceFacts& device) {
     return why_not_recurrence(op, device);
 }
 
-KernelPlan plan_sliced(const KernelDesc& op, const DeviceFacts& /*device*/) {
+KernelPlan plan_sliced(const KernelDesc& op, const DeviceFacts& device) {
     const RecurrenceParams& params = op.recurrence();
     const TensorView& values = op.inputs[In::value];
     const std::vector<std::size_t> by_column = column_inputs(op);
     // Mamba-1 has short rows and an exponential for each element, so it needs more work-items to fill a GPU.
     const bool holds_exponents = params.form == Form::state_space && decays_by_column(op);
+    // Mali, whose local memory is ordinary memory, also has only 64 registers.
+    const std::int64_t most_held_quads = device.has_dedicated_local_memory ? 4 : 2;
     const std::int64_t quads = columns_of(op) / quad;
     const auto wanted_slices = static_cast<std::uint64_t>(ceil_div(quads, holds_exponents ? 1 : most_held_quads));
     const std::int64_t slices = std::min(most_slices, static_cast<std::int64_t>(std::bit_ceil(wanted_slices)));

@@ -55,9 +55,9 @@ typedef struct {
 // noted as a fault, and the first is read in its place.
 #define OPEN_HEAD(index)                                                                                \
     const long all_heads = sizes.groups * sizes.heads;                                                  \
-    const long sequence = divide_index(index, all_heads);                                               \
+    const long sequence = (uint)(index) / (uint)all_heads;                                              \
     const long own_head = (index) - sequence * all_heads;                                               \
-    const long group = divide_index(own_head, sizes.heads);                                             \
+    const long group = (uint)own_head / (uint)sizes.heads;                                              \
     const long head = own_head - group * sizes.heads;                                                   \
     const long slot = SLOT;                                                                             \
     SEEK_TOKENS(queries);                                                                               \

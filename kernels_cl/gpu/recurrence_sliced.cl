@@ -65,15 +65,15 @@ __kernel void recurrence_sliced(RECURRENCE_PARAMS) {
     // Tokens use the two halves in turn, so that one barrier is enough for each.
     __local float recalled_parts[IF_USED(RECALLS, 2 * GROUP)] __attribute__((aligned(16)));
 
-    const long tiles = divide_index(sizes.rows + ROWS - 1, ROWS);
-    const long index = divide_index(GROUP_INDEX(0), tiles);
+    const long tiles = (uint)(sizes.rows + ROWS - 1) / ROWS;
+    const long index = (uint)GROUP_INDEX(0) / (uint)tiles;
     OPEN_HEAD(index);
     const int item = get_local_id(0);
     const int slice = item % SLICES;
     const int own_row = item / SLICES;
-    const long first_row = (GROUP_INDEX(0) - index * tiles) * ROWS;
+    const int first_row = (GROUP_INDEX(0) - index * tiles) * ROWS;
     const int rows = SMALLER(sizes.rows - first_row, ROWS);
-    const long row = first_row + SMALLER(own_row, rows - 1);
+    const int row = first_row + SMALLER(own_row, rows - 1);
 
     float4 state[HELD], exponents[HELD];
     FOR_EACH_HELD(h, quad) {
@@ -83,7 +83,7 @@ __kernel void recurrence_sliced(RECURRENCE_PARAMS) {
                                                               : 0;
     }
 
-    long first = 0;
+    int first = 0;
     do {
         const int count = CHUNK == 1 ? 1 : SMALLER(sizes.tokens - first, CHUNK);
         FOR_OWN_SHARE(at, QUADS) {
@@ -95,8 +95,8 @@ __kernel void recurrence_sliced(RECURRENCE_PARAMS) {
             if (FORM == RWKV7) STAGE(bs);
         }
         FOR_OWN_SHARE(at, ROWS) {
-            const long token = first + at / ROWS;
-            const long its_row = first_row + SMALLER(at % ROWS, rows - 1);
+            const int token = first + at / ROWS;
+            const int its_row = first_row + SMALLER(at % ROWS, rows - 1);
             const float rate = HAS_RATE ? *OF_TOKEN(rates, token, its_row) : 1;
             row_values[at] = *OF_TOKEN(values, token, its_row);
             if (HAS_RATE) row_rates[at] = rate;
@@ -134,7 +134,7 @@ __kernel void recurrence_sliced(RECURRENCE_PARAMS) {
             }
             result_parts[t * GROUP + item] = FOLD_LANES(PLUS, result);
 
-            const long age = sizes.tokens - 1 - first - t;
+            const int age = (int)sizes.tokens - 1 - first - t;
             if (age < sizes.snapshots && own_row < rows) {
                 __global float* snapshot = snapshots + age * snapshot_stride + row * SNAPSHOT_ROW_STRIDE;
                 FOR_EACH_HELD(h, quad) write_quad(state[h], snapshot, quad, SNAPSHOT_COLUMN_STRIDE);

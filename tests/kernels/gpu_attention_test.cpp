@@ -2,6 +2,7 @@
 #include <array>
 #include <cmath>
 #include <limits>
+#include <utility>
 
 #include "check/harness.hpp"
 #include "kernel_selector/named_gpus.hpp"
@@ -110,7 +111,7 @@ TEST_F(GpuAttention, AListReachesEveryRowOfAQuantisedCache) {
     made.op.attention().has_key_rows = true;
     made.op.attention().listed_rows = keys;
     for (const std::size_t input : {1, 2})
-        std::swap(made.op.inputs[input].strides[0] = 0, made.op.inputs[input].strides[2]);
+        made.op.inputs[input].strides[0] = std::exchange(made.op.inputs[input].strides[2], 0);
     for (const char* variant : {"attention_split_team128", "attention_split_direct"}) run_and_compare(variant, made);
 }
 
