@@ -1,5 +1,7 @@
 #include "runtime/shared_ops.hpp"
 
+#include <algorithm>
+#include <cmath>
 #include <utility>
 
 namespace keel {
@@ -23,6 +25,12 @@ std::size_t hash_of(const KernelDesc& op) {
     return hash;
 }
 
+/// `==` takes a literal of -0 for one of 0.
+bool is_same(const KernelDesc& first, const KernelDesc& second) {
+    const auto sign = [](const Term& term) { return std::signbit(term.real); };
+    return first == second && std::ranges::equal(first.expression.terms, second.expression.terms, {}, sign, sign);
+}
+
 }  // namespace
 
 std::shared_ptr<const PreparedOp> SharedOps::prepare(KernelDesc op, const Node& node, Backend& backend,
@@ -31,7 +39,7 @@ std::shared_ptr<const PreparedOp> SharedOps::prepare(KernelDesc op, const Node& 
     const std::size_t hash = hash_of(op);
     const auto find = [&](const Table& table) -> std::shared_ptr<const PreparedOp> {
         for (auto [entry, end] = table.equal_range(hash); entry != end; ++entry) {
-            if (entry->second->op == op) return entry->second;
+            if (is_same(entry->second->op, op)) return entry->second;
         }
         return nullptr;
     };
