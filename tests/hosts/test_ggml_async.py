@@ -3,6 +3,7 @@
 import ctypes
 import itertools
 import json
+from concurrent.futures import ThreadPoolExecutor
 
 import ggml
 import numpy as np
@@ -189,6 +190,56 @@ def with_each_failing(field, counter):
 )
 def test_no_failure_in_a_scheduled_graph_is_lost(field, counter, outcomes):
     assert apart(with_each_failing, field, counter, **CARD)[0] == outcomes
+
+
+def inputs_lost_beside_a_graph_that_cannot_start():
+    spy = current_spy()
+    with Scheduled() as first, Scheduled() as second:
+        runs = []
+        for graph in (first, second):
+            x = graph.input("F32", 1, 32)
+            plan = graph.plan(node := graph.mul(graph.weights(normal(1, 32)), x))
+            assert graph.step(plan, node, (x, normal(32)))[0] == ggml.SUCCESS
+            runs.append((plan, node))
+        spy.dropped_command = spy.commands + 1
+        ggml.write(x, 2 * normal(32))
+        spy.failing_launch = spy.launches + 1
+        failed, _ = first.step(*runs[0])
+        spy.failing_launch = 0
+        return failed, second.step(*runs[1])[0]
+
+
+def test_a_graph_that_cannot_start_hides_no_failure_of_another_context():
+    assert apart(inputs_lost_beside_a_graph_that_cannot_start, **CARD)[0] == (ggml.FAILED, ggml.FAILED)
+
+
+def contexts_in_threads():
+    """Each new context frees buffers and packs weights while the others have graphs under way."""
+
+    def work(gain):
+        for _ in range(10):
+            with Scheduled() as graph:
+                values, x = gain * normal(32, 64), graph.input("F32", 1, 64)
+                plan = graph.plan(node := graph.mul_mat(graph.weights(values), x))
+                for step in range(10):
+                    status, got = graph.step(plan, node, (x, normal(64) + step))
+                    assert status == ggml.SUCCESS
+                    np.testing.assert_allclose(got, values @ (normal(64) + step), rtol=0, atol=1e-3)
+
+    ggml.library()
+    with ThreadPoolExecutor(3) as pool:
+        list(pool.map(work, (1, 2, 3)))
+
+
+def test_contexts_in_several_threads_share_a_device():
+    apart(contexts_in_threads, **CARD)
+
+
+def test_a_kernel_of_an_earlier_graph_does_not_change_the_sign_of_a_zero():
+    for factor in (0.0, -0.0):
+        with ggml.Graph() as graph:
+            got = graph.run(graph.scale(graph.tensor(np.ones(8)), factor))
+        np.testing.assert_array_equal(np.signbit(got), np.signbit(factor))
 
 
 def products_with_weights_on_the_host():

@@ -113,7 +113,7 @@ void Stream::compute(const ggml_cgraph& graph) {
     const auto check = [&] {
         if (device.damaged_buffers > 0) fail("earlier work on {} failed", device.name);
     };
-    waits ? timeline.wait() : timeline.make_way_for_graph();
+    waits ? timeline.wait() : timeline.make_way_for(graph);
     check();
     ++computed_;
     Signature signature;

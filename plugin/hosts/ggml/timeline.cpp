@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "frontends/ggml/uses.hpp"
 #include "hosts/ggml/memory.hpp"
 
 namespace keel::ggml {
@@ -42,9 +43,12 @@ void Timeline::copy(Memory& from, std::size_t from_offset, Memory& to, std::size
     queue->copy_part(*from.buffer, from_offset, *to.buffer, to_offset, bytes);
 }
 
-void Timeline::make_way_for_graph() {
-    if (batch_.graph != nullptr || !batch_.reads.empty() || !std::ranges::all_of(batch_.memories, &Memory::is_compute))
-        wait();
+void Timeline::make_way_for(const ggml_cgraph& graph) {
+    const auto is_own = [&](const Memory* memory) {
+        const auto is_there = [&](const ggml_tensor* node) { return node->buffer == memory->handle; };
+        return memory->is_compute() && std::ranges::any_of(nodes_of(graph), is_there);
+    };
+    if (batch_.graph != nullptr || !batch_.reads.empty() || !std::ranges::all_of(batch_.memories, is_own)) wait();
 }
 
 void Timeline::add_graph(Request& request, const std::set<Memory*>& written) {

@@ -7,6 +7,7 @@
 #include <set>
 #include <span>
 
+#include "frontends/ggml/host.hpp"
 #include "runtime/request.hpp"
 
 namespace keel::ggml {
@@ -36,9 +37,9 @@ public:
     void fill(Memory& memory, std::size_t offset, std::byte value, std::size_t bytes);
     void copy(Memory& from, std::size_t from_offset, Memory& to, std::size_t to_offset, std::size_t bytes);
 
-    /// Waits, unless the batch only writes to the compute buffers. A graph that fails to start leaves nothing of value
-    /// in those, so its error need not be told apart from theirs.
-    void make_way_for_graph();
+    /// Waits, unless the batch only writes to the graph's own compute buffers. A graph that fails to start leaves
+    /// nothing of value in those, so its error need not be told apart from theirs.
+    void make_way_for(const ggml_cgraph& graph);
 
     /// The request has been started, and must live until the next wait.
     void add_graph(Request& request, const std::set<Memory*>& written);
