@@ -157,6 +157,14 @@ def test_a_triangle_hides_what_is_not_finite():
     np.testing.assert_array_equal(got, [[1, 0], [np.nan, 4]])
 
 
+def test_the_maximum_of_masked_scores_is_finite_so_that_a_block_can_be_pinned():
+    maximum, lowest = 0, np.finfo(np.float32).min
+    with ggml.Graph() as graph:
+        scores, pins = graph.tensor([1, -np.inf, *4 * [-np.inf]]), graph.tensor([0, np.inf, 0])
+        for blocks in (graph.pool_1d(scores, maximum, 2, 2, 0), graph.pool_2d(scores, maximum, 2, 1, 2, 1, 0.0, 0.0)):
+            np.testing.assert_array_equal(graph.run(graph.add(blocks, pins)), [1, np.inf, lowest])
+
+
 def test_the_last_group_of_a_norm_may_have_fewer_channels():
     x = normal(2, 5, 3, 4)
     groups = [x[:, first : first + 3] for first in (0, 3)]

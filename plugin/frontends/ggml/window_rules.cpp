@@ -1,5 +1,6 @@
 // The ops that slide a window over a signal, an image or a volume: convolutions, their im2col, and pooling.
 #include <algorithm>
+#include <limits>
 
 #include "frontends/ggml/compose.hpp"
 #include "frontends/ggml/rules.hpp"
@@ -217,9 +218,16 @@ void translate_pool(Builder& builder, const ggml_tensor* node) {
     const Pooling mean = node->op == GGML_OP_POOL_2D ? Pooling::mean_with_pads : Pooling::mean;
     PoolAttributes params = {.pooling = node->op_params[0] == GGML_OP_POOL_MAX ? Pooling::maximum : mean};
     for (const WindowAxis& axis : window.axes) params.taps.push_back(axis.taps);
-    define_result(builder, node,
-                  builder.add(std::make_shared<Pool>(window.attributes(), params, false),
-                              {read_image(builder, node->src[0], window.image)}));
+    ValueId pooled = builder.add(std::make_shared<Pool>(window.attributes(), params, false),
+                                 {read_image(builder, node->src[0], window.image)});
+    if (params.pooling == Pooling::maximum) {
+        // ggml's maximum is never minus infinity. Sparse attention pools masked scores, and may then add infinity.
+        const auto make = [](Expression& terms) {
+            terms.apply(ScalarOp::maximum, {0, terms.literal(std::numeric_limits<float>::lowest())});
+        };
+        pooled = builder.compute({pooled}, make, Precision::f32);
+    }
+    define_result(builder, node, pooled);
 }
 
 /// The filters give only their shape.
