@@ -26,7 +26,7 @@ def assert_product(got, x, weights):
     np.testing.assert_allclose(got, x @ weights.T, rtol=0, atol=2e-4)
 
 
-@pytest.mark.parametrize("kind", ggml.WEIGHT_TYPES)
+@pytest.mark.parametrize("kind", ggml.WEIGHT_TYPES if ggml.EVERY_CASE else ggml.USUAL_TYPES)
 def test_packed_weights_lose_nothing_and_read_back_as_written(kind):
     values, x = normal(37, 512), normal(3, 512)
     rows = ggml.stored(values, kind)

@@ -3,7 +3,6 @@
 import ctypes
 import functools
 import itertools
-import os
 import re
 
 import ggml
@@ -60,9 +59,9 @@ def each_use_of(kind):
 
 
 # Each type builds five programs on each device, so only KEEL_EVERY_CASE takes them all.
-QUANTISED = [kind for kind in ggml.WEIGHT_TYPES if "F16" not in kind and not kind.startswith("F")]
-USES = [("Q3_K", "cpu"), ("Q3_K", "gpu"), ("IQ3_XXS", "cpu"), ("IQ1_M", "gpu")]
-if os.environ.get("KEEL_EVERY_CASE"):
+QUANTISED = [kind for kind in ggml.WEIGHT_TYPES if kind not in ("F32", "F16", "BF16", "F8_E4M3")]
+USES = [("Q3_K", "cpu"), ("Q3_K", "gpu"), ("IQ3_XXS", "cpu"), ("IQ3_S", "gpu")]
+if ggml.EVERY_CASE:
     USES = list(itertools.product(QUANTISED, ["cpu", "gpu"]))
 
 

@@ -13,9 +13,12 @@ from tools import llama
 F32, BF16, F16, Q8, Q4 = 10, 15, 20, 30, 40
 SUCCESS, FAILED, ALLOC_FAILED = 0, -1, -2
 TYPES = gguf.GGMLQuantizationType
-WEIGHT_TYPES = ["F32", "F16", "BF16", "Q4_0", "Q4_1", "Q5_0", "Q5_1", "Q8_0", "Q3_K", "Q4_K", "Q5_K", "Q6_K", "MXFP4"]
-WEIGHT_TYPES += ["Q1_0", "Q2_0", "Q2_K", "TQ1_0", "TQ2_0", "NVFP4", "F8_E4M3", "IQ4_NL", "IQ4_XS"]
-WEIGHT_TYPES += ["IQ3_S", "IQ3_XXS", "IQ2_S", "IQ2_XS", "IQ2_XXS", "IQ1_M", "IQ1_S"]
+# A type takes seconds to compile, and ggml as long to prepare some quantisers. Tests that do both take this sample.
+USUAL_TYPES = ["F32", "F16", "BF16", "F8_E4M3", "Q4_0", "Q4_1", "Q5_0", "Q5_1", "Q8_0", "MXFP4", "TQ1_0", "IQ3_XXS"]
+USUAL_TYPES += ["Q2_K", "Q3_K", "Q4_K", "Q5_K", "Q6_K"]
+WEIGHT_TYPES = [*USUAL_TYPES, "Q1_0", "Q2_0", "TQ2_0", "NVFP4", "IQ4_NL", "IQ4_XS"]
+WEIGHT_TYPES += ["IQ3_S", "IQ2_S", "IQ2_XS", "IQ2_XXS", "IQ1_M", "IQ1_S"]
+EVERY_CASE = bool(os.environ.get("KEEL_EVERY_CASE"))
 DTYPES = {TYPES.F32: np.float32, TYPES.F16: np.float16, TYPES.I32: np.int32, TYPES.I64: np.int64}
 
 
