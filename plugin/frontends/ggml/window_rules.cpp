@@ -221,7 +221,7 @@ void translate_pool(Builder& builder, const ggml_tensor* node) {
     ValueId pooled = builder.add(std::make_shared<Pool>(window.attributes(), params, false),
                                  {read_image(builder, node->src[0], window.image)});
     if (params.pooling == Pooling::maximum) {
-        // ggml's maximum is never minus infinity. Sparse attention pools masked scores, and may then add infinity.
+        // ggml's maximum is never minus infinity, so a later bias still ranks the windows that are all masked.
         const auto make = [](Expression& terms) {
             terms.apply(ScalarOp::maximum, {0, terms.literal(std::numeric_limits<float>::lowest())});
         };
