@@ -46,11 +46,13 @@ class Scheduled(ggml.Graph):
         ggml.call("set_input", tensor)
         return tensor
 
-    def plan(self, node):
+    def plan(self, node, inputs_on_keel=()):
         graph = self.new_graph()
         ggml.call("set_output", node)
         ggml.call("build_forward_expand", graph, node)
         ggml.call("backend_sched_reset", self.scheduler)
+        for tensor in inputs_on_keel:
+            ggml.call("backend_sched_set_tensor_backend", self.scheduler, tensor, self.backend)
         assert ggml.call("backend_sched_alloc_graph", self.scheduler, graph, gives=ctypes.c_bool)
         return graph
 
@@ -198,11 +200,12 @@ def inputs_lost_beside_a_graph_that_cannot_start():
         runs = []
         for graph in (first, second):
             x = graph.input("F32", 1, 32)
-            plan = graph.plan(node := graph.mul(graph.weights(normal(1, 32)), x))
+            plan = graph.plan(node := graph.mul(graph.weights(normal(1, 32)), x), inputs_on_keel=[x])
             assert graph.step(plan, node, (x, normal(32)))[0] == ggml.SUCCESS
             runs.append((plan, node))
         spy.dropped_command = spy.commands + 1
         ggml.write(x, 2 * normal(32))
+        assert spy.failed == b"clEnqueueWriteBuffer"
         spy.failing_launch = spy.launches + 1
         failed, _ = first.step(*runs[0])
         spy.failing_launch = 0
