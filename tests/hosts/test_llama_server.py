@@ -3,6 +3,7 @@
 import importlib
 import itertools
 import json
+import re
 import time
 
 import numpy as np
@@ -154,6 +155,13 @@ def test_weights_on_the_host_go_to_the_card_for_a_prompt_alone(models, peers, ca
         # Other experts, in the same place.
         assert_greedy(peers["mixtral"], prompt(7), split.complete(prompt(7), 12)["tokens"])
     assert ("KEEL0_Host model buffer size" in split.log()) == ("none" in words)
+
+
+def test_a_cache_of_experts_is_refilled_for_tokens_and_copied_from_for_prompts(models, peers):
+    with serve(models["mixtral"], *COMMON, "-np", 1, "--cpu-moe", "--moe-cache-mib", 12, env=CARD) as cached:
+        for tokens in (prompt(6, 1), prompt(7)):
+            assert_greedy(peers["mixtral"], tokens, cached.complete(tokens, 12)["tokens"])
+    assert re.search(r"large batches: [1-9]\d* experts copied from the cache", cached.log())
 
 
 def cost_of_a_token(path):
