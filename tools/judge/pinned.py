@@ -18,7 +18,7 @@ BARS = "matmul/q4_0/(16|512)|attention128/f16/512"
 SAMPLE = {
     "h100": f"{BARS}|matmul/(q4_0/(1|4)|(q4_k|q6_k|f16)/(1|512)|(q8_0|int4|bf16)/512)|(gate|experts)/.*"
     "|attention128/f16/1|attention128/q8_0/.*|attention256/f16/512|causal128/f16/512|convolution/f16/.*"
-    "|(norm|softmax|elementwise|gather|embedding)/.*|rope/(f16|q8_0)/512",
+    "|(mamba2|delta)/.*|latent576/f16/512|(norm|softmax|elementwise|gather|embedding)/.*|rope/(f16|q8_0)/512",
     "rtx4060": BARS,
     "t4": "matmul/(q4_0|f16)/512|attention128/f16/512",
     "rx7900": "matmul/q4_0/(1|512)|matmul/f16/512|attention128/f16/.*",
