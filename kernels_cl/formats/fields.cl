@@ -10,27 +10,30 @@ typedef struct {
 
 #define LOW_WIDTH(bits) ((bits) >= 16 ? 16 : (bits) >= 8 ? 8 : (bits) >= 4 ? 4 : 2)
 
-INLINE Field load_field(__global const uchar* plane, uint lane, uint k, uint count, uint bits, uint i) {
+// Field `first + i`. `first` is a constant at which a word starts, so that little of the address is left to compute.
+INLINE Field load_field(__global const uchar* plane, uint lane, uint k, uint count, uint bits, uint first, uint i) {
     const uint low = LOW_WIDTH(bits);
-    __global const uchar* block = plane + (size_t)(k / 256) * (PACKED_COLUMNS * count * bits / 8);
-    __global const uchar* rest = block + PACKED_COLUMNS * count * low / 8;
+    __global const uint* words = (__global const uint*)plane + k / 256 * (PACKED_COLUMNS * count * bits / 32) + lane;
+    __global const uint* rest = words + PACKED_COLUMNS * count * low / 32;
     Field field;
-    field.low = READ_LANES(uint, (__global const uint*)block + i * low / 32 * PACKED_COLUMNS + lane);
+    field.low = READ_LANES(uint, words + (first * low / 32 + i / (32 / low)) * PACKED_COLUMNS);
     field.high = 0;
-    if (count * (bits - low) == 32) field.high = READ_LANES(uint, (__global const uint*)rest + lane);
-    if (count * (bits - low) == 16) field.high = to_vuint(READ_LANES(ushort, (__global const ushort*)rest + lane));
+    if (count * (bits - low) == 32) field.high = READ_LANES(uint, rest);
+    // A lane of these is half as wide.
+    if (count * (bits - low) == 16) field.high = to_vuint(READ_LANES(ushort, (__global const ushort*)rest - lane));
     return field;
 }
 
-INLINE vuint field_value(Field field, uint bits, uint i) {
+INLINE vuint field_value(Field field, uint bits, uint first, uint i) {
     const uint low = LOW_WIDTH(bits), high = bits - low;
-    return (field.low >> i * low % 32 & ((1u << low) - 1)) | (field.high >> i * high & ((1u << high) - 1)) << low;
+    return (field.low >> i % (32 / low) * low & ((1u << low) - 1)) |
+           (field.high >> (first + i) * high & ((1u << high) - 1)) << low;
 }
 
 // The extra bits of the 32 depths that have `k`. A kernel that holds their words must hold these too.
 #if EXTRA_BITS > 0
-#define load_extra(columns, k) load_field((columns).zeros, (columns).lane, k, 8, EXTRA_BITS, (k) / 32 % 8)
-#define EXTRA_OF(field, k) field_value(field, EXTRA_BITS, (k) / 32 % 8)
+#define load_extra(columns, k) load_field((columns).zeros, (columns).lane, k, 8, EXTRA_BITS, 0, (k) / 32 % 8)
+#define EXTRA_OF(field, k) field_value(field, EXTRA_BITS, 0, (k) / 32 % 8)
 #else
 #define load_extra(columns, k) ((Field){(vuint)0, (vuint)0})
 #define EXTRA_OF(field, k) ((vuint)0)
@@ -45,8 +48,9 @@ INLINE vuint field_value(Field field, uint bits, uint i) {
 #endif
 #define HOLD_EXTRA(columns, k) SET_EXTRA(columns, load_extra(columns, k), k)
 
-// Which of its block's factors is that of the scale at depth `k`, or with `of_offset` that of the offset.
-#define FACTOR_INDEX(k, of_offset) (((k) % 256 + (of_offset) * 256) / LARGER(WEIGHT_GROUP, 1))
+// A block has the factors of its groups' scales, and then those of their offsets.
+#define BLOCK_GROUPS (WEIGHT_GROUP == 16 ? 16 : 8)
+#define GROUP_IN_BLOCK(k) ((k) / (256 / BLOCK_GROUPS) % BLOCK_GROUPS)
 
 INLINE Field load_factor(Columns columns, uint k, uint of_offset) {
     Field field = {(vuint)0, (vuint)0};
@@ -58,8 +62,8 @@ INLINE Field load_factor(Columns columns, uint k, uint of_offset) {
     } else if (PACKED(has_factors_in_steps)) {
         field.low = READ_LANES(uint, CODES_AT(uint, columns, k / 32 * 32) + (CODE_BITS - 1) * PACKED_COLUMNS);
     } else if (FACTOR_BITS > 0) {
-        field =
-            load_field(columns.factors, columns.lane, k, PACKED(factor_count), FACTOR_BITS, FACTOR_INDEX(k, of_offset));
+        field = load_field(columns.factors, columns.lane, k, PACKED(factor_count), FACTOR_BITS,
+                           of_offset * BLOCK_GROUPS, GROUP_IN_BLOCK(k));
     }
     return field;
 }
@@ -68,9 +72,10 @@ INLINE Field load_factor(Columns columns, uint k, uint of_offset) {
 INLINE vfloat factor_of(Field field, uint k, uint of_offset) {
     if (FACTOR_BITS == 0) return 1;
     if (FACTOR_BITS == 8) return SCALE_BYTES == 0 ? halved_e4m3(field.low & 0xFFu) : to_vfloat(as_vint(field.low));
-    const vuint stored = !PACKED(has_factors_in_steps) ? field_value(field, FACTOR_BITS, FACTOR_INDEX(k, of_offset))
-                         : EXTRA_BITS > 0              ? EXTRA_OF(field, k) >> LARGER(EXTRA_BITS - FACTOR_BITS, 0)
-                                                       : field.low >> 28;
+    const vuint stored = !PACKED(has_factors_in_steps)
+                             ? field_value(field, FACTOR_BITS, of_offset * BLOCK_GROUPS, GROUP_IN_BLOCK(k))
+                         : EXTRA_BITS > 0 ? EXTRA_OF(field, k) >> LARGER(EXTRA_BITS - FACTOR_BITS, 0)
+                                          : field.low >> 28;
     const float unit = PACKED(odd_factor_unit);
     return unit != 0 ? to_vfloat(as_vint(stored)) * (2 * unit) + unit
                      : to_vfloat(as_vint(stored) - PACKED(factor_zero));

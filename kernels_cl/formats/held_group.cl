@@ -31,7 +31,9 @@ INLINE float half_in(uint bits) {
 
 // Of the scale, or with `which` 1 of the offset.
 INLINE float held_factor(const HeldGroup* held, uint k, uint which) {
-    return factor_of(held->factors[which], k, which);
+    // Both factors have their high bits in one word, which is held once.
+    const Field field = {held->factors[which].low, held->factors[0].high};
+    return factor_of(field, k, which);
 }
 
 INLINE float held_scale(const HeldGroup* held, uint k) {
