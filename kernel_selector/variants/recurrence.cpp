@@ -19,6 +19,10 @@ constexpr double operations_per_element = 6;
 
 constexpr std::int64_t most_rows = std::int64_t{1} << 30;
 
+// With few tokens a CPU waits for memory. A core then takes a run of tiles, so that what it fetches ahead is its own.
+constexpr std::int64_t few_tokens = 8;
+constexpr std::int64_t items_per_core = 8;
+
 constexpr std::int64_t sliced_group = 128;
 constexpr std::int64_t most_slices = 32;
 constexpr std::int64_t longest_chunk = 16;
@@ -101,7 +105,11 @@ Variant rows_variant(int width, Niche niche) {
             .flag("DENSE_TOKENS", std::ranges::all_of(column_inputs(op), is_dense));
         launch.items = Items::by_id;
         launch.group_size[0] = plain_group_size(device);
-        launch.groups[0] = ceil_div(launch.groups[0], launch.group_size[0]);
+        const std::int64_t tiles = launch.groups[0];
+        const bool streams = device.kind == DeviceClass::cpu && op.inputs[In::value].sizes[1] <= few_tokens;
+        const std::int64_t tiles_per_item = streams ? ceil_div(tiles, items_per_core * device.compute_units) : 1;
+        launch.add({static_cast<std::int32_t>(tiles_per_item)});
+        launch.groups[0] = ceil_div(tiles, tiles_per_item * launch.group_size[0]);
         return KernelPlan{{std::move(launch)}};
     };
     return {.name = width == 1 ? "recurrence_portable" : fmt::format("recurrence_vector{}", width),

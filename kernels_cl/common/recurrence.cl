@@ -35,11 +35,17 @@ typedef struct {
         __global const float *bs, View bs_view, __global const int *slots, __global float *output, Sizes sizes, \
         float scale FAULT_PARAMS
 
+#define RECURRENCE_ARGS                                                                                           \
+    queries, queries_view, keys, keys_view, values, values_view, decays, decays_view, states, states_view, rates, \
+        rates_view, bonuses, bonuses_view, as, as_view, bs, bs_view, slots, output, sizes, scale FAULT_ARGS
+
 #if HAS_SLOTS
+#define FAULT_ARGS , fault, step
 #define FAULT_PARAMS , __global int *fault, int step
 #define GIVEN_SLOT slots[sizes.slots_offset + sequence * sizes.slots_stride]
 #define SLOT checked_index(GIVEN_SLOT < 0 ? sizes.slots : GIVEN_SLOT, sizes.slots, fault, step)
 #else
+#define FAULT_ARGS
 #define FAULT_PARAMS
 #define SLOT sequence
 #endif

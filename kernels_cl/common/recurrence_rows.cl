@@ -33,14 +33,14 @@
 #define PREFETCH_TOKEN(name, first, count)
 #endif
 
-__kernel void recurrence_rows(RECURRENCE_PARAMS) {
+INLINE void run_tile(long tile, RECURRENCE_PARAMS) {
     const long tiles = divide_index(sizes.rows + TILE_ROWS - 1, TILE_ROWS);
-    const long index = divide_index(get_global_id(0), tiles);
+    const long index = divide_index(tile, tiles);
     if (index >= sizes.sequences * sizes.groups * sizes.heads) return;
     OPEN_HEAD(index);
 
     // A vector that would lie past the last row does the work of the first again.
-    const long first_row = (get_global_id(0) - index * tiles) * TILE_ROWS;
+    const long first_row = (tile - index * tiles) * TILE_ROWS;
     long row[TILE_VECTORS];
     int lanes[TILE_VECTORS];
     vfloat state[TILE_VECTORS][COLUMNS];
@@ -109,4 +109,8 @@ __kernel void recurrence_rows(RECURRENCE_PARAMS) {
                        SNAPSHOT_COLUMN_STRIDE, lanes[v]);
         }
     }
+}
+
+__kernel void recurrence_rows(RECURRENCE_PARAMS, int tiles_per_item) {
+    NO_UNROLL for (int i = 0; i < tiles_per_item; ++i) run_tile(get_global_id(0) * tiles_per_item + i, RECURRENCE_ARGS);
 }
