@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "base/errors.hpp"
 #include "frontends/ggml/rules.hpp"
 #include "ops/recurrence/recurrence.hpp"
 #include "ops/recurrence/token_convolution.hpp"
@@ -102,6 +103,9 @@ private:
     std::int64_t sequences() const { return states_->ne[1]; }
 
     static TensorView dense(const ggml_tensor* tensor, const Shape& shape) {
+        // Not a reason to decline: llama.cpp places the bonus of RWKV 6 by a trial node with more heads than that has.
+        if (const std::int64_t count = element_count(shape_of(tensor)); count < element_count(shape))
+            refuse("a source has {} elements, and its heads need {}", count, element_count(shape));
         TensorView view = TensorView::dense(ElementType::f32, shape);
         view.offset = view_of(tensor).offset;
         return view;
@@ -171,10 +175,8 @@ template <std::size_t Sources>
 bool accepts_dense(const ggml_tensor* node) {
     if (!has_f32_sources(node, Sources)) return false;
     const ggml_tensor* first = node->src[0];
-    const auto is_whole = [&](const ggml_tensor* source) {
-        return view_of(source).is_dense() && element_count(shape_of(source)) >= first->ne[0] * first->ne[1];
-    };
-    return std::ranges::all_of(std::span(node->src).first(Sources), is_whole) && first->ne[0] <= longest_state_row &&
+    const auto is_dense = [](const ggml_tensor* source) { return view_of(source).is_dense(); };
+    return std::ranges::all_of(std::span(node->src).first(Sources), is_dense) && first->ne[0] <= longest_state_row &&
            first->ne[2] % node->src[Sources - 1]->ne[1] == 0;
 }
 
