@@ -4,10 +4,12 @@ import ggml
 import gguf
 import numpy as np
 import pytest
-from llama_runs import logits, most_splits
-from oracle import worst_cosine
+from llama_runs import most_splits
 
+from tools import llama
 from tools.tiny_gguf import TOKENS, add_tokens
+
+pytestmark = pytest.mark.usefixtures("llama_cpp")
 
 WIDTH, HEAD, RANK, HIDDEN, LAYERS = 128, 64, 32, 64, 2
 ROW, SQUARE, DOWN, UP = (WIDTH,), (WIDTH, WIDTH), (RANK, WIDTH), (WIDTH, RANK)
@@ -77,17 +79,16 @@ def write(architecture, path):
 
 
 @pytest.mark.parametrize("architecture", OWN)
-def test_a_model_runs_whole_on_the_device(llama_cpp, tmp_path, capfd, architecture):
+def test_a_model_runs_whole_on_the_device(tmp_path, architecture):
     """llama.cpp places the bonus of RWKV 6 by a trial node, whose other sources do not fit it."""
-    path, tokens = write(architecture, tmp_path / "model.gguf"), (np.arange(20) * 37 % 250 + 3).tolist()
-    got = logits(llama_cpp, path, tokens, True)
-    log = capfd.readouterr().err
-    assert "falls to the CPU" not in log
-    assert most_splits(log) <= 2
-    assert worst_cosine(got, logits(llama_cpp, path, tokens, False)) >= 0.99999
+    words = ["-m", write(architecture, tmp_path / "model.gguf"), "-p", "a short prompt", "-n", 24, "-c", 256]
+    words += ["-no-cnv", "--ignore-eos", "--temp", 0, "-lv", 4]
+    ours = llama.run("llama-completion", *words, "--device", "KEEL0", env={"KEEL_DEVICE": "cpu"})
+    assert "falls to the CPU" not in ours.stderr
+    assert most_splits(ours.stderr) <= 2
+    assert ours.stdout == llama.run("llama-completion", *words, with_keel=False).stdout
 
 
-@pytest.mark.usefixtures("llama_cpp")
 @pytest.mark.parametrize(("heads", "status"), [(2, ggml.SUCCESS), (1, ggml.FAILED)])
 def test_a_bonus_with_too_few_heads_fails_the_graph(heads, status):
     with ggml.Graph() as graph:
