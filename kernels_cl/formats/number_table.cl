@@ -52,7 +52,7 @@ INLINE uint numbers_of_word(uint word, uint is_high) {
 #else
 
 // Each bit of the codes halves the candidates of all four bytes at once. Where a table repeats, so do the choices.
-#define CHOOSE(bit, clear, set) ((clear) ^ (((clear) ^ (set)) & masks[bit]))
+#define CHOOSE(bit, clear, set) bitselect((vuint)(clear), (vuint)(set), mask##bit)
 #define IN_ALL_BYTES(word, byte) (((word) >> 8 * (byte) & 0xFFu) * 0x01010101u)
 #define ONE_OF_2(word, byte) CHOOSE(0, IN_ALL_BYTES(word, byte), IN_ALL_BYTES(word, byte + 1))
 #define ONE_OF_4(word) CHOOSE(1, ONE_OF_2(word, 0), ONE_OF_2(word, 2))
@@ -61,7 +61,7 @@ INLINE vuint table_numbers(vuint word, uint is_high) {
     const uint4 table = PACKED(table);
     const vuint codes = word >> 4 * is_high;
 #define MASK_OF_BIT(bit) ((codes >> (bit) & 0x01010101u) * 0xFFu)
-    const vuint masks[4] = {MASK_OF_BIT(0), MASK_OF_BIT(1), MASK_OF_BIT(2), MASK_OF_BIT(3)};
+    const vuint mask0 = MASK_OF_BIT(0), mask1 = MASK_OF_BIT(1), mask2 = MASK_OF_BIT(2), mask3 = MASK_OF_BIT(3);
     const vuint first = CHOOSE(2, ONE_OF_4(table.s0), ONE_OF_4(table.s1));
     const vuint second = CHOOSE(2, ONE_OF_4(table.s2), ONE_OF_4(table.s3));
     return CHOOSE(3, first, second);
