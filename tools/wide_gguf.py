@@ -28,7 +28,7 @@ def random_blocks(kind: gguf.GGMLQuantizationType) -> NDArray[np.uint8]:
     values = np.random.default_rng(0).normal(0, WIDTH**-0.5, (1009, 256)).astype(np.float32)
     blocks = np.empty(gguf.quant_shape_to_byte_shape(values.shape, kind), np.uint8)
     importance = np.ones(values.shape[1], np.float32)
-    quantise = ctypes.CDLL(llama.program("libggml-base.so")).ggml_quantize_chunk
+    quantise = ctypes.CDLL(str(llama.program("libggml-base.so"))).ggml_quantize_chunk
     quantise.argtypes = [ctypes.c_int, *2 * [ctypes.c_void_p], *3 * [ctypes.c_int64], ctypes.c_void_p]
     quantise(kind, values.ctypes.data, blocks.ctypes.data, 0, *values.shape, importance.ctypes.data)
     return blocks
