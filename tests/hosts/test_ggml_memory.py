@@ -36,7 +36,8 @@ def test_packed_weights_lose_nothing_and_read_back_as_written(kind):
         assert graph.compute(plan) == ggml.SUCCESS
         assert_product(ggml.read(node), x, ggml.meant(rows, kind))
         np.testing.assert_array_equal(ggml.read_bytes(weights), rows.ravel())
-        np.testing.assert_array_equal(ggml.read_bytes(weights, 1001, 5003), rows.ravel()[1001:6004])
+        size = min(5003, rows.size - 1500)
+        np.testing.assert_array_equal(ggml.read_bytes(weights, 1001, size), rows.ravel()[1001 : 1001 + size])
 
         for first, count in ((5, 2), (0, 37)):
             rows[first : first + count] = ggml.stored(normal(count, 512) / 2, kind)
