@@ -1,7 +1,5 @@
 #include "runtime/shared_ops.hpp"
 
-#include <algorithm>
-#include <cmath>
 #include <utility>
 
 namespace keel {
@@ -25,12 +23,6 @@ std::size_t hash_of(const KernelDesc& op) {
     return hash;
 }
 
-/// `==` takes a literal of -0 for one of 0.
-bool is_same(const KernelDesc& first, const KernelDesc& second) {
-    const auto sign = [](const Term& term) { return std::signbit(term.real); };
-    return first == second && std::ranges::equal(first.expression.terms, second.expression.terms, {}, sign, sign);
-}
-
 }  // namespace
 
 std::shared_ptr<const PreparedOp> SharedOps::prepare(KernelDesc op, const Node& node, Backend& backend,
@@ -39,7 +31,7 @@ std::shared_ptr<const PreparedOp> SharedOps::prepare(KernelDesc op, const Node& 
     const std::size_t hash = hash_of(op);
     const auto find = [&](const Table& table) -> std::shared_ptr<const PreparedOp> {
         for (auto [entry, end] = table.equal_range(hash); entry != end; ++entry) {
-            if (is_same(entry->second->op, op)) return entry->second;
+            if (entry->second->op == op) return entry->second;
         }
         return nullptr;
     };
