@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 
 namespace keel {
 
@@ -75,6 +76,11 @@ std::string_view to_string(ScalarOp op) {
                                          "select"};
     static_assert(names.size() == static_cast<std::size_t>(ScalarOp::select) + 1);
     return names[static_cast<std::size_t>(op)];
+}
+
+bool Term::operator==(const Term& other) const {
+    return op == other.op && type == other.type && arguments == other.arguments && integer == other.integer &&
+           std::bit_cast<std::uint32_t>(real) == std::bit_cast<std::uint32_t>(other.real) && store == other.store;
 }
 
 Expression Expression::identity(ElementType type) {

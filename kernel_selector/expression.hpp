@@ -96,7 +96,8 @@ struct Term {
     float real = 0;              ///< a float or boolean literal
     Precision store = Precision::f32;  ///< from the contract of the node that this term stands for
 
-    bool operator==(const Term&) const = default;
+    /// By its bits, since kernels with literals of 0 and of -0 give different results.
+    bool operator==(const Term& other) const;
 };
 
 /// The last term is the value. An empty epilogue leaves the op's result as it is.

@@ -8,12 +8,23 @@ import keel as ov
 import numpy as np
 import pytest
 import small_models
+from ir import Ir
 
 
 def test_each_device_gives_the_result(core, layer, device):
     compiled = core.compile_model(layer.path, device)
     assert compiled(layer.inputs)[0] == layer.right()
     assert compiled.get_property("EXECUTION_DEVICES") == [device]
+
+
+def test_steps_that_differ_only_in_the_sign_of_a_zero_share_no_kernel(core, tmp_path, device):
+    ir = Ir(tmp_path)
+    products = [
+        ir.op("Multiply", ir.parameter(name, "4"), ir.const(np.float32(zero)), opset=1)
+        for name, zero in (("x", 0.0), ("y", -0.0))
+    ]
+    results = core.compile_model(ir.save(*products), device)([np.ones(4, np.float32)] * 2)
+    assert [np.signbit(results[i]).tolist() for i in range(2)] == [[False] * 4, [True] * 4]
 
 
 def test_inputs_go_by_name_position_or_port(core, compiled, layer):
