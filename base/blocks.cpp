@@ -167,7 +167,7 @@ void write_runs(std::span<const BitRun> runs, const std::uint8_t* values, std::b
 
 int BlockFormat::number_bits() const {
     if (table.empty()) return has_trits ? 2 : code_bits;
-    return std::bit_width(static_cast<unsigned>(std::ranges::max(table) + zero));
+    return static_cast<int>(std::bit_width(static_cast<unsigned>(std::ranges::max(table) + zero)));
 }
 
 bool BlockFormat::is_direct() const {

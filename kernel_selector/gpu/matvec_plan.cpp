@@ -122,7 +122,7 @@ private:
     }
 
     void define_early_bytes(Jit& jit) const {
-        const std::int64_t tiles = tile_.groups_per_unit * op_.results() * tile_.lanes / packed_columns;
+        const std::int64_t tiles = std::int64_t{tile_.groups_per_unit} * op_.results() * tile_.lanes / packed_columns;
         // The last lane's place is up to 64 bytes into the tile.
         jit.integer("EARLY_BYTES", std::min(early_bytes_per_unit / tiles, op_.weights.tile_bytes() - 64));
     }
