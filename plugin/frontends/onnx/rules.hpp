@@ -1,0 +1,34 @@
+// The table that turns an ONNX node into operations.
+#pragma once
+
+#include "base/errors.hpp"
+#include "frontends/onnx/compose.hpp"
+
+namespace keel::onnx {
+
+/// The newest opset of ONNX's own domain whose changes the rules follow.
+inline constexpr int newest_opset = 29;
+
+struct Rule {
+    std::function<void(Call&)> translate;
+    int oldest_opset = 1;
+};
+
+/// By full_type.
+using Rules = std::map<std::string, Rule>;
+
+/// For an op with one output, which `make` gives.
+Rule giving(std::function<ValueId(Call&)> make, int oldest_opset = 1);
+
+void add_control_flow_rules(Rules& rules);
+void add_elementwise_rules(Rules& rules);
+void add_image_rules(Rules& rules);
+void add_movement_rules(Rules& rules);
+void add_summing_rules(Rules& rules);
+
+const Rules& rules();
+
+/// The ops that Keel leaves out, each with the reason.
+const std::map<std::string, std::string>& declined_ops();
+
+}  // namespace keel::onnx
