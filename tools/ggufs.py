@@ -10,7 +10,7 @@ from huggingface_hub import snapshot_download
 from huggingface_hub.utils import disable_progress_bars
 from safetensors.numpy import load_file, save_file
 
-from tools import exports, llama
+from tools import exporter, exports, llama
 
 MODELS = {
     "smollm2": exports.SMOLLM2,
@@ -22,7 +22,7 @@ FILES = ["model.safetensors", "*config.json", "tokenizer.json", "vocab.*", "merg
 CALIBRATION = Path("/usr/share/common-licenses/Apache-2.0")
 
 
-def convert(name: str, cache: Path, target: Path) -> None:
+def convert(name: str, target: Path) -> None:
     source = target.parent / name
     disable_progress_bars()
     shutil.copytree(snapshot_download(MODELS[name], allow_patterns=FILES, ignore_patterns="onnx/*"), source)
@@ -31,9 +31,9 @@ def convert(name: str, cache: Path, target: Path) -> None:
         tensors = load_file(source / "model.safetensors")
         weights = {key: tensor for key, tensor in tensors.items() if not key.endswith(".attn.bias")}
         save_file(weights, source / "model.safetensors")
-    python = exports.install_exporter(cache).with_name("python")
+    python = exporter.programs() / "python"
     converter = llama.source_tree() / "convert_hf_to_gguf.py"
-    exports.run(f"converting {MODELS[name]}, once", python, converter, source, "--outtype", "f16", "--outfile", target)
+    exporter.run(f"converting {MODELS[name]}, once", python, converter, source, "--outtype", "f16", "--outfile", target)
 
 
 def kept(name: str, make: Callable[[Path], object]) -> Path:
@@ -56,7 +56,7 @@ def importance(name: str) -> Path:
 
 def gguf(name: str, weights: str = "F16", with_importance: bool = False) -> Path:
     if weights == "F16":
-        return kept(f"{name}-F16", lambda target: convert(name, Path(os.environ["KEEL_DEV_CACHE"]), target))
+        return kept(f"{name}-F16", lambda target: convert(name, target))
 
     def quantise(target: Path) -> None:
         options = ["--imatrix", importance(name)] if with_importance else []

@@ -5,6 +5,7 @@ import shutil
 import pytest
 
 from tools import exports
+from tools.exporter import REQUIREMENTS
 
 
 @pytest.fixture
@@ -12,10 +13,10 @@ def exporter(tmp_path, monkeypatch):
     monkeypatch.setenv("KEEL_DEV_CACHE", str(tmp_path))
     program = tmp_path / "exporter/bin/optimum-cli"
     program.parent.mkdir(parents=True)
-    shutil.copy(exports.REQUIREMENTS, tmp_path / "exporter")
+    shutil.copy(REQUIREMENTS / "exporter.txt", tmp_path / "exporter")
 
     def ending_with(line):
-        program.write_text(f'#!/bin/sh\nfor last; do :; done\nmkdir "$last"\necho "$*" >"$last/words"\n{line}\n')
+        program.write_text(f'#!/bin/sh\nfor last; do :; done\necho "$*" >"$last/words"\n{line}\n')
         program.chmod(0o755)
 
     return ending_with
