@@ -1,0 +1,11 @@
+#pragma once
+
+#include <map>
+#include <string>
+
+namespace keel {
+
+/// The layers that Keel leaves out, by the type's name as OpenVINO spells it, each with the reason.
+const std::map<std::string, std::string>& declined_layers();
+
+}  // namespace keel
