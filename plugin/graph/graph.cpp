@@ -30,6 +30,7 @@ public:
             if (input.known_shape && !input.is_absent) budget_.spend_on_operand(input.shape());
         }
         for (const Value& output : outputs) {
+            if (!is_static(output.shape())) continue;
             budget_.spend_on_result(output.shape());
             prepaid_ += element_count(output.shape());
         }
@@ -56,7 +57,7 @@ Values make_outputs(const Node& node, const Values& inputs, const Lower& lower) 
         while (has_bodies && outputs.size() < node.outputs.size())
             outputs.push_back({node.operation->output_type(outputs.size(), inputs)});
         for (Shape& shape : has_bodies ? std::vector<Shape>() : node.operation->output_shapes(inputs)) {
-            element_count(shape);
+            if (!node.operation->finds_own_shapes()) element_count(shape);
             limits::check_shape(shape);
             outputs.push_back({node.operation->output_type(outputs.size(), inputs), std::move(shape)});
         }
@@ -191,7 +192,11 @@ NodeId Graph::add_inferred(Node node, std::size_t output_count) {
         node.operation = nullptr;
         node.inputs.clear();
     }
-    return add(std::move(node), results);
+    // Passes take the shape of a constant to be known.
+    const bool folds_now = node.is_constant && node.operation && node.operation->finds_own_shapes();
+    const NodeId id = add(std::move(node), results);
+    if (folds_now) fold(nodes[id].outputs[0]);
+    return id;
 }
 
 Graph Graph::with_inputs(std::vector<GraphPort> ports, const FoldingBudget& budget) const {

@@ -13,6 +13,8 @@
 
 namespace keel {
 
+struct ModelInMemory;
+
 using ValueId = std::size_t;
 using NodeId = std::size_t;
 
@@ -71,6 +73,7 @@ struct Graph {
     std::vector<KvCache> caches;
     std::map<std::string, std::string> properties;  ///< the model's own
     std::shared_ptr<const os::MappedFile> weights_file;
+    std::shared_ptr<const ModelInMemory> in_memory;  ///< what it was read from, where `path` is only a name
     FoldingBudget folding;
 
     /// Appends a node with new values for its outputs.

@@ -145,6 +145,10 @@ public:
     /// Whether the shape rule or the lowering reads the elements of an input on the host.
     virtual bool reads_on_host(std::size_t /*input*/) const { return false; }
 
+    /// Whether the sizes of its outputs depend on what its own steps compute. The shape rule leaves those dynamic, and
+    /// lower() reads a count back through Lowering::to_host and sets the shape of every output.
+    virtual bool finds_own_shapes() const { return false; }
+
     /// Whether the output holds only elements of the inputs, so that it rounds nothing by itself.
     virtual bool only_moves_data() const { return false; }
 

@@ -117,6 +117,7 @@ Executable::Executable(Graph model, Settings chosen, std::shared_ptr<Backend> de
         pack_weights();
         copy_constants();
     });
+    graph_.in_memory = nullptr;
     if (const auto file = std::exchange(graph_.weights_file, nullptr)) {
         file->release_pages();
         file->check_unchanged();

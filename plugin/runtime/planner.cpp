@@ -160,7 +160,7 @@ bool Planner::lower_changes(const Arguments& arguments) {
             (states_.count() == 0 || !node.operation->writes_state()))
             continue;
         // A read-back or a body runs all steps so far, and the later nodes still have theirs of the last inference.
-        if (!is_new_ && !node.operation->bodies().empty()) return false;
+        if (!is_new_ && (!node.operation->bodies().empty() || node.operation->finds_own_shapes())) return false;
         for (std::size_t i = 0; !is_new_ && i < node.inputs.size(); ++i) {
             if (needs_read_back(needed_[position], i)) return false;
         }
