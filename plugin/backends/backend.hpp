@@ -168,6 +168,9 @@ public:
     virtual std::unique_ptr<Buffer> allocate(std::size_t bytes) = 0;
     virtual std::unique_ptr<Queue> create_queue(bool profiling) = 0;
 
+    /// A buffer that is the caller's own memory, which starts on 64 bytes. Null where the device would keep a copy.
+    virtual std::unique_ptr<Buffer> wrap(std::byte* /*memory*/, std::size_t /*bytes*/) { return nullptr; }
+
     /// Takes a variant in `forced` wherever it is right, and the fallback where nothing else is.
     virtual std::unique_ptr<Task> prepare(const KernelDesc& op, const std::vector<std::string>& forced) = 0;
 

@@ -64,6 +64,20 @@ void HostSettings::explain(const std::string& device, Request& request, const st
                    {json_text(explanation(device, steps)), "\n"});
 }
 
+void Workspaces::lend(Backend& backend, const Settings& settings,
+                      const std::function<void(const std::shared_ptr<Workspace>&)>& body) {
+    std::unique_lock lock(mutex_);
+    if (idle_.empty()) idle_.push_back(std::make_shared<Workspace>(backend, settings));
+    const std::shared_ptr<Workspace> workspace = std::move(idle_.back());
+    idle_.pop_back();
+    lock.unlock();
+    const std::shared_ptr<void> give_back(nullptr, [&](void*) {
+        lock.lock();
+        idle_.push_back(workspace);
+    });
+    body(workspace);
+}
+
 void StepTimes::add(const std::vector<StepInfo>& steps) {
     const std::lock_guard lock(mutex_);
     for (const StepInfo& step : steps) {

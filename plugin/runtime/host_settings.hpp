@@ -9,7 +9,9 @@
 
 namespace keel {
 
+class Backend;
 class Request;
+struct Workspace;
 
 /// No piece has all the nodes that a plan or KEEL_FALLBACK names, so these are applied node by node.
 class HostSettings {
@@ -38,6 +40,18 @@ private:
     std::vector<std::string> fallback_nodes_;
     mutable std::mutex mutex_;
     mutable std::set<std::pair<std::string, std::string>> unused_names_;  ///< each after its property
+};
+
+/// The pieces of a model share these, so memory grows with the host's threads and not with the pieces.
+class Workspaces {
+public:
+    /// Lends one that no other thread has.
+    void lend(Backend& backend, const Settings& settings,
+              const std::function<void(const std::shared_ptr<Workspace>&)>& body);
+
+private:
+    std::mutex mutex_;
+    std::vector<std::shared_ptr<Workspace>> idle_;
 };
 
 /// The sums of PERF_COUNT. Steps whose nodes differ only in their numbers share a line.

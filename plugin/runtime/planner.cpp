@@ -110,12 +110,14 @@ void Planner::start_over() {
     for (const GraphPort& output : graph_.outputs) last_use_of_value_[output.value] = needed_.size();
 }
 
-const Schedule& Planner::update(const Arguments& arguments) {
-    if (targets_have_moved(arguments)) is_stale_ = true;
+const Schedule& Planner::update(Arguments& arguments) {
+    if (!arguments.find_targets && targets_have_moved(arguments)) is_stale_ = true;
     for (std::size_t i = 0; !is_stale_ && i < states_.count(); ++i)
         is_stale_ = values_[graph_.variables[i].value].is_absent == states_.holds_value(i);
-    if (!is_stale_ && states_.count() == 0 && unchanged_inputs(arguments.inputs) == arguments.inputs.size())
-        return schedule_;
+    if (!is_stale_ && states_.count() == 0 && unchanged_inputs(arguments.inputs) == arguments.inputs.size()) {
+        if (!finds_other_targets(arguments)) return schedule_;
+        is_stale_ = true;
+    }
     is_new_ = is_rearranged_ = needs_slots_ = false;
     if (is_stale_ || !lower_changes(arguments)) {
         start_over();
@@ -142,7 +144,7 @@ const Schedule& Planner::update(const Arguments& arguments) {
 }
 
 /// False where the last schedule cannot be mended, and must be made anew.
-bool Planner::lower_changes(const Arguments& arguments) {
+bool Planner::lower_changes(Arguments& arguments) {
     if (originals_ && !caches_still_repeat()) return false;
     has_changed_.assign(values_.size(), false);
     position_ = 0;
@@ -167,6 +169,7 @@ bool Planner::lower_changes(const Arguments& arguments) {
         add_node(position);
     }
     position_ = needed_.size();
+    if (finds_other_targets(arguments) && !is_new_) return false;
     const bool has_targets = !arguments.targets.empty() || arguments.is_body;
     for (std::size_t i = 0; i < graph_.outputs.size(); ++i) {
         if (!is_new_ && !has_changed(graph_.outputs[i].value)) continue;

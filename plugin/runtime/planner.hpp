@@ -8,13 +8,17 @@
 
 namespace keel {
 
+/// Gives the targets for outputs of these shapes, in a host that has none before it knows them.
+using TargetFinder = std::function<std::vector<TensorRef>(const std::vector<Shape>&)>;
+
 /// The tensors of one run. An input lies in host memory or in a buffer of the caller's.
 struct Arguments {
     std::vector<TensorRef> inputs;
     /// For each output, the dense place in a caller's buffer that gets it. One with no storage goes to the host.
     /// A target may overlap inputs: those are read before it is written.
     std::vector<TensorRef> targets;
-    bool is_body = false;  ///< each output that the device makes then goes to a new buffer
+    bool is_body = false;       ///< each output that the device makes then goes to a new buffer
+    TargetFinder find_targets;  ///< the planner calls it once, and keeps what it gives in `targets`
 };
 
 /// Runs the steps that are planned so far, where the rest of the plan depends on their results.
@@ -40,7 +44,7 @@ public:
     /// Not where a shape came from values that the device computed.
     bool is_reusable() const { return !is_stale_; }
     /// After an exception the planner is of no more use.
-    const Schedule& update(const Arguments& arguments);
+    const Schedule& update(Arguments& arguments);
 
 private:
     /// What came of lowering a node, or of making an output dense. A node that is lowered again gets the same tensors.
@@ -67,7 +71,7 @@ private:
 
     bool is_unchanged(std::size_t input, const TensorRef& given) const;
     void start_over();
-    bool lower_changes(const Arguments& arguments);
+    bool lower_changes(Arguments& arguments);
     void set_value(ValueId id, Value value);
     void set_input(std::size_t index, const TensorRef& given);
     void set_variable(std::size_t index);
@@ -81,6 +85,7 @@ private:
 
     // planner_outputs.cpp
     bool targets_have_moved(const Arguments& arguments);
+    bool finds_other_targets(Arguments& arguments);
     TensorRef made_dense(const TensorRef& tensor, ElementType type, bool needs_own_tensor);
     void make_output(std::size_t index, const Arguments& arguments);
     void bind_output(std::size_t index, const Arguments& arguments);

@@ -41,6 +41,22 @@ bool Planner::targets_have_moved(const Arguments& arguments) {
     return layout != target_layout_;
 }
 
+/// Asks for the targets, if that is still to do. The shapes of the outputs must be up to date.
+bool Planner::finds_other_targets(Arguments& arguments) {
+    if (!arguments.find_targets) return false;
+    std::vector<Shape> shapes;
+    shapes.reserve(graph_.outputs.size());
+    Value value;
+    for (const GraphPort& output : graph_.outputs) {
+        copy_value(output.value, value);
+        shapes.push_back(value.shape());
+    }
+    arguments.targets = std::exchange(arguments.find_targets, nullptr)(shapes);
+    if (std::ranges::none_of(arguments.targets, [](const TensorRef& target) { return target.storage != nullptr; }))
+        arguments.targets.clear();
+    return targets_have_moved(arguments);
+}
+
 TensorRef Planner::made_dense(const TensorRef& tensor, ElementType type, bool needs_own_tensor) {
     const auto is_whole = [&] {
         const Place* place = place_in_buffer(tensor);

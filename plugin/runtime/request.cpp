@@ -92,6 +92,7 @@ const Schedule& Request::plan() {
 const Schedule& Request::schedule_for(const std::vector<TensorRef>& inputs, const std::vector<TensorRef>& targets) {
     arguments_.inputs = inputs;
     arguments_.targets = targets;
+    arguments_.find_targets = nullptr;
     if (std::ranges::none_of(targets, [](const TensorRef& target) { return target.storage != nullptr; }))
         arguments_.targets.clear();
     return plan();
@@ -259,6 +260,13 @@ std::vector<Tensor> Request::run_pending(const Schedule& schedule) {
 
 void Request::start(const std::vector<TensorRef>& inputs, const std::vector<TensorRef>& targets) {
     const Schedule& schedule = schedule_for(inputs, targets);
+    executable_->naming_file([&] { enqueue(schedule, planners_.front().is_reusable()); });
+    running_ = &schedule;
+}
+
+void Request::start_and_find_targets(const std::vector<TensorRef>& inputs, TargetFinder find_targets) {
+    arguments_ = {.inputs = inputs, .find_targets = std::move(find_targets)};
+    const Schedule& schedule = plan();
     executable_->naming_file([&] { enqueue(schedule, planners_.front().is_reusable()); });
     running_ = &schedule;
 }

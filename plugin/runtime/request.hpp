@@ -18,6 +18,7 @@ public:
     /// Enqueues an inference, and waits only where a shape depends on its results. The memory of the inputs and the
     /// targets, which `Arguments` describes, is in use until `finish` or `abandon`.
     void start(const std::vector<TensorRef>& inputs, const std::vector<TensorRef>& targets = {});
+    void start_and_find_targets(const std::vector<TensorRef>& inputs, TargetFinder find_targets);
     /// Waits, commits the state, and gives the outputs that had no target.
     std::vector<Tensor> finish();
     /// Waits, and leaves the state as it was.

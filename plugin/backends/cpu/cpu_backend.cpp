@@ -10,7 +10,7 @@ namespace {
 
 class HostBuffer : public Buffer {
 public:
-    explicit HostBuffer(std::size_t bytes) : Buffer(bytes), data(os::allocate(bytes)) {}
+    HostBuffer(std::shared_ptr<std::byte> memory, std::size_t bytes) : Buffer(bytes), data(std::move(memory)) {}
     std::shared_ptr<std::byte> host_memory() const override { return data; }
     std::shared_ptr<std::byte> data;
 };
@@ -102,7 +102,10 @@ std::unique_ptr<Task> fallback_task(const KernelDesc& op, const Arithmetic& arit
 }
 
 std::unique_ptr<Buffer> CpuBackend::allocate(std::size_t bytes) {
-    return std::make_unique<HostBuffer>(bytes);
+    return std::make_unique<HostBuffer>(os::allocate(bytes), bytes);
+}
+std::unique_ptr<Buffer> CpuBackend::wrap(std::byte* memory, std::size_t bytes) {
+    return std::make_unique<HostBuffer>(std::shared_ptr<std::byte>(memory, [](std::byte*) {}), bytes);
 }
 std::unique_ptr<Queue> CpuBackend::create_queue(bool /*profiling*/) {
     return std::make_unique<HostQueue>();

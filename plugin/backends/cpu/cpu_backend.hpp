@@ -28,6 +28,7 @@ class CpuBackend : public Backend {
 public:
     std::string name() const override { return "cpu"; }
     std::unique_ptr<Buffer> allocate(std::size_t bytes) override;
+    std::unique_ptr<Buffer> wrap(std::byte* memory, std::size_t bytes) override;
     std::unique_ptr<Queue> create_queue(bool profiling) override;
     std::unique_ptr<Task> prepare(const KernelDesc& op, const std::vector<std::string>& forced) override;
 };

@@ -72,6 +72,10 @@ public:
 
     std::string name() const override { return fmt::format("cl:{}", device_->index); }
     std::unique_ptr<Buffer> allocate(std::size_t bytes) override { return std::make_unique<ClBuffer>(*device_, bytes); }
+    std::unique_ptr<Buffer> wrap(std::byte* memory, std::size_t bytes) override {
+        if (!facts_.works_in_place || bytes > largest_buffer()) return nullptr;
+        return std::make_unique<ClBuffer>(*device_, bytes, std::shared_ptr<std::byte>(memory, [](std::byte*) {}));
+    }
     std::unique_ptr<Queue> create_queue(bool profiling) override {
         return std::make_unique<ClQueue>(device_, programs_, facts_, profiling);
     }

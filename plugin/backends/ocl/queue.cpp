@@ -30,13 +30,14 @@ cl::CommandQueue create_queue(const Device& device, bool profiling) {
 
 }  // namespace
 
-ClBuffer::ClBuffer(const Device& device, std::size_t bytes) : Buffer(bytes) {
+ClBuffer::ClBuffer(const Device& device, std::size_t bytes, std::shared_ptr<std::byte> given)
+    : Buffer(bytes), memory_(std::move(given)) {
     check_not_forked();
     cl_int status = CL_SUCCESS;
     // OpenCL has no empty buffer.
     bytes = std::max<std::size_t>(bytes, 1);
     // A CPU runtime's own memory is on small pages, whose misses slow a stream of weights.
-    if (is_real_cpu(find_devices()[device.index])) memory_ = os::allocate(bytes);
+    if (!memory_ && is_real_cpu(find_devices()[device.index])) memory_ = os::allocate(bytes);
     auto memory = std::make_unique<std::shared_ptr<std::byte>>(memory_);
     cl::Buffer made(device.context, CL_MEM_READ_WRITE | (*memory ? CL_MEM_USE_HOST_PTR : 0), bytes, memory->get(),
                     &status);

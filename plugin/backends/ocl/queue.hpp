@@ -10,7 +10,8 @@ namespace keel::ocl {
 
 class ClBuffer : public Buffer {
 public:
-    ClBuffer(const Device& device, std::size_t bytes);
+    /// It lies in `given`, if that is not null.
+    ClBuffer(const Device& device, std::size_t bytes, std::shared_ptr<std::byte> given = nullptr);
 
     /// Retains an application's buffer, of which it uses the first `bytes`.
     ClBuffer(const Device& device, cl_mem given, std::size_t bytes, bool& is_read_only);

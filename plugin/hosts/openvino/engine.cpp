@@ -71,34 +71,22 @@ Engine::~Engine() {
     times.print("the steps of Keel's ops");
 }
 
-void Engine::with_workspace(const std::function<void(const std::shared_ptr<Workspace>&)>& body) {
-    std::unique_lock lock(mutex_);
-    if (idle_.empty()) idle_.push_back(std::make_shared<Workspace>(*backend, host.settings));
-    const std::shared_ptr<Workspace> workspace = std::move(idle_.back());
-    idle_.pop_back();
-    lock.unlock();
-    const std::shared_ptr<void> give_back(nullptr, [&](void*) {
-        lock.lock();
-        idle_.push_back(workspace);
-    });
-    body(workspace);
-}
-
 Program::Program(std::shared_ptr<Engine> engine, Graph graph)
     : engine_(std::move(engine)),
       executable_(std::make_shared<Executable>(with_plan(std::move(graph), engine_->host), engine_->host.settings,
                                                engine_->backend)) {}
 
 void Program::run(const std::vector<Tensor>& inputs, const std::function<void(const std::vector<Tensor>&)>& take) {
-    engine_->with_workspace([&](const std::shared_ptr<Workspace>& workspace) {
-        std::unique_lock lock(mutex_);
-        const bool is_first_run = requests_.empty();
-        Request& request = requests_.try_emplace(workspace.get(), executable_, workspace).first->second;
-        lock.unlock();
-        if (is_first_run) engine_->host.explain(engine_->backend->name(), request, borrowed(inputs));
-        take(request.infer(inputs));
-        if (executable_->settings.profiling) engine_->times.add(request.profile());
-    });
+    engine_->workspaces.lend(
+        *engine_->backend, engine_->host.settings, [&](const std::shared_ptr<Workspace>& workspace) {
+            std::unique_lock lock(mutex_);
+            const bool is_first_run = requests_.empty();
+            Request& request = requests_.try_emplace(workspace.get(), executable_, workspace).first->second;
+            lock.unlock();
+            if (is_first_run) engine_->host.explain(engine_->backend->name(), request, borrowed(inputs));
+            take(request.infer(inputs));
+            if (executable_->settings.profiling) engine_->times.add(request.profile());
+        });
 }
 
 }  // namespace keel::openvino

@@ -22,15 +22,13 @@ public:
     Engine(const Engine&) = delete;
     Engine& operator=(const Engine&) = delete;
 
-    /// Lends one that no other thread has. So memory grows with the threads, and not with the ops.
-    void with_workspace(const std::function<void(const std::shared_ptr<Workspace>&)>& body);
-
     /// The properties that a model may set for itself, where they are not the defaults.
     Properties model_properties() const;
 
     const HostSettings host;
     const std::shared_ptr<Backend> backend;
     const std::string key;  ///< a digest of the device, the properties and the plan
+    Workspaces workspaces;
     StepTimes times;
 
     /// Counted here, and not for the process, since OpenVINO's cache knows a model by its ops' numbers too.
@@ -41,9 +39,6 @@ public:
 
 private:
     Engine(const std::string& device, Settings settings);
-
-    std::mutex mutex_;
-    std::vector<std::shared_ptr<Workspace>> idle_;
 };
 
 /// A graph with its weights on the device.
