@@ -189,6 +189,7 @@ std::string index_error(std::int64_t axis_size) {
 std::string index_error(const KernelDesc& op) {
     switch (op.kind()) {
         case OpKind::embedding: return index_error(op.table_rows());
+        case OpKind::region_sampling: return index_error(op.region_sampling().images.size);
         case OpKind::scatter: return index_error(op.output.inner_size());
         case OpKind::recurrence: return index_error(op.inputs[RecurrenceInput::states].sizes[0]);
         case OpKind::gather:

@@ -25,6 +25,8 @@ double terms_of(const KernelDesc& op) {
         case OpKind::attention: return extent_of({op.inputs[1].inner_size(1), first.inner_size()});
         case OpKind::convolution: return extent_of({op.window().taps(), first.inner_size() / op.window().groups});
         case OpKind::pooling: return std::min(extent_of({op.window().taps()}), extent_of(first.sizes));
+        case OpKind::region_sampling: return extent_of({op.region_sampling().expected_points});
+        case OpKind::suppression: return extent_of({op.output.inner_size()});
         default: return 1;
     }
 }

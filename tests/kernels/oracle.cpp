@@ -180,6 +180,8 @@ Numbers own_results(const Case& tested, const Arithmetic& arithmetic) {
         case OpKind::pooling: return pooling_oracle(tested);
         case OpKind::resample: return resample_oracle(tested);
         case OpKind::grid_sample: return grid_sample_oracle(tested);
+        case OpKind::region_sampling: return region_sampling_oracle(tested);
+        case OpKind::suppression: return suppression_oracle(tested);
         case OpKind::argmax: return argmax_oracle(tested);
         case OpKind::top_k: return top_k_oracle(tested);
         case OpKind::scan: return scan_oracle(tested);

@@ -16,6 +16,8 @@ std::vector<double> convolution_oracle(const check::Case& tested);
 std::vector<double> pooling_oracle(const check::Case& tested);
 std::vector<double> resample_oracle(const check::Case& tested);
 std::vector<double> grid_sample_oracle(const check::Case& tested);
+std::vector<double> region_sampling_oracle(const check::Case& tested);
+std::vector<double> suppression_oracle(const check::Case& tested);
 std::vector<double> argmax_oracle(const check::Case& tested);
 std::vector<double> top_k_oracle(const check::Case& tested);
 std::vector<double> scan_oracle(const check::Case& tested);

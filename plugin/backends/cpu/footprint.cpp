@@ -51,6 +51,13 @@ ByteRange input_range(const KernelDesc& op, std::size_t input) {
         if (op.attention().has_key_rows) range.end = SIZE_MAX;
         return range;
     }
+    if (op.kind() == OpKind::region_sampling && input == 0) {
+        const RegionSamplingParams& params = op.region_sampling();
+        TensorView whole = view;
+        for (const IndexedAxis& axis : {params.images, params.rows, params.columns})
+            whole = indexed(whole, axis.size, axis.stride);
+        return range_of(whole, false);
+    }
     const bool is_looked_up = op.kind() == OpKind::rope
                                   ? op.row_index() == RowIndex::of_input && std::cmp_less(input, op.output.sizes[0])
                                   : input == 0 && (op.kind() == OpKind::gather || op.kind() == OpKind::resample);
