@@ -129,6 +129,14 @@ void add_spans(Launch& launch, const TensorView& output, const DeviceFacts& devi
     launch.operations = static_cast<double>(output.count()) * operations_per_element;
 }
 
+void add_joined_spans(Launch& launch, const TensorView& output, const DeviceFacts& device, std::int64_t least_span) {
+    add_spans(launch, output, device, least_span);
+    if (device.kind != DeviceClass::cpu || output.count() == 0) return;
+    launch.jit.flag("JOINS_ROWS", true);
+    launch.groups[0] =
+        ceil_div(launch.groups[0], std::max<std::int64_t>(elements_per_cpu_item / output.inner_size(), 1));
+}
+
 void add_teams(Launch& launch, const Team& team, std::int64_t rows, std::int64_t length, const DeviceFacts& device) {
     const bool takes_turns = team.members == 1 && device.kind == DeviceClass::cpu;
     const std::int64_t rows_per_team =

@@ -42,6 +42,9 @@ WhyNot why_not_tickets(const DeviceFacts& device);
 /// spans.cl: SPAN_PARAMS and the launch's size. A span is a multiple of `least_span`.
 void add_spans(Launch& launch, const TensorView& output, const DeviceFacts& device, std::int64_t least_span);
 
+/// The same, for a kernel that uses FOR_EACH_SPAN.
+void add_joined_spans(Launch& launch, const TensorView& output, const DeviceFacts& device, std::int64_t least_span);
+
 /// How an op that sums over rows divides its work.
 struct Team {
     int members = 1;

@@ -1,5 +1,6 @@
 #include <fmt/core.h>
 
+#include "kernel_selector/cpu/convolution.hpp"
 #include "kernel_selector/variants/convolution_plan.hpp"
 #include "kernel_selector/variants/families.hpp"
 
@@ -21,6 +22,7 @@ using enum ConvolutionKernel;
 // clang-format off
 constexpr Tuned tiles[] = {
     {"panel16",  cpu16, {.kernel = panel, .vector_width = 16, .rows = 6, .vectors = 2, .item_rows = 384, .item_tiles = 2}},
+    {"panel8",   cpu,   {.kernel = panel, .vector_width = 8, .rows = 6, .vectors = 2, .item_rows = 384, .item_tiles = 5}},
     {"panel8",   cpu,   {.kernel = panel, .vector_width = 8, .rows = 3, .vectors = 4, .item_rows = 384, .item_tiles = 2}},
     {"direct16", cpu16, {.vector_width = 16, .rows = 6, .item_rows = 96, .item_tiles = 16}},
     {"direct8",  cpu,   {.vector_width = 8, .rows = 6, .item_rows = 96, .item_tiles = 32}},
@@ -57,6 +59,7 @@ Variant matrix_variant(const HalfLayout& layout) {
 
 void add_convolution_variants(std::vector<Variant>& variants) {
     for (const HalfLayout& layout : half_layouts) variants.push_back(matrix_variant(layout));
+    add_cpu_convolutions(variants);
     for (const Tuned& tuned : tiles) {
         const ConvolutionTile tile = tuned.tile;
         variants.push_back({

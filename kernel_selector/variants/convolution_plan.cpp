@@ -13,22 +13,19 @@ namespace {
 
 constexpr std::int64_t word_bytes = 4;
 constexpr std::int64_t largest_side = std::int64_t{1} << 30;
-constexpr std::int64_t least_items_per_core = 2;
+constexpr std::int64_t items_per_core = 2;
 constexpr std::int64_t least_local_columns = 8;
 constexpr int panel_depth = 128;
 constexpr int stage_depth = 32;  // STAGE_DEPTH in convolution_local.cl
 constexpr int padding_width = 8;
+constexpr std::int64_t decoder_step = 8;  // STEP_DEPTH in tile_float.cl
+constexpr std::int64_t most_phases = 64;
 constexpr std::int64_t scaled_run = 32;  // channels that share a scale in halve_pixels.cl
 // A padded image may be this many times the patches that are read from it, or else this many elements.
 constexpr double most_padding = 64;
 constexpr double harmless_image = 1 << 24;
 // patch_rows.cl counts them by eights, in 32 bits.
 constexpr double most_halves = 0x1p35;
-
-struct Source {
-    BufferArgument buffer;
-    TensorView view;
-};
 
 /// What halve_pixels.cl writes.
 struct Halves {
@@ -45,17 +42,101 @@ struct Placing {
 };
 using Placings = std::array<Placing, image_axes>;
 
-/// A transposed convolution is a plain one, with its taps in reverse, over an image with zeros between its pixels.
-Placings placings_of(const KernelDesc& op) {
+/// The outputs of one launch along an axis, the taps that they take, and where those lie in the padded image.
+struct Walk {
+    std::int64_t first = 0;  ///< output
+    std::int64_t outputs = 1;
+    std::int64_t first_tap = 0;
+    std::int64_t taps = 1;
+    std::int64_t period = 1;  ///< from one of these outputs, or taps, to the next
+    std::int64_t first_place = 0;
+    std::int64_t output_step = 1;
+    std::int64_t tap_step = 1;
+};
+using Walks = std::array<Walk, image_axes>;
+
+/// Of the outputs of a transposed convolution, those a stride apart take the same taps, from neighbouring pixels.
+/// Each such phase can be a launch of its own. Its taps must start at whole steps of the filters' decoder.
+bool goes_by_phases(const ConvolutionTile& tile, const KernelDesc& op) {
+    const WindowParams& window = op.window();
+    if (!window.is_transposed || (tile.kernel != ConvolutionKernel::panel && tile.kernel != ConvolutionKernel::local))
+        return false;
+    std::int64_t phases = 1;
+    for (const WindowAxis& axis : window.axes) {
+        if (axis.dilation != 1 || axis.taps < axis.stride || axis.pad_begin < 0) return false;
+        phases *= axis.stride;
+    }
+    const std::int64_t channels = op.inputs[0].inner_size() / window.groups;
+    return phases > 1 && phases <= most_phases && channels > 0 && channels % decoder_step == 0;
+}
+
+/// In one launch, a transposed convolution is a plain one, with its taps in reverse, over an image with zeros between
+/// its pixels.
+Placings placings_of(const ConvolutionTile& tile, const KernelDesc& op) {
     Placings placings;
     for (std::size_t i = 0; i < image_axes; ++i) {
         const WindowAxis& axis = op.window().axes[i];
         const std::int64_t last = op.output.sizes[i + 1] - 1;
-        placings[i] = op.window().is_transposed
-                          ? Placing{last + axis.span(), axis.span() - 1 - axis.pad_begin, axis.stride}
-                          : Placing{last * axis.stride + axis.span(), axis.pad_begin};
+        if (goes_by_phases(tile, op)) {
+            const std::int64_t lead = ceil_div(axis.taps, axis.stride) - 1 - axis.pad_begin / axis.stride;
+            placings[i] = {(last + axis.pad_begin) / axis.stride + lead + 1, lead};
+        } else if (op.window().is_transposed) {
+            placings[i] = {last + axis.span(), axis.span() - 1 - axis.pad_begin, axis.stride};
+        } else {
+            placings[i] = {last * axis.stride + axis.span(), axis.pad_begin};
+        }
     }
     return placings;
+}
+
+std::vector<Walk> walks_along(const ConvolutionTile& tile, const KernelDesc& op, std::size_t i) {
+    const WindowAxis& axis = op.window().axes[i];
+    const std::int64_t outputs = op.output.sizes[i + 1];
+    if (!op.window().is_transposed)
+        return {{.outputs = outputs, .taps = axis.taps, .output_step = axis.stride, .tap_step = axis.dilation}};
+    if (!goes_by_phases(tile, op))
+        return {{.outputs = outputs, .taps = axis.taps, .first_place = axis.span() - 1, .tap_step = -axis.dilation}};
+    std::vector<Walk> walks;
+    for (std::int64_t first = 0; first < std::min(axis.stride, outputs); ++first) {
+        const std::int64_t first_tap = (first + axis.pad_begin) % axis.stride;
+        walks.push_back({.first = first,
+                         .outputs = ceil_div(outputs - first, axis.stride),
+                         .first_tap = first_tap,
+                         .taps = ceil_div(axis.taps - first_tap, axis.stride),
+                         .period = axis.stride,
+                         .first_place = (first + axis.pad_begin) / axis.stride + placings_of(tile, op)[i].lead,
+                         .tap_step = -1});
+    }
+    return walks;
+}
+
+bool is_f32_with_neighbouring_channels(const TensorView& image) {
+    return image.type == ElementType::f32 && (image.inner_stride() == 1 || image.inner_size() == 1);
+}
+
+ImageSource pad(KernelPlan& plan, const ImageSource& source, const Placings& placings, const Arithmetic& arithmetic,
+                const DeviceFacts& device, int vector_width) {
+    const Precision src = arithmetic.types.src;
+    Shape sizes = source.view.sizes;
+    StructArgument fields = {"Placings"};
+    for (std::size_t i = 0; i < image_axes; ++i) {
+        fields.add({sizes[i + 1], placings[i].lead, placings[i].spread});
+        sizes[i + 1] = placings[i].size;
+    }
+    const TensorView dense = TensorView::dense(ElementType::f32, sizes);
+    const BufferArgument padded = plan.add_scratch(static_cast<std::size_t>(dense.count() * word_bytes));
+    const bool takes_vectors = vector_width > 1 && src == Precision::f32 && dense.inner_size() >= padding_width;
+
+    Launch launch{.kernel = "pad_image"};
+    launch.jit.type("INPUT_TYPE", source.view.type)
+        .integer("ACTIVATION_GROUP", is_quantised(src) ? arithmetic.activation_group : 0)
+        .integer("LARGEST_CODE", arithmetic.largest_code())
+        .symbol("SOURCE_ROUNDING_0", rounding_function(src, arithmetic.scaled_src));
+    if (arithmetic.shared_exponents) launch.jit.flag("SHARED_EXPONENTS", true);
+    add_pixel_spans(launch, dense, device, takes_vectors ? padding_width : 1);
+    launch.add({source.buffer, view_argument(source.view), fields, padded, extent_argument(dense)});
+    plan.launches.push_back(std::move(launch));
+    return {padded, dense};
 }
 
 std::int64_t group_channels(const KernelDesc& op) {
@@ -69,9 +150,13 @@ std::int64_t depth_of(const KernelDesc& op) {
 }
 
 /// The output and the operands as [batches..., rows, N], with as many pixels in a run of rows as they all allow.
-KernelDesc with_merged_pixels(KernelDesc op, bool splits_groups) {
+KernelDesc with_merged_pixels(KernelDesc op, const Walks& walks, bool splits_groups) {
     std::vector<TensorView*> views = {&op.output};
     for (std::size_t i = op.first_operand(); i < op.inputs.size(); ++i) views.push_back(&op.inputs[i]);
+    for (TensorView* view : views) {
+        for (std::size_t i = 0; i < image_axes; ++i)
+            *view = view->sliced(i + 1, walks[i].first, walks[i].outputs, walks[i].period);
+    }
     merge_axes(views, 1);
     for (TensorView* view : views) {
         if (view->rank() == 1) *view = view->with_new_axis(0);
@@ -87,23 +172,41 @@ KernelDesc with_merged_pixels(KernelDesc op, bool splits_groups) {
 class ConvolutionPlanner {
 public:
     ConvolutionPlanner(const ConvolutionTile& tile, const KernelDesc& op, const DeviceFacts& device)
-        : tile_(tile),
-          op_(op),
-          device_(device),
-          arithmetic_(float_arithmetic(op)),
-          matrices_(with_merged_pixels(op, splits_groups())) {}
+        : tile_(tile), op_(op), device_(device), arithmetic_(float_arithmetic(op)) {}
 
     KernelPlan plan() && {
-        const Source image = padded_image();
-        const TensorView pixels = patch_starts(image.view);
-        const TensorView patch = one_patch(image.view);
+        const ImageSource image = padded_image();
+        const std::optional<ImageSource> filters = unpacked_filters();
+        for (const Walk& z : walks_along(tile_, op_, 0)) {
+            for (const Walk& y : walks_along(tile_, op_, 1)) {
+                for (const Walk& x : walks_along(tile_, op_, 2)) add_launch(image, filters, {z, y, x});
+            }
+        }
+        return std::move(plan_);
+    }
+
+private:
+    void add_launch(const ImageSource& image, const std::optional<ImageSource>& filters, const Walks& walks) {
+        matrices_ = with_merged_pixels(op_, walks, splits_groups());
+        depth_ = walks[0].taps * walks[1].taps * walks[2].taps * group_channels(op_);
+        const TensorView pixels = patch_starts(image.view, walks);
+        const auto [patch, in_filters] = one_patch(image.view, walks);
         const Halves halves = on_matrix_units() ? halved(image, patch) : Halves{image.buffer};
         Launch launch;
         launch.add({halves.image, view_argument(pixels)});
-        add_filters(launch);
-        launch.add({static_cast<std::int32_t>(depth_of(op_))});
+        if (filters) {
+            launch.jit.file("DECODER", "formats/strided.cl").type("RIGHT_TYPE", filters->view.type);
+            launch.add({filters->buffer, view_argument(filters->view)});
+        } else {
+            add_packed_filters(launch, op_.weights);
+        }
+        launch.add({static_cast<std::int32_t>(depth_)});
         add_output(launch, matrices_);
         launch.add({extent_argument(pixels), view_argument(patch), extent_argument(patch)});
+        if (goes_by_phases(tile_, op_)) {
+            launch.jit.flag("ONE_PHASE", true);
+            launch.add({view_argument(in_filters)});
+        }
         launch.jit.symbol("ACCUMULATOR_ROUNDING_0", rounding_function(arithmetic_.types.acc))
             .symbol("LEFT_T", on_matrix_units() ? "ushort" : "float");
         define_float_instructions(launch.jit, tile_.vector_width, device_);
@@ -113,57 +216,31 @@ public:
             shape_launch(launch);
         }
         plan_.launches.push_back(std::move(launch));
-        return std::move(plan_);
     }
 
-private:
     bool on_matrix_units() const { return tile_.kernel == ConvolutionKernel::matrix; }
     bool splits_groups() const { return tile_.kernel != ConvolutionKernel::direct; }
     std::int64_t columns() const { return matrices_.output.inner_size(); }
     std::int64_t rows() const { return matrices_.output.inner_size(1); }
     std::int64_t batches() const { return matrices_.output.block_count(2); }
 
-    Source pad(const Source& source, const Placings& placings, Precision src) {
-        Shape sizes = source.view.sizes;
-        StructArgument fields = {"Placings"};
-        for (std::size_t i = 0; i < image_axes; ++i) {
-            fields.add({sizes[i + 1], placings[i].lead, placings[i].spread});
-            sizes[i + 1] = placings[i].size;
-        }
-        const TensorView dense = TensorView::dense(ElementType::f32, sizes);
-        const BufferArgument padded = plan_.add_scratch(static_cast<std::size_t>(dense.count() * word_bytes));
-        const bool takes_vectors =
-            tile_.vector_width > 1 && src == Precision::f32 && dense.inner_size() >= padding_width;
-
-        Launch launch{.kernel = "pad_image"};
-        launch.jit.type("INPUT_TYPE", source.view.type)
-            .integer("ACTIVATION_GROUP", is_quantised(src) ? arithmetic_.activation_group : 0)
-            .integer("LARGEST_CODE", arithmetic_.largest_code())
-            .symbol("SOURCE_ROUNDING_0", rounding_function(src, arithmetic_.scaled_src));
-        if (arithmetic_.shared_exponents) launch.jit.flag("SHARED_EXPONENTS", true);
-        add_pixel_spans(launch, dense, device_, takes_vectors ? padding_width : 1);
-        launch.add({source.buffer, view_argument(source.view), fields, padded, extent_argument(dense)});
-        plan_.launches.push_back(std::move(launch));
-        return {padded, dense};
-    }
-
     /// f32 with neighbouring channels, and with every tap inside it.
-    Source padded_image() {
-        const Source image = {input_buffer(0), op_.inputs[0]};
-        const Precision src = op_.left_is_constant() ? Precision::f32 : arithmetic_.types.src;
-        const Placings placings = placings_of(op_);
-        bool is_ready = image.view.type == ElementType::f32 && src == Precision::f32 &&
-                        (image.view.inner_stride() == 1 || image.view.inner_size() == 1);
+    ImageSource padded_image() {
+        const ImageSource image = {input_buffer(0), op_.inputs[0]};
+        Arithmetic arithmetic = arithmetic_;
+        if (op_.left_is_constant()) arithmetic.types.src = Precision::f32;
+        const Placings placings = placings_of(tile_, op_);
+        bool is_ready = is_f32_with_neighbouring_channels(image.view) && arithmetic.types.src == Precision::f32;
         // halve_pixels.cl reads aligned vectors, which only a buffer of our own is sure to have.
         is_ready = is_ready && !on_matrix_units();
         for (std::size_t i = 0; i < image_axes; ++i) {
             const Placing& axis = placings[i];
             is_ready = is_ready && axis.lead == 0 && axis.spread == 1 && axis.size <= image.view.sizes[i + 1];
         }
-        return is_ready ? image : pad(image, placings, src);
+        return is_ready ? image : pad(plan_, image, placings, arithmetic, device_, tile_.vector_width);
     }
 
-    Halves halved(const Source& image, const TensorView& patch) {
+    Halves halved(const ImageSource& image, const TensorView& patch) {
         const Arithmetic arithmetic = arithmetic_of(Path::half_products, op_);
         const std::int64_t runs = image.view.count() / scaled_run;
         const std::int64_t patch_runs = depth_of(op_) / scaled_run;
@@ -183,11 +260,11 @@ private:
         return halves;
     }
 
-    TensorView patch_starts(const TensorView& image) const {
+    TensorView patch_starts(const TensorView& image, const Walks& walks) const {
         TensorView starts = image.without_axis(image.rank() - 1);
         for (std::size_t i = 0; i < image_axes; ++i) {
-            starts.sizes[i + 1] = op_.output.sizes[i + 1];
-            if (!op_.window().is_transposed) starts.strides[i + 1] *= op_.window().axes[i].stride;
+            starts.sizes[i + 1] = walks[i].outputs;
+            starts.strides[i + 1] *= walks[i].output_step;
         }
         if (splits_groups()) {
             starts.sizes.insert(starts.sizes.begin(), op_.window().groups);
@@ -197,58 +274,45 @@ private:
         return starts;
     }
 
-    TensorView one_patch(const TensorView& image) const {
-        if (depth_of(op_) == 0) return {};
+    /// Where its elements lie in the image, and at what depths in the filters.
+    std::pair<TensorView, TensorView> one_patch(const TensorView& image, const Walks& walks) const {
+        if (depth_ == 0) return {};
+        const auto& axes = op_.window().axes;
+        TensorView in_filters =
+            TensorView::dense(ElementType::f32, {axes[0].taps, axes[1].taps, axes[2].taps, group_channels(op_)});
         TensorView patch;
         for (std::size_t i = 0; i < image_axes; ++i) {
-            const WindowAxis& axis = op_.window().axes[i];
-            const std::int64_t step = axis.dilation * image.strides[i + 1];
-            patch.sizes.push_back(axis.taps);
-            patch.strides.push_back(op_.window().is_transposed ? -step : step);
-            if (op_.window().is_transposed) patch.offset += (axis.taps - 1) * step;
+            in_filters = in_filters.sliced(i, walks[i].first_tap, walks[i].taps, walks[i].period);
+            patch.strides.push_back(walks[i].tap_step * image.strides[i + 1]);
+            patch.offset += walks[i].first_place * image.strides[i + 1];
         }
-        patch.sizes.push_back(group_channels(op_));
+        patch.sizes = in_filters.sizes;
         patch.strides.push_back(1);
-        merge_axes({&patch}, 0);
+        merge_axes({&patch, &in_filters}, 0);
         // The panel's runs have a stride of 1.
-        const bool needs_short_runs = tile_.kernel == ConvolutionKernel::panel && patch.inner_stride() != 1;
-        return needs_short_runs ? patch.with_new_axis(patch.rank()) : patch;
+        if (tile_.kernel != ConvolutionKernel::panel || patch.inner_stride() == 1) return {patch, in_filters};
+        return {patch.with_new_axis(patch.rank()), in_filters.with_new_axis(patch.rank())};
     }
 
-    void add_filters(Launch& launch) {
-        if (op_.has_weights()) {
-            WeightLayout layout = op_.weights;
-            // Floats have no scales, so their groups should not make programs differ.
-            if (!layout.is_quantised()) layout.group = 0;
-            return add_packed_weights(launch, layout, 0);
-        }
-        Source filters = {input_buffer(1), op_.inputs[1]};
+    std::optional<ImageSource> unpacked_filters() {
+        if (op_.has_weights()) return std::nullopt;
+        ImageSource filters = {input_buffer(1), op_.inputs[1]};
         if (arithmetic_.types.src != Precision::f32 && !op_.right_is_constant()) {
             // As one line of N pixels with K channels.
             const Shape line = {1, 1, 1, op_.output.inner_size(), depth_of(op_)};
-            filters = pad({filters.buffer, filters.view.with_last_axes_swapped().broadcast_to(line)},
-                          {Placing{}, Placing{}, Placing{line[3]}}, arithmetic_.types.src);
+            filters = pad(plan_, {filters.buffer, filters.view.with_last_axes_swapped().broadcast_to(line)},
+                          {Placing{}, Placing{}, Placing{line[3]}}, arithmetic_, device_, tile_.vector_width);
             filters.view = TensorView::dense(ElementType::f32, {line[3], line[4]}).with_last_axes_swapped();
         }
-        launch.jit.file("DECODER", "formats/strided.cl").type("RIGHT_TYPE", filters.view.type);
-        launch.add({filters.buffer, view_argument(filters.view)});
-    }
-
-    /// Rows for each work-item, in equal shares whose number the cores divide.
-    std::int64_t share_rows(std::int64_t item_columns) const {
-        if (tile_.item_rows == 0) return tile_.rows;
-        const std::int64_t cores = device_.compute_units;
-        const std::int64_t other_items = std::max<std::int64_t>(1, ceil_div(columns(), item_columns) * batches());
-        const std::int64_t least_shares =
-            std::max(ceil_div(rows(), tile_.item_rows), ceil_div(least_items_per_core * cores, other_items));
-        const std::int64_t shares = round_up(least_shares, cores / std::gcd(cores, other_items));
-        return round_up(std::max<std::int64_t>(1, ceil_div(rows(), shares)), tile_.rows);
+        return filters;
     }
 
     void shape_launch(Launch& launch) const {
         launch.jit.integer("VEC", tile_.vector_width).integer("TILE_M", tile_.rows).integer("TILE_V", tile_.vectors);
         std::int64_t block_columns = std::int64_t{tile_.vector_width} * tile_.vectors * tile_.item_tiles * tile_.side;
-        const std::int64_t block_rows = share_rows(block_columns) * tile_.side;
+        const std::int64_t other_items = std::max<std::int64_t>(1, ceil_div(columns(), block_columns) * batches());
+        const std::int64_t block_rows =
+            share_rows(tile_, rows(), other_items, device_.compute_units, items_per_core) * tile_.side;
         if (splits_groups()) launch.add({batches() / op_.window().groups});
         switch (tile_.kernel) {
             case ConvolutionKernel::panel:
@@ -285,29 +349,32 @@ private:
 
     void cover_output(Launch& launch, std::int64_t block_rows, std::int64_t block_columns) const {
         launch.groups = {ceil_div(columns(), block_columns), ceil_div(rows(), block_rows), batches()};
-        launch.operations = 2.0 * static_cast<double>(launch.group_count() * block_columns * block_rows) *
-                            static_cast<double>(depth_of(op_));
+        launch.operations =
+            2.0 * static_cast<double>(launch.group_count() * block_columns * block_rows) * static_cast<double>(depth_);
     }
 
     const ConvolutionTile& tile_;
     const KernelDesc& op_;
     const DeviceFacts& device_;
     Arithmetic arithmetic_;
-    KernelDesc matrices_;
     KernelPlan plan_;
+
+    // Of the launch in hand.
+    KernelDesc matrices_;
+    std::int64_t depth_ = 0;
 };
 
-double padded_elements(const KernelDesc& op) {
+double padded_elements(const ConvolutionTile& tile, const KernelDesc& op) {
     auto elements = static_cast<double>(op.inputs[0].sizes[0] * op.inputs[0].inner_size());
-    for (const Placing& axis : placings_of(op)) elements *= static_cast<double>(axis.size);
+    for (const Placing& axis : placings_of(tile, op)) elements *= static_cast<double>(axis.size);
     return elements;
 }
 
-bool is_mostly_padding(const KernelDesc& op) {
+bool is_mostly_padding(const ConvolutionTile& tile, const KernelDesc& op) {
     double padded = 1;
     auto read = static_cast<double>(op.window().taps());
     double given = 1;
-    const Placings placings = placings_of(op);
+    const Placings placings = placings_of(tile, op);
     for (std::size_t i = 0; i < image_axes; ++i) {
         padded *= static_cast<double>(placings[i].size);
         read *= static_cast<double>(op.output.sizes[i + 1]);
@@ -319,14 +386,39 @@ bool is_mostly_padding(const KernelDesc& op) {
 
 }  // namespace
 
+ImageSource unpadded_image(KernelPlan& plan, const KernelDesc& op, const DeviceFacts& device, int vector_width) {
+    const TensorView& image = op.inputs[0];
+    if (is_f32_with_neighbouring_channels(image)) return {input_buffer(0), image};
+    return pad(plan, {input_buffer(0), image},
+               {Placing{image.sizes[1]}, Placing{image.sizes[2]}, Placing{image.sizes[3]}}, {}, device, vector_width);
+}
+
+void add_packed_filters(Launch& launch, WeightLayout layout) {
+    // Floats have no scales, so their groups should not make programs differ.
+    if (!layout.is_quantised()) layout.group = 0;
+    add_packed_weights(launch, layout, 0);
+}
+
+std::int64_t share_rows(const ConvolutionTile& tile, std::int64_t rows, std::int64_t other_items, std::int64_t cores,
+                        std::int64_t least_items_per_core) {
+    if (tile.item_rows == 0) return tile.rows;
+    const std::int64_t least_shares =
+        std::max(ceil_div(rows, tile.item_rows), ceil_div(least_items_per_core * cores, other_items));
+    const std::int64_t shares = round_up(least_shares, cores / std::gcd(cores, other_items));
+    return round_up(std::max<std::int64_t>(1, ceil_div(rows, shares)), tile.rows);
+}
+
 WhyNot why_not_convolution(const ConvolutionTile& tile, const KernelDesc& op) {
     if (std::max({depth_of(op), op.inputs[0].inner_size(), op.output.inner_size()}) > largest_side)
         return fmt::format("K or a count of channels is above {}", largest_side);
-    if (is_mostly_padding(op)) return "its padded image would be almost all zeros that no tap reads";
+    if (is_mostly_padding(tile, op)) return "its padded image would be almost all zeros that no tap reads";
     if (tile.kernel == ConvolutionKernel::matrix && (group_channels(op) % scaled_run != 0 || depth_of(op) == 0))
         return fmt::format("groups of {} input channels fill no whole slices of {}", group_channels(op), scaled_run);
-    if (tile.kernel == ConvolutionKernel::matrix && padded_elements(op) > most_halves)
+    if (tile.kernel == ConvolutionKernel::matrix && padded_elements(tile, op) > most_halves)
         return "its padded image is too large for indices of 32 bits";
+    if (tile.kernel == ConvolutionKernel::panel && tile.vector_width * tile.vectors == packed_columns &&
+        ceil_div(group_columns(op), packed_columns) % 2 == 0)
+        return "a tile that is twice as wide has as few idle columns";
     if (op.window().groups == 1) return std::nullopt;
     if (tile.kernel == ConvolutionKernel::matrix && group_columns(op) % 2 != 0)
         return fmt::format("groups of {} output channels fill no whole pairs", group_columns(op));

@@ -10,7 +10,7 @@ Variant elementwise_variant(OpKind kind, int width, Niche niche) {
     const auto plan = [width](const KernelDesc& op, const DeviceFacts& device) {
         Launch launch{.kernel = "elementwise"};
         launch.jit.integer("VEC", width);
-        add_spans(launch, op.output, device, width);
+        add_joined_spans(launch, op.output, device, width);
         add_output(launch, op);
         return KernelPlan{{std::move(launch)}};
     };

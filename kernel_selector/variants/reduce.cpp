@@ -1,8 +1,9 @@
 #include <array>
+#include <tuple>
 
 #include "base/elements.hpp"
+#include "kernel_selector/cpu/columns.hpp"
 #include "kernel_selector/expression_source.hpp"
-#include "kernel_selector/variants/common.hpp"
 #include "kernel_selector/variants/families.hpp"
 
 namespace keel {
@@ -19,14 +20,22 @@ WhyNot why_not_reduce(const Team& team, const KernelDesc& op) {
     return std::nullopt;
 }
 
-KernelPlan plan_reduce(const Team& team, const KernelDesc& op, const DeviceFacts& device) {
+struct Views {
+    explicit Views(const KernelDesc& op) : output(op.output) {
+        std::tie(kept, reduced) = split_reduced_axes(op);
+        merge_axes({&output, &kept}, 0);
+    }
+    TensorView kept;
+    TensorView reduced;
+    TensorView output;
+};
+
+Launch begin(std::string kernel, const KernelDesc& op, const Views& views) {
     const ElementType type = op.output.type;
     const float neutral = neutral_value(op.reduce().reduction, type);
-    auto [kept, reduced] = split_reduced_axes(op);
-    TensorView output = op.output;
-    merge_axes({&output, &kept}, 0);
-
-    Launch launch{.kernel = "reduce"};
+    const TensorView& kept = views.kept;
+    const TensorView& reduced = views.reduced;
+    Launch launch{.kernel = std::move(kernel)};
     launch.jit.type("INPUT_TYPE", kept.type)
         .type("OUTPUT_TYPE", type)
         .flag("INTEGERS", is_integer(type))
@@ -35,14 +44,40 @@ KernelPlan plan_reduce(const Team& team, const KernelDesc& op, const DeviceFacts
         .symbol("STORE_ROUNDING_0", rounding_function(final_store(op)));
     launch.add({input_buffer(0), view_argument(kept), view_argument(reduced), extent_argument(reduced),
                 reduced.block_count(1)});
-    add_teams(launch, team, output.count(), reduced.count(), device);
-    launch.add({output_buffer, view_argument(output), extent_argument(output)});
+    return launch;
+}
+
+KernelPlan finish(Launch launch, const Views& views) {
+    launch.add({output_buffer, view_argument(views.output), extent_argument(views.output)});
     return {{std::move(launch)}};
+}
+
+KernelPlan plan_reduce(const Team& team, const KernelDesc& op, const DeviceFacts& device) {
+    const Views views(op);
+    Launch launch = begin("reduce", op, views);
+    add_teams(launch, team, views.output.count(), views.reduced.count(), device);
+    return finish(std::move(launch), views);
+}
+
+WhyNot why_not_columns(const KernelDesc& op) {
+    if (is_integer(op.output.type)) return "its vectors hold floats, not integers";
+    const Views views(op);
+    if (views.kept.inner_stride() != 1 || views.kept.inner_size() < least_columns)
+        return "its lanes are outputs, and their elements are not neighbours";
+    return std::nullopt;
+}
+
+KernelPlan plan_columns(int vector_width, const KernelDesc& op) {
+    const Views views(op);
+    Launch launch = begin("reduce_columns", op, views);
+    add_columns(launch, vector_width, views.output.block_count(1), views.output.inner_size(), views.reduced.count());
+    return finish(std::move(launch), views);
 }
 
 }  // namespace
 
 void add_reduce_variants(std::vector<Variant>& variants) {
+    add_column_variants(variants, OpKind::reduce, why_not_columns, plan_columns);
     add_team_variants(variants, OpKind::reduce, plan_reduce, why_not_reduce);
 }
 

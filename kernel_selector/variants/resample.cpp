@@ -28,7 +28,7 @@ KernelPlan plan_resample(int width, const KernelDesc& op, const DeviceFacts& dev
     const std::int64_t taps = op.inputs[1].inner_size();
     Launch launch{.kernel = "resample"};
     launch.jit.integer("VEC", width).type("INPUT_TYPE", op.inputs[0].type);
-    add_spans(launch, merged.output, device, width);
+    add_joined_spans(launch, merged.output, device, width);
     for (const std::size_t input : {0, 1, 2}) launch.add({input_buffer(input), view_argument(merged.inputs[input])});
     launch.add({StructArgument{"Axis",
                                {op.indexed_axis().size, op.indexed_axis().stride, taps, op.inputs[1].inner_stride(),

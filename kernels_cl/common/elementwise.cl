@@ -5,7 +5,8 @@
 #include "common/spans.cl"
 
 __kernel void elementwise(SPAN_PARAMS, OUTPUT_PARAMS) {
-    OPEN_SPAN(extent.size[0]);
-    SEEK_OUTPUT(row, 1)
-    for (long at = first; at < end; at += VEC) WRITE_OUTPUT((vfloat)0, 0, at);
+    FOR_EACH_SPAN(extent.size[0]) {
+        SEEK_OUTPUT(row, 1)
+        for (long at = first; at < end; at += VEC) WRITE_OUTPUT((vfloat)0, 0, at);
+    }
 }

@@ -66,6 +66,38 @@ DEFINE_BY_LANE(sin)
 DEFINE_BY_LANE(cos)
 DEFINE_BY_LANE(tan)
 
+#if VEC == 1
+#define vector_sin sin_by_lane
+#define vector_cos cos_by_lane
+#else
+// sin(x + turn * pi), where `turn` is 0 or a half, for x below MOST_REDUCED. Pi comes in parts that are short enough
+// for their multiples to be exact. The series is Taylor's, for at most a quarter of a circle.
+#define MOST_REDUCED 2048.0f
+INLINE vfloat reduced_sine(vfloat x, float turn) {
+    const float shifter = 0x1.8p23f;
+    const vfloat shifted = (x * M_1_PI_F + turn) + shifter;
+    const vfloat turns = (shifted - shifter) - turn;
+    const vfloat r = x - turns * 0x1.922p+1f + turns * 0x1.2aep-17f + turns * 0x1.deap-30f - turns * 0x1.184698p-43f;
+    const vfloat s = r * r;
+    const vfloat tail = 1.0f / 362880 + s * (-1.0f / 39916800 + s * (1.0f / 6227020800.0f));
+    const vfloat sine = r * (1.0f + s * (-1.0f / 6 + s * (1.0f / 120 + s * (-1.0f / 5040 + s * tail))));
+    const vfloat result = as_vfloat(as_vuint(sine) ^ as_vuint(shifted) << 31);
+    // The sums above lose the sign of a zero.
+    return turn != 0 ? result : x == 0.0f ? x : result;
+}
+
+// Each lane's result depends on that lane alone.
+#define DEFINE_REDUCED(function, turn)                                                    \
+    INLINE vfloat vector_##function(vfloat x) {                                           \
+        const vint is_reduced = magnitude(x) < MOST_REDUCED;                              \
+        const vfloat result = reduced_sine(x, turn);                                      \
+        if (RARELY(!all(is_reduced))) return is_reduced ? result : function##_by_lane(x); \
+        return result;                                                                    \
+    }
+DEFINE_REDUCED(sin, 0.0f)
+DEFINE_REDUCED(cos, 0.5f)
+#endif
+
 INLINE vfloat softplus(vfloat x) {
     return (x > 0.0f ? x : (vfloat)0) + log1p(exp_of_negative(-magnitude(x)));
 }

@@ -28,15 +28,16 @@ INLINE vfloat weighted_sum(__global const STORED(INPUT_TYPE) * data, long stride
 __kernel void resample(SPAN_PARAMS, __global const STORED(INPUT_TYPE) * data, View data_view,
                        __global const int* indices, View index_view, __global const float* weights, View weight_view,
                        Axis axis, OUTPUT_PARAMS) {
-    OPEN_SPAN(extent.size[0]);
-    SEEK_OUTPUT(row, 1)
-    data += offset_of(&extent, &data_view, row, 1);
-    indices += offset_of(&extent, &index_view, row, 1);
-    weights += offset_of(&extent, &weight_view, row, 1);
-    for (long at = first; at < end; at += VEC) {
-        const vfloat sum =
-            weighted_sum(data + at * data_view.stride[0], data_view.stride[0], lanes_before(extent.size[0], at), axis,
-                         indices + at * index_view.stride[0], weights + at * weight_view.stride[0]);
-        WRITE_OUTPUT(sum, 0, at);
+    FOR_EACH_SPAN(extent.size[0]) {
+        SEEK_OUTPUT(row, 1)
+        __global const STORED(INPUT_TYPE)* own_data = data + offset_of(&extent, &data_view, row, 1);
+        __global const int* own_indices = indices + offset_of(&extent, &index_view, row, 1);
+        __global const float* own_weights = weights + offset_of(&extent, &weight_view, row, 1);
+        for (long at = first; at < end; at += VEC) {
+            const vfloat sum =
+                weighted_sum(own_data + at * data_view.stride[0], data_view.stride[0], lanes_before(extent.size[0], at),
+                             axis, own_indices + at * index_view.stride[0], own_weights + at * weight_view.stride[0]);
+            WRITE_OUTPUT(sum, 0, at);
+        }
     }
 }

@@ -28,27 +28,41 @@ __kernel void convolution_panel(GROUPED_PARAMS, int item_rows) {
     do {
         const uint length = SMALLER(PANEL_DEPTH, depth - k);
 
-        const uint first_run = k / run_length;
-        NO_UNROLL for (int tile = 0; tile < tile_count; ++tile) fill_panel(panels[tile], columns[tile], k, length);
+        // The runs of a patch that this panel meets: where each starts in the patch, and ends in the panel.
+        long run_starts[PANEL_DEPTH];
+        uint run_ends[PANEL_DEPTH];
+        int runs = 0;
+        NO_UNROLL for (uint done = 0; done < length; ++runs) {
+            const uint run = (k + done) / run_length;
+            const uint skipped = k + done - run * run_length;
+            run_starts[runs] = RUN_START(run) + skipped;
+            run_ends[runs] = done = SMALLER(done + run_length - skipped, length);
+        }
+        NO_UNROLL for (int tile = 0; tile < tile_count; ++tile) {
+#ifdef ONE_PHASE
+            NO_UNROLL for (uint done = 0; done < length; done += STEP_DEPTH) fill_panel(
+                panels[tile] + done, columns[tile], offset_of(&patch, &filter_view, k + done, 0), STEP_DEPTH);
+#else
+            fill_panel(panels[tile], columns[tile], k, length);
+#endif
+        }
         for (int row = 0; row < row_count; row += TILE_M) {
             NO_UNROLL for (int tile = 0; tile < tile_count; ++tile) {
                 const long column = first_column + tile * OUTPUT_N;
                 PREFETCH_AFTER_PANEL(columns[tile], row, column)
 
-                vfloat(*total)[TILE_V] = totals[depth > PANEL_DEPTH ? row / TILE_M : 0][tile];
-                NO_UNROLL for (uint done = 0, run = first_run; done < length || run == first_run; ++run) {
-                    const uint skipped = k + done - run * run_length;
-                    const uint count = SMALLER(run_length - skipped, length - done);
-                    const long run_start = RUN_START(run);
-                    Rows rows;
-                    rows.stride = 1;
-                    FOR_TILE_ROWS(r) rows.row[r] = starts[row + r] + run_start;
-                    add_panel(TALLY total, k + done == 0, &rows, panels[tile] + done, skipped, count, depth);
-                    done += count;
-                }
+                Rows rows = {.stride = 1};
+                FOR_TILE_ROWS(r) rows.row[r] = starts[row + r];
+                OPEN_SUMS(sums);
+                NO_UNROLL for (uint run = 0, done = 0; run < runs; done = run_ends[run++])
+                    multiply_panel(TALLY sums, &rows, panels[tile] + done, run_starts[run], run_ends[run] - done);
 
+                vfloat(*total)[TILE_V] = totals[row / TILE_M][tile];
+                if (k > 0) FOR_TILE(r, v) sums[r][v] = KEEL_ACCUMULATE(0, total[r][v], sums[r][v]);
                 if (k + length == depth) {
-                    WRITE_TILE(total, first_row + row, column)
+                    WRITE_TILE(sums, first_row + row, column)
+                } else {
+                    FOR_TILE(r, v) total[r][v] = sums[r][v];
                 }
             }
         }

@@ -17,15 +17,23 @@ INLINE void fill_panel(Panel panel, const Columns columns[TILE_V], uint k, uint 
     }
 }
 
-INLINE void add_panel(TALLY_PARAM vfloat total[TILE_M][TILE_V], bool is_first, const Rows* rows, Panel panel, uint k,
-                      uint length, uint depth) {
-    FREE_REGISTERS;
-    vfloat sums[TILE_M][TILE_V];
-    FOR_TILE(r, v) sums[r][v] = 0;
-    long at = k * rows->stride;
+#define OPEN_SUMS(sums)          \
+    FREE_REGISTERS;              \
+    vfloat sums[TILE_M][TILE_V]; \
+    FOR_TILE(r, v) sums[r][v] = 0
+
+// The rows are read from element `at` on.
+INLINE void multiply_panel(TALLY_PARAM vfloat sums[TILE_M][TILE_V], const Rows* rows, Panel panel, long at,
+                           uint length) {
     _Pragma("unroll 2") for (uint i = 0; i < length; ++i, at += rows->stride) {
         FOR_TILE_VECTORS(v) FOR_TILE_ROWS(r) MULTIPLY_ADD(sums[r][v], rows->row[r][at], panel[i][v]);
     }
+}
+
+INLINE void add_panel(TALLY_PARAM vfloat total[TILE_M][TILE_V], bool is_first, const Rows* rows, Panel panel, uint k,
+                      uint length, uint depth) {
+    OPEN_SUMS(sums);
+    multiply_panel(TALLY sums, rows, panel, k * rows->stride, length);
     if (!is_first) FOR_TILE(r, v) sums[r][v] = KEEL_ACCUMULATE(0, total[r][v], sums[r][v]);
     FOR_TILE(r, v) total[r][v] = sums[r][v];
 }

@@ -32,8 +32,13 @@ __kernel void convolution_local(GROUPED_PARAMS) {
         for (int row = item / STAGE_DEPTH; row < GROUP_M; row += GROUP_ITEMS / STAGE_DEPTH)
             left_stage[row][own] = k + own < depth ? left[starts[row] + within] : 0.0f;
         for (uint part = item / GROUP_N * 8; part < STAGE_DEPTH; part += COLUMN_LOADERS * 8) {
+#ifdef ONE_PHASE
+            const uint first = offset_in_patch(&patch, &filter_view, k + part);
+#else
+            const uint first = k + part;
+#endif
             UNROLL for (uint i = 0; i < 8; ++i) {
-                right_stage[part + i][item % GROUP_N] = k + part + i < depth ? decode(filters, k + part, i) : 0.0f;
+                right_stage[part + i][item % GROUP_N] = k + part + i < depth ? decode(filters, first, i) : 0.0f;
             }
         }
         barrier(CLK_LOCAL_MEM_FENCE);

@@ -10,6 +10,8 @@ namespace {
 
 // This keeps every product of a size and an attribute inside 64 bits.
 constexpr std::int64_t largest_size = std::int64_t{1} << 40;
+// Fewer channels fill no vector.
+constexpr std::int64_t least_channels_last = 8;
 
 Shape channels_last_order(std::size_t rank) {
     Shape order(rank);
@@ -67,6 +69,19 @@ TensorView as_image(const TensorView& view) {
     TensorView image = view.with_axis_last(1);
     while (image.rank() < image_axes + 2) image = image.with_new_axis(1);
     return image;
+}
+
+bool keeps_channels_last(const Values& inputs, const Shape& shape) {
+    if (shape.size() < 3 || shape[1] < least_channels_last) return false;
+    std::int64_t with = 0;
+    std::int64_t without = 0;
+    for (const Value& input : inputs) {
+        const TensorView& view = input.tensor.view;
+        const bool is_image =
+            view.rank() == shape.size() && view.count() > view.sizes[0] * view.sizes[1] && view.sizes[1] > 1;
+        if (is_image) (view.strides[1] == 1 && !input.has_data() ? with : without) += view.count();
+    }
+    return with > 0 && with >= without;
 }
 
 TensorRef allocate_channels_last(Lowering& lowering, ElementType type, const Shape& shape) {

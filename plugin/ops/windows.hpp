@@ -46,6 +46,10 @@ inline TensorRef as_image(const TensorRef& tensor) {
     return tensor.viewed(as_image(tensor.view));
 }
 
+/// Whether a result of this shape should have its channels last, since most inputs of its rank have.
+/// The next convolution then needs no transposing, and neither does the step itself.
+bool keeps_channels_last(const Values& inputs, const Shape& shape);
+
 /// A tensor [B, C, ...] whose channels are neighbours in memory.
 TensorRef allocate_channels_last(Lowering& lowering, ElementType type, const Shape& shape);
 

@@ -4,6 +4,7 @@
 
 #include "base/errors.hpp"
 #include "base/limits.hpp"
+#include "ops/windows.hpp"
 
 namespace keel {
 
@@ -30,11 +31,18 @@ std::vector<Shape> Concat::output_shapes(const Values& inputs) const {
 }
 
 void Concat::lower(Lowering& lowering, const Values& inputs, Values& outputs) const {
-    const TensorRef output = outputs[0].tensor = lowering.allocate_for(outputs[0]);
+    const bool is_image = keeps_channels_last(inputs, outputs[0].shape());
+    const TensorRef output = outputs[0].tensor =
+        is_image ? allocate_channels_last(lowering, storage_type(outputs[0].type), outputs[0].shape())
+                 : lowering.allocate_for(outputs[0]);
+    const auto in_order = [&](const TensorRef& tensor) {
+        return is_image ? tensor.viewed(tensor.view.with_axis_last(1)) : tensor;
+    };
     const std::size_t axis = normalise_axis(axis_, output.view.rank());
     std::int64_t start = 0;
     for (const Value& input : inputs) {
-        lowering.copy(input.tensor, output.viewed(output.view.sliced(axis, start, input.shape()[axis])));
+        lowering.copy(in_order(input.tensor),
+                      in_order(output.viewed(output.view.sliced(axis, start, input.shape()[axis]))));
         start += input.shape()[axis];
     }
 }

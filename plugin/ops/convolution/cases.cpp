@@ -100,6 +100,25 @@ void add_wide_images(std::vector<Case>& cases) {
     }
 }
 
+/// What the depthwise and Winograd kernels take, and transposed windows that go by phases.
+void add_special_windows(std::vector<Case>& cases) {
+    const WindowParams padded = square_window(three_padded);
+    const auto line = [](const WindowAxis& axis, bool is_transposed = false) {
+        return WindowParams{{{{}, {}, axis}}, 1, is_transposed};
+    };
+    const std::pair<std::string, ConvolutionSpec> specs[] = {
+        {"depthwise 5 x 5 with a stride", {{2, 1, 9, 23, 48}, 48, grouped(square_window({5, 2, 1, 2, 2}), 48)}},
+        {"depthwise, 24 channels", {{1, 1, 3, 3, 24}, 24, grouped(square_window({3, 1, 2, 2, 2}), 24)}},
+        {"3 x 3 past a panel of channels", {{1, 1, 7, 7, 144}, 37, padded}},
+        {"3 x 3, dilated, past a work-item", {{2, 1, 15, 14, 32}, 136, square_window({3, 1, 2, 1, 3})}},
+        {"a line of 7, dilated", {{2, 1, 1, 41, 32}, 32, line({7, 1, 3, 9, 9})}},
+        {"a line of 5", {{1, 1, 2, 17, 32}, 40, line({5, 1, 1, 2, 2}), {{f32}}, Layout::transposed}},
+        {"a transposed line", {{2, 1, 1, 9, 72}, 20, line({10, 4, 1, 7, 2}, true)}},
+    };
+    for (const auto& [name, spec] : specs) cases.push_back(random_convolution(name, spec));
+    cases.push_back(compressed_block(specs[0].first, specs[0].second));
+}
+
 /// One line of pixels, through one filter.
 Case exact_line(std::string name, const std::vector<double>& line, std::int64_t taps, double weight,
                 std::vector<double> expected, bool in_half = false) {
@@ -132,6 +151,7 @@ void add_exact_lines(std::vector<Case>& cases) {
 void add_hard(std::vector<Case>& cases) {
     add_geometries(cases);
     add_wide_images(cases);
+    add_special_windows(cases);
     add_exact_lines(cases);
 }
 

@@ -9,6 +9,14 @@ std::int64_t times(std::int64_t first, std::int64_t second) {
     return first == dynamic_dim || second == dynamic_dim ? dynamic_dim : element_count({first, second});
 }
 
+/// A 1 x 1 window over a few pixels, as in squeeze-and-excitation, only streams its filters, and matmuls do that best.
+/// Beside quantised weights they would also quantise the pixels.
+bool is_small_layer(const WindowParams& window, const Shape& shape, const Weights* weights) {
+    constexpr std::int64_t most_pixels = 8;
+    return window == WindowParams{} && weights != nullptr && !weights->layout.is_quantised() &&
+           element_count(shape) <= most_pixels * shape[1];
+}
+
 }  // namespace
 
 TensorView Convolution::by_column(const TensorView& filters) const {
@@ -77,6 +85,7 @@ void Convolution::lower(Lowering& lowering, const Values& inputs, Values& output
         tensors.push_back(matrix.viewed(matrix.view.with_last_axes_swapped()));
     }
     KernelDesc op{.params = ConvolutionParams{window, params.left_is_constant, params.right_is_constant}};
+    if (is_small_layer(window, shape, weights.get())) op.params = matmul_params(true, params);
     const bool is_fused = shape == outputs[0].shape();
     if (is_fused) {
         op.expression = expression;

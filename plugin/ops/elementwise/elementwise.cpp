@@ -1,5 +1,7 @@
 #include "ops/elementwise/elementwise.hpp"
 
+#include "ops/windows.hpp"
+
 namespace keel {
 
 ElementType Fusable::output_type(std::size_t /*output*/, const Values& inputs) const {
@@ -27,8 +29,15 @@ Elementwise::Elementwise(ScalarOp op, ElementType type, int operands) {
 void Elementwise::lower(Lowering& lowering, const Values& inputs, Values& outputs) const {
     std::vector<TensorRef> operands;
     append_operands(operands, inputs, outputs[0].shape());
-    outputs[0].tensor = lowering.allocate_for(outputs[0]);
-    lowering.emit({.params = ElementwiseParams{}, .expression = expression}, operands, outputs[0].tensor);
+    const bool is_image = keeps_channels_last(inputs, outputs[0].shape());
+    TensorRef output = outputs[0].tensor =
+        is_image ? allocate_channels_last(lowering, storage_type(outputs[0].type), outputs[0].shape())
+                 : lowering.allocate_for(outputs[0]);
+    if (is_image) {
+        output.view = output.view.with_axis_last(1);
+        for (TensorRef& operand : operands) operand.view = operand.view.with_axis_last(1);
+    }
+    lowering.emit({.params = ElementwiseParams{}, .expression = expression}, operands, output);
 }
 
 bool Elementwise::is(ScalarOp op) const {

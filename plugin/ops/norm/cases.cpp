@@ -43,6 +43,10 @@ void add_hard_norm_cases(std::vector<Case>& cases) {
     flat.op.norm().epsilon = 1e-12F;
     flat.expected = {0};
     add("more values than a half sum can count", 65792, {1, -1});
+    Case& image = cases.emplace_back("over the pixels of 43 channels", OpKind::norm);
+    image.add_input(f32, {2, 43, 300}, uniform(8, 12, 1), Layout::transposed);
+    image.set_output(f32, {2, 43, 300}, Layout::transposed);
+    image.absolute_tolerance = sum_error(300) * 12;
     Case& large = add("squares above half's range", 576, {24000, -24000});
     large.op.norm().subtract_mean = false;
     large.op.promise = promise_for(std::nullopt, half_gpu);

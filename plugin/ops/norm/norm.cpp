@@ -1,6 +1,7 @@
 #include "ops/norm/norm.hpp"
 
 #include "ops/steps.hpp"
+#include "ops/windows.hpp"
 
 namespace keel {
 
@@ -8,7 +9,9 @@ void Norm::lower(Lowering& lowering, const Values& inputs, Values& outputs) cons
     const Shape& shape = outputs[0].shape();
     std::vector<TensorRef> tensors = {inputs[0].tensor.viewed(inputs[0].tensor.view.broadcast_to(shape))};
     append_operands(tensors, inputs, shape);
-    outputs[0].tensor = lowering.allocate_for(outputs[0]);
+    outputs[0].tensor = shape.size() == 3 && keeps_channels_last({inputs[0]}, shape)
+                            ? allocate_channels_last(lowering, storage_type(outputs[0].type), shape)
+                            : lowering.allocate_for(outputs[0]);
     lowering.emit({.params = params_, .expression = expression}, tensors, outputs[0].tensor);
 }
 

@@ -29,7 +29,19 @@ void add_reduce_cases(std::vector<Case>& cases, const Shape& shape) {
     add("integer minimum", Reduction::minimum, i32, whole_numbers(5, 1 << 30, 1));
 }
 
-const Registered<CaseSet> registered(OpKind::reduce, {.random = add_reduce_cases});
+/// The axis that stays is the innermost in memory.
+void add_outer_reductions(std::vector<Case>& cases) {
+    for (const auto& [name, reduction] :
+         {std::pair("mean", Reduction::mean), std::pair("maximum", Reduction::maximum)}) {
+        Case& made = cases.emplace_back(std::string(name) + " over the pixels of 43 channels", OpKind::reduce);
+        made.op.reduce().reduction = reduction;
+        made.add_input(f32, {2, 43, 300}, uniform(-2, -1, 1), Layout::transposed);
+        made.set_output(f32, {2, 43});
+        made.relative_tolerance = sum_error(300);
+    }
+}
+
+const Registered<CaseSet> registered(OpKind::reduce, {.random = add_reduce_cases, .hard = add_outer_reductions});
 
 }  // namespace
 }  // namespace keel::check

@@ -51,6 +51,15 @@ Shape memory_order(const TensorView& view) {
     return order;
 }
 
+/// Channels that fill no whole vectors are a segmentation's classes, or colours, and leave the model as planes.
+/// Those are cheaper to make before the image grows.
+bool is_better_in_planes(const TensorView& input, const Shape& output) {
+    constexpr std::int64_t vector = 8;
+    constexpr std::int64_t least_growth = 4;
+    return input.rank() >= 3 && input.strides[1] == 1 && !input.is_dense() && input.sizes[1] % vector != 0 &&
+           element_count(output) >= least_growth * input.count();
+}
+
 /// The output keeps the layout of the input.
 TensorRef run_stage(Lowering& lowering, const TensorRef& input, const Stage& stage) {
     const Shape order = memory_order(input.view);
@@ -102,8 +111,14 @@ public:
             return;
         }
         std::vector<Stage> all = stages(inputs);
+        // Of equal stages the outer one goes last, where it has whole lines to fill its vectors.
+        std::ranges::reverse(all);
         std::ranges::stable_sort(all, {}, [](const Stage& stage) { return stage.sizes.scale.value(); });
         outputs[0].tensor = inputs[0].tensor;
+        if (is_better_in_planes(inputs[0].tensor.view, outputs[0].shape())) {
+            outputs[0].tensor = lowering.allocate_for(inputs[0]);
+            lowering.copy(inputs[0].tensor, outputs[0].tensor);
+        }
         for (const Stage& stage : all) {
             const auto [from, to, scale] = stage.sizes;
             const bool changes = from != to || from != inputs[0].shape()[stage.axis] || scale.value() != 1;

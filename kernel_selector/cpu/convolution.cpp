@@ -1,0 +1,144 @@
+#include "kernel_selector/cpu/convolution.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "kernel_selector/variants/common.hpp"
+#include "kernel_selector/variants/convolution_plan.hpp"
+
+namespace keel {
+namespace {
+
+enum Axis : std::size_t { z, y, x };
+
+constexpr int panel_depth = 128;
+constexpr std::int64_t products_per_item = 1 << 17;
+// With fewer, the sums of pixels and of filters cost more than the products that they save.
+constexpr std::int64_t least_winograd_channels = 32;
+constexpr std::int64_t least_winograd_blocks = 12;
+
+/// Output blocks along an axis. Each is two outputs, one dilation apart.
+std::int64_t blocks_along(const KernelDesc& op, Axis axis) {
+    const std::int64_t outputs = op.output.sizes[axis + 1];
+    const WindowAxis& window = op.window().axes[axis];
+    if (window.taps == 1) return outputs;
+    return outputs / (2 * window.dilation) * window.dilation +
+           std::min(outputs % (2 * window.dilation), window.dilation);
+}
+
+std::int64_t block_count(const KernelDesc& op) {
+    return op.output.sizes[0] * blocks_along(op, y) * blocks_along(op, x);
+}
+
+WhyNot why_not_in_place(const ConvolutionTile& tile, const KernelDesc& op) {
+    const Contract types = float_arithmetic(op).types;
+    if (types.src != Precision::f32 || types.acc != Precision::f32) return "it rounds neither pixels nor sums";
+    if (!op.has_weights()) return "it needs packed filters";
+    const WindowParams& window = op.window();
+    if (window.is_transposed || window.axes[z] != WindowAxis{} || op.inputs[0].sizes[1] != 1)
+        return "it takes plain convolutions of one or two axes";
+    if (op.inputs[0].count() == 0 || op.inputs[0].inner_size() % tile.vector_width != 0)
+        return "the image's channels fill no whole vectors";
+    return why_not_convolution({}, op);
+}
+
+WhyNot why_not_depthwise(const ConvolutionTile& tile, const KernelDesc& op) {
+    if (op.window().groups != op.inputs[0].inner_size() || op.window().groups != op.output.inner_size())
+        return "it takes one group for each channel";
+    return why_not_in_place(tile, op);
+}
+
+WhyNot why_not_winograd(const ConvolutionTile& tile, const KernelDesc& op) {
+    const auto& axes = op.window().axes;
+    const bool has_taps = axes[y].taps == 1 ? axes[x].taps >= 3 : axes[y].taps == 3 && axes[x].taps == 3;
+    if (!has_taps || axes[y].stride != 1 || axes[x].stride != 1 || op.window().groups != 1)
+        return "it takes one group, a stride of 1, and 3 x 3 taps or a line of 3 or more";
+    if (std::min(op.inputs[0].inner_size(), op.output.inner_size()) < least_winograd_channels ||
+        block_count(op) < least_winograd_blocks)
+        return "so few channels or pixels leave it nothing to gain";
+    const std::int64_t block_outputs = axes[y].taps == 1 ? 2 : 4;
+    if (4 * op.output.block_count(1) < 3 * block_outputs * block_count(op))
+        return "too many outputs of its blocks would lie past the image";
+    return why_not_in_place(tile, op);
+}
+
+Launch begin(KernelPlan& plan, std::string kernel, const ConvolutionTile& tile, const KernelDesc& op,
+             const DeviceFacts& device) {
+    const ImageSource image = unpadded_image(plan, op, device, tile.vector_width);
+    Launch launch{.kernel = std::move(kernel)};
+    launch.add({image.buffer, view_argument(image.view)});
+    add_packed_filters(launch, op.weights);
+    launch.add({static_cast<std::int32_t>(image.view.inner_size())});
+    add_output(launch, op);
+    for (const Axis axis : {y, x}) {
+        const WindowAxis& window = op.window().axes[axis];
+        launch.add({StructArgument{
+            "ImageAxis", {image.view.sizes[axis + 1], window.taps, window.stride, window.dilation, window.pad_begin}}});
+    }
+    launch.jit.symbol("ACCUMULATOR_ROUNDING_0", "keep")
+        .symbol("LEFT_T", "float")
+        .integer("VEC", tile.vector_width)
+        .integer("TILE_M", tile.rows)
+        .integer("TILE_V", tile.vectors);
+    launch.operations = 2.0 * static_cast<double>(op.output.count()) * static_cast<double>(op.weights.depth);
+    return launch;
+}
+
+KernelPlan plan_depthwise(const ConvolutionTile& tile, const KernelDesc& op, const DeviceFacts& device) {
+    KernelPlan plan;
+    Launch launch = begin(plan, "convolution_depthwise", tile, op, device);
+    const std::int64_t pixels =
+        round_up(ceil_div(products_per_item, op.output.inner_size() * op.window().taps()), tile.rows);
+    launch.add({static_cast<std::int32_t>(pixels)});
+    launch.groups = {ceil_div(op.output.inner_size(1), pixels), op.output.block_count(2), 1};
+    plan.launches.push_back(std::move(launch));
+    return plan;
+}
+
+KernelPlan plan_winograd(const ConvolutionTile& tile, const KernelDesc& op, const DeviceFacts& device) {
+    KernelPlan plan;
+    Launch launch = begin(plan, "convolution_winograd", tile, op, device);
+    define_float_instructions(launch.jit, tile.vector_width, device);
+    launch.jit.flag("TWO_AXES", op.window().axes[y].taps != 1)
+        .integer("ITEM_ROWS", tile.item_rows)
+        .integer("ITEM_TILES", tile.item_tiles)
+        .integer("PANEL_DEPTH", panel_depth)
+        .flag("PREFETCH", device.kind == DeviceClass::cpu);
+
+    // Fewer columns for each work-item sum the same pixels more often, and fewer blocks the same filters.
+    const std::int64_t blocks = block_count(op);
+    const std::int64_t tiles = ceil_div(op.output.inner_size(), std::int64_t{tile.vector_width} * tile.vectors);
+    std::int64_t item_tiles = tile.item_tiles;
+    while (item_tiles > 1 && ceil_div(tiles, item_tiles) * ceil_div(blocks, tile.item_rows) < device.compute_units)
+        item_tiles /= 2;
+    const std::int64_t item_rows = share_rows(tile, blocks, ceil_div(tiles, item_tiles), device.compute_units, 1);
+    launch.add({blocks_along(op, y), blocks_along(op, x), static_cast<std::int32_t>(item_rows),
+                static_cast<std::int32_t>(item_tiles)});
+    launch.groups = {ceil_div(tiles, item_tiles), ceil_div(blocks, item_rows), 1};
+    plan.launches.push_back(std::move(launch));
+    return plan;
+}
+
+}  // namespace
+
+void add_cpu_convolutions(std::vector<Variant>& variants) {
+    const auto add = [&](std::string_view method, const ConvolutionTile& tile, auto why_not, auto plan) {
+        variants.push_back({
+            .name = fmt::format("convolution_{}x{}_{}{}", tile.rows, tile.vector_width * tile.vectors, method,
+                                tile.vector_width),
+            .op = OpKind::convolution,
+            .niche = {.device = DeviceClass::cpu, .vector_width = tile.vector_width == 8 ? 0 : tile.vector_width},
+            .why_not = [=](const KernelDesc& op, const DeviceFacts&) { return why_not(tile, op); },
+            .plan = [=](const KernelDesc& op, const DeviceFacts& device) { return plan(tile, op, device); },
+        });
+    };
+    add("depthwise", {.vector_width = 16, .rows = 4, .vectors = 2}, why_not_depthwise, plan_depthwise);
+    add("depthwise", {.vector_width = 8, .rows = 4, .vectors = 2}, why_not_depthwise, plan_depthwise);
+    add("winograd", {.vector_width = 16, .rows = 6, .vectors = 2, .item_rows = 72, .item_tiles = 4}, why_not_winograd,
+        plan_winograd);
+    add("winograd", {.vector_width = 8, .rows = 3, .vectors = 4, .item_rows = 72, .item_tiles = 4}, why_not_winograd,
+        plan_winograd);
+}
+
+}  // namespace keel
