@@ -18,7 +18,7 @@ fi
 clang-format-22 --dry-run --Werror "${formatted[@]}"
 ruff format --check .
 ruff check .
-mypy tools examples plugin/hosts/python/keel
+mypy tools examples plugin/hosts/python/keel plugin/hosts/onnxruntime/onnxruntime_ep_keel
 stubtest keel
 shellcheck --external-sources "${scripts[@]}"
 # CI tests one family of kernels when only its folders have changed.

@@ -37,7 +37,7 @@ system_packages() {
     quietly "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install --yes --no-install-recommends "${missing[@]}"
 }
 
-# conda_package FOLDER SPEC. Keel works without these, so only CI stops where one cannot be had.
+# conda_package FOLDER SPEC [OPTION...]. Keel works without these, so only CI stops where one cannot be had.
 conda_package() {
     local prefix=$KEEL_DEV_CACHE/$1 conda
     [[ ! -e $prefix/.installed ]] || return 0
@@ -45,7 +45,7 @@ conda_package() {
     if [[ -n $conda ]]; then
         say "installing $2 from conda-forge"
         rm -rf "$prefix"
-        quietly "$conda" create --yes --prefix "$prefix" --override-channels --channel conda-forge "$2" && touch "$prefix/.installed" && return
+        quietly "$conda" create --yes --prefix "$prefix" --override-channels --channel conda-forge "${@:2}" && touch "$prefix/.installed" && return
     fi
     say "going on without $2, which needs micromamba or conda"
     [[ -z ${CI:-} ]]
@@ -67,12 +67,16 @@ python_packages() {
     done
 }
 
-other_openvino() {
-    local folder=$KEEL_DEV_CACHE/openvino-$1
+# other_release PACKAGE VERSION puts a host into a folder of its own.
+other_release() {
+    local folder=$KEEL_DEV_CACHE/$1-$2
     [[ ! -e $folder ]] || return 0
-    quietly "$python" -m pip install --no-deps --no-compile --upgrade --target "$folder.part" "openvino==$1"
+    quietly "$python" -m pip install --no-deps --no-compile --upgrade --target "$folder.part" "$1==$2"
     mv "$folder.part" "$folder"
 }
+
+other_openvino() { other_release openvino "$1"; }
+other_onnxruntime() { other_release onnxruntime "$1"; }
 
 # conda-forge's oneDNN needs one function of a newer C++ runtime than Debian's, and Python may have loaded Debian's
 # already. So Keel links to a copy that takes this function from a small library, and the rest from the process.
@@ -116,12 +120,16 @@ write_environment() {
     export OCL_ICD_VENDORS=${OCL_ICD_VENDORS:-$PWD/build/vendors/} PYTHONPATH=$PWD/build/python${PYTHONPATH:+:$PYTHONPATH}
 }
 
+has_onnxruntime_headers() { [[ -n ${KEEL_ONNXRUNTIME_DIR:-} || -e $KEEL_DEV_CACHE/onnxruntime-1.24.2/.installed ]]; }
+
 configure() {
     system_packages g++ cmake ninja-build ccache ocl-icd-opencl-dev opencl-clhpp-headers pocl-opencl-icd libpugixml-dev \
         libfmt-dev libxxhash-dev libcli11-dev nlohmann-json3-dev libgtest-dev
     conda_package pocl-7.1 pocl-cpu=7.1
     conda_package onednn-3.13 'onednn=3.13.*=omp*'
     adapt_onednn
+    # Only for its headers, which the wheel lacks.
+    conda_package onnxruntime-1.24.2 'onnxruntime-cpp=1.24.2=*cpu' --no-deps
     python_packages build
     fetch_llama
     "$python" -c 'import os, sysconfig; os.stat(sysconfig.get_path("include") + "/Python.h")' 2>/dev/null ||
@@ -134,10 +142,16 @@ configure() {
     quietly cmake -S . -B build -G Ninja -DCMAKE_CXX_COMPILER_LAUNCHER="$(command -v ccache)" -DCMAKE_CXX_FLAGS_RELEASE=-O2 \
         -DKEEL_WARNINGS_AS_ERRORS="$([[ -n ${CI:-} ]] && echo ON || echo OFF)" -U 'DNNL_*' \
         -DKEEL_ONEDNN_DIR="$KEEL_DEV_CACHE/onednn-3.13-adapted" -DKEEL_BUILD_PYTHON=ON -DPython_EXECUTABLE="$python" \
-        -DKEEL_PRECOMPILED_HEADERS=ON -DKEEL_BUILD_OPENVINO=ON -DKEEL_LLAMA_CPP_DIR="$(realpath "${llama_tree:?}")"
+        -DKEEL_PRECOMPILED_HEADERS=ON -DKEEL_BUILD_OPENVINO=ON -DKEEL_LLAMA_CPP_DIR="$(realpath "${llama_tree:?}")" \
+        -DKEEL_BUILD_ONNXRUNTIME="$(has_onnxruntime_headers && echo ON || echo OFF)" \
+        -DKEEL_ONNXRUNTIME_DIR="${KEEL_ONNXRUNTIME_DIR:-$KEEL_DEV_CACHE/onnxruntime-1.24.2}"
 }
 
 build() {
+    local target targets=()
     configure
-    cmake --build build --parallel "$(nproc)" --target "$@" >&2
+    for target; do
+        [[ $target == onnxruntime_ep_keel ]] && ! has_onnxruntime_headers || targets+=("$target")
+    done
+    cmake --build build --parallel "$(nproc)" --target "${targets[@]}" >&2
 }
