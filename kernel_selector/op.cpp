@@ -105,6 +105,8 @@ WindowParams& KernelDesc::window() {
 
 const IndexedAxis& KernelDesc::indexed_axis() const {
     if (kind() == OpKind::rope) return rope().axis;
+    if (kind() == OpKind::search) return search().axis;
+    if (kind() == OpKind::segment) return segment().axis;
     return kind() == OpKind::resample ? resample().axis : gather().axis;
 }
 
@@ -144,6 +146,8 @@ KernelDesc with_merged_axes(KernelDesc op) {
         case OpKind::norm:
         case OpKind::embedding: merge_axes(views, 1); break;
         case OpKind::gather:
+        case OpKind::search:
+        case OpKind::segment:
         case OpKind::copy:
         case OpKind::elementwise: merge_axes(views, 0); break;
         default: break;

@@ -73,7 +73,7 @@ struct KernelDesc {
     WindowParams& window();
     const RankingParams& ranking() const;
     RankingParams& ranking();
-    const IndexedAxis& indexed_axis() const;  ///< of a gather, a resample or a rope
+    const IndexedAxis& indexed_axis() const;  ///< of a gather, a resample, a rope, a search or a segment
     Pairing pairing() const;                  ///< of a rope or attention
 
     // These answer for every kind.

@@ -28,7 +28,7 @@ keel_library(keel_check check keel_ocl keel_jobs)
 keel_library(keel_audit audit keel_runtime keel_openvino_frontend)
 keel_library(keel_tune tune keel_check)
 
-add_library(keel SHARED api/core.cpp api/model.cpp api/compiled_model.cpp api/remote.cpp api/audit_report.cpp)
+add_library(keel SHARED api/core.cpp api/model.cpp api/query.cpp api/compiled_model.cpp api/remote.cpp api/audit_report.cpp)
 add_library(keel::keel ALIAS keel)
 target_include_directories(keel PUBLIC ${public_headers})
 target_compile_features(keel PUBLIC cxx_std_20)

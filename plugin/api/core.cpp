@@ -142,6 +142,10 @@ std::shared_ptr<Model> Core::read_model(const std::filesystem::path& xml, const 
     return std::make_shared<Model>(Model(std::make_shared<Graph>(ir::read(xml, weights))));
 }
 
+std::shared_ptr<Model> Core::read_model(const ModelInMemory& model) const {
+    return std::make_shared<Model>(Model(std::make_shared<Graph>(ir::read(model))));
+}
+
 CompiledModel Core::compile_model(const std::shared_ptr<const Model>& model, const std::string& device,
                                   const Properties& properties) {
     if (!model) refuse("there is no model to compile");

@@ -27,6 +27,7 @@ double terms_of(const KernelDesc& op) {
         case OpKind::pooling: return std::min(extent_of({op.window().taps()}), extent_of(first.sizes));
         case OpKind::region_sampling: return extent_of({op.region_sampling().expected_points});
         case OpKind::suppression: return extent_of({op.output.inner_size()});
+        case OpKind::segment: return extent_of({op.segment().longest});
         default: return 1;
     }
 }

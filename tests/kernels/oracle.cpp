@@ -185,6 +185,8 @@ Numbers own_results(const Case& tested, const Arithmetic& arithmetic) {
         case OpKind::argmax: return argmax_oracle(tested);
         case OpKind::top_k: return top_k_oracle(tested);
         case OpKind::scan: return scan_oracle(tested);
+        case OpKind::search: return search_oracle(tested);
+        case OpKind::segment: return segment_oracle(tested);
         case OpKind::sinkhorn: return sinkhorn_oracle(tested);
         case OpKind::triangular_solve: return triangular_solve_oracle(tested);
         case OpKind::recurrence: return recurrence_oracle(tested);

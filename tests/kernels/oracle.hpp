@@ -21,6 +21,8 @@ std::vector<double> suppression_oracle(const check::Case& tested);
 std::vector<double> argmax_oracle(const check::Case& tested);
 std::vector<double> top_k_oracle(const check::Case& tested);
 std::vector<double> scan_oracle(const check::Case& tested);
+std::vector<double> search_oracle(const check::Case& tested);
+std::vector<double> segment_oracle(const check::Case& tested);
 std::vector<double> sinkhorn_oracle(const check::Case& tested);
 std::vector<double> triangular_solve_oracle(const check::Case& tested);
 std::vector<double> recurrence_oracle(const check::Case& tested);

@@ -58,6 +58,8 @@ ByteRange input_range(const KernelDesc& op, std::size_t input) {
             whole = indexed(whole, axis.size, axis.stride);
         return range_of(whole, false);
     }
+    if ((op.kind() == OpKind::search || op.kind() == OpKind::segment) && input == 0)
+        return range_of(indexed(view, op.indexed_axis().size, op.indexed_axis().stride), false);
     const bool is_looked_up = op.kind() == OpKind::rope
                                   ? op.row_index() == RowIndex::of_input && std::cmp_less(input, op.output.sizes[0])
                                   : input == 0 && (op.kind() == OpKind::gather || op.kind() == OpKind::resample);

@@ -5,6 +5,7 @@
 #include "base/elements.hpp"
 #include "base/errors.hpp"
 #include "frontends/openvino/layer.hpp"
+#include "ops/elementwise/promotion.hpp"
 #include "ops/elementwise/unfused.hpp"
 
 namespace keel {
@@ -69,6 +70,13 @@ OperationPtr with_parameter(const Layer& layer, ScalarOp op, double parameter) {
 ElementType destination(ElementType type) {
     if (is_weight_only(type)) refuse("Keel does not convert to {}", to_string(type));
     return type;
+}
+
+OperationPtr make_promotion(const Layer& layer) {
+    layer.ignore("promote_unsafe");  // it only decides which layers OpenVINO agrees to build
+    for (const ElementType type : layer.input_types) destination(type);
+    return make<PromoteTypes>(layer.flag("pytorch_scalar_promotion", false),
+                              destination(layer.element_type("u64_integer_promotion_target", ElementType::f32)));
 }
 
 OperationPtr make_clamp(const Layer& layer) {
@@ -224,8 +232,9 @@ void add_elementwise_rules(LayerRules& rules) {
                 {"Greater", greater},
                 {"GreaterEqual", greater_equal}});
     add_family(rules, {any}, logic, {{"LogicalNot", logical_not}});
-    add_family(rules, {any, alike}, logic,
-               {{"LogicalAnd", logical_and}, {"LogicalOr", logical_or}, {"LogicalXor", logical_xor}});
+    add_family(
+        rules, {any, alike}, logic,
+        {{"LogicalAnd", logical_and}, {"LogicalOr", logical_or}, {"LogicalXor", logical_xor}, {"Xor", logical_xor}});
     add_family(rules, {integers, alike}, arithmetic,
                {{"BitwiseLeftShift", shift_left}, {"BitwiseRightShift", shift_right}});
     add_bitwise(rules, "BitwiseNot", {any}, bitwise_not, logical_not);
@@ -252,6 +261,7 @@ void add_elementwise_rules(LayerRules& rules) {
     rules["Selu"] = {{floats, alike, alike}, plain<Selu>};
     rules["ConvertLike"] = {{any, any},
                             [](const Layer& layer) { return make<ConvertLike>(destination(layer.input_types[1])); }};
+    rules["ConvertPromoteTypes"] = {{any, any}, make_promotion};
     rules["Convert"] = {{any}, [](const Layer& layer) {
                             return finish(operands_of(layer), convert, {0},
                                           destination(layer.element_type("destination_type")));

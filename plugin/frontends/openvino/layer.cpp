@@ -16,7 +16,7 @@ constexpr std::string_view opset_prefix = "opset";
 
 // OpenVINO is still adding to the opset after this one, so there a known name could come to mean something new.
 constexpr int last_complete_opset = 16;
-constexpr std::array known_in_next_opset = {"convert", "groupedmatmul", "parameter", "shapeof"};
+constexpr std::array known_in_next_opset = {"convert", "erfinv", "groupedmatmul", "parameter", "shapeof"};
 
 // The reader builds these itself.
 constexpr std::array structural_types = {"Parameter", "Const",  "Constant", "Result",
@@ -153,6 +153,7 @@ void Layer::require_same_type(std::size_t first, std::size_t second) const {
 LayerRules layer_rules() {
     LayerRules spelled;
     for (const auto add : {add_elementwise_rules, add_image_rules, add_movement_rules, add_summing_rules}) add(spelled);
+    for (const auto add : {add_inverse_rules, add_patch_rules, add_segment_rules}) add(spelled);
     return spelled;
 }
 

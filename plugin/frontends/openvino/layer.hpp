@@ -75,7 +75,10 @@ OperationPtr plain(const Layer& /*layer*/) {
 
 void add_elementwise_rules(LayerRules& rules);
 void add_image_rules(LayerRules& rules);
+void add_inverse_rules(LayerRules& rules);
 void add_movement_rules(LayerRules& rules);
+void add_patch_rules(LayerRules& rules);
+void add_segment_rules(LayerRules& rules);
 void add_summing_rules(LayerRules& rules);
 
 /// By the type's name as OpenVINO spells it.

@@ -20,7 +20,9 @@ pugi::xml_node add_attribute(pugi::xml_node info, const char* name) {
 }  // namespace
 
 void write_marked_copy(const Graph& graph, const std::set<std::string>& layers, const os::Path& xml) {
-    pugi::xml_document document = read_document(graph.path, pugi::parse_default | pugi::parse_comments);
+    constexpr unsigned options = pugi::parse_default | pugi::parse_comments;
+    pugi::xml_document document =
+        graph.in_memory ? read_document(*graph.in_memory, options) : read_document(graph.path, options);
     pugi::xml_node net = document.child("net");
     // Version 10 has no marks, and what looks like one there must not come to life.
     const bool had_marks = net.attribute("version").as_int() != 10;
@@ -36,7 +38,12 @@ void write_marked_copy(const Graph& graph, const std::set<std::string>& layers, 
     std::ostringstream marked;
     document.save(marked);
     const auto weights = graph.weights_file ? graph.weights_file->bytes() : std::span<const std::byte>();
-    os::write_file(weights_beside(xml), {{reinterpret_cast<const char*>(weights.data()), weights.size()}});
+    std::vector<std::string_view> parts = {{reinterpret_cast<const char*>(weights.data()), weights.size()}};
+    if (graph.in_memory) {
+        for (const Tensor& part : graph.in_memory->weights)
+            parts.emplace_back(static_cast<const char*>(part.data()), part.get_byte_size());
+    }
+    os::write_file(weights_beside(xml), parts);
     os::write_file(xml, {marked.view()});
 }
 

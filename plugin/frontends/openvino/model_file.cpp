@@ -113,4 +113,12 @@ pugi::xml_document read_document(const os::Path& xml, unsigned options) {
     return document;
 }
 
+pugi::xml_document read_document(const ModelInMemory& model, unsigned options) {
+    if (model.xml.size() > limits::xml_bytes)
+        refuse("{}: its XML has {} bytes, and Keel reads up to {}", model.name, model.xml.size(), limits::xml_bytes);
+    pugi::xml_document document;
+    in_context([&] { return model.name; }, [&] { parse(document, model.xml, options); });
+    return document;
+}
+
 }  // namespace keel::ir

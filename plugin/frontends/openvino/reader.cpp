@@ -14,6 +14,7 @@
 #include "frontends/openvino/port_maps.hpp"
 #include "frontends/openvino/sections.hpp"
 #include "frontends/openvino/topology.hpp"
+#include "frontends/openvino/weights.hpp"
 #include "ops/state/state.hpp"
 
 namespace keel::ir {
@@ -117,9 +118,11 @@ constexpr int most_nested_loops = 4;
 
 /// What a model shares with the bodies of its layers.
 struct ModelFile {
-    os::Path weights_path;
-    bool is_version_10 = false;  ///< it has no marks, and knows its inputs and outputs by the names of layers
-    std::shared_ptr<const os::MappedFile> weights;
+    ModelFile(const pugi::xml_node& net, WeightBytes bytes)
+        : weights(std::move(bytes)), is_version_10(parse_integer(net.attribute("version").value()) == 10) {}
+
+    WeightBytes weights;
+    bool is_version_10;  ///< it has no marks, and knows its inputs and outputs by the names of layers
     std::size_t layers = 0;
     int open_loops = 0;
 };
@@ -142,12 +145,56 @@ public:
             in_context([&] { return layers_[index].describe(); }, [&] { nodes_[index] = add(layers_[index]); });
         }
         if (graph_.outputs.empty()) refuse("{} has no Result", is_body_ ? "it" : "the model");
-        graph_.weights_path = file_.weights_path;
-        graph_.weights_file = file_.weights;
         return std::move(graph_);
     }
 
+    Survey survey() && {
+        Survey verdicts;
+        std::vector<bool> has_values(layers_.size());
+        for (const std::size_t index : sort_layers(layers_)) {
+            const XmlLayer& xml = layers_[index];
+            const bool is_taken =
+                std::ranges::all_of(xml.inputs, [&](const Source& source) { return has_values[source.layer]; }) &&
+                try_to_add(index);
+            has_values[index] = is_taken || try_to_stand_in(index);
+            verdicts.emplace_back(xml.name, is_taken);
+        }
+        return verdicts;
+    }
+
 private:
+    bool try_to_add(std::size_t index) {
+        const XmlLayer& xml = layers_[index];
+        try {
+            check_ops(layers_, {index});
+            nodes_[index] = add(xml);
+            return true;
+        } catch (const InputError& error) {
+            if (file_.weights.has_failed) refuse("{}: {}", xml.describe(), error.what());
+            file_.open_loops = 0;
+            return false;
+        }
+    }
+
+    /// False where Keel could not hold an output.
+    bool try_to_stand_in(std::size_t index) try {
+        Values outputs;
+        for (const pugi::xml_node port : layers_[index].outputs) {
+            const Layer stated{.attributes = {{"precision", port.attribute("precision").value()}}};
+            Value& output = outputs.emplace_back(Value{stated.element_type("precision")});
+            if (is_weight_only(output.type)) return false;
+            std::vector<std::string> sizes;
+            for (const pugi::xml_node size : port.children("dim")) sizes.emplace_back(size.child_value());
+            // A port with no sizes is a scalar's, or has an open rank.
+            PartialShape bounds;
+            if (!sizes.empty()) output.known_shape = read_shape(join(sizes, ","), bounds);
+        }
+        nodes_[index] = graph_.add({.name = layers_[index].name, .type = layers_[index].type}, outputs);
+        return true;
+    } catch (const InputError&) {
+        return false;
+    }
+
     NodeId add(const XmlLayer& xml) {
         Node node{.name = xml.name, .type = xml.type, .origins = {xml.name}};
         if (!file_.is_version_10) node.stated = read_contract(xml.xml);
@@ -261,19 +308,8 @@ private:
                    size);
         }
 
-        const std::byte* data = nullptr;
-        if (bytes != 0) {
-            if (!file_.weights) file_.weights = std::make_shared<os::MappedFile>(file_.weights_path);
-            const auto file = file_.weights->bytes();
-            if (offset < 0 || offset > std::ssize(file) || size > std::ssize(file) - offset) {
-                refuse(
-                    "its {} bytes at offset {} lie outside {}, which has {}: the file is truncated, or is another "
-                    "model's",
-                    size, offset, file_.weights_path.string(), file.size());
-            }
-            data = file.data() + offset;
-        }
-        return graph_.add_constant(std::move(node), type, shape, data, file_.weights);
+        const auto [data, owner] = bytes != 0 ? file_.weights.find(offset, size) : WeightBytes::Found();
+        return graph_.add_constant(std::move(node), type, shape, data, owner);
     }
 
     NodeId add_result(Node node, const XmlLayer& xml) {
@@ -305,19 +341,49 @@ private:
     Graph graph_;
 };
 
+Graph build(const std::string& name, const pugi::xml_node& net, WeightBytes weights, FoldingBudget budget) {
+    ModelFile file(net, std::move(weights));
+    const auto checked = [&] {
+        check_sections(net);
+        return Builder(net, file, budget).build();
+    };
+    Graph graph = in_context([&] { return name; }, checked);
+    graph.path = name;
+    graph.weights_path = file.weights.path;
+    graph.weights_file = file.weights.file;
+    graph.in_memory = file.weights.in_memory;
+    graph.properties = read_properties(net);
+    return graph;
+}
+
+Survey survey_net(const std::string& name, const pugi::xml_node& net, WeightBytes weights) {
+    ModelFile file(net, std::move(weights));
+    const auto checked = [&] {
+        check_sections(net);
+        return Builder(net, file, FoldingBudget()).survey();
+    };
+    return in_context([&] { return name; }, checked);
+}
+
 }  // namespace
 
 Graph read(const os::Path& path, const os::Path& weights, FoldingBudget budget) {
     const os::Path xml = find_xml(path);
-    const pugi::xml_document document = read_document(xml);
-    const pugi::xml_node net = document.child("net");
-    in_context([&] { return xml.string(); }, [&] { check_sections(net); });
-    ModelFile file{weights.empty() ? weights_beside(xml) : weights,
-                   parse_integer(net.attribute("version").value()) == 10};
-    Graph graph = in_context([&] { return xml.string(); }, [&] { return Builder(net, file, budget).build(); });
-    graph.path = xml.string();
-    graph.properties = read_properties(net);
-    return graph;
+    return build(xml.string(), read_document(xml).child("net"),
+                 WeightBytes(weights.empty() ? weights_beside(xml) : weights), budget);
+}
+
+Graph read(const ModelInMemory& model) {
+    return build(model.name, read_document(model).child("net"), WeightBytes(model), FoldingBudget());
+}
+
+Survey survey(const os::Path& path) {
+    const os::Path xml = find_xml(path);
+    return survey_net(xml.string(), read_document(xml).child("net"), WeightBytes(weights_beside(xml)));
+}
+
+Survey survey(const ModelInMemory& model) {
+    return survey_net(model.name, read_document(model).child("net"), WeightBytes(model));
 }
 
 }  // namespace keel::ir

@@ -7,6 +7,7 @@
 #include "base/errors.hpp"
 #include "base/terminal.hpp"
 #include "base/text.hpp"
+#include "frontends/openvino/declined.hpp"
 #include "frontends/openvino/layer.hpp"
 
 namespace keel::ir {
@@ -70,7 +71,8 @@ void check_ops(const std::vector<XmlLayer>& layers, const std::vector<std::size_
     std::vector<std::string> entries;
     for (const auto& [op, nodes] : users) {
         const std::string more = nodes.size() > 1 ? fmt::format(" and {} more", nodes.size() - 1) : "";
-        entries.push_back(printable(fmt::format("{} (node '{}'{})", op, nodes[0]->name, more)));
+        entries.push_back(
+            printable(fmt::format("{} (node '{}'{}{})", op, nodes[0]->name, more, declined_because(nodes[0]->type))));
     }
     if (!entries.empty()) {
         refuse(

@@ -6,6 +6,7 @@
 
 #include "base/elements.hpp"
 #include "base/errors.hpp"
+#include "frontends/openvino/declined.hpp"
 #include "frontends/openvino/layer.hpp"
 #include "runtime/plan_file.hpp"
 
@@ -56,7 +57,8 @@ Layer layer_of(ov::Node& node) {
     if (ov::is_type<ov::op::util::MultiSubGraphOp>(&node)) refuse("control flow stays with OpenVINO");
     const std::string_view version = node.get_type_info().version_id != nullptr ? node.get_type_info().version_id : "";
     // First, since an unknown op often has attributes and types that Keel cannot read either.
-    if (const auto unknown = unknown_op(node.get_type_name(), version)) refuse("unknown op: Keel has no {}", *unknown);
+    if (const auto unknown = unknown_op(node.get_type_name(), version))
+        refuse("unknown op: Keel has no {}{}", *unknown, declined_because(node.get_type_name()));
     Layer layer{.type = node.get_type_name(), .opset = opset_of(version), .output_count = node.get_output_size()};
     for (const Output& input : node.input_values()) layer.input_types.push_back(type_of(input.get_element_type()));
     AttributeReader reader(layer.attributes);

@@ -138,6 +138,19 @@ CompiledModel compile_model(Core& core, const std::shared_ptr<Model>& model, con
     return core.compile_model(model, where, properties);
 }
 
+/// The names are bytes, since they need not be UTF-8.
+template <typename Source>
+auto query_model(const Core& core, const Source& model, const std::string& device, const Properties& properties) {
+    SupportedOpsMap supported;
+    {
+        const nb::gil_scoped_release released;
+        supported = core.query_model(model, device, properties);
+    }
+    std::vector<std::pair<nb::bytes, std::string>> entries;
+    for (const auto& [name, id] : supported) entries.emplace_back(nb::bytes(name.data(), name.size()), id);
+    return entries;
+}
+
 void bind_precision(nb::module_& module) {
     nb::enum_<Precision>(module, "Precision")
         .value("undefined", Precision::undefined)
@@ -185,6 +198,11 @@ void bind_model(nb::module_& module) {
         .def("set_src", &ModelNode::set_src)
         .def("set_store", &ModelNode::set_store)
         .def("set_scale_order", &ModelNode::set_scale_order);
+    nb::class_<ModelInMemory>(module, "ModelInMemory")
+        .def("__init__", [](ModelInMemory* self, const std::string& name, const nb::bytes& xml,
+                            const std::vector<Tensor>& weights) {
+            new (self) ModelInMemory{name, {xml.c_str(), xml.size()}, weights};
+        });
     nb::class_<Model>(module, "Model")
         .def("inputs", &Model::inputs)
         .def("outputs", &Model::outputs)
@@ -262,7 +280,12 @@ void bind_core(nb::module_& module) {
         .def("set_device_property", nb::overload_cast<const std::string&, const Properties&>(&Core::set_property),
              WithoutGil())
         .def("get_property", &Core::get_property, WithoutGil())
-        .def("read_model", &Core::read_model, WithoutGil())
+        .def("read_model", nb::overload_cast<const os::Path&, const os::Path&>(&Core::read_model, nb::const_),
+             WithoutGil())
+        .def("read_model", nb::overload_cast<const ModelInMemory&>(&Core::read_model, nb::const_), WithoutGil())
+        .def("query_model", query_model<std::shared_ptr<Model>>)
+        .def("query_model", query_model<ModelInMemory>)
+        .def("query_model", query_model<os::Path>)
         .def("get_default_context", &Core::get_default_context, WithoutGil())
         .def("create_context", create_context, WithoutGil())
         .def("compile_model", compile_model<std::string>, WithoutGil())

@@ -18,6 +18,9 @@ namespace keel {
 /// docs/api.md lists the names and their values.
 using Properties = std::map<std::string, std::string>;
 
+/// For the name of each node that Keel runs, the device.
+using SupportedOpsMap = std::map<std::string, std::string>;
+
 struct DeviceInfo {
     std::string id;  ///< "cl:0", "onednn" or "cpu"
     std::string name;
@@ -70,6 +73,15 @@ public:
     /// Here and in compile_model, a folder stands for its one model.
     std::shared_ptr<Model> read_model(const std::filesystem::path& xml,
                                       const std::filesystem::path& weights = {}) const;
+    std::shared_ptr<Model> read_model(const ModelInMemory& model) const;
+
+    /// The last two also take a model that read_model refuses for some of its nodes, and leave those out.
+    SupportedOpsMap query_model(const std::shared_ptr<const Model>& model, const std::string& device = "auto",
+                                const Properties& properties = {}) const;
+    SupportedOpsMap query_model(const std::filesystem::path& file, const std::string& device = "auto",
+                                const Properties& properties = {}) const;
+    SupportedOpsMap query_model(const ModelInMemory& model, const std::string& device = "auto",
+                                const Properties& properties = {}) const;
 
     CompiledModel compile_model(const std::shared_ptr<const Model>& model, const std::string& device = "auto",
                                 const Properties& properties = {});

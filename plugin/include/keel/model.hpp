@@ -7,10 +7,18 @@
 
 #include "keel/port.hpp"
 #include "keel/precision.hpp"
+#include "keel/tensor.hpp"
 
 namespace keel {
 
 struct Graph;
+
+/// An IR that is in no file. A Model that is read from it shares the weights, which must not change while it lives.
+struct ModelInMemory {
+    std::string name;  ///< for messages
+    std::string xml;
+    std::vector<Tensor> weights;  ///< laid end to end, their bytes are the .bin. Each constant lies within one
+};
 
 /// A node of a model. A setter that returns false has changed nothing.
 class KEEL_API ModelNode {
