@@ -26,6 +26,8 @@ public:
 
     std::span<const std::byte> bytes() const { return {static_cast<const std::byte*>(data_), size_}; }
 
+    const Path& path() const { return path_; }
+
     /// Gives the resident pages back. They are read again from the file if they are touched.
     void release_pages() const;
 

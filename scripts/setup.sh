@@ -124,7 +124,7 @@ has_onnxruntime_headers() { [[ -n ${KEEL_ONNXRUNTIME_DIR:-} || -e $KEEL_DEV_CACH
 
 configure() {
     system_packages g++ cmake ninja-build ccache ocl-icd-opencl-dev opencl-clhpp-headers pocl-opencl-icd libpugixml-dev \
-        libfmt-dev libxxhash-dev libcli11-dev nlohmann-json3-dev libgtest-dev
+        libfmt-dev libxxhash-dev libcli11-dev nlohmann-json3-dev libgtest-dev libprotozero-dev
     conda_package pocl-7.1 pocl-cpu=7.1
     conda_package onednn-3.13 'onednn=3.13.*=omp*'
     adapt_onednn

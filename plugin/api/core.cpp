@@ -9,8 +9,10 @@
 #include "backends/ocl/probe.hpp"
 #include "backends/onednn/loader.hpp"
 #include "base/errors.hpp"
+#include "base/model_files.hpp"
 #include "base/text.hpp"
 #include "check/workers.hpp"
+#include "frontends/onnx/reader.hpp"
 #include "frontends/openvino/reader.hpp"
 #include "runtime/block_float.hpp"
 #include "runtime/devices.hpp"
@@ -139,7 +141,10 @@ std::string Core::get_property(const std::string& device, const std::string& nam
 }
 
 std::shared_ptr<Model> Core::read_model(const std::filesystem::path& xml, const std::filesystem::path& weights) const {
-    return std::make_shared<Model>(Model(std::make_shared<Graph>(ir::read(xml, weights))));
+    const os::Path path = find_model(xml);
+    if (!is_onnx(path)) return std::make_shared<Model>(Model(std::make_shared<Graph>(ir::read(path, weights))));
+    if (!weights.empty()) refuse("{}: an ONNX model names its own files of weights, so give no other", path.string());
+    return std::make_shared<Model>(Model(std::make_shared<Graph>(onnx::read(path))));
 }
 
 std::shared_ptr<Model> Core::read_model(const ModelInMemory& model) const {

@@ -11,13 +11,61 @@
 namespace keel {
 namespace {
 
-template <typename Field>
-bool set_if(bool allowed, Field& field, Field value) {
-    if (allowed) field = value;
-    return allowed;
+/// The model's nodes are those of the graph, unless its front end made several of one.
+std::size_t count_written(const Graph& graph) {
+    return graph.written.empty() ? graph.nodes.size() : graph.written.size();
 }
 
-bool sums_products(const Node& node) {
+WrittenNode written(const Graph& graph, std::size_t index) {
+    return graph.written.empty() ? WrittenNode{index, index + 1, graph.nodes[index].outputs} : graph.written[index];
+}
+
+const Node& named_part(const Graph& graph, std::size_t index) {
+    return graph.nodes[graph.written.empty() ? index : graph.written[index].end - 1];
+}
+
+std::span<Node> parts_of(Graph& graph, std::size_t index) {
+    const WrittenNode whole = written(graph, index);
+    return std::span(graph.nodes).subspan(whole.first, whole.end - whole.first);
+}
+
+/// On all parts of a node, where any of them allows it.
+template <typename Field>
+bool set_if(std::span<Node> parts, const std::function<bool(const Node&)>& allows, Field Contract::* field,
+            Field value) {
+    if (std::ranges::none_of(parts, allows)) return false;
+    for (Node& part : parts) part.stated.*field = value;
+    return true;
+}
+
+bool is_matmul_node(const Node& node) {
+    return node.as<MatMul>() != nullptr;
+}
+
+/// The graph for other inputs, with the contracts that were set and the outputs that were added.
+Graph translated_again(Graph& graph, const std::vector<GraphPort>& inputs) {
+    Graph again = graph.translate_again(inputs);
+    again.path = graph.path;
+    again.mapped_files = graph.mapped_files;
+    again.translate_again = graph.translate_again;
+    std::map<ValueId, ValueId> moved;
+    for (std::size_t index = 0; index < graph.written.size(); ++index) {
+        const Contract stated = named_part(graph, index).stated;
+        if (stated != named_part(again, index).stated) {
+            for (Node& part : parts_of(again, index)) part.stated = stated;
+        }
+        for (std::size_t port = 0; port < graph.written[index].outputs.size(); ++port)
+            moved.emplace(graph.written[index].outputs[port], again.written[index].outputs[port]);
+    }
+    for (std::size_t index = 0; index < graph.outputs.size(); ++index) {
+        if (index == again.outputs.size()) again.outputs.push_back({{}, moved.at(graph.outputs[index].value)});
+        again.outputs[index].port = graph.outputs[index].port;
+        again.outputs[index].port.shape = again.values[again.outputs[index].value].known_shape;
+    }
+    return again;
+}
+
+bool has_products(const Node& node) {
     return node.operation && node.operation->sums_products();
 }
 
@@ -41,35 +89,34 @@ bool is_variable(const Graph& graph, const Node& node) {
 }  // namespace
 
 const std::string& ModelNode::get_name() const {
-    return graph_->nodes[index_].name;
+    return named_part(*graph_, index_).name;
 }
 const std::string& ModelNode::get_type_name() const {
-    return graph_->nodes[index_].type;
+    return named_part(*graph_, index_).type;
 }
 Contract ModelNode::get_contract() const {
-    return graph_->nodes[index_].stated;
+    return named_part(*graph_, index_).stated;
 }
 
 bool ModelNode::set_acc(Precision precision) {
-    Node& node = graph_->nodes[index_];
-    return set_if(sums_products(node) && is_float_rank(precision), node.stated.acc, precision);
+    return is_float_rank(precision) && set_if(parts_of(*graph_, index_), has_products, &Contract::acc, precision);
 }
 
 bool ModelNode::set_src(Precision precision, int index) {
-    Node& node = graph_->nodes[index_];
-    return set_if(node.as<MatMul>() != nullptr && index == 1 && is_rank(precision), node.stated.src, precision);
+    return index == 1 && is_rank(precision) &&
+           set_if(parts_of(*graph_, index_), is_matmul_node, &Contract::src, precision);
 }
 
 bool ModelNode::set_store(Precision precision) {
-    Node& node = graph_->nodes[index_];
-    const bool makes_floats = node.operation && is_float(graph_->values[node.outputs[0]].type);
-    return set_if(makes_floats && is_float_rank(precision), node.stated.store, precision);
+    const auto makes_floats = [&](const Node& node) {
+        return node.operation && is_float(graph_->values[node.outputs[0]].type);
+    };
+    return is_float_rank(precision) && set_if(parts_of(*graph_, index_), makes_floats, &Contract::store, precision);
 }
 
 bool ModelNode::set_scale_order(ScaleOrder order) {
-    Node& node = graph_->nodes[index_];
-    return set_if(node.as<MatMul>() != nullptr && order >= ScaleOrder::f32 && order <= ScaleOrder::product,
-                  node.stated.scale_order, order);
+    return order >= ScaleOrder::f32 && order <= ScaleOrder::product &&
+           set_if(parts_of(*graph_, index_), is_matmul_node, &Contract::scale_order, order);
 }
 
 std::vector<Port> Model::inputs() const {
@@ -81,25 +128,28 @@ std::vector<Port> Model::outputs() const {
 
 std::vector<ModelNode> Model::get_ops() const {
     std::vector<ModelNode> nodes;
-    for (std::size_t index = 0; index < graph_->nodes.size(); ++index) {
-        if (!is_variable(*graph_, graph_->nodes[index])) nodes.push_back({graph_, index});
+    for (std::size_t index = 0; index < count_written(*graph_); ++index) {
+        if (!is_variable(*graph_, named_part(*graph_, index))) nodes.push_back({graph_, index});
     }
     return nodes;
 }
 
 ModelNode Model::get_node(const std::string& name) const {
-    const auto node = std::ranges::find_if(
-        graph_->nodes, [&](const Node& each) { return each.name == name && !is_variable(*graph_, each); });
-    if (node != graph_->nodes.end()) return {graph_, static_cast<std::size_t>(node - graph_->nodes.begin())};
+    for (std::size_t index = 0; index < count_written(*graph_); ++index) {
+        const Node& node = named_part(*graph_, index);
+        if (node.name == name && !is_variable(*graph_, node)) return {graph_, index};
+    }
     if (std::ranges::count(graph_->variables, name, &Variable::name) != 0)
         refuse("{}: '{}' is a variable and no node: name its ReadValue, or query the state", graph_->path, name);
     refuse("{}: the model has no node '{}'", graph_->path, name);
 }
 
 std::size_t Model::add_output(const std::string& node, std::size_t port) {
-    const Node& producer = graph_->nodes[get_node(node).index_];
-    if (port >= producer.outputs.size()) refuse("{}: {} has no output {}", graph_->path, describe(producer), port);
-    const ValueId id = producer.outputs[port];
+    const std::size_t place = get_node(node).index_;
+    const Node& producer = named_part(*graph_, place);
+    const std::vector<ValueId> results = written(*graph_, place).outputs;
+    if (port >= results.size()) refuse("{}: {} has no output {}", graph_->path, describe(producer), port);
+    const ValueId id = results[port];
     const Value& value = graph_->values[id];
     if (is_weight_only(value.type))
         refuse("{}: {}: an output cannot have type {}", graph_->path, describe(producer), to_string(value.type));
@@ -117,14 +167,16 @@ std::size_t Model::add_output(const std::string& node, std::size_t port) {
 
 void Model::reshape(const std::map<std::string, PartialShape>& shapes) {
     Graph& graph = *graph_;
-    if (graph.weights_file) graph.weights_file->check_unchanged();
+    for (const auto& file : graph.mapped_files) file->check_unchanged();
     std::vector<GraphPort> inputs = graph.inputs;
     for (const auto& entry : shapes) {
         GraphPort& input = inputs[input_named(graph, entry.first)];
         in_context([&] { return fmt::format("{}: input '{}'", graph.path, entry.first); },
                    [&] { set_bounds(input, entry.second); });
     }
-    graph = in_context([&] { return graph.path; }, [&] { return graph.with_inputs(std::move(inputs)); });
+    graph = in_context(
+        [&] { return graph.path; },
+        [&] { return graph.translate_again ? translated_again(graph, inputs) : graph.with_inputs(std::move(inputs)); });
 }
 
 }  // namespace keel

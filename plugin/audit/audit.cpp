@@ -24,7 +24,10 @@ void check_options(const Graph& graph, const AuditOptions& options) {
     if (!(options.max_kl > 0)) refuse("the largest KL divergence is above 0, not {}", options.max_kl);
     if (!options.repair && !(options.plan_out.empty() && options.mark.empty()))
         refuse("a plan or a marked copy needs the repair");
+    if (!options.mark.empty() && !graph.written.empty())
+        refuse("{}: a marked copy is of an IR, and this is an ONNX model: write a plan", graph.path);
     std::vector<os::Path> taken = {graph.path, graph.weights_path};
+    for (const auto& file : graph.mapped_files) taken.push_back(file->path());
     std::vector<os::Path> files = options.mark.empty() ? std::vector<os::Path>() : files_of_marked_copy(options.mark);
     files.insert(files.begin(), {options.plan_out, options.html});
     for (const os::Path& path : files) {

@@ -61,6 +61,13 @@ struct KvCache {
     std::optional<std::size_t> mask;  ///< the input that has a column for each key, and maybe more
 };
 
+/// The nodes that one node of the model became.
+struct WrittenNode {
+    NodeId first = 0;
+    NodeId end = 0;  ///< the last one has its name
+    std::vector<ValueId> outputs;
+};
+
 struct Graph {
     std::string path;
     os::Path weights_path;
@@ -71,10 +78,15 @@ struct Graph {
     std::vector<GraphPort> outputs;
     std::vector<Variable> variables;
     std::vector<KvCache> caches;
-    std::map<std::string, std::string> properties;  ///< the model's own
-    std::shared_ptr<const os::MappedFile> weights_file;
+    std::map<std::string, std::string> properties;                    ///< the model's own
+    std::vector<std::shared_ptr<const os::MappedFile>> mapped_files;  ///< in which constants lie
     std::shared_ptr<const ModelInMemory> in_memory;  ///< what it was read from, where `path` is only a name
     FoldingBudget folding;
+
+    /// Where a front end makes several nodes of one, by the sizes that it knows: what became of each, until a pass has
+    /// run, and the way to the graph for other inputs.
+    std::vector<WrittenNode> written;
+    std::function<Graph(const std::vector<GraphPort>& inputs)> translate_again;
 
     /// Appends a node with new values for its outputs.
     NodeId add(Node node, const Values& results);

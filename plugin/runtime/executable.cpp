@@ -104,7 +104,8 @@ std::vector<bool> find_host_values(const Graph& graph, const std::vector<bool>& 
 
 Executable::Executable(Graph model, Settings chosen, std::shared_ptr<Backend> device)
     : settings(std::move(chosen)), backend(std::move(device)), graph_(std::move(model)) {
-    if (graph.weights_file) graph.weights_file->check_unchanged();
+    for (const auto& file : graph.mapped_files) file->check_unchanged();
+    graph_.translate_again = nullptr;
     if (settings.plan_file) apply_plan_file(graph_, *settings.plan_file);
     naming_file([&] {
         mark_fallback_nodes(graph_, settings.fallback_nodes);
@@ -118,7 +119,7 @@ Executable::Executable(Graph model, Settings chosen, std::shared_ptr<Backend> de
         copy_constants();
     });
     graph_.in_memory = nullptr;
-    if (const auto file = std::exchange(graph_.weights_file, nullptr)) {
+    for (const auto& file : std::exchange(graph_.mapped_files, {})) {
         file->release_pages();
         file->check_unchanged();
     }
@@ -127,8 +128,8 @@ Executable::Executable(Graph model, Settings chosen, std::shared_ptr<Backend> de
 /// The file's pages are dropped along the way, so that the weights are never in memory twice.
 void Executable::note_bytes_read(std::size_t bytes) {
     unreleased_bytes_ += bytes;
-    if (!graph.weights_file || unreleased_bytes_ < bytes_between_releases) return;
-    graph.weights_file->release_pages();
+    if (unreleased_bytes_ < bytes_between_releases) return;
+    for (const auto& file : graph.mapped_files) file->release_pages();
     unreleased_bytes_ = 0;
 }
 

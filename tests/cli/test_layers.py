@@ -19,7 +19,7 @@ ROWS = [
     ["plugin/graph/*"],
     ["plugin/ops/*"],
     ["plugin/passes/*"],
-    ["plugin/frontends/openvino/*", "plugin/frontends/ggml/*"],
+    ["plugin/frontends/openvino/*", "plugin/frontends/onnx/*", "plugin/frontends/ggml/*"],
     ["plugin/backends/ocl/*", "plugin/backends/onednn/*"],
     ["plugin/runtime/*", "plugin/check/*"],
     ["plugin/audit/*", "plugin/tune/*"],
@@ -36,6 +36,7 @@ SPELLINGS = {
     "XML": r"\bLayer\b|pugi|\bxml_\w+|\bir::|[.>]attributes\b",
     "an opset": r"(?i)opset",
     "ggml": r"\bggml[_:.-]|\bGGML_",
+    "ONNX": r"\bonnx::|Proto\b",
     "OpenVINO": r"\bov::|<openvino/",
 }
 

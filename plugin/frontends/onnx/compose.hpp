@@ -5,10 +5,11 @@
 
 namespace keel::onnx {
 
-/// Constants: one number with no axis, an i64 list, and an i64 with no axis.
+/// Constants: one number with no axis, an i64 or f32 list, and an i64 with no axis.
 ValueId number(Call& call, ElementType type, double value);
 ValueId number_like(Call& call, ValueId other, double value);
 ValueId list(Call& call, const Shape& values);
+ValueId float_list(Call& call, const std::vector<float>& values);
 ValueId index(Call& call, std::int64_t value);
 
 /// The operands broadcast. Comparisons give booleans, `select` the type of its second operand, and all else that of its
@@ -52,5 +53,12 @@ ValueId count_up_to(Call& call, ValueId count);
 
 ValueId reduce(Call& call, Reduction reduction, ValueId value, const Shape& axes, bool keeps_axes = true);
 ValueId matmul(Call& call, ValueId left, ValueId right, bool transpose_left = false, bool transpose_right = false);
+
+/// An axis, which may count from the end, and all after it.
+Shape axes_from(const Call& call, ValueId value, std::int64_t first);
+ValueId all_axes(Call& call, ValueId value);
+
+/// A list of integers that old opsets give as an attribute, and newer ones as an input.
+ValueId list_argument(Call& call, const std::string& attribute, std::size_t input);
 
 }  // namespace keel::onnx

@@ -27,6 +27,9 @@ struct TensorProto {
     std::shared_ptr<const void> owner;
 };
 
+/// The bytes that its type and shape take. It refuses a shape that no tensor can have.
+std::size_t stored_bytes(const TensorProto& tensor);
+
 struct ValueInfo {
     std::string name;
     std::int64_t data_type = 0;  ///< 0 where none is stated
@@ -44,9 +47,9 @@ struct AttributeReference {
     std::string name;
 };
 
-using Attribute = std::variant<OtherAttribute, std::int64_t, float, std::string, Shape, std::vector<float>,
-                               std::vector<std::string>, TensorProto, std::shared_ptr<const GraphProto>,
-                               AttributeReference>;
+using Attribute =
+    std::variant<OtherAttribute, std::int64_t, float, std::string, Shape, std::vector<float>, std::vector<std::string>,
+                 TensorProto, std::shared_ptr<const GraphProto>, AttributeReference>;
 using Attributes = std::map<std::string, Attribute>;
 
 struct NodeProto {

@@ -23,10 +23,16 @@ Rule giving(std::function<ValueId(Call&)> make, int oldest_opset = 1);
 void add_control_flow_rules(Rules& rules);
 void add_elementwise_rules(Rules& rules);
 void add_image_rules(Rules& rules);
+void add_indexing_rules(Rules& rules);
 void add_movement_rules(Rules& rules);
+void add_norm_rules(Rules& rules);
+void add_resampling_rules(Rules& rules);
 void add_summing_rules(Rules& rules);
 
 const Rules& rules();
+
+/// It refuses an op that has none, at least in this opset.
+const Rule& rule_for(const std::string& type, int opset);
 
 /// The ops that Keel leaves out, each with the reason.
 const std::map<std::string, std::string>& declined_ops();

@@ -8,7 +8,10 @@ namespace keel::onnx {
 
 /// The graph's ports are the model's, in order, less the inputs that are initializers. A node keeps its name, and one
 /// with none takes that of its first output. Throws InputError with the node and the cause.
-Graph translate(const ModelProto& model, FoldingBudget budget = FoldingBudget());
+/// Rules build on the sizes that they know, so other shapes need another translation, with `inputs` for the stated
+/// ones.
+Graph translate(const ModelProto& model, const FoldingBudget& budget = FoldingBudget(),
+                const std::vector<GraphPort>& inputs = {});
 
 /// What Keel can make of each node of the main graph.
 struct Survey {

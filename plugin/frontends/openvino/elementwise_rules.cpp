@@ -5,6 +5,7 @@
 #include "base/elements.hpp"
 #include "base/errors.hpp"
 #include "frontends/openvino/layer.hpp"
+#include "ops/elementwise/formula.hpp"
 #include "ops/elementwise/promotion.hpp"
 #include "ops/elementwise/unfused.hpp"
 
@@ -98,24 +99,6 @@ OperationPtr make_select(const Layer& layer) {
     return finish(operands_of(layer), select, {0, 1, 2}, layer.input_types[1]);
 }
 
-/// A layer that is a short formula of simpler ops fuses like any other.
-/// Input i is term i. Terms have the type of the inputs unless they are tests.
-class Formula {
-public:
-    explicit Formula(const Layer& layer) : expression_(operands_of(layer)), type_(layer.input_types[0]) {}
-
-    int operator()(ScalarOp op, std::vector<int> arguments) {
-        return expression_.apply(op, std::move(arguments), type_);
-    }
-    int test(ScalarOp op, std::vector<int> arguments) { return expression_.apply(op, std::move(arguments), boolean); }
-    int real(double value) { return add_literal(expression_, storage_type(type_), value); }
-    OperationPtr finish() const { return std::make_shared<Elementwise>(expression_); }
-
-private:
-    Expression expression_;
-    ElementType type_;
-};
-
 void fake_quantize(Formula& f, const Layer& layer) {
     enum { x, input_low, input_high, output_low, output_high };
     const std::int64_t levels = layer.integer("levels");
@@ -172,7 +155,8 @@ void is_inf(Formula& f, const Layer& layer) {
 
 LayerRule formula_rule(Signature inputs, void (*write)(Formula&, const Layer&)) {
     return {std::move(inputs), [write](const Layer& layer) {
-                Formula formula(layer);
+                check_broadcast(layer);
+                Formula formula(layer.input_types);
                 write(formula, layer);
                 return formula.finish();
             }};

@@ -37,7 +37,7 @@ void write_marked_copy(const Graph& graph, const std::set<std::string>& layers, 
     }
     std::ostringstream marked;
     document.save(marked);
-    const auto weights = graph.weights_file ? graph.weights_file->bytes() : std::span<const std::byte>();
+    const auto weights = graph.mapped_files.empty() ? std::span<const std::byte>() : graph.mapped_files[0]->bytes();
     std::vector<std::string_view> parts = {{reinterpret_cast<const char*>(weights.data()), weights.size()}};
     if (graph.in_memory) {
         for (const Tensor& part : graph.in_memory->weights)

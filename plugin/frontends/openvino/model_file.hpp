@@ -1,4 +1,4 @@
-// From the path that a user gave to the XML of an IR.
+// The XML of an IR.
 #pragma once
 
 #include <pugixml.hpp>
@@ -7,9 +7,6 @@
 #include "keel/model.hpp"
 
 namespace keel::ir {
-
-/// A folder stands for its one .xml, not counting the tokenizers of an export. Any other path stands for itself.
-os::Path find_xml(const os::Path& path);
 
 /// Refuses all but an IR of version 10 or 11, and says what to do with a model in another format.
 pugi::xml_document read_document(const os::Path& xml, unsigned options = pugi::parse_default);

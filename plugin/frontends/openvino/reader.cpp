@@ -8,6 +8,7 @@
 #include "base/elements.hpp"
 #include "base/errors.hpp"
 #include "base/limits.hpp"
+#include "base/model_files.hpp"
 #include "base/text.hpp"
 #include "frontends/openvino/layer.hpp"
 #include "frontends/openvino/model_file.hpp"
@@ -350,7 +351,7 @@ Graph build(const std::string& name, const pugi::xml_node& net, WeightBytes weig
     Graph graph = in_context([&] { return name; }, checked);
     graph.path = name;
     graph.weights_path = file.weights.path;
-    graph.weights_file = file.weights.file;
+    if (file.weights.file) graph.mapped_files = {file.weights.file};
     graph.in_memory = file.weights.in_memory;
     graph.properties = read_properties(net);
     return graph;
@@ -368,7 +369,7 @@ Survey survey_net(const std::string& name, const pugi::xml_node& net, WeightByte
 }  // namespace
 
 Graph read(const os::Path& path, const os::Path& weights, FoldingBudget budget) {
-    const os::Path xml = find_xml(path);
+    const os::Path xml = find_model(path);
     return build(xml.string(), read_document(xml).child("net"),
                  WeightBytes(weights.empty() ? weights_beside(xml) : weights), budget);
 }
@@ -378,7 +379,7 @@ Graph read(const ModelInMemory& model) {
 }
 
 Survey survey(const os::Path& path) {
-    const os::Path xml = find_xml(path);
+    const os::Path xml = find_model(path);
     return survey_net(xml.string(), read_document(xml).child("net"), WeightBytes(weights_beside(xml)));
 }
 

@@ -9,7 +9,7 @@
 
 namespace keel {
 
-enum class PadMode { constant, edge, reflect, symmetric };
+enum class PadMode { constant, edge, reflect, symmetric, wrap };
 
 /// The inputs are the data, the pads before and after each axis, and optionally the constant.
 /// A negative pad crops. A mirror is of the whole axis, whatever is cropped from its other end.
@@ -65,16 +65,17 @@ public:
 private:
     // Past the size of any tensor, and far from overflowing a sum.
     static constexpr std::int64_t largest_pad = std::int64_t{1} << 50;
-    static constexpr std::array mode_names = {"constant", "edge", "reflect", "symmetric"};
+    static constexpr std::array mode_names = {"constant", "edge", "reflect", "symmetric", "wrap"};
 
     std::int64_t most_pad(std::int64_t size) const {
         if (mode_ == PadMode::constant) return largest_pad;
-        if (mode_ == PadMode::edge) return size == 0 ? 0 : largest_pad;
+        if (mode_ == PadMode::edge || mode_ == PadMode::wrap) return size == 0 ? 0 : largest_pad;
         return mode_ == PadMode::symmetric ? size : std::max<std::int64_t>(size - 1, 0);
     }
 
     std::int64_t source_of(std::int64_t place, std::int64_t size) const {
         if (mode_ == PadMode::edge) return std::clamp<std::int64_t>(place, 0, size - 1);
+        if (mode_ == PadMode::wrap) return (place % size + size) % size;
         const std::int64_t repeated = mode_ == PadMode::symmetric ? 1 : 0;
         return place < 0 ? -place - repeated : place >= size ? 2 * (size - 1) - place + repeated : place;
     }

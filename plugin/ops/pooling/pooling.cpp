@@ -1,10 +1,31 @@
 #include "ops/pooling/pooling.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "base/errors.hpp"
+#include "ops/steps.hpp"
 
 namespace keel {
+namespace {
+
+/// The image with zeros in the place of the window's pads, which the window then has no more.
+TensorRef with_pads_written(Lowering& lowering, const TensorRef& image, WindowParams& window) {
+    Shape shape = image.view.sizes;
+    const auto axis_of = [&](std::size_t axis) -> WindowAxis& { return window.axes[image_axes + axis - shape.size()]; };
+    for (std::size_t axis = 2; axis < shape.size(); ++axis)
+        shape[axis] += axis_of(axis).pad_begin + std::exchange(axis_of(axis).pad_end, 0);
+    if (shape == image.view.sizes) return image;
+    TensorRef padded = allocate_channels_last(lowering, storage_type(image.view.type), shape);
+    lowering.copy(filled(padded.view.type, shape, 0), padded);
+    TensorView middle = padded.view;
+    for (std::size_t axis = 2; axis < shape.size(); ++axis)
+        middle = middle.sliced(axis, std::exchange(axis_of(axis).pad_begin, 0), image.view.sizes[axis]);
+    lowering.copy(image, padded.viewed(middle));
+    return padded;
+}
+
+}  // namespace
 
 Pool::Pool(WindowAttributes window, PoolAttributes params, bool with_indices)
     : gives_indices(with_indices), window_(std::move(window)), params_(std::move(params)) {
@@ -30,15 +51,17 @@ Shape Pool::index_strides(const TensorView& input) const {
 }
 
 void Pool::lower(Lowering& lowering, const Values& inputs, Values& outputs) const {
-    const TensorRef& input = inputs[0].tensor;
+    TensorRef input = inputs[0].tensor;
     PoolingParams params{.pooling = params_.pooling};
     WindowParams& window = params.window;
     for (std::size_t i = 0; i < window_.rank(); ++i)
         window.axes[image_axes - window_.rank() + i] = window_.over(i, params_.taps[i], input.view.sizes[i + 2]);
-    // As in OpenVINO, what a rounded-up window reaches past the input counts as padding only where there are pads.
     const auto is_padded = [](const WindowAxis& axis) { return axis.pad_begin + axis.pad_end > 0; };
-    if (params_.pooling == Pooling::mean_with_pads && std::ranges::none_of(window.axes, is_padded))
-        params.pooling = Pooling::mean;
+    if (params_.pooling == Pooling::mean_with_pads && params_.overhang != Overhang::counts) {
+        if (params_.overhang == Overhang::left_out && params_.rounding != Rounding::floor)
+            input = with_pads_written(lowering, input, window);
+        if (std::ranges::none_of(window.axes, is_padded)) params.pooling = Pooling::mean;
+    }
     const auto pool_into = [&](Value& output) {
         output.tensor = allocate_channels_last(lowering, storage_type(output.type), output.shape());
         lowering.emit({.params = params}, {as_image(input)}, as_image(output.tensor));

@@ -4,12 +4,16 @@
 
 namespace keel {
 
+/// Whether a mean with pads counts what a rounded-up window reaches past them. OpenVINO does where there are pads.
+enum class Overhang { counts_with_pads, counts, left_out };
+
 struct PoolAttributes {
     Pooling pooling = Pooling::maximum;
     Shape taps;  ///< for each axis of the window
     Rounding rounding = Rounding::floor;
     ElementType index_type = ElementType::i64;
     std::int64_t index_axis = 0;  ///< indices count the elements of the axes from this one on
+    Overhang overhang = Overhang::counts_with_pads;
 };
 
 /// A second output has the index of each maximum.

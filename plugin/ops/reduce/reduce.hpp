@@ -11,6 +11,7 @@ public:
 
     std::vector<Shape> output_shapes(const Values& inputs) const override {
         Shape shape = inputs[0].shape();
+        if (keep_dims && !inputs[1].has_data()) return {Shape(shape.size(), dynamic_dim)};
         const Shape axes = normalise_axes(inputs[1].integers(), shape.size());
         if (!keep_dims) return {AxesLast(shape, axes).kept};
         for (const std::int64_t axis : axes) shape[axis] = 1;

@@ -96,7 +96,8 @@ public:
     std::vector<Shape> output_shapes(const Values& inputs) const override {
         Shape shape = inputs[0].shape();
         for (const Stage& stage : stages(inputs)) {
-            const auto [from, to, scale] = stage.sizes;
+            const std::int64_t from = stage.sizes.from;
+            const std::int64_t to = stage.sizes.to;
             if (std::max(from, to) > longest_resampled_axis)
                 refuse("axis {} has more than {} elements", stage.axis, longest_resampled_axis);
             if (from == 0 && to > 0) refuse("axis {} is empty, and cannot give {} elements", stage.axis, to);
@@ -120,8 +121,9 @@ public:
             lowering.copy(inputs[0].tensor, outputs[0].tensor);
         }
         for (const Stage& stage : all) {
-            const auto [from, to, scale] = stage.sizes;
-            const bool changes = from != to || from != inputs[0].shape()[stage.axis] || scale.value() != 1;
+            const auto [from, to, scale, start, end] = stage.sizes;
+            const bool changes =
+                from != to || from != inputs[0].shape()[stage.axis] || scale.value() != 1 || start != 0 || end != 1;
             if (changes) outputs[0].tensor = run_stage(lowering, outputs[0].tensor, stage);
         }
     }
@@ -142,7 +144,7 @@ public:
     explicit Interpolate(InterpolateAttributes params) : params_(std::move(params)) {}
 
     bool reads_on_host(std::size_t input) const override {
-        return input == params_.target_input || input == params_.axes_input;
+        return input == params_.target_input || input >= params_.axes_input;
     }
 
 private:
@@ -154,6 +156,32 @@ private:
         const double slack = std::min(from * scale_slack, largest_size_slack);
         axis.to = double_to_integer(ElementType::i64, from * scale + slack);
         if (axis.from > 0 && static_cast<float>(static_cast<double>(axis.to) / from) == scale) set_size(axis, axis.to);
+    }
+
+    void keep_aspect(std::vector<Stage>& all, const Shape& axes) const {
+        std::vector<Scale> scales;
+        for (const std::int64_t axis : axes) scales.push_back(all[axis].sizes.scale);
+        const auto [least, most] = std::ranges::minmax(scales, {}, &Scale::value);
+        const bool is_known =
+            std::ranges::none_of(axes, [&](std::int64_t axis) { return all[axis].sizes.from == dynamic_dim; });
+        for (const std::int64_t axis : axes) {
+            ResampledAxis& sizes = all[axis].sizes;
+            sizes.scale = params_.aspect == Aspect::not_larger ? least : most;
+            sizes.to = is_known ? double_to_integer(ElementType::i64,
+                                                    sizes.scale.value() * static_cast<double>(sizes.from) + 0.5)
+                                : dynamic_dim;
+        }
+    }
+
+    static void set_region(std::vector<Stage>& all, const Shape& axes, const TensorRef& region) {
+        if (region.view.count() != 2 * std::ssize(axes))
+            refuse("its region has {} numbers for {} axes", region.view.count(), axes.size());
+        const std::vector<float> bounds = region.floats();
+        for (std::size_t i = 0; i < axes.size(); ++i) {
+            ResampledAxis& sizes = all[normalise_axis(axes[i], all.size())].sizes;
+            sizes.region_start = bounds[i];
+            sizes.region_end = bounds[axes.size() + i];
+        }
     }
 
     /// A stage that only pads, for each axis.
@@ -189,6 +217,10 @@ private:
             params_.by_scales ? set_scale(stage.sizes, target.tensor.floats()[i])
                               : set_size(stage.sizes, target.integers()[i]);
         }
+        if (params_.aspect != Aspect::stretch && !params_.by_scales && target.has_data() && !axes.empty())
+            keep_aspect(all, normalise_axes(axes, all.size()));
+        if (params_.sampling.coordinates == Coordinates::region && inputs.back().has_data())
+            set_region(all, axes, inputs.back().tensor);
         if (std::ranges::none_of(all, [](const Stage& stage) { return stage.sizes.scale.value() < 1; })) {
             for (Stage& stage : all) stage.sampling.antialias = false;
         }

@@ -10,7 +10,7 @@ namespace {
 
 double source_of(const Sampling& sampling, const ResampledAxis& axis, std::int64_t output) {
     const auto x = static_cast<double>(output);
-    if (axis.from == axis.to) return x;
+    if (axis.from == axis.to && sampling.outside == Outside::by_filter) return x;
     const auto unscaled = [&](double place) {
         const double quotient = place * axis.scale.inputs / axis.scale.outputs;
         // The digits past those of such a scale mean nothing: 3 / 0.6 is pixel 5, and not a little less.
@@ -21,6 +21,13 @@ double source_of(const Sampling& sampling, const ResampledAxis& axis, std::int64
         case Coordinates::tf_half_pixel_for_nn: return unscaled(x + 0.5);
         case Coordinates::align_corners:
             return axis.to == 1 ? 0 : x * static_cast<double>(axis.from - 1) / static_cast<double>(axis.to - 1);
+        case Coordinates::half_pixel_symmetric:
+            return (static_cast<double>(axis.from) - unscaled(static_cast<double>(axis.to))) / 2 + unscaled(x + 0.5) -
+                   0.5;
+        case Coordinates::region: {
+            const double share = axis.to == 1 ? 0.5 : x / static_cast<double>(axis.to - 1);
+            return std::lerp(axis.region_start, axis.region_end, share) * static_cast<double>(axis.from - 1);
+        }
         default:
             return sampling.coordinates == Coordinates::pytorch_half_pixel && axis.to == 1 ? 0
                                                                                            : unscaled(x + 0.5) - 0.5;
@@ -102,12 +109,37 @@ Taps cubic_taps(const ResampledAxis& axis, double source, double coefficient) {
     return taps;
 }
 
+/// As widened_taps, but the weights of the taps past an edge go to the input at that edge.
+Taps taps_repeating_edges(const Sampling& sampling, const ResampledAxis& axis, double centre, double width) {
+    Taps taps;
+    double sum = 0;
+    for (auto place = static_cast<std::int64_t>(std::floor(centre - 2 * width));
+         static_cast<double>(place) < centre + 2 * width; ++place) {
+        const double distance = (static_cast<double>(place) - centre) / width;
+        const double weight =
+            sampling.filter == Filter::cubic ? cubic(distance, sampling.cube_coefficient) : triangle(distance);
+        if (weight == 0) continue;
+        const std::int64_t index = clamped(static_cast<double>(place), axis);
+        if (taps.empty() || taps.back().index != index) taps.push_back({index, 0});
+        taps.back().weight += weight;
+        sum += weight;
+    }
+    for (Tap& tap : taps) tap.weight /= sum;
+    return taps;
+}
+
 }  // namespace
 
 Taps taps_of(const Sampling& sampling, const ResampledAxis& axis, std::int64_t output) {
     const double source = source_of(sampling, axis, output);
     const bool shrinks = axis.scale.value() < 1;
     const double width = sampling.antialias ? axis.scale.inputs / axis.scale.outputs : 1;
+    if (sampling.coordinates == Coordinates::region && !(source >= 0 && source <= static_cast<double>(axis.from - 1)))
+        return {};
+    if (sampling.outside != Outside::by_filter && sampling.filter != Filter::nearest) {
+        return (sampling.outside == Outside::left_out ? widened_taps : taps_repeating_edges)(sampling, axis, source,
+                                                                                             std::max(width, 1.0));
+    }
     switch (sampling.filter) {
         case Filter::nearest: return {{clamped(nearest_to(sampling.nearest, source, shrinks), axis)}};
         // Its specification also narrows the filter on an axis that grows, if another shrinks.

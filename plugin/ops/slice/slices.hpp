@@ -69,7 +69,22 @@ protected:
 
 class Slice : public Slicing {
 public:
+    /// In reverse, a start that lies before the axis takes nothing, as in Python, or else the first element.
+    explicit Slice(bool start_stays_inside = false) : start_stays_inside_(start_stays_inside) {}
+
+    Shape known_sizes(const Values& inputs) const override {
+        const Shape sizes = inputs[0].sizes();
+        const TensorView part = parts(TensorView::dense(inputs[0].type, inputs[0].shape()), inputs)[0];
+        Shape chosen;
+        for (std::int64_t i = 0; i < part.count(); ++i) chosen.push_back(sizes[part.block_offset(i, 0)]);
+        return chosen;
+    }
+
     std::vector<TensorView> parts(TensorView view, const Values& inputs) const override {
+        if (inputs.size() > 4 && !inputs[4].has_data()) {
+            std::ranges::fill(view.sizes, dynamic_dim);
+            return {view};
+        }
         const Bounds bounds(inputs);
         Shape axes(bounds.count);
         std::iota(axes.begin(), axes.end(), 0);
@@ -79,11 +94,19 @@ public:
         }
         for (std::size_t i = 0; i < axes.size(); ++i) {
             const std::size_t axis = normalise_axis(axes[i], view.rank());
-            if (bounds.known) view = slice_axis(view, axis, bounds.starts[i], bounds.stops[i], bounds.steps[i]);
-            if (!bounds.known) view.sizes[axis] = dynamic_dim;
+            if (!bounds.known) {
+                view.sizes[axis] = dynamic_dim;
+                continue;
+            }
+            const std::int64_t start =
+                start_stays_inside_ ? std::max(bounds.starts[i], -view.sizes[axis]) : bounds.starts[i];
+            view = slice_axis(view, axis, start, bounds.stops[i], bounds.steps[i]);
         }
         return {view};
     }
+
+private:
+    bool start_stays_inside_;
 };
 
 /// For each place in the bounds, whether it has that meaning. A mask may be shorter than the bounds.
@@ -144,15 +167,22 @@ private:
 /// Into equal parts, or into the lengths of a third input, of which one may be -1.
 class Split : public Slicing {
 public:
-    explicit Split(std::int64_t equal_parts = 1) : equal_parts_(equal_parts) {
+    explicit Split(std::int64_t equal_parts = 1, bool last_may_be_shorter = false)
+        : equal_parts_(equal_parts), last_may_be_shorter_(last_may_be_shorter) {
         if (equal_parts_ < 1 || equal_parts_ > limits::list_length) refuse("num_splits is {}", equal_parts_);
     }
 
     std::vector<TensorView> parts(TensorView view, const Values& inputs) const override {
         const std::size_t axis = normalise_axis(inputs[1].integer(), view.rank());
         const std::int64_t size = view.sizes[axis];
-        Shape lengths = inputs.size() > 2 ? inputs[2].integers()
-                                          : Shape(equal_parts_, size == dynamic_dim ? size : size / equal_parts_);
+        if (inputs.size() > 2 && !inputs[2].has_data()) {
+            if (!is_static(inputs[2].shape()) || element_count(inputs[2].shape()) > limits::list_length)
+                throw Undecided{};
+            view.sizes[axis] = dynamic_dim;
+            std::vector<TensorView> open(element_count(inputs[2].shape()), view);
+            return open;
+        }
+        Shape lengths = inputs.size() > 2 ? inputs[2].integers() : even_lengths(size);
         const auto misfit = [&] {
             refuse("an axis of size {} does not split into {}", size == dynamic_dim ? "?" : std::to_string(size),
                    shape_text(lengths));
@@ -176,7 +206,14 @@ public:
     }
 
 private:
+    Shape even_lengths(std::int64_t size) const {
+        Shape lengths(equal_parts_, size == dynamic_dim ? size : ceil_div(size, equal_parts_));
+        if (last_may_be_shorter_) lengths.back() = dynamic_dim;
+        return lengths;
+    }
+
     std::int64_t equal_parts_;
+    bool last_may_be_shorter_;
 };
 
 }  // namespace keel

@@ -55,24 +55,70 @@ private:
 
 class Squeeze : public Reshaping {
 public:
-    /// An axis whose size is not 1 stays, as in OpenVINO.
+    /// A named axis whose size is not 1 stays, as in OpenVINO, or else is refused.
+    explicit Squeeze(bool is_strict = false) : is_strict_(is_strict) {}
+
     std::vector<Shape> output_shapes(const Values& inputs) const override {
         const Shape& source = inputs[0].shape();
         const Shape axes = inputs.size() > 1 ? normalise_axes(inputs[1].integers(), source.size()) : Shape{};
         Shape shape;
         for (std::int64_t axis = 0; axis < std::ssize(source); ++axis) {
             const bool named = axes.empty() || std::ranges::count(axes, axis) != 0;
+            if (named && is_strict_ && !axes.empty()) {
+                if (!common_size(source[axis], 1))
+                    refuse("axis {} of shape {} is not of size 1", axis, shape_text(source));
+                continue;
+            }
             if (named && source[axis] == dynamic_dim) throw Undecided{};
             if (!named || source[axis] != 1) shape.push_back(source[axis]);
         }
         return {shape};
     }
+
+private:
+    bool is_strict_;
+};
+
+/// To a matrix, whose rows are made of the axes from `axis` on.
+class Flatten : public Reshaping {
+public:
+    explicit Flatten(std::int64_t axis) : axis_(axis) {}
+
+    std::vector<Shape> output_shapes(const Values& inputs) const override {
+        if (!inputs[0].known_shape) return {{dynamic_dim, dynamic_dim}};
+        const Shape& shape = inputs[0].shape();
+        const auto middle = axis_ == std::ssize(shape)
+                                ? shape.end()
+                                : shape.begin() + static_cast<std::ptrdiff_t>(normalise_axis(axis_, shape.size()));
+        const auto count = [](const Shape& sizes) { return is_static(sizes) ? element_count(sizes) : dynamic_dim; };
+        return {{count({shape.begin(), middle}), count({middle, shape.end()})}};
+    }
+
+private:
+    std::int64_t axis_;
+};
+
+/// Its input, whose rank the model states where no shape rule can tell it.
+class WithRank : public Reshaping {
+public:
+    explicit WithRank(std::size_t rank) : rank_(rank) {}
+
+    std::vector<Shape> output_shapes(const Values& inputs) const override {
+        if (!inputs[0].known_shape) return {Shape(rank_, dynamic_dim)};
+        if (inputs[0].rank() != rank_)
+            refuse("it gives shape {}, and the model states rank {}", shape_text(inputs[0].shape()), rank_);
+        return {inputs[0].shape()};
+    }
+
+private:
+    std::size_t rank_;
 };
 
 class Unsqueeze : public Reshaping {
 public:
     std::vector<Shape> output_shapes(const Values& inputs) const override {
         Shape shape = inputs[0].shape();
+        if (!inputs[1].has_data()) return {Shape(shape.size() + dynamic_shape_from(inputs[1]).size(), dynamic_dim)};
         const Shape given = inputs[1].integers();
         const Shape axes = normalise_axes(given, shape.size() + given.size());
         if (axes.size() != given.size()) refuse("axes {} repeat", shape_text(given));
@@ -84,6 +130,8 @@ public:
 class Tile : public ViewOperation {
 public:
     std::vector<Shape> output_shapes(const Values& inputs) const override {
+        if (!inputs[1].has_data())
+            return {Shape(std::max(inputs[0].rank(), dynamic_shape_from(inputs[1]).size()), dynamic_dim)};
         const Shape pairs = repeated(inputs);
         Shape shape;
         for (std::size_t axis = 0; axis < pairs.size(); axis += 2) {

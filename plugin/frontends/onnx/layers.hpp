@@ -1,0 +1,25 @@
+// Standard ops, for the rules of their fused forms.
+#pragma once
+
+#include "frontends/onnx/call.hpp"
+
+namespace keel::onnx {
+
+/// Conv with the call's attributes, on its inputs 0 to 2, or on these values.
+ValueId convolution(Call& call);
+ValueId convolution(Call& call, ValueId image, ValueId filters, std::optional<ValueId> bias = std::nullopt);
+
+/// Gemm with the call's attributes, on its inputs 0 to 2.
+ValueId gemm(Call& call);
+
+/// The call's AveragePool, on this value.
+ValueId average_pool(Call& call, ValueId image);
+
+/// Over the axes from `axis` on, with no gain and no bias.
+ValueId layer_norm(Call& call, ValueId value, float epsilon, std::int64_t axis = -1);
+ValueId rms_norm(Call& call, ValueId value, float epsilon, std::int64_t axis = -1);
+
+/// The index of the first largest or smallest element. The axis stays, with size 1.
+ValueId index_of_extreme(Call& call, ValueId value, std::int64_t axis, bool smallest);
+
+}  // namespace keel::onnx
