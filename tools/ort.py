@@ -41,7 +41,7 @@ def source_of(model: Model) -> str | bytes:
 def keel_session(
     model: Model, device: str | None = None, fallback: bool = False, optimise: bool = True, **properties: object
 ) -> Any:
-    """Without `fallback`, it raises where any node would be left to the host. The other options are Keel's properties."""
+    """Without `fallback`, it raises where any node would be left to the host. The rest are properties."""
     devices = keel_devices()
     options = session_options(optimise)
     chosen = devices[device] if device else next(iter(devices.values()))

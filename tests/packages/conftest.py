@@ -21,7 +21,7 @@ class Outside:
         self.env |= {"CCACHE_BASEDIR": str(folder), "TMPDIR": str(folder), "XDG_CACHE_HOME": str(folder / "cache")}
         # With the flags of ./dev, most objects come from that cache.
         kept = "CMAKE_CXX_COMPILER|CMAKE_CXX_COMPILER_LAUNCHER|CMAKE_CXX_FLAGS_RELEASE|KEEL_WARNINGS_AS_ERRORS"
-        kept += "|KEEL_PRECOMPILED_HEADERS"
+        kept += "|KEEL_PRECOMPILED_HEADERS|KEEL_ONNXRUNTIME_DIR"
         found = re.findall(rf"^({kept}):\w+=(.*)$", (ROOT / "build/CMakeCache.txt").read_text(), re.MULTILINE)
         self.cmake_options = [f"-D{name}={value}" for name, value in found]
 

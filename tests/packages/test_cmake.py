@@ -60,6 +60,7 @@ PUBLIC_CLASSES += "|Cancelled|RemoteContext|RemoteTensor"
 EXPORTS = {
     "libkeel.so": rf"keel::(({PUBLIC_CLASSES})::|to_string|bit_width|is_float).*",
     "libkeel_openvino.so": "create_extensions|keel_openvino_offload|keel::Error::Error.*",
+    "libonnxruntime_ep_keel.so": "CreateEpFactories|ReleaseEpFactory",
     "libggml-keel.so": "ggml_backend_(init|score)",
 }
 

@@ -1,9 +1,12 @@
 """Each kind of pip install, in an environment of its own. The model gives 23."""
 
+import shutil
 import sys
 
 import numpy as np
+import onnx
 import pytest
+from provider_models import parse
 
 SCRIPT = """
 import keel, numpy, openvino
@@ -53,3 +56,31 @@ def test_an_install_runs_a_model_in_every_way(outside, package, building, tmp_pa
     outside(tmp_path / "bin/keel", "run", "model.xml", "--device", "cl:0", "-i", "x=x.npy", "-o", tmp_path / "out")
     assert np.load(tmp_path / "out/0.npy").item() == 23
     assert "1 passed" in outside(tmp_path / "bin/keel", "report", "-o", "report", "--only=check", "--variant=gather")
+
+
+PROVIDER_SCRIPT = """
+import numpy, onnxruntime as ort, onnxruntime_ep_keel as ep
+ort.register_execution_provider_library("keel", ep.get_library_path())
+device = next(d for d in ort.get_ep_devices() if d.ep_name == ep.get_ep_name())
+options = ort.SessionOptions()
+options.add_provider_for_devices([device], {})
+options.add_session_config_entry("session.disable_cpu_ep_fallback", "1")
+session = ort.InferenceSession("model.onnx", options, enable_fallback=0)
+print(device.ep_metadata["device"], session.run(None, {"x": numpy.load("x.npy")})[0], ep.get_library_path())
+"""
+
+
+def test_the_provider_installs_alone(outside, sources, building, tmp_path):
+    model = parse("(float[1,2] x) => (float[1,1] y) { y = MatMul(x, w) }", w=np.float32([[2], [3]]))
+    onnx.save(model, outside.folder / "model.onnx")
+    outside(sys.executable, "-m", "venv", "--without-pip", tmp_path)
+    python, package = tmp_path / "bin/python", sources / "plugin/hosts/onnxruntime"
+    # The compiler's cache has the objects for a build folder at the root of the sources.
+    settings = building | {"SKBUILD_BUILD_DIR": str(sources / "build")}
+    shutil.rmtree(sources / "build", ignore_errors=True)
+    outside(
+        sys.executable, "-m", "pip", "--python", python, "install", "--no-compile", package, "onnxruntime", **settings
+    )
+    printed = outside(python, "-c", PROVIDER_SCRIPT, ORT_DISABLE_TELEMETRY="1")
+    assert printed.startswith(f"cl:0 [[23.]] {tmp_path}")
+    assert len(list(tmp_path.rglob("onnxruntime_ep_keel/libexec/keel-probe"))) == 1
