@@ -94,6 +94,10 @@ public:
     /// A view where strides allow it, and otherwise a copy.
     TensorRef reshape(const TensorRef& tensor, const Shape& shape);
 
+    /// Whether the node may change one of its inputs, and give it as one of its outputs. The caller has then bound both
+    /// to the same place, and nothing else reads that input.
+    virtual bool may_overwrite(std::size_t /*input*/, std::size_t /*output*/) { return false; }
+
     /// These take effect when the inference has succeeded. Only a request has state.
     virtual void assign(std::size_t variable, const TensorRef& tensor);
     virtual CacheSpace extend(const CacheAddition& addition);

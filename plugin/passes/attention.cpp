@@ -37,6 +37,7 @@ struct Scores {
     Splice mask;
     std::size_t mask_count = 0;
     std::vector<const Node*> parts;
+    std::vector<const Node*> regroups;  ///< the Reshapes around the masks, the last first
 
     void add_to_mask(const std::function<int()>& make_term) {
         const int before = static_cast<int>(mask.expression.terms.size()) - 1;
@@ -64,6 +65,7 @@ public:
         scores.parts.push_back(&node);
         AttentionParams& params = scores.params;
         if (as_plain_product(graph_, node) != nullptr) {
+            if (scores.regroups.size() == 1) return std::nullopt;
             scores.product = &node;
             if (params.soft_cap != 0) params.scale *= params.soft_cap;
             return scores;
@@ -76,12 +78,25 @@ public:
             params.soft_cap = std::exchange(params.scale, 1.0F);
             return from(node.inputs[0], scores);
         }
+        if (node.as<Reshaping>() != nullptr) return from_reshape(node, scores);
         if (params.scale != 1 || params.soft_cap != 0 || scores.mask_count == most_masks) return std::nullopt;
         if (applies(node, ScalarOp::add)) return from_sum(node.inputs[0], node.inputs[1], scores);
         return applies(node, ScalarOp::select) ? from_selection(node, scores) : std::nullopt;
     }
 
 private:
+    /// Some models multiply with the heads in the batch, and part the two only to add the mask.
+    std::optional<Scores> from_reshape(const Node& node, Scores scores) {
+        const bool joins = scores.regroups.empty();
+        if (node.inputs.size() != 2 || scores.regroups.size() == 2 || (joins && scores.mask_count > 0) ||
+            known_rank(graph_, node.inputs[0]) != (joins ? 4 : 3) ||
+            known_rank(graph_, node.outputs[0]) != (joins ? 3 : 4))
+            return std::nullopt;
+        scores.regroups.push_back(&node);
+        if (!joins) scores.mask_count = most_masks;
+        return from(node.inputs[0], scores);
+    }
+
     std::optional<Scores> from_selection(const Node& node, Scores scores) {
         for (const std::size_t side : {1, 2}) {
             const auto filler = graph_.scalar(node.inputs[3 - side], known_rank(graph_, node.inputs[side]));
@@ -112,10 +127,59 @@ void absorb_stage(Graph& graph, Node& attention, const Node& part) {
         attention.stated = combine(attention.stated, {.acc = Precision::f32, .src = Precision::f32});
 }
 
+/// PyTorch writes select(isnan(w), 0, w) after the softmax, for the rows that are all masked. Keel's softmax gives
+/// those zeros by itself. Gives the two nodes, the last first.
+std::vector<const Node*> match_nan_guard(Graph& graph, const Readers& readers, ValueId value) {
+    const Node& selection = graph.producer(value);
+    if (!applies(selection, ScalarOp::select)) return {};
+    const Node& test = graph.producer(selection.inputs[0]);
+    const ValueId weights = selection.inputs[2];
+    const auto reads_weights = [&](ValueId input) { return input == weights; };
+    const auto* formula = test.as<Elementwise>();
+    const bool matches = formula != nullptr && formula->expression.terms.size() == test.inputs.size() + 1 &&
+                         formula->expression.terms.back().op == ScalarOp::not_equal &&
+                         std::ranges::all_of(test.inputs, reads_weights) && readers[weights].size() == 2 &&
+                         readers[selection.inputs[0]].size() == 1 &&
+                         graph.scalar(selection.inputs[1], known_rank(graph, weights)) == 0.0F;
+    return matches ? std::vector{&selection, &test} : std::vector<const Node*>{};
+}
+
+/// PyTorch scales each of Q and K by the root of the scale. Gives whether it did.
+bool take_in_scales(Graph& graph, const Readers& readers, std::vector<ValueId>& inputs, Scores& scores) {
+    const std::array nodes = {&graph.producer(inputs[0]), &graph.producer(inputs[1])};
+    const auto queries = match_scale(graph, *nodes[0]);
+    const auto keys = match_scale(graph, *nodes[1]);
+    if (!queries || !keys || readers[inputs[0]].size() != 1 || readers[inputs[1]].size() != 1) return false;
+    const float scale = scores.params.scale * queries->scalar * keys->scalar;
+    if (!std::isnormal(scale)) return false;
+    scores.params.scale = scale;
+    scores.parts.insert(scores.parts.end(), nodes.begin(), nodes.end());
+    inputs[0] = queries->tensor;
+    inputs[1] = keys->tensor;
+    return true;
+}
+
+/// False where the sizes that are known show that its Reshapes do more than part the heads.
+bool take_in_regroups(const Graph& graph, const Scores& scores, Attention& attention, std::vector<ValueId>& inputs) {
+    if (scores.regroups.empty()) return true;
+    attention.regroups = {scores.regroups[1]->operation, scores.regroups[0]->operation};
+    attention.roles.insert(attention.roles.end(), {Role::head_split, Role::head_join});
+    inputs.insert(inputs.end(), {scores.regroups[1]->inputs[1], scores.regroups[0]->inputs[1]});
+    try {
+        return known_rank(graph, inputs[2]) <= 3 &&
+               attention.output_shapes(gather_inputs({.inputs = inputs}, graph.values))[0].size() == 3;
+    } catch (const InputError&) {
+        return false;
+    } catch (const Undecided&) {
+        return false;
+    }
+}
+
 void recognise(Graph& graph, const Readers& readers, Node& node) {
     const MatMul* weighting = as_plain_product(graph, node);
     if (weighting == nullptr || weighting->transpose_right || readers[node.inputs[0]].size() != 1) return;
-    const Node& normalising = graph.producer(node.inputs[0]);
+    const std::vector<const Node*> guard = match_nan_guard(graph, readers, node.inputs[0]);
+    const Node& normalising = graph.producer(guard.empty() ? node.inputs[0] : guard[0]->inputs[2]);
     const auto* softmax = normalising.as<Softmax>();
     const std::size_t rank = known_rank(graph, node.inputs[0]);
     if (softmax == nullptr || normalise_axis(softmax->axis, rank) != rank - 1 || softmax->params.has_sinks ||
@@ -128,8 +192,8 @@ void recognise(Graph& graph, const Readers& readers, Node& node) {
     if (softmax->params.has_mask && !is_plain_sum)
         start.add_to_mask(
             [&] { return start.mask.operand(normalising.inputs[1], graph.values[normalising.inputs[1]].type); });
-    const auto scores = is_plain_sum ? match.from_sum(normalising.inputs[0], normalising.inputs[1], start)
-                                     : match.from(normalising.inputs[0], start);
+    auto scores = is_plain_sum ? match.from_sum(normalising.inputs[0], normalising.inputs[1], start)
+                               : match.from(normalising.inputs[0], start);
     if (!scores) return;
 
     const auto attention = std::make_shared<Attention>();
@@ -140,11 +204,16 @@ void recognise(Graph& graph, const Readers& readers, Node& node) {
     for (const std::int64_t size : {head_size, known_size(graph, inputs[2], 0)}) {
         if (size <= 0 || size > largest_head) return;
     }
-    for (const Node* part : scores->parts) absorb_stage(graph, node, *part);
+    const bool was_scaled_first = take_in_scales(graph, readers, inputs, *scores);
     attention->params = scores->params;
     attention->mask = scores->mask.expression;
     inputs.insert(inputs.end(), scores->mask.operands.begin(), scores->mask.operands.end());
     attention->roles.resize(inputs.size(), Role::mask);
+    if (!take_in_regroups(graph, *scores, *attention, inputs)) return;
+    scores->parts.insert(scores->parts.end(), guard.begin(), guard.end());
+    for (const Node* part : scores->parts) absorb_stage(graph, node, *part);
+    // The model's scales kept its sums within the range of a half.
+    if (was_scaled_first) node.stated = combine(node.stated, {.acc = Precision::f32});
     node.inputs = inputs;
     node.operation = attention;
 }
@@ -229,7 +298,7 @@ void take_in_key_transpose(Graph& graph, Node& node, Attention& attention) {
 void take_in_repeats(Graph& graph, Node& node, Attention& attention) {
     const std::vector<const Node*> keys = match_repeat(graph, node.inputs[1]);
     const std::vector<const Node*> values = match_repeat(graph, node.inputs[2]);
-    if (attention.keys_are_transposed || keys.empty() || values.empty()) return;
+    if (attention.keys_are_transposed || attention.group != 1 || keys.empty() || values.empty()) return;
     const auto group_of = [&](const std::vector<const Node*>& repeat) {
         return known_size(graph, repeat[0]->inputs[0], 2);
     };
@@ -260,8 +329,8 @@ bool is_cheap(const Term& term) {
 
 /// Puts the producer of one operand in its place, if that operand is as large as the scores and cheap to compute.
 bool inline_operand(Graph& graph, const Readers& readers, Node& node, ValueId operand) {
-    // Attention's other arguments leave room for no more.
-    constexpr std::size_t most_operands = 4;
+    // Attention's other arguments leave room for no more. A band takes three.
+    const std::size_t most_operands = node.as<Attention>()->has_band() ? 1 : 4;
     constexpr std::size_t most_terms = 32;
     // Each Broadcast that is taken in leaves its shape as an input.
     constexpr std::size_t most_inputs = 32;

@@ -36,6 +36,12 @@ void recognise_softmaxes(Graph& graph);
 /// x * cos + turned(x) * sin, for both ways of pairing.
 void recognise_ropes(Graph& graph);
 
+/// Constant tables of cos and sin get whole rows, once for all layers. Nodes that look up the same rows become one.
+void share_rotary_tables(Graph& graph);
+
+/// x * (1 + erf(x / sqrt(2))) / 2, with its factors in any order.
+void recognise_gelus(Graph& graph);
+
 /// MatMul -> softmax -> MatMul.
 void recognise_attention(Graph& graph);
 

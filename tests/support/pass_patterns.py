@@ -190,6 +190,19 @@ def norms(g):
     return [tail(g, normed(g, g.parameter(*shape), shape), shape)]
 
 
+def gelus(g):
+    shape = [*rows(g), 5]
+    x = g.parameter(*shape)
+    inner = g.rarely(x, g.parameter(*shape))
+    if g.chance(0.5):
+        inner = g.op("Divide", inner, g.scalar(g.rarely(2**0.5, 1.4), len(shape)))
+    else:
+        inner = g.either_way("Multiply", inner, g.scalar(0.5**0.5, len(shape)))
+    shifted = g.either_way("Add", g.op(g.rarely("Erf", "Tanh"), inner), g.scalar(g.rarely(1, 2), len(shape)))
+    first, second, third = g.random.sample([x, shifted, g.scalar(g.rarely(0.5, 0.25), len(shape))], 3)
+    return [tail(g, g.either_way("Multiply", g.op("Multiply", first, second), third), shape)]
+
+
 def scaled(g, x, rank):
     factor = g.scalar(g.pick([0.5, 2, -1.5, 1]), rank)
     return g.op("Divide", x, factor) if g.chance(0.4) else g.either_way("Multiply", x, g.rarely(factor, 0.0))
@@ -259,7 +272,20 @@ def mask_of(g, shape):
     return spread(g.either_way("Add", mask, g.operand(*shape)) if g.chance(0.3) else mask)
 
 
+def attention_with_heads_in_batch(g):
+    """The heads lie apart from the batch only while the mask is added."""
+    q, k, v = (
+        g.reshape(g.parameter("b", 2, length, 4), g.sizes(-1, g.size_of(g.parameter(length), 0), 4)) for length in "tll"
+    )
+    queries, keys = g.size_of(q, 1), g.size_of(k, 1)
+    apart = g.reshape(g.matmul(q, k, transpose_b=True), g.sizes(-1, 2, queries, keys))
+    masked = g.either_way("Add", apart, g.parameter(g.pick(["b", 1]), g.pick([1, 2]), g.pick(["t", 1]), "l"))
+    return [g.matmul(g.softmax(g.reshape(masked, g.sizes(-1, queries, keys)), -1), v)]
+
+
 def attention(g):
+    if g.chance(0.15):
+        return attention_with_heads_in_batch(g)
     batch, size, keys = g.pick([[], ["b"], ["b", 2], ["b", 2], [2, "b", 3]]), g.pick([1, 4, 8]), g.rarely("l", "l?")
 
     def tensor(*matrix):
@@ -271,7 +297,8 @@ def attention(g):
         scores = g.matmul(tensor("t", size), tensor(keys, size), transpose_b=True)
     else:
         k = g.op("Transpose", g.parameter(*batch, keys, size), [*range(len(batch)), len(batch) + 1, len(batch)])
-        scores = g.matmul(tensor("t", size), k)
+        q = tensor("t", size)
+        scores = g.matmul(*(scaled(g, x, 2) if g.chance(0.7) else x for x in (q, k)))
     shape = [*batch, "t", "l"]
     steps = g.rarely(
         g.pick(["", "s", "sm", "sms", "sw", "smw", "swm", "scm", "csw", "smm"]), "ms", "mc", "cc", "wws", "mmmm"
@@ -291,6 +318,8 @@ def attention(g):
                 "Select", g.truths(*g.pick([["t", "l"], ["l"], shape])), *g.random.sample([scores, filler], 2)
             )
     chances = g.softmax(scores, g.rarely(-1, -2))
+    if g.chance(0.3):
+        chances = g.op("Select", g.op(g.rarely("NotEqual", "GreaterEqual"), chances, chances), 0.0, chances)
     product = g.matmul(chances, tensor("l", g.pick([size, 3])))
     return [g.op("Transpose", product, [1, 0, 2]) if len(batch) == 1 and g.chance(0.3) else product]
 
@@ -431,7 +460,9 @@ def layouts(g):
 
 
 # By the name of the pass in KEEL_SKIP_PASSES. Folding cannot be skipped.
-PATTERNS = {each.__name__: each for each in (weights, indices, norms, softmaxes, ropes, attention, heads, caches)}
+PATTERNS = {
+    each.__name__: each for each in (weights, indices, norms, gelus, softmaxes, ropes, attention, heads, caches)
+}
 PATTERNS |= {"literals": expressions} | {
     each.__name__: each for each in (masks, expressions, joining, layouts, folding)
 }

@@ -1,5 +1,6 @@
 """Builds an IR and, layer for layer, its twin in NumPy, which runs in f64 on inputs of any size."""
 
+import math
 from collections.abc import Callable
 from random import Random
 from typing import NamedTuple
@@ -69,6 +70,7 @@ FUNCTIONS = {
     "Maximum": np.maximum,
     "Minimum": np.minimum,
     "Less": np.less,
+    "NotEqual": np.not_equal,
     "GreaterEqual": np.greater_equal,
     "LogicalAnd": np.logical_and,
     "LogicalNot": np.logical_not,
@@ -78,6 +80,7 @@ FUNCTIONS = {
     "Sqrt": np.sqrt,
     "Tanh": np.tanh,
     "Sin": np.sin,
+    "Erf": np.vectorize(math.erf, [float]),
     "Relu": lambda x: np.maximum(x, 0),
     "Sigmoid": lambda x: 1 / (1 + np.exp(-x)),
     "ShapeOf": lambda x: np.int64(x.shape),

@@ -2,9 +2,11 @@
 
 #include <algorithm>
 #include <cmath>
+#include <limits>
 #include <utility>
 
 #include "base/errors.hpp"
+#include "ops/steps.hpp"
 
 namespace keel {
 namespace {
@@ -29,10 +31,14 @@ TensorRef as_heads(Lowering& lowering, const TensorRef& tensor, Shape shape) {
 bool Attention::lowers_like(const Operation& other) const {
     const auto attributes = [](const Attention& of) {
         return std::tie(of.roles, of.mask, of.params, of.pairing, of.scales_by_head_size, of.keys_are_transposed,
-                        of.follows_past, of.group, of.output_order, of.merges);
+                        of.follows_past, of.window, of.group, of.output_order, of.merges, of.regroups);
     };
     const auto* attention = dynamic_cast<const Attention*>(&other);
     return attention != nullptr && attributes(*this) == attributes(*attention);
+}
+
+bool Attention::has_band() const {
+    return window != KeyWindow{} || std::ranges::count(roles, Role::key_counts) != 0;
 }
 
 const Value* Attention::find(Role role, const Values& inputs) const {
@@ -91,6 +97,17 @@ std::array<TensorRef, 2> Attention::keys_and_values(Lowering& lowering, const Va
     return parts;
 }
 
+Shape Attention::regrouped_shape(const Shape& scores, const Values& inputs) const {
+    const auto reshaped = [&](std::size_t step, const Shape& shape, Role pattern) {
+        return regroups.at(step)->output_shapes({{inputs[0].type, shape}, *find(pattern, inputs)})[0];
+    };
+    Shape apart = reshaped(0, scores, Role::head_split);
+    if (!shapes_agree(sizes_between(apart, 2, 4), sizes_between(scores, 1, 3)) ||
+        !shapes_agree(reshaped(1, apart, Role::head_join), scores))
+        refuse("the Reshapes around its mask do more than part the batch from the heads");
+    return apart;
+}
+
 Shape Attention::score_shape(const Values& inputs) const {
     const auto misfit = [&] {
         refuse("Q {}, K {} and V {} do not fit together", shape_text(inputs[0].shape()), shape_text(inputs[1].shape()),
@@ -114,13 +131,18 @@ Shape Attention::score_shape(const Values& inputs) const {
         (*rows)[rows->size() - 2] = rows->back() = 1;
         scores = broadcast_shapes(scores, *rows);
     }
+    const Shape unmasked = regroups[0] ? regrouped_shape(scores, inputs) : scores;
+    Shape masked = unmasked;
     for (std::size_t input = 0; input < roles.size(); ++input) {
         if (roles[input] != Role::mask && roles[input] != Role::least_shape) continue;
         const Shape operand = roles[input] == Role::mask ? inputs[input].shape() : inputs[input].integers();
         if (!operand.empty() && operand.back() != 1 && !common_size(operand.back(), *length))
             refuse("a mask of shape {} does not fit {} keys", shape_text(operand), *length);
-        scores = broadcast_shapes(scores, operand);
+        masked = broadcast_shapes(masked, operand);
     }
+    if (!regroups[0]) scores = masked;
+    if (regroups[0] && !shapes_agree(masked, unmasked))
+        refuse("its mask makes scores of shape {} larger", shape_text(unmasked));
     if (!common_size(scores.back(), *length)) misfit();
     return scores;
 }
@@ -128,6 +150,31 @@ Shape Attention::score_shape(const Values& inputs) const {
 std::vector<Shape> Attention::output_shapes(const Values& inputs) const {
     const Shape scores = score_shape(inputs);
     return {with_inner(scores, 0, inputs[2].shape().back())};
+}
+
+void Attention::keep_to_band(const Values& inputs, KernelDesc& op, std::vector<TensorRef>& tensors) const {
+    Shape scores = with_inner(tensors[0].view.sizes, 0, tensors[1].view.sizes[2]);
+    const KeyBand band(window, find(Role::query_starts, inputs), find(Role::key_counts, inputs), scores);
+    op.attention().is_causal = band.past().has_value();
+    op.attention().past = band.past().value_or(0);
+    for (const std::size_t part : {1, 2})
+        tensors[part].view = tensors[part].view.sliced(2, band.first(), band.length());
+
+    std::vector<TensorRef> operands(tensors.end() - mask.operand_count(), tensors.end());
+    tensors.resize(tensors.size() - operands.size());
+    for (TensorRef& operand : operands) operand.view = operand.view.sliced(3, band.first(), band.length());
+    if (!band.is_plain()) {
+        Expression& terms = op.expression;
+        const int own = static_cast<int>(terms.terms.size()) - 1;
+        const int is_inside = band.add_test(terms, operands);
+        if (own >= 0 && terms.terms[own].type == ElementType::boolean) {
+            terms.apply(ScalarOp::logical_and, {own, is_inside}, ElementType::boolean);
+        } else if (own >= 0) {
+            terms.apply(ScalarOp::select, {is_inside, own, terms.literal(-std::numeric_limits<float>::infinity())});
+        }
+    }
+    scores.back() = band.length();
+    for (const TensorRef& operand : operands) tensors.push_back(broadcast(operand, scores));
 }
 
 void Attention::lower(Lowering& lowering, const Values& inputs, Values& outputs) const {
@@ -171,12 +218,24 @@ void Attention::lower(Lowering& lowering, const Values& inputs, Values& outputs)
         op.attention().has_key_rows = true;
         tensors.push_back(key_rows->tensor.viewed(key_rows->tensor.view.broadcast_to({shape[0], length})));
     }
-    for (std::size_t input = 0; input < roles.size(); ++input) {
-        if (roles[input] == Role::mask)
-            tensors.push_back(as_heads(lowering, inputs[input].tensor, with_inner(shape, 0, length)));
-    }
     outputs[0].tensor = lowering.allocate_for(outputs[0], shape.size() <= 4 ? output_order : Shape{});
-    lowering.emit(std::move(op), tensors, as_heads(lowering, outputs[0].tensor, shape));
+    TensorRef output = as_heads(lowering, outputs[0].tensor, shape);
+    Shape scores = with_inner(shape, 0, length);
+    if (regroups[0]) {
+        scores = regrouped_shape(scores, inputs);
+        const auto part_heads = [&](TensorRef& tensor) {
+            const Shape row = sizes_between(tensor.view.sizes, 2, 4);
+            tensor = lowering.reshape(broadcast(tensor, joined({{1, shape[0]}, row})),
+                                      joined({sizes_between(scores, 0, 2), row}));
+        };
+        std::ranges::for_each(tensors, part_heads);
+        part_heads(output);
+    }
+    for (std::size_t input = 0; input < roles.size(); ++input) {
+        if (roles[input] == Role::mask) tensors.push_back(as_heads(lowering, inputs[input].tensor, scores));
+    }
+    if (has_band()) keep_to_band(inputs, op, tensors);
+    lowering.emit(std::move(op), tensors, output);
 }
 
 }  // namespace keel
