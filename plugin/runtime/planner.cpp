@@ -6,6 +6,8 @@
 #include "base/elements.hpp"
 #include "base/errors.hpp"
 #include "base/limits.hpp"
+#include "ops/attention/cache_update.hpp"
+#include "ops/concat/concat.hpp"
 #include "ops/state/state.hpp"
 #include "runtime/half_tensors.hpp"
 #include "runtime/shared_ops.hpp"
@@ -35,6 +37,22 @@ void add_offset(TensorView& view, const Place& place) {
     view.offset += static_cast<std::int64_t>(place.offset / width);
 }
 
+std::vector<std::optional<std::size_t>> find_pasts(const Graph& graph) {
+    constexpr std::size_t cache_rank = 4;
+    std::vector<std::optional<std::size_t>> pasts;
+    for (const GraphPort& output : graph.outputs) {
+        std::optional<std::size_t>& past = pasts.emplace_back();
+        const Node& node = graph.producer(output.value);
+        const auto part =
+            static_cast<std::size_t>(std::ranges::find(node.outputs, output.value) - node.outputs.begin());
+        if ((node.as<CacheUpdate>() == nullptr && node.as<Concat>() == nullptr) || part > 1) continue;
+        const auto input = std::ranges::find(graph.inputs, node.inputs[part], &GraphPort::value);
+        if (input != graph.inputs.end() && input->port.shape && input->port.shape->size() == cache_rank)
+            past = input - graph.inputs.begin();
+    }
+    return pasts;
+}
+
 }  // namespace
 
 bool have_same_form(const Value& first, const Value& second) {
@@ -47,7 +65,13 @@ bool have_same_form(const Value& first, const Value& second) {
 }
 
 Planner::Planner(Executable& executable, const States& states, const Queue& queue, EarlyRunner& runner)
-    : executable_(executable), states_(states), queue_(queue), runner_(runner), graph_(executable.graph) {
+    : executable_(executable),
+      states_(states),
+      queue_(queue),
+      runner_(runner),
+      graph_(executable.graph),
+      past_of_(find_pasts(graph_)),
+      is_over_past_(graph_.outputs.size()) {
     for (std::size_t variable = 0; variable < states.count(); ++variable)
         variable_storages_.push_back(storage_at({Place::Kind::held, variable}));
 }
@@ -67,12 +91,22 @@ std::size_t Planner::unchanged_inputs(const std::vector<TensorRef>& inputs) cons
     return count;
 }
 
+/// From token to token the past and the mask grow, and the tokens keep their shape. After a prompt, nothing does.
+bool Planner::continues(const std::vector<TensorRef>& inputs) const {
+    if (is_stale_ || std::ranges::none_of(past_of_, [](const auto& past) { return past.has_value(); })) return false;
+    for (std::size_t i = 0; i < inputs.size(); ++i) {
+        if (is_unchanged(i, inputs[i]) && std::ranges::count(past_of_, std::optional(i)) == 0) return true;
+    }
+    return false;
+}
+
 void Planner::start_over() {
     values_ = graph_.values;
     varies_.assign(values_.size(), false);
     unlisted_.assign(values_.size(), {});
     input_work_.assign(graph_.inputs.size(), {});
     output_work_.assign(graph_.outputs.size(), {});
+    is_in_place_.assign(graph_.outputs.size(), false);
     tensor_bytes_.clear();
     drafts_.clear();
     originals_.reset();
@@ -104,10 +138,18 @@ void Planner::start_over() {
     nodes_listed_ = 0;
 
     last_use_of_value_.assign(values_.size(), 0);
+    element_reads_.assign(values_.size(), 0);
     for (std::size_t position = 0; position < needed_.size(); ++position) {
-        for (const ValueId input : graph_.nodes[needed_[position]].inputs) last_use_of_value_[input] = position;
+        const Node& node = graph_.nodes[needed_[position]];
+        for (const ValueId input : node.inputs) {
+            last_use_of_value_[input] = position;
+            element_reads_[input] += node.operation->reads_only_shapes() ? 0 : 1;
+        }
     }
-    for (const GraphPort& output : graph_.outputs) last_use_of_value_[output.value] = needed_.size();
+    for (const GraphPort& output : graph_.outputs) {
+        last_use_of_value_[output.value] = needed_.size();
+        ++element_reads_[output.value];
+    }
 }
 
 const Schedule& Planner::update(Arguments& arguments) {
@@ -120,13 +162,21 @@ const Schedule& Planner::update(Arguments& arguments) {
     }
     is_new_ = is_rearranged_ = needs_slots_ = false;
     if (is_stale_ || !lower_changes(arguments)) {
+        // Steps may run while they are planned, so none overwrites an input until the targets are known.
+        if (arguments.find_targets) is_over_past_.assign(is_over_past_.size(), false);
+        const std::vector<bool> assumed = is_over_past_;
         start_over();
         lower_changes(arguments);
+        if (is_over_past_ != assumed) {
+            start_over();
+            lower_changes(arguments);
+        }
     }
     prepare_drafts();
     if (originals_) {
         for (const std::size_t position : *originals_) update_repeats(node_work_[position]);
-    } else if (!is_new_ && !graph_.caches.empty() && arguments.targets.empty()) {
+    } else if (!is_new_ &&
+               (arguments.targets.empty() ? !graph_.caches.empty() : std::ranges::count(is_in_place_, true) != 0)) {
         find_repeats();
     }
     if (is_rearranged_) {

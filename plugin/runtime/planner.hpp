@@ -41,6 +41,8 @@ public:
 
     /// How many inputs have the shape and place that they had, and also the elements where those decide a shape.
     std::size_t unchanged_inputs(const std::vector<TensorRef>& inputs) const;
+    /// Whether the model takes a KV cache as inputs, and these inputs look like the next token's.
+    bool continues(const std::vector<TensorRef>& inputs) const;
     /// Not where a shape came from values that the device computed.
     bool is_reusable() const { return !is_stale_; }
     /// After an exception the planner is of no more use.
@@ -85,6 +87,8 @@ private:
 
     // planner_outputs.cpp
     bool targets_have_moved(const Arguments& arguments);
+    bool lies_over_past(std::size_t output, const Arguments& arguments) const;
+    bool may_overwrite(std::size_t input, std::size_t output) override;
     bool finds_other_targets(Arguments& arguments);
     TensorRef made_dense(const TensorRef& tensor, ElementType type, bool needs_own_tensor);
     void make_output(std::size_t index, const Arguments& arguments);
@@ -113,6 +117,11 @@ private:
     /// For each value, the nodes behind it that made no step, such as views.
     std::vector<std::vector<const Node*>> unlisted_;
     std::vector<NodeId> needed_;
+    std::vector<std::size_t> element_reads_;  ///< of each value, by nodes and as an output
+    /// For each output that is an input with more rows, as a KV cache is, that input.
+    std::vector<std::optional<std::size_t>> past_of_;
+    std::vector<bool> is_over_past_;  ///< for each output, whether its target is exactly its past
+    std::vector<bool> is_in_place_;   ///< and whether the steps then write to that past
     std::vector<Work> input_work_;
     std::vector<Work> node_work_;  ///< by position in `needed_`
     std::deque<Work> output_work_;

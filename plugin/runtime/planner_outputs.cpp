@@ -37,6 +37,10 @@ bool Planner::targets_have_moved(const Arguments& arguments) {
         layout.insert(layout.end(), target.view.sizes.begin(), target.view.sizes.end());
         for (const TensorRef& input : arguments.inputs) layout.push_back(overlap(input, target) ? 1 : 0);
     }
+    for (std::size_t i = 0; i < is_over_past_.size(); ++i) {
+        is_over_past_[i] = lies_over_past(i, arguments);
+        if (is_over_past_[i]) layout.push_back(static_cast<std::int64_t>(i));
+    }
     std::swap(layout, target_layout_);
     return layout != target_layout_;
 }
@@ -55,6 +59,25 @@ bool Planner::finds_other_targets(Arguments& arguments) {
     if (std::ranges::none_of(arguments.targets, [](const TensorRef& target) { return target.storage != nullptr; }))
         arguments.targets.clear();
     return targets_have_moved(arguments);
+}
+
+/// Whether the caller has bound an output to the very tensor that it extends, and to no other input.
+bool Planner::lies_over_past(std::size_t output, const Arguments& arguments) const {
+    if (!past_of_[output] || output >= arguments.targets.size()) return false;
+    const TensorRef& past = arguments.inputs[*past_of_[output]];
+    const TensorRef& target = arguments.targets[output];
+    const auto lies_there = [&](const TensorRef& tensor) { return overlap(tensor, target); };
+    return lies_there(past) && past.view == target.view &&
+           place_in_buffer(past)->offset == place_in_buffer(target)->offset &&
+           std::ranges::count_if(arguments.inputs, lies_there) == 1;
+}
+
+bool Planner::may_overwrite(std::size_t input, std::size_t output) {
+    const auto port = std::ranges::find(graph_.outputs, node_->outputs[output], &GraphPort::value);
+    const auto index = static_cast<std::size_t>(port - graph_.outputs.begin());
+    if (port == graph_.outputs.end() || !is_over_past_[index]) return false;
+    const ValueId past = graph_.inputs[*past_of_[index]].value;
+    return is_in_place_[index] = node_->inputs[input] == past && element_reads_[past] == 1;
 }
 
 TensorRef Planner::made_dense(const TensorRef& tensor, ElementType type, bool needs_own_tensor) {
@@ -88,20 +111,21 @@ void Planner::make_output(std::size_t index, const Arguments& arguments) {
     // An output without a target is fetched last, when another's target may have overwritten the input that it is.
     const Place* source = place_in_buffer(value.tensor);
     const bool needs_copy = !arguments.targets.empty() && source != nullptr && source->kind == Place::Kind::bound;
-    const TensorRef tensor = target != nullptr   ? made_dense(value.tensor, target->type, true)
+    const TensorRef tensor = is_in_place_[index] ? value.tensor
+                             : target != nullptr ? made_dense(value.tensor, target->type, true)
                              : arguments.is_body ? made_dense(value.tensor, storage_type(value.type), !value.has_data())
                                                  : made_dense(value.tensor, value.type, needs_copy);
     finish_work();
     const Place place = tensor.is_on_host() ? Place{Place::Kind::uploaded} : place_of(tensor);
     is_rearranged_ |= place != schedule_.outputs[index].place;
-    schedule_.outputs[index] = {tensor, place, origins_};
+    schedule_.outputs[index] = {tensor, place, origins_, is_in_place_[index]};
 }
 
 /// The steps that make an output write it straight to its target, unless one from the first of them on reads there.
 void Planner::bind_output(std::size_t index, const Arguments& arguments) {
     ScheduledOutput& output = schedule_.outputs[index];
     const Place* given = index < arguments.targets.size() ? place_in_buffer(arguments.targets[index]) : nullptr;
-    if (arguments.is_body ? output.tensor.is_on_host() : given == nullptr) return;
+    if (output.is_bound || (arguments.is_body ? output.tensor.is_on_host() : given == nullptr)) return;
     const Place target = {Place::Kind::bound, graph_.inputs.size() + index, nullptr,
                           given != nullptr ? given->offset : 0};
     const Place own = output.place;

@@ -16,7 +16,7 @@ constexpr std::size_t most_candidates = 64;
 
 bool have_same_kernels(const Step& first, const Step& second) {
     const auto lie_alike = [](const Place& one, const Place& other) {
-        return one.offset == other.offset &&
+        return one.offset == other.offset && (one.kind == Place::Kind::bound) == (other.kind == Place::Kind::bound) &&
                (one.kind == Place::Kind::uploaded) == (other.kind == Place::Kind::uploaded);
     };
     return first.prepared->task->is_shareable() && first.prepared->op == second.prepared->op &&
@@ -29,8 +29,8 @@ void Planner::find_repeats() {
     original_.resize(values_.size());
     std::iota(original_.begin(), original_.end(), 0);
     const auto value_of_variable = [&](std::size_t variable) { return graph_.variables[variable].value; };
-    const KvCache& first_cache = graph_.caches[0];
     for (std::size_t index = 1; index < graph_.caches.size(); ++index) {
+        const KvCache& first_cache = graph_.caches[0];
         const KvCache& cache = graph_.caches[index];
         const auto repeats = [&](std::size_t variable, std::size_t first) {
             return varies_[value_of_variable(first)] && varies_[value_of_variable(variable)] &&
@@ -101,8 +101,9 @@ void Planner::update_repeats(const Work& first) {
             schedule_.uploads[repeat->uploads[i]] = schedule_.uploads[first.uploads[i]];
         if (first.cache) schedule_.changes.caches[*repeat->cache] = schedule_.changes.caches[*first.cache];
         for (std::size_t i = 0; needs_slots_ && i < std::min(first.storages.size(), repeat->storages.size()); ++i) {
-            tensor_bytes_[place_on_device(*repeat->storages[i]).index] =
-                tensor_bytes_[place_on_device(*first.storages[i]).index];
+            const Place& own = place_on_device(*repeat->storages[i]);
+            if (own.kind == Place::Kind::planned)
+                tensor_bytes_[own.index] = tensor_bytes_[place_on_device(*first.storages[i]).index];
         }
     }
 }

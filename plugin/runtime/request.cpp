@@ -65,7 +65,7 @@ void Request::choose_planner() {
     // From token to token a mask grows and the beams change, and the other inputs keep their shapes.
     // From one iteration of a body to the next, a few inputs move.
     const std::size_t enough = arguments_.is_body ? 0 : states_.count() == 0 ? inputs.size() : inputs.size() / 2;
-    if (chosen == planners_.end() || unchanged(*chosen) < enough) {
+    if (chosen == planners_.end() || (unchanged(*chosen) < enough && !chosen->continues(inputs))) {
         chosen = std::ranges::find(planners_, false, &Planner::is_reusable);
         if (chosen == planners_.end())
             chosen = planners_.insert(planners_.begin(), Planner(*executable_, states_, queue_, *this));
