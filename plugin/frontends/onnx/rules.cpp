@@ -9,13 +9,18 @@ Rule giving(std::function<ValueId(Call&)> make, int oldest_opset) {
 const Rules& rules() {
     static const Rules all = [] {
         Rules table;
+        add_attention_rules(table);
+        add_block_weight_rules(table);
         add_control_flow_rules(table);
         add_elementwise_rules(table);
+        add_fused_rules(table);
         add_image_rules(table);
         add_indexing_rules(table);
+        add_linear_attention_rules(table);
         add_movement_rules(table);
         add_norm_rules(table);
         add_resampling_rules(table);
+        add_rotary_rules(table);
         add_summing_rules(table);
         return table;
     }();

@@ -20,13 +20,18 @@ using Rules = std::map<std::string, Rule>;
 /// For an op with one output, which `make` gives.
 Rule giving(std::function<ValueId(Call&)> make, int oldest_opset = 1);
 
+void add_attention_rules(Rules& rules);
+void add_block_weight_rules(Rules& rules);
 void add_control_flow_rules(Rules& rules);
 void add_elementwise_rules(Rules& rules);
+void add_fused_rules(Rules& rules);
 void add_image_rules(Rules& rules);
 void add_indexing_rules(Rules& rules);
+void add_linear_attention_rules(Rules& rules);
 void add_movement_rules(Rules& rules);
 void add_norm_rules(Rules& rules);
 void add_resampling_rules(Rules& rules);
+void add_rotary_rules(Rules& rules);
 void add_summing_rules(Rules& rules);
 
 const Rules& rules();
