@@ -82,7 +82,7 @@ def test_regions_are_the_fewest_that_make_no_cycle_and_each_node_left_has_a_reas
     assert regions(tmp_path) == [["a", "c"], ["d"], ["f", "y"]]
     left = written(tmp_path, "regions")[0]["left"]
     assert [(node["node"], node["op"]) for node in left] == [("b", "ai.onnx.ml.Scaler"), ("e", "ai.onnx.ml.Scaler")]
-    line = f"Keel leaves 2 of 7 nodes to ONNX Runtime. The first is node 'b' (ai.onnx.ml.Scaler): {left[0]['reason']}"
+    line = f"Keel leaves 2 of 7 nodes to ONNX Runtime. The first is node 'b' (Scaler): {left[0]['reason']}"
     assert line in capfd.readouterr().err
     with pytest.raises(Exception, match="fallback to CPU EP has been explicitly disabled"):
         keel_session(SPLIT, "cpu")

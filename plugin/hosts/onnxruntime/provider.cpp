@@ -121,8 +121,10 @@ void Provider::report(const onnx::GraphProto& graph, const Partition& parts, con
     for (std::size_t id = 0; id < graph.nodes.size(); ++id) {
         if (parts.reasons[id].empty() || std::ranges::binary_search(taken, id)) continue;
         const onnx::NodeProto& node = graph.nodes[id];
-        left.push_back({{"node", name_of(node)}, {"op", onnx::full_type(node)}, {"reason", parts.reasons[id]}});
-        std::string line = fmt::format("node '{}' ({}): {}", name_of(node), onnx::full_type(node), parts.reasons[id]);
+        const std::string prefix = describe(Node{.name = name_of(node), .type = node.op_type}) + ": ";
+        const std::string reason = parts.reasons[id].substr(parts.reasons[id].starts_with(prefix) ? prefix.size() : 0);
+        left.push_back({{"node", name_of(node)}, {"op", onnx::full_type(node)}, {"reason", reason}});
+        std::string line = prefix + reason;
         if (logged_.insert(line).second) news.push_back(std::move(line));
     }
     for (const std::string& line : news) host_.log(logger_, ORT_LOGGING_LEVEL_INFO, "Keel leaves " + line);
