@@ -1,6 +1,6 @@
 """Inference on any OpenCL device, with OpenVINO's API: `import keel as ov`."""
 
-from keel import llama, openvino, properties
+from keel import llama, openvino, optimum, properties
 from keel._audit import AuditReport, Fault, audit
 from keel._block_float import bfp_quantize, mx_quantize
 from keel._core import CompiledModel, Core, compile_model, get_version
@@ -54,5 +54,6 @@ __all__ = [
     "llama",
     "mx_quantize",
     "openvino",
+    "optimum",
     "properties",
 ]

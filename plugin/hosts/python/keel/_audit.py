@@ -8,7 +8,7 @@ from typing import Any
 
 from keel import _native
 from keel._bindings import Inputs, by_key, to_tensor
-from keel._core import Core, Path
+from keel._core import AnyModel, Core, Path
 from keel._model import Model
 from keel._settings import Config, to_text
 
@@ -38,7 +38,7 @@ class AuditReport:
 
 
 def audit(
-    model: Model | Path,
+    model: AnyModel,
     inputs: Inputs,
     device_name: str = "AUTO",
     config: Config | None = None,

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from keel import _native
 from keel._errors import Error, InputError
+from keel._from_openvino import is_openvino
 from keel._ports import Output, Ports, Results
 from keel._remote import RemoteTensor
 from keel._tensor import Tensor
@@ -31,9 +32,18 @@ def by_key(inputs: Inputs, port_count: int) -> Mapping[Any, Any]:
     return {None: inputs}
 
 
+def _array_of(port: Output, tensor: Any) -> Array:
+    """Of an `openvino.Tensor`, whose array does not tell bf16 from f16."""
+    if (given := tensor.get_element_type().get_type_name()) != port.element_type.type_name:
+        raise InputError(f"input '{port.any_name}' is {port.element_type.type_name}, and its tensor is {given}")
+    return np.asarray(tensor.data)
+
+
 def to_tensor(port: Output, value: Tensor | ArrayLike, copy: bool) -> Tensor:
     if isinstance(value, Tensor):
         return value
+    if is_openvino(value, "Tensor"):
+        value = _array_of(port, value)
     try:
         tensor = Tensor._converted(value, port.element_type, copy)
     except (TypeError, ValueError, OverflowError) as error:

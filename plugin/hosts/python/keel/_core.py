@@ -3,10 +3,11 @@ from __future__ import annotations
 import copy
 import os
 from collections.abc import Mapping
-from typing import Any, overload
+from typing import Any, Protocol, overload
 
 from keel import _native
 from keel._bindings import Inputs
+from keel._from_openvino import in_memory, is_openvino
 from keel._model import Model
 from keel._ports import HasPorts, Results
 from keel._remote import RemoteContext, handle_in
@@ -14,6 +15,23 @@ from keel._request import InferRequest, VariableState
 from keel._settings import Config, from_text, to_text
 
 Path = str | os.PathLike[str]
+
+
+class OpenVinoModel(Protocol):
+    """An `openvino.Model`, for type checkers. Keel does not import OpenVINO."""
+
+    def get_sinks(self) -> Any: ...
+
+
+AnyModel = Model | Path | OpenVinoModel
+
+
+def _source(model: object) -> Path | _native.ModelInMemory:
+    if isinstance(model, str | os.PathLike):
+        return model
+    if not is_openvino(model, "Model"):
+        raise TypeError(f"a model is read from a path or from an openvino.Model, not from {type(model).__name__}")
+    return in_memory(model)
 
 
 class CompiledModel(HasPorts):
@@ -103,14 +121,23 @@ class Core:
             return self.available_devices
         return from_text(name, self._native.get_property(device, str(name)))
 
-    def read_model(self, model: Path, weights: Path | None = None) -> Model:
-        """Reads an IR. The weights are by default in the .bin file of the same name."""
-        if not isinstance(model, str | os.PathLike):
-            raise TypeError(f"a model is read from the path of its .xml file, not from {type(model).__name__}")
-        return Model(self._native.read_model(model, weights or ""))
+    def read_model(self, model: Path | OpenVinoModel, weights: Path | None = None) -> Model:
+        """Reads an IR, an .onnx file or an `openvino.Model`. An IR's weights are by default in the .bin beside it."""
+        source = _source(model)
+        if not isinstance(source, _native.ModelInMemory):
+            return Model(self._native.read_model(source, weights or ""))
+        if weights is not None:
+            raise TypeError("an openvino.Model has its own weights")
+        return Model(self._native.read_model(source))
+
+    def query_model(self, model: AnyModel, device_name: str = "auto", properties: Config | None = None) -> dict[str, str]:
+        """The device for the name of each node that Keel runs. It also takes a model that `read_model` refuses."""
+        source = model._native if isinstance(model, Model) else _source(model)
+        entries = self._native.query_model(source, device_name, to_text(properties))
+        return {name.decode(errors="backslashreplace"): device for name, device in entries}
 
     def compile_model(
-        self, model: Model | Path, device_name: str | RemoteContext | None = None, config: Config | None = None
+        self, model: AnyModel, device_name: str | RemoteContext | None = None, config: Config | None = None
     ) -> CompiledModel:
         read = model if isinstance(model, Model) else self.read_model(model)
         where = device_name._native if isinstance(device_name, RemoteContext) else device_name or "auto"
@@ -126,7 +153,7 @@ class Core:
         return RemoteContext(self._native.create_context(device_name, handle))
 
 
-def compile_model(model: Model | Path, device_name: str | None = "AUTO", config: Config | None = None) -> CompiledModel:
+def compile_model(model: AnyModel, device_name: str | None = "AUTO", config: Config | None = None) -> CompiledModel:
     return Core().compile_model(model, device_name, config)
 
 

@@ -56,11 +56,18 @@ _READERS: dict[str, Callable[[str], Any]] = {
 }
 
 
+def _openvino_text(value: Any) -> str:
+    """Of one of OpenVINO's own types or enums."""
+    return str(value.get_type_name() if hasattr(value, "get_type_name") else getattr(value, "name", value))
+
+
 def _text(name: str, value: object) -> str:
     if isinstance(value, bool):
         return "YES" if value else "NO"
     if isinstance(value, enum.Enum):
         return value.name
+    if type(value).__module__.startswith("openvino.") and not isinstance(value, str):
+        return _openvino_text(value)
     if isinstance(value, Type):
         return value.type_name
     if isinstance(value, os.PathLike):
