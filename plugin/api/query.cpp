@@ -1,5 +1,7 @@
 // Which nodes of a model Keel runs. Every device runs the same ones, since the fallback takes what no kernel does.
 #include "base/errors.hpp"
+#include "base/model_files.hpp"
+#include "frontends/onnx/reader.hpp"
 #include "frontends/openvino/reader.hpp"
 #include "keel/core.hpp"
 #include "runtime/devices.hpp"
@@ -32,7 +34,8 @@ SupportedOpsMap Core::query_model(const std::shared_ptr<const Model>& model, con
 
 SupportedOpsMap Core::query_model(const std::filesystem::path& file, const std::string& device,
                                   const Properties& properties) const {
-    return on_device(ir::survey(file), device, properties);
+    const os::Path path = find_model(file);
+    return on_device(is_onnx(path) ? onnx::survey_file(path) : ir::survey(path), device, properties);
 }
 
 SupportedOpsMap Core::query_model(const ModelInMemory& model, const std::string& device,

@@ -9,4 +9,7 @@ namespace keel::onnx {
 /// and the cause.
 Graph read(const os::Path& path, const FoldingBudget& budget = FoldingBudget());
 
+/// For each node of the main graph, its name and whether Keel takes it.
+std::vector<std::pair<std::string, bool>> survey_file(const os::Path& path);
+
 }  // namespace keel::onnx

@@ -19,6 +19,7 @@ const Rules& rules() {
         add_linear_attention_rules(table);
         add_movement_rules(table);
         add_norm_rules(table);
+        add_patch_rules(table);
         add_resampling_rules(table);
         add_rotary_rules(table);
         add_summing_rules(table);

@@ -30,6 +30,7 @@ void add_indexing_rules(Rules& rules);
 void add_linear_attention_rules(Rules& rules);
 void add_movement_rules(Rules& rules);
 void add_norm_rules(Rules& rules);
+void add_patch_rules(Rules& rules);
 void add_resampling_rules(Rules& rules);
 void add_rotary_rules(Rules& rules);
 void add_summing_rules(Rules& rules);

@@ -28,6 +28,7 @@ constexpr std::size_t longest_constant = 64;
 bool find_constant(const NodePointer& node, ov::NodeVector& nodes, std::size_t depth = 0) {
     if (std::ranges::count(nodes, node) != 0) return true;
     if (depth + nodes.size() > longest_constant || ov::is_type<ov::op::util::ReadValueBase>(node)) return false;
+    if (is_random(*node)) return false;
     if (node->get_input_size() == 0 && !ov::is_type<ov::op::v0::Constant>(node)) return false;
     for (const Output& input : node->input_values()) {
         if (!find_constant(input.get_node_shared_ptr(), nodes, depth + 1)) return false;

@@ -79,7 +79,7 @@ public:
 
     void place(const std::shared_ptr<ov::Node>& node) {
         Placement placement;
-        placement.is_constant = !is_one_of(*node, {"Parameter", "ReadValue"});
+        placement.is_constant = !is_one_of(*node, {"Parameter", "ReadValue"}) && !is_random(*node);
         for (const Output& input : node->input_values()) {
             placement.last_region = std::max(placement.last_region, of(input).last_region);
             placement.first_reader = std::max(placement.first_reader, of(input).first_reader);

@@ -38,6 +38,9 @@ public:
     void on_adapter(const std::string& name, ov::ValueAccessor<std::vector<float>>& values) override {
         list(name, values);
     }
+    void on_adapter(const std::string& name, ov::ValueAccessor<std::vector<std::string>>& values) override {
+        list(name, values);
+    }
 
 private:
     template <typename Accessor>
@@ -55,6 +58,7 @@ private:
 
 Layer layer_of(ov::Node& node) {
     if (ov::is_type<ov::op::util::MultiSubGraphOp>(&node)) refuse("control flow stays with OpenVINO");
+    if (is_random(node)) refuse("random numbers stay with OpenVINO, which keeps the generator's state");
     const std::string_view version = node.get_type_info().version_id != nullptr ? node.get_type_info().version_id : "";
     // First, since an unknown op often has attributes and types that Keel cannot read either.
     if (const auto unknown = unknown_op(node.get_type_name(), version))
@@ -72,6 +76,11 @@ ElementType type_of(const ov::element::Type& type) {
     const auto known = parse_element_type(type.to_string());
     if (!known) refuse("Keel has no type {}", type.to_string());
     return *known;
+}
+
+bool is_random(const ov::Node& node) {
+    const std::string_view type = node.get_type_name();
+    return type == "RandomUniform" || type == "Multinomial";
 }
 
 Contract marks_of(const ov::Node& node) {

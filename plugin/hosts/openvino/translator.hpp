@@ -12,6 +12,9 @@ using Output = ov::Output<ov::Node>;
 /// Refuses a type that Keel lacks.
 ElementType type_of(const ov::element::Type& type);
 
+/// Such a node gives other values in each inference, and so is no constant, whatever it reads.
+bool is_random(const ov::Node& node);
+
 /// What the node's rt_info states.
 Contract marks_of(const ov::Node& node);
 void set_marks(ov::Node& node, const Contract& contract);

@@ -130,7 +130,9 @@ class Core:
             raise TypeError("an openvino.Model has its own weights")
         return Model(self._native.read_model(source))
 
-    def query_model(self, model: AnyModel, device_name: str = "auto", properties: Config | None = None) -> dict[str, str]:
+    def query_model(
+        self, model: AnyModel, device_name: str = "auto", properties: Config | None = None
+    ) -> dict[str, str]:
         """The device for the name of each node that Keel runs. It also takes a model that `read_model` refuses."""
         source = model._native if isinstance(model, Model) else _source(model)
         entries = self._native.query_model(source, device_name, to_text(properties))

@@ -166,4 +166,6 @@ def in_memory(model: Any) -> _native.ModelInMemory:
         options = SubElement(SubElement(net, "rt_info"), "runtime_options")
         for name, value in model.get_rt_info("runtime_options").astype(dict).items():
             _add(options, "info", name=name, value=value.astype(str))
-    return _native.ModelInMemory(f"openvino.Model {model.get_friendly_name()!r}", tostring(net, "utf-8"), writer.weights)
+    return _native.ModelInMemory(
+        f"openvino.Model {model.get_friendly_name()!r}", tostring(net, "utf-8"), writer.weights
+    )
