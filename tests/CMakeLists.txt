@@ -19,7 +19,7 @@ endfunction()
 file(GLOB unit_sources CONFIGURE_DEPENDS unit/*.cpp)
 list(FILTER unit_sources EXCLUDE REGEX "api_test")
 file(GLOB kernel_sources CONFIGURE_DEPENDS kernels/*.cpp)
-keel_gtest(keel-unit-tests SOURCES ${unit_sources} LINKS keel_runtime keel_openvino_frontend keel_check)
+keel_gtest(keel-unit-tests SOURCES ${unit_sources} LINKS keel_runtime keel_openvino_frontend keel_onnx_frontend keel_check)
 set_source_files_properties(unit/docs_test.cpp unit/stored_test.cpp
   PROPERTIES COMPILE_DEFINITIONS KEEL_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 keel_gtest(keel-api-tests SOURCES unit/api_test.cpp LINKS keel keel_base)

@@ -147,8 +147,11 @@ def test_a_folder_stands_for_its_model(keel, core, tmp_path):
 @pytest.mark.parametrize(
     ("name", "content", "advice"),
     [
-        ("model.onnx", ONNX, "ONNX.*ovc"),
-        ("download", ONNX, "ONNX.*ovc"),
+        ("model.onnx", ONNX, "no ONNX model: it holds no graph"),
+        ("download", ONNX, "no ONNX model: it holds no graph"),
+        ("model.onnx", b"version https://git-lfs.github.com/spec/v1\n", "git lfs pull"),
+        ("model.onnx_data", b"", "give the model's .onnx"),
+        ("model.ort", b"", "give the .onnx file"),
         ("model.gguf", GGUF, "GGUF.*llama.cpp"),
         ("download", GGUF, "GGUF.*llama.cpp"),
         ("model.safetensors", b"", "optimum-cli"),

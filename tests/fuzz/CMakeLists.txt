@@ -3,7 +3,7 @@ set(cli ${PROJECT_SOURCE_DIR}/plugin/hosts/cli)
 file(GLOB shared_sources CONFIGURE_DEPENDS *.cpp)
 list(FILTER shared_sources EXCLUDE REGEX "_fuzzer\\.cpp$")
 add_library(keel_fuzzing STATIC ${shared_sources} ${cli}/npy.cpp ${cli}/conversion.cpp)
-target_link_libraries(keel_fuzzing PUBLIC keel_runtime keel_openvino_frontend PRIVATE GTest::gtest)
+target_link_libraries(keel_fuzzing PUBLIC keel_runtime keel_openvino_frontend keel_onnx_frontend PRIVATE GTest::gtest)
 keel_configure(keel_fuzzing)
 
 add_custom_target(fuzzers)

@@ -1,6 +1,7 @@
 // What the fuzz targets share. A reader may throw InputError, and whatever else leaves it is a finding.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <cstdio>
 #include <cstdlib>
@@ -13,6 +14,13 @@ namespace keel::fuzz {
 
 inline std::string_view as_text(const std::uint8_t* data, std::size_t size) {
     return {reinterpret_cast<const char*>(data), size};
+}
+
+/// What a custom mutator returns: the size of its new input, or 0 where that does not fit.
+inline std::size_t hand_over(const std::string& input, std::uint8_t* data, std::size_t most) {
+    if (input.size() > most) return 0;
+    std::ranges::copy(input, data);
+    return input.size();
 }
 
 /// A folder of this process, since the readers take paths.

@@ -1,120 +1,28 @@
 // Reads an IR, compiles it for the fallback, and runs it where it is small.
-#include <algorithm>
-
-#include "backends/cpu/cpu_backend.hpp"
-#include "base/elements.hpp"
-#include "base/errors.hpp"
 #include "frontends/openvino/reader.hpp"
-#include "runtime/request.hpp"
 #include "tests/fuzz/fuzzing.hpp"
 #include "tests/fuzz/ir_mutator.hpp"
+#include "tests/fuzz/model_trial.hpp"
 
 extern "C" std::size_t LLVMFuzzerMutate(std::uint8_t* data, std::size_t size, std::size_t most);
 
 using namespace keel;
-
-namespace {
-
-constexpr double small_budget = 1 << 14;
-
-/// AddressSanitizer sees no read past a constant that lies in a mapped file.
-void move_constants_to_heap(Graph& graph) {
-    for (Value& value : graph.values) {
-        if (!value.has_data() || value.tensor.storage->owner != graph.weights_file) continue;
-        const Storage& mapped = *value.tensor.storage;
-        const auto copy = std::make_shared<std::vector<std::byte>>(mapped.host, mapped.host + mapped.bytes);
-        value.tensor.storage = std::make_shared<Storage>(Storage{mapped.bytes, copy->data(), copy});
-    }
-}
-
-/// Open sizes are mostly 2, as the seeds expect. Indices are mostly inside a small axis, and else far outside any.
-std::vector<Tensor> make_inputs(const Graph& graph, std::size_t choice, FoldingBudget& budget) {
-    const Shape open_sizes = {2, 2, 2, 2, 2, 0, 1, 3};
-    const Shape last_values = {1, 1, 1, 1, -1, 5, std::numeric_limits<std::int64_t>::min()};
-    const std::int64_t open_size = open_sizes[choice % open_sizes.size()];
-    std::vector<Tensor> tensors;
-    for (const GraphPort& input : graph.inputs) {
-        Shape shape;
-        for (const auto& [least, most] : input.port.bounds) shape.push_back(std::clamp(open_size, least, most));
-        budget.spend_on_result(shape);
-        Tensor& tensor = tensors.emplace_back(input.port.type, shape);
-        for (std::int64_t i = 0, count = element_count(shape); i < count; ++i) {
-            store_integer(input.port.type, static_cast<std::byte*>(tensor.data()), i,
-                          i + 1 == count ? last_values[choice % last_values.size()] : i % 2);
-        }
-    }
-    return tensors;
-}
-
-/// Computes the model node by node as if its inputs were constants, for the budget to see what a run would cost.
-void rehearse(const Graph& graph, const std::vector<Tensor>& inputs, FoldingBudget& budget) {
-    Values values = graph.values;
-    for (std::size_t i = 0; i < inputs.size(); ++i) {
-        const TensorRef copy = TensorRef::on_host(inputs[i].get_element_type(), inputs[i].get_shape());
-        std::copy_n(static_cast<const std::byte*>(inputs[i].data()), inputs[i].get_byte_size(), copy.writable());
-        values[graph.inputs[i].value] = {copy.view.type, copy.view.sizes, copy};
-    }
-    for (const Variable& variable : graph.variables) values[variable.value].is_absent = true;
-    for (const Node& node : graph.nodes) {
-        if (!node.operation) continue;
-        const Values given = gather_inputs(node, values);
-        const Values results = node.operation->writes_state() ? given : fold_node(node, given, budget);
-        for (std::size_t i = 0; i < results.size(); ++i) values[node.outputs[i]] = results[i];
-    }
-}
-
-std::optional<std::vector<Tensor>> inputs_if_small(const Graph& graph, std::size_t choice) {
-    FoldingBudget budget(small_budget);
-    std::optional<std::vector<Tensor>> inputs;
-    try {
-        rehearse(graph, inputs.emplace(make_inputs(graph, choice, budget)), budget);
-    } catch (const InputError&) {
-        // A run that has to be refused is worth making too.
-        if (budget.is_exhausted()) return std::nullopt;
-    }
-    return inputs;
-}
-
-Settings choose_settings(const Graph& graph, std::size_t choice) {
-    const std::map<std::string, std::string> options[] = {
-        {}, {}, {}, {{"KEEL_FUSION", "NO"}}, {{"KEEL_NARROWEST", "YES"}, {"INFERENCE_PRECISION_HINT", "f16"}}};
-    return in_context([&] { return graph.path; },
-                      [&] { return read_settings(options[choice % std::size(options)], graph.properties); });
-}
-
-void try_model(const os::Path& xml, std::size_t choice) {
-    Graph graph = ir::read(xml, {}, FoldingBudget(small_budget));
-    move_constants_to_heap(graph);
-    const auto executable =
-        std::make_shared<Executable>(graph, choose_settings(graph, choice), std::make_shared<cpu::CpuBackend>());
-    const auto inputs = inputs_if_small(graph, choice);
-    if (!inputs) return;
-    Request request(executable);
-    request.infer(*inputs);
-    if (!graph.variables.empty()) request.infer(*inputs);
-}
-
-std::size_t hand_over(const std::string& input, std::uint8_t* data, std::size_t most) {
-    if (input.size() > most) return 0;
-    std::ranges::copy(input, data);
-    return input.size();
-}
-
-}  // namespace
 
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
     const std::string_view input = fuzz::as_text(data, size);
     const fuzz::ModelFiles files(input);
     fuzz::scratch_file("model.bin", files.weights);
     const os::Path xml = fuzz::scratch_file("model.xml", files.xml);
-    fuzz::is_accepted([&] { try_model(xml, std::hash<std::string_view>()(input)); });
+    fuzz::is_accepted([&] {
+        fuzz::try_model(ir::read(xml, {}, FoldingBudget(fuzz::small_budget)), std::hash<std::string_view>()(input));
+    });
     return 0;
 }
 
 extern "C" std::size_t LLVMFuzzerCustomMutator(std::uint8_t* data, std::size_t size, std::size_t most, unsigned seed) {
     const bool changes_bytes = seed % 16 == 0;
     const std::size_t made =
-        changes_bytes ? 0 : hand_over(fuzz::mutated_model(fuzz::as_text(data, size), seed), data, most);
+        changes_bytes ? 0 : fuzz::hand_over(fuzz::mutated_model(fuzz::as_text(data, size), seed), data, most);
     return made != 0 ? made : LLVMFuzzerMutate(data, size, most);
 }
 
@@ -123,6 +31,6 @@ extern "C" std::size_t LLVMFuzzerCustomCrossOver(const std::uint8_t* first, std:
                                                  std::size_t most, unsigned seed) {
     // libFuzzer asks for this as often as for a mutation, and the models would only grow.
     if (seed % 8 != 0) return 0;
-    return hand_over(fuzz::joined_models(fuzz::as_text(first, first_size), fuzz::as_text(second, second_size), seed),
-                     out, most);
+    return fuzz::hand_over(
+        fuzz::joined_models(fuzz::as_text(first, first_size), fuzz::as_text(second, second_size), seed), out, most);
 }

@@ -3,6 +3,8 @@
 
 #include "backends/cpu/packing.hpp"
 #include "base/text.hpp"
+#include "frontends/onnx/rules.hpp"
+#include "frontends/openvino/declined.hpp"
 #include "frontends/openvino/layer.hpp"
 #include "kernel_selector/variant.hpp"
 #include "tests/support/environment.hpp"
@@ -10,13 +12,40 @@
 namespace keel {
 namespace {
 
+/// One row for each first letter, and one for each other domain.
+template <typename Rules>
+std::string table_of(const Rules& rules) {
+    std::map<std::string, std::vector<std::string>> rows;
+    for (const auto& rule : rules) {
+        const std::size_t dot = rule.first.rfind('.');
+        const bool has_domain = dot != std::string::npos;
+        rows[rule.first.substr(0, has_domain ? dot : 1)].push_back(rule.first.substr(has_domain ? dot + 1 : 0));
+    }
+    std::string table = "| | Types |\n|---|---|\n";
+    for (const auto& [start, names] : rows) table += fmt::format("| {} | {} |\n", start, join(names, ", "));
+    return table;
+}
+
+std::string table_of_declined(const std::map<std::string, std::string>& reasons) {
+    std::map<std::string, std::vector<std::string>> rows;
+    for (const auto& [type, reason] : reasons) rows[reason].push_back(type);
+    std::string table = "\n| Left out | Because |\n|---|---|\n";
+    for (const auto& [reason, names] : rows) table += fmt::format("| {} | {} |\n", join(names, ", "), reason);
+    return table;
+}
+
 std::string ops_page() {
-    std::map<char, std::vector<std::string>> layers;
-    for (const auto& rule : layer_rules()) layers[rule.first[0]].push_back(rule.first);
     std::string page =
-        "# Ops\n\n`KEEL_UPDATE_DOCS=1 ./dev test` makes this page from the registries.\n\n## Layers of an IR\n\n"
-        "Besides Parameter, Const, Result, ReadValue, Assign, If and Loop:\n\n| | Types |\n|---|---|\n";
-    for (const auto& [letter, names] : layers) page += fmt::format("| {} | {} |\n", letter, join(names, ", "));
+        "# Ops\n\n`KEEL_UPDATE_DOCS=1 ./dev test` makes this page from the registries. "
+        "[llama.cpp](llama.md#what-it-takes) "
+        "has ggml's ops.\n\n## Layers of an IR\n\n"
+        "Besides Parameter, Const, Result, ReadValue, Assign, If, Loop and TensorIterator:\n\n" +
+        table_of(layer_rules()) + table_of_declined(declined_layers());
+    page +=
+        fmt::format(
+            "\n## Ops of ONNX\n\nUp to opset {}. [ONNX](onnx.md#what-is-refused) has the forms that are refused.\n\n",
+            onnx::newest_opset) +
+        table_of(onnx::rules()) + table_of_declined(onnx::declined_ops());
 
     std::vector<std::string> packed;
     for (int type = 0; type < static_cast<int>(ElementType::q4_0); ++type) {
@@ -24,7 +53,7 @@ std::string ops_page() {
             packed.emplace_back(to_string(static_cast<ElementType>(type)));
     }
     page += fmt::format(
-        "\nWeights stay packed as {}.\n\n## Kernel variants\n\nIn order of preference.\n\n| Op | Variants "
+        "\n## Weights\n\nThey stay packed as {}.\n\n## Kernel variants\n\nIn order of preference.\n\n| Op | Variants "
         "|\n|---|---|\n",
         join(packed, ", "));
     for (const OpKind op : all_op_kinds()) {

@@ -26,11 +26,12 @@ void find_model(Options& options, bool is_required) {
         options.model = *model;
         values->erase(model);
     }
-    if (is_required && options.model.empty()) keel::refuse("give the model's .xml file, or its folder");
+    if (is_required && options.model.empty()) keel::refuse("give the model's .xml or .onnx file, or its folder");
 }
 
 int run_command(int argc, char** argv) {
-    CLI::App app("Keel runs OpenVINO IR on any OpenCL device, under a precision contract for each node.", "keel");
+    CLI::App app("Keel runs OpenVINO IR and ONNX on any OpenCL device, under a precision contract for each node.",
+                 "keel");
     app.set_version_flag("--version", "keel " KEEL_VERSION);
     app.require_subcommand(1);
     Options options;
@@ -51,7 +52,8 @@ int run_command(int argc, char** argv) {
     };
     const auto model_command = [&](const char* name, const char* description, int (*body)(const Options&)) {
         CLI::App* added = command(name, description, body);
-        added->add_option("model", options.model, "The IR's .xml file, or its folder")->type_name("MODEL.xml");
+        added->add_option("model", options.model, "An IR's .xml file, an .onnx file, or its folder")
+            ->type_name("MODEL");
         added->add_option("-i,--input", options.inputs, "An input")->type_name("NAME=FILE.npy");
         return added;
     };

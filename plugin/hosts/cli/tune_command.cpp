@@ -21,7 +21,7 @@ TuneReport time_variants(Core& core, const Options& options) {
         const CompiledModel model = core.compile_model(options.model, options.device, {{"KEEL_TUNING", "NO"}});
         set_inputs(requests.emplace_back(model.create_infer_request()), model, options, true);
     } else if (!options.shapes.empty() || !options.inputs.empty()) {
-        refuse("inputs and shapes need the model's .xml file");
+        refuse("inputs and shapes need the model's .xml or .onnx file");
     }
     return core.tune(
         options.device, requests, options.budget,
