@@ -30,10 +30,6 @@ void read_rows(ggml_backend_buffer_t buffer, const ggml_tensor* tensor, void* da
     synchronize(memory_in(buffer)->device);
 }
 
-Device& device_of(ggml_backend_buffer_type_t type) {
-    return *static_cast<Device*>(type->context);
-}
-
 ggml_backend_buffer_t allocate(ggml_backend_buffer_type_t type, std::size_t size) {
     const ggml_backend_buffer_i table = {
         .free_buffer = free_buffer,

@@ -8,10 +8,6 @@ namespace {
 
 using HostMemory = std::shared_ptr<std::byte>;
 
-Device& device_of(ggml_backend_buffer_type_t type) {
-    return *static_cast<Device*>(type->context);
-}
-
 void* base_of(ggml_backend_buffer_t buffer) {
     return static_cast<HostMemory*>(buffer->context)->get();
 }

@@ -13,23 +13,22 @@ namespace {
 // No more of a matrix is ever in memory twice.
 constexpr std::int64_t bytes_at_a_time = std::int64_t{2} << 20;
 
-/// Each tile takes the place of its own rows, so tiles can be converted a few at a time.
-void for_each_run(const WeightLayout& layout, std::int64_t first_tile, std::int64_t end_tile,
-                  const std::function<void(const WeightLayout& part, std::size_t start)>& body) {
-    const std::int64_t step = ceil_div(bytes_at_a_time, layout.tile_bytes());
-    for (std::int64_t tile = first_tile; tile < end_tile; tile += step) {
-        WeightLayout part = layout;
-        part.columns = std::min(step, end_tile - tile) * packed_columns;
-        body(part, static_cast<std::size_t>(tile * layout.tile_bytes()));
-    }
-}
-
 std::unique_ptr<Buffer> allocate(Device& device, std::size_t bytes) {
     const std::lock_guard lock(device.mutex);
     return device.allocate(bytes);
 }
 
 }  // namespace
+
+void for_each_run(const WeightLayout& layout, std::int64_t first_tile, std::int64_t end_tile, std::int64_t run_bytes,
+                  const std::function<void(const WeightLayout& part, std::size_t start)>& body) {
+    const std::int64_t step = ceil_div(run_bytes, layout.tile_bytes());
+    for (std::int64_t tile = first_tile; tile < end_tile; tile += step) {
+        WeightLayout part = layout;
+        part.columns = std::min(step, end_tile - tile) * packed_columns;
+        body(part, static_cast<std::size_t>(tile * layout.tile_bytes()));
+    }
+}
 
 Memory::Memory(Device& owner, std::size_t bytes)
     : device(owner), buffer(allocate(owner, bytes)), weights(in_buffer(*buffer, 0, bytes, {}).storage) {
@@ -63,7 +62,7 @@ void Memory::convert(std::size_t offset, const WeightLayout& layout, const Conve
     Queue& queue = *device.timeline().queue;
     std::vector<std::byte> before;
     std::vector<std::byte> after;
-    for_each_run(layout, 0, layout.tiles(), [&](const WeightLayout& part, std::size_t start) {
+    for_each_run(layout, 0, layout.tiles(), bytes_at_a_time, [&](const WeightLayout& part, std::size_t start) {
         before.resize(part.bytes());
         after.resize(part.bytes());
         queue.read(*buffer, offset + start, before.data(), before.size());
@@ -144,7 +143,7 @@ void Memory::read(std::size_t offset, void* data, std::size_t bytes) {
         const WeightLayout& layout = packed_.at(matrix);
         const auto first = static_cast<std::int64_t>(std::max(offset, matrix) - matrix);
         const auto end = static_cast<std::int64_t>(std::min(offset + bytes - matrix, layout.bytes()));
-        for_each_run(layout, first / layout.tile_bytes(), ceil_div(end, layout.tile_bytes()),
+        for_each_run(layout, first / layout.tile_bytes(), ceil_div(end, layout.tile_bytes()), bytes_at_a_time,
                      [&](const WeightLayout& part, std::size_t start) {
                          std::vector<std::byte> tiles(part.bytes());
                          std::vector<std::byte> rows(part.bytes());

@@ -10,6 +10,14 @@ namespace keel::ggml {
 
 inline constexpr std::size_t tensor_alignment = 128;
 
+inline Device& device_of(ggml_backend_buffer_type_t type) {
+    return *static_cast<Device*>(type->context);
+}
+
+/// Each tile takes the place of its own rows, so tiles can be converted a few at a time.
+void for_each_run(const WeightLayout& layout, std::int64_t first_tile, std::int64_t end_tile, std::int64_t run_bytes,
+                  const std::function<void(const WeightLayout& part, std::size_t start)>& body);
+
 /// But for the constructor and the destructor, the caller holds the device's mutex.
 class Memory {
 public:

@@ -72,20 +72,17 @@ std::shared_ptr<const Storage> CopiedWeights::add(const ggml_tensor* tensor, Wei
     const auto offset = static_cast<std::int64_t>(offsets_.at(tensor));
     if (!has_packing_kernel({.layout = layout, .offset = offset})) return nullptr;
     Buffer* const source = memory_of(tensor, device).buffer.get();
-    const std::int64_t step = ceil_div(ocl::DevicePacker::usual_run_bytes, layout.tile_bytes());
     std::vector<Run> runs;
-    for (std::int64_t tile = 0; tile < layout.tiles(); tile += step) {
-        const std::int64_t before = tile * layout.tile_bytes();
-        PackingJob job{.layout = layout, .offset = offset + before};
-        job.layout.columns = std::min(step, layout.tiles() - tile) * packed_columns;
-        job.codes = cpu::rows_as_source(layout.codes, job.layout.columns, layout.depth).codes;
-        job.codes.offset = static_cast<std::int64_t>((offset_of(tensor) + static_cast<std::size_t>(before)) /
-                                                     bytes_for(layout.codes, 1));
+    const auto add_run = [&](const WeightLayout& part, std::size_t start) {
+        PackingJob job{.layout = part, .offset = offset + static_cast<std::int64_t>(start)};
+        job.codes = cpu::rows_as_source(layout.codes, part.columns, layout.depth).codes;
+        job.codes.offset = static_cast<std::int64_t>((offset_of(tensor) + start) / bytes_for(layout.codes, 1));
         // ggml's types have nothing in the second input.
         runs.push_back({device.backend().prepare_packing(plan_packing(job)),
                         {.inputs = {source, source}, .output = device.packed_copies.buffer.get(), .step = -1}});
-        if (!runs.back().task) return nullptr;
-    }
+    };
+    for_each_run(layout, 0, layout.tiles(), ocl::DevicePacker::usual_run_bytes, add_run);
+    if (std::ranges::any_of(runs, [](const Run& run) { return !run.task; })) return nullptr;
     std::ranges::move(runs, std::back_inserter(runs_));
     layout.parts = {{.offset = offset}};
     return device.packed_copies.storage;
