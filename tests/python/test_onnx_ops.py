@@ -82,8 +82,9 @@ def test_a_running_product(core, device, tmp_path):
 
 
 BODIES = {
-    "a value that grows, an outer tensor, and an early end": """(float[N] x, int64 n) => (float[?] grown, float[?,?] all) {
-        grown, all = Loop(n, "", x) <body = step (int64 i, bool go, float[?] so_far) => (bool more, float[?] next, float[?] each) {
+    "a value that grows, and an early end": """(float[N] x, int64 n) => (float[?] grown, float[?,?] all) {
+        grown, all = Loop(n, "", x) <body = step (int64 i, bool go, float[?] so_far)
+                                           => (bool more, float[?] next, float[?] each) {
             next = Concat<axis = 0>(so_far, x)
             two = Constant<value_int = 2>()
             more = Less(i, two)
@@ -93,7 +94,8 @@ BODIES = {
     }""",
     "two values with one result": """(float[N] x, int64 n) => (float[?] first, float[?] second) {
         other = Neg(x)
-        first, second = Loop(n, "", x, other) <body = step (int64 i, bool go, float[?] a, float[?] b) => (bool more, float[?] sum, float[?] same) {
+        first, second = Loop(n, "", x, other) <body = step (int64 i, bool go, float[?] a, float[?] b)
+                                                     => (bool more, float[?] sum, float[?] same) {
             more = Identity(go)
             sum = Sub(a, b)
             same = Identity(sum)
@@ -131,7 +133,8 @@ def test_a_branch_on_a_known_size_takes_no_step(keel, tmp_path):
     model = onnx.parser.parse_model("""<ir_version: 10, opset_import: ["": 21]> test (float[1,4] x) => (float[4] y) {
         rows = Shape<end = 1>(x)
         has_rows = Cast<to = 9>(rows)
-        row = If(has_rows) <then_branch = a () => (float[4] b) { b = Squeeze(x) }, else_branch = c () => (float[1,4] d) { d = Abs(x) }>
+        row = If(has_rows) <then_branch = a () => (float[4] b) { b = Squeeze(x) },
+                            else_branch = c () => (float[1,4] d) { d = Abs(x) }>
         y = Exp(row)
     }""")
     onnx.save(model, path := tmp_path / "model.onnx")
