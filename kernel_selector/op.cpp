@@ -143,6 +143,7 @@ KernelDesc with_merged_axes(KernelDesc op) {
         case OpKind::gemm: merge_axes(views, 2); break;
         case OpKind::softmax: merge_axes(views, op.softmax().max_bias > 0 ? 3 : 1); break;
         case OpKind::fully_connected: merge_axes(views, op.experts() != 0 ? 2 : 1); break;
+        case OpKind::dft: merge_axes({&op.output, &op.inputs[DftInput::signal]}, 2); break;
         case OpKind::norm:
         case OpKind::embedding: merge_axes(views, 1); break;
         case OpKind::gather:
@@ -194,6 +195,11 @@ std::string index_error(const KernelDesc& op) {
     switch (op.kind()) {
         case OpKind::embedding: return index_error(op.table_rows());
         case OpKind::region_sampling: return index_error(op.region_sampling().images.size);
+        case OpKind::rnn:
+            return fmt::format("a sequence's length is outside 0 to {}", op.inputs[RnnInput::products].sizes[0]);
+        case OpKind::ctc_loss:
+            return fmt::format("a length is outside 0 to {}, or a label or the blank is none of the {} classes",
+                               op.inputs[0].sizes[1], op.inputs[0].sizes[2]);
         case OpKind::scatter: return index_error(op.output.inner_size());
         case OpKind::recurrence: return index_error(op.inputs[RecurrenceInput::states].sizes[0]);
         case OpKind::gather:

@@ -1,4 +1,5 @@
-// The discrete Fourier transform of length N. A last axis has a real part, and may have an imaginary one. The inputs are:
+// The discrete Fourier transform of length N. A last axis has a real part, and may have an imaginary one. The inputs
+// are:
 //
 //   signal  [..., L, 1 or 2]
 //   roots   [N, 2]            dense: exp(-2 pi i n / N)

@@ -23,7 +23,8 @@ constexpr std::int64_t most_vector_operations = std::int64_t{1} << 30;
 std::string activation_source(const RnnParams& params, std::size_t slot) {
     const auto in_direction = [&](std::size_t direction) {
         const auto [kind, alpha, beta] = params.activations.at(direction).at(slot);
-        return fmt::format("activate(x, {}, {}, {})", static_cast<int>(kind), float_literal(alpha), float_literal(beta));
+        return fmt::format("activate(x, {}, {}, {})", static_cast<int>(kind), float_literal(alpha),
+                           float_literal(beta));
     };
     if (params.directions() == 1 || in_direction(0) == in_direction(1)) return in_direction(0);
     return fmt::format("(direction == 0 ? {} : {})", in_direction(0), in_direction(1));
@@ -90,7 +91,9 @@ KernelPlan plan_rnn(const Team& team, const KernelDesc& op, const DeviceFacts& d
 
 WhyNot why_not_rnn(const KernelDesc& op, const DeviceFacts& /*device*/) {
     const auto is_f32 = [&](std::size_t input) { return op.inputs[input].type == ElementType::f32; };
-    const auto has_dense_rows = [](const TensorView& view) { return view.inner_size() == 1 || view.inner_stride() == 1; };
+    const auto has_dense_rows = [](const TensorView& view) {
+        return view.inner_size() == 1 || view.inner_stride() == 1;
+    };
     if (!std::ranges::all_of(std::array{In::weights, In::biases, In::hidden, In::cells, In::peepholes}, is_f32) ||
         op.output.type != ElementType::f32)
         return "it keeps weights and states in f32";
@@ -111,8 +114,9 @@ Variant rnn_variant(std::string name, Team team, Niche niche) {
 
 void add_rnn_variants(std::vector<Variant>& variants) {
     variants.push_back(rnn_variant("rnn_vector8", {.vector_width = 8}, {.device = DeviceClass::cpu}));
-    variants.push_back(rnn_variant("rnn_team256", {.members = 256},
-                                   {.device = DeviceClass::gpu, .most_size = least_units_to_slice - 1, .least_size = 65}));
+    variants.push_back(
+        rnn_variant("rnn_team256", {.members = 256},
+                    {.device = DeviceClass::gpu, .most_size = least_units_to_slice - 1, .least_size = 65}));
     variants.push_back(rnn_variant("rnn_team64", {.members = 64}, {.device = DeviceClass::gpu}));
     variants.push_back(rnn_variant("rnn_portable", {}, {}));
 }

@@ -47,9 +47,10 @@ __kernel void ctc_loss(Sizes sizes, __global const float* logarithms, View view,
             const bool is_label = state & 1;
             const long symbol = is_label ? LABEL(state >> 1) : blank;
             const bool skips = is_label && state > 1 && !(MERGES_REPEATS && symbol == LABEL((state >> 1) - 1));
-            paths[state] = logarithms[frame * view.stride[1] + symbol * view.stride[0]] +
-                           sum_of_logarithms(MERGES_REPEATS || !is_label ? paths[state] : -INFINITY,
-                                             state > 0 ? paths[state - 1] : -INFINITY, skips ? paths[state - 2] : -INFINITY);
+            paths[state] =
+                logarithms[frame * view.stride[1] + symbol * view.stride[0]] +
+                sum_of_logarithms(MERGES_REPEATS || !is_label ? paths[state] : -INFINITY,
+                                  state > 0 ? paths[state - 1] : -INFINITY, skips ? paths[state - 2] : -INFINITY);
         }
     }
     *output = -sum_of_logarithms(paths[2 * count], count > 0 ? paths[2 * count - 1] : -INFINITY, -INFINITY);

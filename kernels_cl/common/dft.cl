@@ -38,14 +38,14 @@ INLINE int next_radix(int rest) {
 #define ELEMENT(buffer, index) (buffer + (long)(index) * 2 * VEC)
 
 // Multiplies `real` and `imaginary` by one factor of a table.
-#define SCALE_BY(table, view, parts, index)                                               \
-    do {                                                                                  \
-        __global const float* factor = table + view.offset + (index) * view.stride[1];    \
-        const vfloat real_part = real;                                                    \
-        real *= factor[0];                                                                \
-        if (parts == 2) real -= imaginary * factor[view.stride[0]];                       \
-        imaginary *= factor[0];                                                           \
-        if (parts == 2) imaginary += real_part * factor[view.stride[0]];                  \
+#define SCALE_BY(table, view, parts, index)                                            \
+    do {                                                                               \
+        __global const float* factor = table + view.offset + (index) * view.stride[1]; \
+        const vfloat real_part = real;                                                 \
+        real *= factor[0];                                                             \
+        if (parts == 2) real -= imaginary * factor[view.stride[0]];                    \
+        imaginary *= factor[0];                                                        \
+        if (parts == 2) imaginary += real_part * factor[view.stride[0]];               \
     } while (0)
 
 // Joins `radix` transforms of `done` elements into each new one.
@@ -102,7 +102,8 @@ __kernel void dft(SPAN_PARAMS, Sizes sizes, __global const STORED(INPUT_TYPE) * 
             if (at < sizes.used && place < sizes.given) {
                 __global const STORED(INPUT_TYPE)* element = signal + source + place * signal_view.stride[1];
                 real = LOAD(INPUT_TYPE)(element, signal_view.stride[2], lanes);
-                if (sizes.signal_parts == 2) imaginary = LOAD(INPUT_TYPE)(element + signal_view.stride[0], signal_view.stride[2], lanes);
+                if (sizes.signal_parts == 2)
+                    imaginary = LOAD(INPUT_TYPE)(element + signal_view.stride[0], signal_view.stride[2], lanes);
                 if (is_mirrored) imaginary = -imaginary;
                 SCALE_BY(before, before_view, sizes.before_parts, at);
             }
@@ -125,7 +126,8 @@ __kernel void dft(SPAN_PARAMS, Sizes sizes, __global const STORED(INPUT_TYPE) * 
             SCALE_BY(after, after_view, sizes.after_parts, at);
             __global float* element = output + target + at * output_view.stride[1];
             store_f32(real, element, output_view.stride[2], lanes);
-            if (extent.size[0] == 2) store_f32(imaginary, element + output_view.stride[0], output_view.stride[2], lanes);
+            if (extent.size[0] == 2)
+                store_f32(imaginary, element + output_view.stride[0], output_view.stride[2], lanes);
         }
     }
 }

@@ -6,7 +6,8 @@ INLINE uint4 philox(ulong key, ulong block, ulong stream) {
     uint2 keys = (uint2)((uint)key, (uint)(key >> 32));
     UNROLL for (int turn = 0; turn < 10; ++turn) {
         const ulong first = (ulong)words.x * 0xD2511F53u, second = (ulong)words.z * 0xCD9E8D57u;
-        words = (uint4)((uint)(second >> 32) ^ words.y ^ keys.x, (uint)second, (uint)(first >> 32) ^ words.w ^ keys.y, (uint)first);
+        words = (uint4)((uint)(second >> 32) ^ words.y ^ keys.x, (uint)second, (uint)(first >> 32) ^ words.w ^ keys.y,
+                        (uint)first);
         keys += (uint2)(0x9E3779B9u, 0xBB67AE85u);
     }
     return words;

@@ -57,21 +57,21 @@ INLINE vfloat clipped(vfloat x) {
 #define FOR_EACH_SEQUENCE(i) UNROLL for (int i = 0; i < ROWS; ++i)
 
 // Adds each sequence's state times the weights of the gates from `first` up to `end`.
-#define MULTIPLY(states, first, end)                                                 \
-    _Pragma("unroll 4") for (int k = 0; k < depth; ++k) {                            \
-        UNROLL for (int gate = first; gate < end; ++gate) {                          \
-            const vfloat weight = VLOAD(tile + (k * GATES + gate) * TILE);           \
-            FOR_EACH_SEQUENCE(i) sums[i][gate] += (vfloat)(states[i][k]) * weight;   \
-        }                                                                            \
+#define MULTIPLY(states, first, end)                                               \
+    _Pragma("unroll 4") for (int k = 0; k < depth; ++k) {                          \
+        UNROLL for (int gate = first; gate < end; ++gate) {                        \
+            const vfloat weight = VLOAD(tile + (k * GATES + gate) * TILE);         \
+            FOR_EACH_SEQUENCE(i) sums[i][gate] += (vfloat)(states[i][k]) * weight; \
+        }                                                                          \
     }
 
 // These read the vector at `unit`, for the sequence in `row` and its step `time`.
 #define UNITS_AT(pointer, view) load_f32(pointer + unit * view.stride[0], view.stride[0], lanes)
 #define BIAS(gate) UNITS_AT(biases + (gate) * bias_view.stride[1], bias_view)
 #define PEEPHOLE(gate) UNITS_AT(peepholes + (gate) * peephole_view.stride[1], peephole_view)
-#define INPUT_PART(gate)                                                                                   \
+#define INPUT_PART(gate)                                                                                       \
     (BIAS(gate) + LOAD(PRODUCT_TYPE)(products + time * product_view.stride[4] + row * product_view.stride[2] + \
-                                         (gate) * product_view.stride[1] + unit * product_view.stride[0],  \
+                                         (gate) * product_view.stride[1] + unit * product_view.stride[0],      \
                                      product_view.stride[0], lanes))
 #define GATE_INPUT(gate) (sums[i][gate] + INPUT_PART(gate))
 #define STATE_AT(time, row) (output + (time) * output_view.stride[3] + (row) * output_view.stride[1])
@@ -100,7 +100,8 @@ __kernel void rnn(Sizes sizes, __global const STORED(PRODUCT_TYPE) * products, V
     long length[ROWS];
     long longest = 0;
     FOR_EACH_SEQUENCE(i) {
-        length[i] = first_row + i < sizes.batch ? lengths[length_view.offset + (first_row + i) * length_view.stride[0]] : 0;
+        length[i] =
+            first_row + i < sizes.batch ? lengths[length_view.offset + (first_row + i) * length_view.stride[0]] : 0;
         if ((ulong)length[i] > sizes.steps) {
             atomic_min(fault, step_number);
             length[i] = 0;
@@ -150,8 +151,10 @@ __kernel void rnn(Sizes sizes, __global const STORED(PRODUCT_TYPE) * products, V
                 const vfloat state = ACTIVATION_0(clipped(GATE_INPUT(0)));
 #elif CELL == LSTM
                 __global float* kept_cell = STATE_AT(sizes.steps + 1, row) + unit;
-                vfloat cell = step == 0 ? UNITS_AT(cells + row * cell_view.stride[1], cell_view) : load_f32(kept_cell, 1, lanes);
-                vfloat admitted = GATE_INPUT(INPUT_GATE), retained = GATE_INPUT(FORGET_GATE), shown = GATE_INPUT(OUTPUT_GATE);
+                vfloat cell =
+                    step == 0 ? UNITS_AT(cells + row * cell_view.stride[1], cell_view) : load_f32(kept_cell, 1, lanes);
+                vfloat admitted = GATE_INPUT(INPUT_GATE), retained = GATE_INPUT(FORGET_GATE),
+                       shown = GATE_INPUT(OUTPUT_GATE);
                 if (HAS_PEEPHOLES) admitted += PEEPHOLE(0) * cell;
                 if (HAS_PEEPHOLES) retained += PEEPHOLE(2) * cell;
                 admitted = ACTIVATION_0(clipped(admitted));
@@ -175,7 +178,8 @@ __kernel void rnn(Sizes sizes, __global const STORED(PRODUCT_TYPE) * products, V
                 const vfloat update = ACTIVATION_0(clipped(GATE_INPUT(0)));
                 const vfloat recalled = ACTIVATION_0(clipped(GATE_INPUT(1))) * (sums[i][2] + BIAS(3));
 #endif
-                const vfloat state = (1.0f - update) * ACTIVATION_1(clipped(recalled + INPUT_PART(2))) + update * before;
+                const vfloat state =
+                    (1.0f - update) * ACTIVATION_1(clipped(recalled + INPUT_PART(2))) + update * before;
 #endif
                 store_f32(state, STATE_AT(time, row) + unit, 1, lanes);
                 if (step == length[i] - 1) store_f32(state, STATE_AT(sizes.steps, row) + unit, 1, lanes);

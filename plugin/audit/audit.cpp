@@ -75,8 +75,10 @@ public:
 
 private:
     void try_settings(const Properties& properties) {
-        const Settings settings =
+        Settings settings =
             in_context([&] { return graph_.path; }, [&] { return read_settings(properties, graph_.properties); });
+        // Runs are compared, so all must draw the same noise.
+        settings.seed = settings.seed.value_or(0);
         subjects_.push_back({graph_, scenario_, backend_, settings, options_});
         subjects_.back().progress("Running node by node, beside f32");
         Pass pass = find_causes(subjects_.back(), {}, /*heals=*/false);

@@ -28,6 +28,9 @@ double terms_of(const KernelDesc& op) {
         case OpKind::region_sampling: return extent_of({op.region_sampling().expected_points});
         case OpKind::suppression: return extent_of({op.output.inner_size()});
         case OpKind::segment: return extent_of({op.segment().longest});
+        case OpKind::rnn: return extent_of({first.inner_size(1), first.inner_size()});
+        case OpKind::dft: return operations_for_each_result;
+        case OpKind::ctc_loss: return extent_of({first.inner_size(1), op.inputs[1].inner_size()});
         default: return 1;
     }
 }

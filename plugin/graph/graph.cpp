@@ -178,7 +178,7 @@ NodeId Graph::add_inferred(Node node, std::size_t output_count) {
         for (Value& result : results) result.known_shape.reset();
     }
 
-    node.is_constant = !operation.writes_state() && operation.bodies().empty() &&
+    node.is_constant = !operation.writes_state() && !operation.is_random() && operation.bodies().empty() &&
                        std::ranges::all_of(node.inputs, [&](ValueId input) { return producer(input).is_constant; });
     if (operation.reads_only_shapes() && known[0].known_shape && is_static(known[0].shape())) {
         HostLowering host;

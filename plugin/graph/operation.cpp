@@ -77,6 +77,10 @@ TensorRef Lowering::to_host(const TensorRef& tensor) {
     return tensor;
 }
 
+TensorRef Lowering::draw(std::optional<std::uint64_t> /*key*/, std::uint64_t /*blocks*/) {
+    fail("only a request draws random numbers");
+}
+
 void HostLowering::submit(KernelDesc op, const std::vector<TensorRef>& inputs, const TensorRef& output,
                           const std::shared_ptr<const Weights>& /*weights*/) {
     cpu::Pointers pointers{.output = output.writable()};

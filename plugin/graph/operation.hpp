@@ -108,6 +108,10 @@ public:
     /// The tensor where the host can read it, as it must a condition. It waits for the device.
     virtual TensorRef to_host(const TensorRef& tensor);
 
+    /// The input of a random_bits op, which the executor sets anew before each inference. The number of its first block
+    /// starts at 0, and grows by `blocks` each time. With no key, the executor picks one. A node may draw once.
+    virtual TensorRef draw(std::optional<std::uint64_t> key, std::uint64_t blocks);
+
 protected:
     virtual void submit(KernelDesc op, const std::vector<TensorRef>& inputs, const TensorRef& output,
                         const std::shared_ptr<const Weights>& weights) = 0;
@@ -138,6 +142,9 @@ public:
 
     /// Whether it changes the request's state, and so runs even where nothing reads its outputs.
     virtual bool writes_state() const { return false; }
+
+    /// Whether it calls Lowering::draw, so that its outputs are no constants even where its inputs are.
+    virtual bool is_random() const { return false; }
 
     /// One rule serves both before a request, when sizes may be dynamic, and during one. It refuses inputs that do not
     /// fit.

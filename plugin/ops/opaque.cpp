@@ -26,6 +26,7 @@ public:
     std::vector<Shape> output_shapes(const Values& inputs) const override { return inner_->output_shapes(inputs); }
     bool reads_on_host(std::size_t input) const override { return inner_->reads_on_host(input); }
     bool finds_own_shapes() const override { return inner_->finds_own_shapes(); }
+    bool is_random() const override { return inner_->is_random(); }
     bool only_moves_data() const override { return inner_->only_moves_data(); }
     bool rounds_output() const override { return false; }
 

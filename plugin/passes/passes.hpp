@@ -18,6 +18,9 @@ std::vector<std::string> optional_passes();
 
 void run_passes(Graph& graph, const PassSettings& settings);
 
+/// A recurrent layer's product with its inputs becomes a MatMul, and the tiling of its other weights a node that folds.
+void split_rnns(Graph& graph);
+
 /// A request for f32 on a constant, or on a node of its decompression chain, binds the nodes that read it.
 void spread_constant_contracts(Graph& graph);
 

@@ -43,8 +43,9 @@ void drop_source(const Weights& weights) {
 }
 
 bool needs_device(const Node& node) {
-    return node.operation && (weights_of(node) != nullptr || node.as<ReadValue>() != nullptr ||
-                              node.operation->writes_state() || !node.operation->bodies().empty());
+    return node.operation &&
+           (weights_of(node) != nullptr || node.as<ReadValue>() != nullptr || node.operation->writes_state() ||
+            node.operation->is_random() || !node.operation->bodies().empty());
 }
 
 std::vector<bool> find_host_nodes(const Graph& graph) {
@@ -113,6 +114,7 @@ Executable::Executable(Graph model, Settings chosen, std::shared_ptr<Backend> de
         passes.joins_matmuls = backend->joins_matmuls();
         run_passes(graph_, passes);
         on_host_ = find_host_nodes(graph);
+        generators = Generators(graph, settings.seed);
         in_half_ = backend->keeps_halves() ? choose_half_nodes(graph_) : std::vector<bool>(graph.nodes.size());
         compile_bodies();
         pack_weights();

@@ -7,6 +7,7 @@
 
 #include "backends/backend.hpp"
 #include "base/errors.hpp"
+#include "runtime/generators.hpp"
 #include "runtime/settings.hpp"
 #include "runtime/weight_pieces.hpp"
 
@@ -39,6 +40,7 @@ public:
     const Settings settings;
     const std::shared_ptr<Backend> backend;
     const Graph& graph = graph_;
+    Generators generators;
     SharedOps* shared_ops = nullptr;  ///< a host may set it, and then plans one request at a time
 
 private:

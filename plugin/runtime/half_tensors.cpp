@@ -123,8 +123,8 @@ std::vector<bool> choose_half_nodes(Graph& graph) {
                 stays_wide[producer] = true;
         }
         if (stays_wide[id] || node.is_constant || node.operation->writes_state() || !has_narrow_store(node)) continue;
-        // Its steps cannot be held back, since it reads their results.
-        if (node.operation->finds_own_shapes()) continue;
+        // Its steps cannot be held back, since it reads their results or draws from the request.
+        if (node.operation->finds_own_shapes() || node.operation->is_random()) continue;
         is_half[id] = !node.promise.audited;
         node.promise.narrowest = node.promise.narrowest || node.promise.audited;
     }

@@ -389,6 +389,10 @@ CacheSpace Planner::extend(const CacheAddition& addition) {
     return {{storage, next.view(0)}, {storage, next.view(1)}, next.key_rows, cache.contents().has_value()};
 }
 
+TensorRef Planner::draw(std::optional<std::uint64_t> key, std::uint64_t blocks) {
+    return (schedule_.draws[node_] = {TensorRef::on_host(ElementType::i64, {2}), key, blocks}).start;
+}
+
 Place Planner::place_of(const TensorRef& tensor) {
     if (!tensor.is_on_host()) {
         if (tensor.storage->owner) body_results_.push_back(tensor.storage->owner);

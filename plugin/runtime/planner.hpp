@@ -68,6 +68,7 @@ private:
     TensorRef allocate(ElementType type, const Shape& shape) override;
     void assign(std::size_t variable, const TensorRef& tensor) override;
     CacheSpace extend(const CacheAddition& addition) override;
+    TensorRef draw(std::optional<std::uint64_t> key, std::uint64_t blocks) override;
     void submit(KernelDesc op, const std::vector<TensorRef>& inputs, const TensorRef& output,
                 const std::shared_ptr<const Weights>& weights) override;
 

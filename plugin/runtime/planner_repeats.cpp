@@ -56,7 +56,7 @@ void Planner::find_repeats() {
             std::ranges::none_of(node.inputs, [&](ValueId input) { return varies_[input]; }))
             continue;
         const std::optional<std::size_t> cache = node_work_[position].cache;
-        const bool has_own_state = cache && !repeats_first(graph_.caches[*cache]);
+        const bool has_own_state = node.operation->is_random() || (cache && !repeats_first(graph_.caches[*cache]));
         const auto is_repeated = [&](std::size_t earlier) {
             const NodeId other_id = needed_[earlier];
             const Node& other = graph_.nodes[other_id];

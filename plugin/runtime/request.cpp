@@ -123,6 +123,10 @@ void Request::upload(const Schedule& schedule) {
         if (schedule.inputs[i] && given.host != nullptr)
             queue_.write(*buffer_at(schedule, *schedule.inputs[i]), 0, given.host, given.bytes);
     }
+    const std::span pending = std::span(schedule.uploads).subspan(schedule.first_pending_upload);
+    for (const auto& [node, draw] : schedule.draws) {
+        if (std::ranges::count(pending, draw.start.storage) != 0) executable_->generators.advance(*node, draw);
+    }
     std::unordered_map<const Storage*, Buffer*> written;
     uploads_.resize(schedule.uploads.size());
     for (std::size_t i = schedule.first_pending_upload; i < uploads_.size(); ++i) {

@@ -46,6 +46,7 @@ struct Schedule {
     std::vector<const Step*> steps;
     std::vector<ScheduledOutput> outputs;
     std::vector<std::shared_ptr<const Storage>> uploads;  ///< host data that the planning made. Some are null
+    std::map<const Node*, Draw> draws;                    ///< the uploads that each run sets anew
     StateChanges changes;
 
     /// Slot i is for output i alone, where that is large enough to be handed over in place of a copy.

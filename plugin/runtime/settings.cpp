@@ -77,6 +77,12 @@ void set_buffer_limit(Settings& settings, Text value) {
     settings.largest_buffer = *bytes == 0 ? SIZE_MAX : static_cast<std::size_t>(*bytes);
 }
 
+void set_seed(Settings& settings, Text value) {
+    const auto seed = parse_integer(trim(value));
+    if (!seed && !value.empty()) refuse("'{}' is not an integer", value);
+    settings.seed = seed;
+}
+
 void set_variants(Settings& settings, Text value) {
     settings.forced_variants = split(lower_case(value), ',');
     for (Text name : settings.forced_variants) {
@@ -129,6 +135,7 @@ std::vector<Property> known_properties() {
         {"KEEL_CHAIN", "YES", [](Settings& s, Text v) { s.chains_launches = yes_or_no(v); }},
         {"KEEL_TUNING", "YES", [](Settings& s, Text v) { s.uses_tuning = yes_or_no(v); }},
         {"KEEL_BUFFER_LIMIT", "0", set_buffer_limit},
+        {"KEEL_SEED", "", set_seed},
         {"KEEL_VARIANT", "", set_variants},
         {"KEEL_AS_GPU", "", [](Settings&, Text v) { v.empty() ? void() : void(named_gpu(v)); }},
         {"KEEL_FALLBACK", "", [](Settings& s, Text v) { s.fallback_nodes = split(v, ','); }},

@@ -19,6 +19,7 @@ struct Settings {
     std::optional<os::Path> cache_directory;
     std::optional<os::Path> tuning_directory;
     bool uses_tuning = true;
+    std::optional<std::uint64_t> seed;  ///< for the random nodes that state none
     std::size_t largest_buffer = SIZE_MAX;
     std::uintmax_t most_cache_bytes = 0;
     std::optional<os::Path> kernel_directory;

@@ -190,6 +190,10 @@ Numbers own_results(const Case& tested, const Arithmetic& arithmetic) {
         case OpKind::sinkhorn: return sinkhorn_oracle(tested);
         case OpKind::triangular_solve: return triangular_solve_oracle(tested);
         case OpKind::recurrence: return recurrence_oracle(tested);
+        case OpKind::rnn: return rnn_oracle(tested);
+        case OpKind::dft: return dft_oracle(tested);
+        case OpKind::random_bits: return random_bits_oracle(tested);
+        case OpKind::ctc_loss: return ctc_loss_oracle(tested);
         case OpKind::scatter: return scatter_oracle(tested);
         case OpKind::block_float: return block_float_oracle(tested);
         default: return Numbers(tested.op.output.count());

@@ -26,6 +26,10 @@ std::vector<double> segment_oracle(const check::Case& tested);
 std::vector<double> sinkhorn_oracle(const check::Case& tested);
 std::vector<double> triangular_solve_oracle(const check::Case& tested);
 std::vector<double> recurrence_oracle(const check::Case& tested);
+std::vector<double> rnn_oracle(const check::Case& tested);
+std::vector<double> dft_oracle(const check::Case& tested);
+std::vector<double> random_bits_oracle(const check::Case& tested);
+std::vector<double> ctc_loss_oracle(const check::Case& tested);
 std::vector<double> scatter_oracle(const check::Case& tested);
 std::vector<double> block_float_oracle(const check::Case& tested);
 

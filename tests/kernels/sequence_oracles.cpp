@@ -49,12 +49,15 @@ Numbers rnn_oracle(const check::Case& tested) {
             if (params.clip > 0 && slot < 2) x = std::min<double>(std::max<double>(x, -params.clip), params.clip);
             return activation_of(params.activations.at(d).at(slot), x);
         };
-        const auto bias = [&](std::int64_t gate, std::int64_t u) { return in[RnnInput::biases][(d * params.biases() + gate) * units + u]; };
+        const auto bias = [&](std::int64_t gate, std::int64_t u) {
+            return in[RnnInput::biases][(d * params.biases() + gate) * units + u];
+        };
         const auto dot = [&](const Numbers& state, std::int64_t gate, std::int64_t u) {
             const Shape& strides = tested.op.inputs[RnnInput::weights].strides;
             double sum = 0;
             for (std::int64_t k = 0; k < units; ++k)
-                sum += state[k] * in[RnnInput::weights][d * strides[0] + u / rnn_tile * strides[1] + k * strides[2] + gate * strides[3] + u % rnn_tile];
+                sum += state[k] * in[RnnInput::weights][d * strides[0] + u / rnn_tile * strides[1] + k * strides[2] +
+                                                        gate * strides[3] + u % rnn_tile];
             return sum;
         };
         Numbers h = first_state(RnnInput::hidden), c = first_state(RnnInput::cells);
@@ -71,14 +74,17 @@ Numbers rnn_oracle(const check::Case& tested) {
                 if (params.cell == RnnCell::plain) {
                     h[u] = f(0, whole(0, u));
                 } else if (params.cell == RnnCell::lstm) {
-                    const auto peep = [&](std::int64_t gate) { return params.has_peepholes ? in[RnnInput::peepholes][(d * 3 + gate) * units + u] * c[u] : 0; };
+                    const auto peep = [&](std::int64_t gate) {
+                        return params.has_peepholes ? in[RnnInput::peepholes][(d * 3 + gate) * units + u] * c[u] : 0;
+                    };
                     const LstmGates& at = params.gate_places;
                     const double input = f(0, whole(at.input, u) + peep(0));
                     const double forget = params.couples_gates ? 1 - input : f(0, whole(at.forget, u) + peep(2));
                     c[u] = forget * c[u] + input * f(1, whole(at.candidate, u));
                     h[u] = f(0, whole(at.output, u) + peep(1)) * f(2, c[u]);
                 } else {
-                    const double past = params.cell == RnnCell::gru ? dot(reset, 2, u) : f(0, whole(1, u)) * (dot(old, 2, u) + bias(3, u));
+                    const double past = params.cell == RnnCell::gru ? dot(reset, 2, u)
+                                                                    : f(0, whole(1, u)) * (dot(old, 2, u) + bias(3, u));
                     h[u] = std::lerp(f(1, x(2, u) + past), old[u], f(0, whole(0, u)));
                 }
             }
@@ -96,11 +102,13 @@ Numbers dft_oracle(const check::Case& tested) {
         const Numbers parts = read_input(tested, input);
         const auto count = static_cast<std::size_t>(op.inputs[input].inner_size());
         std::vector<Complex> values;
-        for (std::size_t i = 0; i < parts.size(); i += count) values.emplace_back(parts[i], count == 2 ? parts[i + 1] : 0);
+        for (std::size_t i = 0; i < parts.size(); i += count)
+            values.emplace_back(parts[i], count == 2 ? parts[i + 1] : 0);
         return values;
     };
     const auto signal = read(DftInput::signal), before = read(DftInput::before), after = read(DftInput::after);
-    const std::int64_t length = op.inputs[DftInput::roots].sizes[0], given = op.inputs[0].inner_size(1), used = std::ssize(before);
+    const std::int64_t length = op.inputs[DftInput::roots].sizes[0], given = op.inputs[0].inner_size(1),
+                       used = std::ssize(before);
     const double turn = (op.dft().is_inverse ? 2 : -2) * std::numbers::pi / static_cast<double>(length);
     Numbers output;
     for (std::int64_t row = 0; row < op.output.block_count(2); ++row) {
@@ -132,7 +140,8 @@ Numbers random_bits_oracle(const check::Case& tested) {
             low = next_low;
             key = ((key + 0x9E3779B9) & word) | ((key >> 32) + 0xBB67AE85) << 32;
         }
-        for (const std::uint64_t value : {low & word, low >> 32, high & word, high >> 32}) output.push_back(static_cast<double>(value));
+        for (const std::uint64_t value : {low & word, low >> 32, high & word, high >> 32})
+            output.push_back(static_cast<double>(value));
     }
     return output;
 }
@@ -151,9 +160,11 @@ Numbers ctc_loss_oracle(const check::Case& tested) {
                 const auto [spelled, last] = end;
                 for (std::int64_t next = 0; next < sizes[2]; ++next) {
                     const bool is_silent = next == blank || (next == last && tested.op.ctc_loss().merges_repeats);
-                    if (!is_silent && (spelled == count || labels[row * tested.op.inputs[1].inner_size() + spelled] != static_cast<double>(next)))
+                    if (!is_silent && (spelled == count || labels[row * tested.op.inputs[1].inner_size() + spelled] !=
+                                                               static_cast<double>(next)))
                         continue;
-                    paths[{spelled + (is_silent ? 0 : 1), next}] += probability * std::exp(logarithms[(row * sizes[1] + frame) * sizes[2] + next]);
+                    paths[{spelled + (is_silent ? 0 : 1), next}] +=
+                        probability * std::exp(logarithms[(row * sizes[1] + frame) * sizes[2] + next]);
                 }
             }
         }

@@ -22,6 +22,7 @@ const Rules& rules() {
         add_patch_rules(table);
         add_resampling_rules(table);
         add_rotary_rules(table);
+        add_sequence_rules(table);
         add_summing_rules(table);
         return table;
     }();

@@ -33,6 +33,7 @@ void add_norm_rules(Rules& rules);
 void add_patch_rules(Rules& rules);
 void add_resampling_rules(Rules& rules);
 void add_rotary_rules(Rules& rules);
+void add_sequence_rules(Rules& rules);
 void add_summing_rules(Rules& rules);
 
 const Rules& rules();

@@ -19,8 +19,8 @@ constexpr int last_complete_opset = 16;
 constexpr std::array known_in_next_opset = {"convert", "erfinv", "groupedmatmul", "parameter", "shapeof"};
 
 // The reader builds these itself.
-constexpr std::array structural_types = {"Parameter", "Const",  "Constant", "Result",
-                                         "ReadValue", "Assign", "If",       "Loop"};
+constexpr std::array structural_types = {"Parameter", "Const", "Constant", "Result",        "ReadValue",
+                                         "Assign",    "If",    "Loop",     "TensorIterator"};
 
 template <typename T, typename Parse>
 T parse_attribute(const Layer& layer, const std::string& name, std::optional<T> otherwise, std::string_view expected,
@@ -153,7 +153,7 @@ void Layer::require_same_type(std::size_t first, std::size_t second) const {
 LayerRules layer_rules() {
     LayerRules spelled;
     for (const auto add : {add_elementwise_rules, add_image_rules, add_movement_rules, add_summing_rules}) add(spelled);
-    for (const auto add : {add_inverse_rules, add_patch_rules, add_segment_rules}) add(spelled);
+    for (const auto add : {add_inverse_rules, add_patch_rules, add_segment_rules, add_sequence_rules}) add(spelled);
     return spelled;
 }
 

@@ -79,6 +79,7 @@ void add_inverse_rules(LayerRules& rules);
 void add_movement_rules(LayerRules& rules);
 void add_patch_rules(LayerRules& rules);
 void add_segment_rules(LayerRules& rules);
+void add_sequence_rules(LayerRules& rules);
 void add_summing_rules(LayerRules& rules);
 
 /// By the type's name as OpenVINO spells it.

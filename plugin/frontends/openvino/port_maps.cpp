@@ -51,7 +51,7 @@ public:
         : xml_(xml),
           layer_(layer),
           body_(body),
-          is_loop_(xml.type == "Loop"),
+          is_loop_(xml.type != "If"),
           input_ports_(xml.xml.child("input"), "input port"),
           output_ports_(xml.xml.child("output"), "output port"),
           parameters_(body_xml.child("layers"), "Parameter in the body", "Parameter"),
@@ -93,7 +93,8 @@ private:
     }
 
     bool has_purpose(const Layer& entry, const std::string& purpose) const {
-        return is_loop_ && entry.attributes.contains("purpose") && entry.choice("purpose", {purpose}) == purpose;
+        return xml_.type == "Loop" && entry.attributes.contains("purpose") &&
+               entry.choice("purpose", {purpose}) == purpose;
     }
 
     void require_type(std::size_t parameter, ElementType given) const {
@@ -178,12 +179,15 @@ private:
 
 OperationPtr read_control_flow(const XmlLayer& xml, const Layer& layer,
                                const std::function<Graph(const pugi::xml_node&)>& read_body) {
-    const bool is_loop = xml.type == "Loop";
-    const std::size_t condition = is_loop ? 1 : 0;
-    if (layer.input_types.size() <= condition)
-        refuse("it has {} inputs, and needs {}", layer.input_types.size(), condition + 1);
-    if (is_loop) layer.require_integer(0);
-    require_condition(layer.input_types[condition]);
+    const bool is_loop = xml.type != "If";
+    const bool is_iterator = xml.type == "TensorIterator";
+    if (!is_iterator) {
+        const std::size_t condition = is_loop ? 1 : 0;
+        if (layer.input_types.size() <= condition)
+            refuse("it has {} inputs, and needs {}", layer.input_types.size(), condition + 1);
+        if (is_loop) layer.require_integer(0);
+        require_condition(layer.input_types[condition]);
+    }
 
     Bodies bodies;
     std::vector<PortMap> maps;
@@ -200,6 +204,7 @@ OperationPtr read_control_flow(const XmlLayer& xml, const Layer& layer,
         maps.push_back(in_context([&] { return map.name(); },
                                   [&] { return PortMapReader(xml, layer, body, *bodies.back()).read(map); }));
     }
+    if (is_iterator) return make<SlicedLoop>(bodies, maps);
     if (is_loop) return make<Loop>(bodies, maps);
     for (std::size_t i = 0; i < xml.outputs.size(); ++i) {
         const auto type_in = [&](std::size_t body) {

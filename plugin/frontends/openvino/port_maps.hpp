@@ -1,4 +1,4 @@
-// Reads If and Loop, whose port maps tie the layer's ports to the Parameters and Results of its bodies.
+// Reads If, Loop and TensorIterator, whose port maps tie the layer's ports to the Parameters and Results of its bodies.
 #pragma once
 
 #include "frontends/openvino/layer.hpp"

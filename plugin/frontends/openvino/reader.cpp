@@ -225,7 +225,8 @@ private:
         }
 
         if (xml.type == "ReadValue" || xml.type == "Assign") return add_state(std::move(node), xml, layer);
-        if (xml.type == "If" || xml.type == "Loop") return add_control_flow(std::move(node), xml, layer);
+        if (xml.type == "If" || xml.type == "Loop" || xml.type == "TensorIterator")
+            return add_control_flow(std::move(node), xml, layer);
         layer.opset = opset_of(xml.version());
         layer.output_count = xml.outputs.size();
         OperationPtr& shared =
@@ -239,7 +240,7 @@ private:
 
     NodeId add_control_flow(Node node, const XmlLayer& xml, const Layer& layer) {
         if (xml.outputs.empty()) refuse("it has no output");
-        const int loops = xml.type == "Loop" ? 1 : 0;
+        const int loops = xml.type == "If" ? 0 : 1;
         file_.open_loops += loops;
         if (file_.open_loops > most_nested_loops) refuse("Keel takes loops nested at most {} deep", most_nested_loops);
         node.operation = read_control_flow(xml, layer, [&](const pugi::xml_node& section) {

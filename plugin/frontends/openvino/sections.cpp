@@ -15,7 +15,7 @@ namespace {
 
 void check_layer(const pugi::xml_node& layer) {
     const std::string_view type = layer.attribute("type").value();
-    if (type == "Loop") {
+    if (type == "Loop" || type == "TensorIterator") {
         check_children(layer, {"data", "input", "output", "body", "port_map", "back_edges"}, {"rt_info"});
     } else if (type == "If") {
         check_children(layer, {"data", "input", "output", "then_body", "else_body", "then_port_map", "else_port_map"},
@@ -80,7 +80,7 @@ void check_ops(const std::vector<XmlLayer>& layers, const std::vector<std::size_
             "keel.openvino.offload(model), which leaves such ops to OpenVINO (see docs/openvino.md)",
             entries.size() > 1 ? "s" : "", join(entries, ", no "));
     }
-    // Only now, since an unknown op such as TensorIterator has sections of its own.
+    // Only now, since an unknown op may have sections of its own.
     for (const std::size_t index : order)
         in_context([&] { return layers[index].describe(); }, [&] { check_layer(layers[index].xml); });
 }

@@ -152,15 +152,21 @@ std::vector<Shape> Loop::output_shapes(const Values& /*inputs*/) const {
     return shapes;
 }
 
-std::int64_t Loop::trip_count(const Values& inputs) const {
+std::int64_t Loop::trip_count(Lowering& lowering, const Values& inputs) const {
+    if (!is_true(lowering.to_host(inputs[1].tensor))) return 0;
     const std::int64_t stated = inputs[0].integer();
     if (stated < -1) refuse("its trip count is {}, and must be -1 or more", stated);
-    if (stated != -1) return stated;
-    std::int64_t fewest = -1;
+    return stated != -1 ? stated : slice_count(inputs).value_or(-1);
+}
+
+std::optional<std::int64_t> Loop::slice_count(const Values& inputs) const {
+    std::optional<std::int64_t> fewest;
     for (const BodyInput& source : maps_[0].inputs) {
         if (!source.slices) continue;
-        const std::int64_t count = Parts(*source.slices, inputs[*source.input].shape()).count;
-        fewest = fewest == -1 ? count : std::min(fewest, count);
+        const Shape& shape = inputs[*source.input].shape();
+        if (shape[normalise_axis(source.slices->axis, shape.size())] == dynamic_dim) return dynamic_dim;
+        const std::int64_t count = Parts(*source.slices, shape).count;
+        fewest = std::min(fewest.value_or(count), count);
     }
     return fewest;
 }
@@ -195,7 +201,7 @@ Value Loop::after_no_iteration(const BodyOutput& output, const Values& inputs) c
 void Loop::lower(Lowering& lowering, const Values& inputs, Values& outputs) const {
     const Graph& body = *bodies_[0];
     const PortMap& map = maps_[0];
-    const std::int64_t most = is_true(lowering.to_host(inputs[1].tensor)) ? trip_count(inputs) : 0;
+    const std::int64_t most = trip_count(lowering, inputs);
     const bool is_condition_fixed = !map.condition || body.producer(body.outputs[*map.condition].value).is_constant;
     Values last;
     std::vector<Values> parts(outputs.size());
@@ -221,6 +227,19 @@ void Loop::lower(Lowering& lowering, const Values& inputs, Values& outputs) cons
         concat.lower(lowering, parts[i], whole);
         outputs[i] = whole[0];
     }
+}
+
+std::vector<Shape> SlicedLoop::output_shapes(const Values& inputs) const {
+    std::vector<Shape> shapes = Loop::output_shapes(inputs);
+    const std::int64_t count = slice_count(inputs).value_or(1);
+    for (std::size_t i = 0; count != dynamic_dim && i < shapes.size(); ++i) {
+        const BodyOutput& output = maps_[0].outputs[i];
+        if (!output.axis) continue;
+        const std::size_t axis = normalise_axis(*output.axis, shapes[i].size());
+        const std::int64_t part = result(0, output.output).shape()[axis];
+        if (part != dynamic_dim) shapes[i][axis] = element_count({count, part});
+    }
+    return shapes;
 }
 
 }  // namespace keel

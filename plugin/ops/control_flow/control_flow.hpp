@@ -81,14 +81,37 @@ public:
     std::vector<Shape> output_shapes(const Values& inputs) const override;
     void lower(Lowering& lowering, const Values& inputs, Values& outputs) const override;
 
+protected:
+    /// The most iterations that the first two inputs and the sliced ones allow. -1 is no limit.
+    virtual std::int64_t trip_count(Lowering& lowering, const Values& inputs) const;
+
+    /// Of the sliced input that has the fewest. Nothing, where none is sliced. It may be dynamic.
+    std::optional<std::int64_t> slice_count(const Values& inputs) const;
+
 private:
-    /// The most iterations that the trip count and the sliced inputs allow. -1 is no limit.
-    std::int64_t trip_count(const Values& inputs) const;
     Value argument(std::size_t place, std::int64_t iteration, const Values& inputs, const Values& last) const;
 
     /// The input of the body whose back edge starts at this output of the node.
     std::optional<std::size_t> carried_by(const BodyOutput& output) const;
     Value after_no_iteration(const BodyOutput& output, const Values& inputs) const;
+};
+
+/// A loop with no trip count and no condition among its inputs. It runs once for each slice, or once where there is
+/// none.
+class SlicedLoop : public Loop {
+public:
+    using Loop::Loop;
+
+    OperationPtr with_bodies(const Bodies& bodies) const override {
+        return std::make_shared<SlicedLoop>(bodies, maps_);
+    }
+    bool reads_on_host(std::size_t /*input*/) const override { return false; }
+    std::vector<Shape> output_shapes(const Values& inputs) const override;
+
+private:
+    std::int64_t trip_count(Lowering& /*lowering*/, const Values& inputs) const override {
+        return slice_count(inputs).value_or(1);
+    }
 };
 
 }  // namespace keel

@@ -16,12 +16,14 @@ double sum_of_logarithms(double a, double b) {
 
 void ctc_loss(const KernelDesc& op, const Arithmetic& /*arithmetic*/, const Pointers& pointers) {
     const TensorView& logarithms = op.inputs[0];
-    const std::int64_t most_frames = logarithms.sizes[1], classes = logarithms.sizes[2], most_labels = op.inputs[1].inner_size();
+    const std::int64_t most_frames = logarithms.sizes[1], classes = logarithms.sizes[2],
+                       most_labels = op.inputs[1].inner_size();
     const bool merges = op.ctc_loss().merges_repeats;
     for_each_index(op.output.count(), most_frames * (most_labels + 1), [&](std::int64_t row) {
         const auto read = [&](std::size_t input, std::int64_t index, std::int64_t end) {
             const TensorView& view = op.inputs[input];
-            const std::int64_t value = load_integer(view.type, pointers.inputs[input], view.block_offset(row, 1) + index * view.inner_stride());
+            const std::int64_t value = load_integer(view.type, pointers.inputs[input],
+                                                    view.block_offset(row, 1) + index * view.inner_stride());
             if (value < 0 || value >= end) refuse("{}", index_error(op));
             return value;
         };
@@ -41,7 +43,8 @@ void ctc_loss(const KernelDesc& op, const Arithmetic& /*arithmetic*/, const Poin
                 if (state > 0) sum = sum_of_logarithms(sum, paths[state - 1]);
                 if (is_label && state > 1 && !(merges && symbols[state] == symbols[state - 2]))
                     sum = sum_of_logarithms(sum, paths[state - 2]);
-                paths[state] = sum + load_double(logarithms.type, pointers.inputs[0], start + symbols[state] * logarithms.inner_stride());
+                paths[state] = sum + load_double(logarithms.type, pointers.inputs[0],
+                                                 start + symbols[state] * logarithms.inner_stride());
             }
         }
         store_double(op.output.type, pointers.output, op.output.block_offset(row, 0),

@@ -19,7 +19,8 @@ Row read_row(const KernelDesc& op, const Pointers& pointers, std::size_t input, 
     for (std::int64_t i = 0, start = view.block_offset(row, 2); i < std::min(count, view.inner_size(1)); ++i) {
         const auto part = [&](std::int64_t index) {
             if (index == view.inner_size()) return 0.0;
-            return load_double(view.type, pointers.inputs[input], start + i * view.inner_stride(1) + index * view.inner_stride());
+            return load_double(view.type, pointers.inputs[input],
+                               start + i * view.inner_stride(1) + index * view.inner_stride());
         };
         values[i] = {part(0), part(1)};
     }
@@ -60,7 +61,8 @@ void dft(const KernelDesc& op, const Arithmetic& /*arithmetic*/, const Pointers&
         for (std::int64_t i = 0, start = op.output.block_offset(index, 2); i < std::ssize(after); ++i) {
             const Complex result = row[i] * after[i];
             for (std::int64_t part = 0; part < op.output.inner_size(); ++part) {
-                store_double(op.output.type, pointers.output, start + i * op.output.inner_stride(1) + part * op.output.inner_stride(),
+                store_double(op.output.type, pointers.output,
+                             start + i * op.output.inner_stride(1) + part * op.output.inner_stride(),
                              part == 0 ? result.real() : result.imag());
             }
         }
@@ -112,7 +114,8 @@ void add_random(std::vector<Case>& cases, const Shape& shape) {
     const std::int64_t rows = shape[0], length = shape[1], half = length / 2 + 1;
     add(cases, "complex", {}, {{2, rows, length, 2}, length, {length, 2}, {length, 2}}, Layout::transposed);
     add(cases, "real, padded", {}, {{rows, half, 1}, length, {length, 1}, {half, 1}});
-    add(cases, "to real", {.is_inverse = true, .mirrors = true}, {{rows, half, 2}, length, {length, 1}, {length, 1}, 1});
+    add(cases, "to real", {.is_inverse = true, .mirrors = true},
+        {{rows, half, 2}, length, {length, 1}, {length, 1}, 1});
 }
 
 void add_hard(std::vector<Case>& cases) {
@@ -120,7 +123,9 @@ void add_hard(std::vector<Case>& cases) {
     add(cases, "mirrored within a longer transform", {.mirrors = true}, {{3, 9, 2}, 32, {11, 2}, {32, 1}});
 }
 
-const Registered<CaseSet> registered(OpKind::dft, {.random = add_random, .hard = add_hard, .shapes = {{1, 1}, {3, 7}, {13, 120}, {150, 16}}});
+const Registered<CaseSet> registered(OpKind::dft, {.random = add_random,
+                                                   .hard = add_hard,
+                                                   .shapes = {{1, 1}, {3, 7}, {13, 120}, {150, 16}}});
 
 }  // namespace
 }  // namespace keel::check

@@ -53,7 +53,8 @@ Case& add(std::vector<Case>& cases, const std::string& name, std::int64_t count,
 }
 
 void add_random(std::vector<Case>& cases, const Shape& shape) {
-    add(cases, "a counter that passes 32 bits", shape[0] * shape[1], {-0x1.23456789p60, 0x1p32 - 2}, 0xFEDCBA9876543210);
+    add(cases, "a counter that passes 32 bits", shape[0] * shape[1], {-0x1.23456789p60, 0x1p32 - 2},
+        0xFEDCBA9876543210);
 }
 
 /// The known answers of the generator's authors.

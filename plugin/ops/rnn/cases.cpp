@@ -27,7 +27,8 @@ Case& add(std::vector<Case>& cases, const std::string& name, const RnnParams& pa
     const double size = 1 / std::sqrt(static_cast<double>(units));
     const auto length = [=](std::int64_t row) { return static_cast<double>(steps - row * 2 % (steps + 1)); };
     made.add_input(f32, {steps, directions, batch, params.gates(), units}, products);
-    made.add_input(f32, {directions, ceil_div(units, rnn_tile), units, params.gates(), rnn_tile}, uniform(-size, size, 2), Layout::dense);
+    made.add_input(f32, {directions, ceil_div(units, rnn_tile), units, params.gates(), rnn_tile},
+                   uniform(-size, size, 2), Layout::dense);
     made.add_input(f32, {directions, params.biases(), units}, uniform(-1, 1, 3));
     made.add_input(i32, {batch}, length);
     made.add_input(f32, {directions, batch, units}, uniform(-1, 1, 4));
@@ -67,10 +68,13 @@ void add_hard(std::vector<Case>& cases) {
     RnnParams linear = params_for(RnnCell::linear_gru, RnnDirection::both);
     linear.activations[1][1] = {Kind::softplus};
     add(cases, "reset after the product", linear, {4, 1, 11});
-    add(cases, "plain", {.direction = RnnDirection::both, .activations = {{{{{Kind::relu}}}, {{{Kind::thresholded_relu}}}}}}, {4, 1, 11});
+    add(cases, "plain",
+        {.direction = RnnDirection::both, .activations = {{{{{Kind::relu}}}, {{{Kind::thresholded_relu}}}}}},
+        {4, 1, 11});
 }
 
-const Registered<CaseSet> registered(OpKind::rnn, {.random = add_random, .hard = add_hard, .shapes = {{1, 70}, {11, 9}}});
+const Registered<CaseSet> registered(OpKind::rnn,
+                                     {.random = add_random, .hard = add_hard, .shapes = {{1, 70}, {11, 9}}});
 
 }  // namespace
 }  // namespace keel::check

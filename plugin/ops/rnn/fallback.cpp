@@ -31,7 +31,8 @@ double activate(const RnnActivation& activation, double x) {
 /// One sequence in one direction.
 class Walk {
 public:
-    Walk(const KernelDesc& op, const Pointers& pointers, const Vector& weights, std::int64_t direction, std::int64_t row)
+    Walk(const KernelDesc& op, const Pointers& pointers, const Vector& weights, std::int64_t direction,
+         std::int64_t row)
         : op_(op),
           params_(op.rnn()),
           pointers_(pointers),
@@ -45,7 +46,8 @@ public:
     void run() {
         const TensorView& lengths = op_.inputs[In::lengths];
         const std::int64_t steps = op_.inputs[In::products].sizes[0];
-        const std::int64_t length = load_index(lengths.type, pointers_.inputs[In::lengths], lengths.block_offset(row_, 0));
+        const std::int64_t length =
+            load_index(lengths.type, pointers_.inputs[In::lengths], lengths.block_offset(row_, 0));
         if (length < 0 || length > steps) refuse("{}", index_error(op_));
         const bool is_reversed = direction_ == 1 || params_.direction == RnnDirection::reverse;
         for (std::int64_t step = 0; step < length; ++step) {
@@ -89,7 +91,9 @@ private:
         return first;
     }
     static Vector sum(Vector first, const Vector& second) { return each(std::move(first), second, std::plus()); }
-    static Vector product(Vector first, const Vector& second) { return each(std::move(first), second, std::multiplies()); }
+    static Vector product(Vector first, const Vector& second) {
+        return each(std::move(first), second, std::multiplies());
+    }
     static Vector complement(Vector values) {
         for (double& value : values) value = 1 - value;
         return values;
@@ -132,7 +136,9 @@ private:
     Vector lstm(std::int64_t time) {
         const auto gate = [&](std::int64_t place, std::int64_t peephole) {
             const Vector input = gate_input(time, place);
-            return activated(0, params_.has_peepholes ? sum(input, product(read(In::peepholes, {direction_, peephole}), cell_)) : input);
+            return activated(0, params_.has_peepholes
+                                    ? sum(input, product(read(In::peepholes, {direction_, peephole}), cell_))
+                                    : input);
         };
         const LstmGates& places = params_.gate_places;
         const Vector admitted = gate(places.input, 0);
