@@ -33,6 +33,7 @@ constexpr Pass recognising[] = {
     {"weights", plain<find_weights>},
     {"", plain<fold_constants>},
     {"indices", plain<drop_unused_indices>},
+    {"classes", plain<join_class_loops>, Needs::fusion},
     {"norms", plain<recognise_norms>},
     {"gelus", plain<recognise_gelus>, Needs::fused_stores},
     {"softmaxes", plain<recognise_softmaxes>},

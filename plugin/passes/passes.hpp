@@ -32,6 +32,9 @@ void fold_constants(Graph& graph);
 /// Exporters give each MaxPool a second output, which would cost a step of its own though nothing reads it.
 void drop_unused_indices(Graph& graph);
 
+/// An SSD's search for the best boxes of each class, which is unrolled, becomes one node.
+void join_class_loops(Graph& graph);
+
 /// Layer and RMS norms in their decomposed forms, and a softmax with its scale and mask, each become one node.
 void recognise_norms(Graph& graph);
 void recognise_softmaxes(Graph& graph);

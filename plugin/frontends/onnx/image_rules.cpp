@@ -145,6 +145,10 @@ ValueId over_planes(Call& call, Reduction reduction, ValueId image) {
 
 }  // namespace
 
+WindowAttributes window_of_filters(Call& call, ValueId filters) {
+    return {auto_pad(call), axes_of_filters(call, filters)};
+}
+
 ValueId convolution(Call& call, ValueId image, ValueId filters, std::optional<ValueId> bias) {
     return convolve(call, {auto_pad(call), axes_of_filters(call, filters)}, {}, {image, filters}, bias);
 }

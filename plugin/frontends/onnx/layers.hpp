@@ -2,12 +2,16 @@
 #pragma once
 
 #include "frontends/onnx/call.hpp"
+#include "ops/windows.hpp"
 
 namespace keel::onnx {
 
 /// Conv with the call's attributes, on its inputs 0 to 2, or on these values.
 ValueId convolution(Call& call);
 ValueId convolution(Call& call, ValueId image, ValueId filters, std::optional<ValueId> bias = std::nullopt);
+
+/// The window that the call's attributes give these filters.
+WindowAttributes window_of_filters(Call& call, ValueId filters);
 
 /// Gemm with the call's attributes, on its inputs 0 to 2.
 ValueId gemm(Call& call);

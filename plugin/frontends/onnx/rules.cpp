@@ -12,6 +12,7 @@ const Rules& rules() {
         add_attention_rules(table);
         add_block_weight_rules(table);
         add_control_flow_rules(table);
+        add_detection_rules(table);
         add_elementwise_rules(table);
         add_fused_rules(table);
         add_image_rules(table);

@@ -23,6 +23,7 @@ Rule giving(std::function<ValueId(Call&)> make, int oldest_opset = 1);
 void add_attention_rules(Rules& rules);
 void add_block_weight_rules(Rules& rules);
 void add_control_flow_rules(Rules& rules);
+void add_detection_rules(Rules& rules);
 void add_elementwise_rules(Rules& rules);
 void add_fused_rules(Rules& rules);
 void add_image_rules(Rules& rules);

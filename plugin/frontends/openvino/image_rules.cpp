@@ -28,28 +28,6 @@ Shape per_axis(const Layer& layer, const std::string& name, std::size_t rank, st
     return values;
 }
 
-WindowAttributes read_window(const Layer& layer) {
-    const std::string mode = layer.choice("auto_pad", {"explicit", "notset", "valid", "same_upper", "same_lower"});
-    const AutoPad auto_pad = mode == "valid"        ? AutoPad::valid
-                             : mode == "same_upper" ? AutoPad::same_upper
-                             : mode == "same_lower" ? AutoPad::same_lower
-                                                    : AutoPad::none;
-    const std::size_t rank = layer.integers("strides").size();
-    if (rank == 0 || rank > image_axes) refuse("attribute strides has {} values, and Keel takes 1 to 3", rank);
-    const Shape strides = per_axis(layer, "strides", rank, 1, std::nullopt);
-    const Shape dilations = per_axis(layer, "dilations", rank, 1, 1);
-    const auto pads = [&](const std::string& name) {
-        if (auto_pad == AutoPad::none) return per_axis(layer, name, rank, -largest, 0);
-        layer.ignore(name);
-        return Shape(rank);
-    };
-    const Shape begins = pads("pads_begin");
-    const Shape ends = pads("pads_end");
-    std::vector<WindowAxis> axes;
-    for (std::size_t i = 0; i < rank; ++i) axes.push_back({1, strides[i], dilations[i], begins[i], ends[i]});
-    return {auto_pad, axes};
-}
-
 template <bool is_grouped, bool is_transposed>
 OperationPtr make_convolution(const Layer& layer) {
     const WindowAttributes window = read_window(layer);
@@ -140,6 +118,28 @@ OperationPtr read_grid_sample(const Layer& layer) {
 }
 
 }  // namespace
+
+WindowAttributes read_window(const Layer& layer) {
+    const std::string mode = layer.choice("auto_pad", {"explicit", "notset", "valid", "same_upper", "same_lower"});
+    const AutoPad auto_pad = mode == "valid"        ? AutoPad::valid
+                             : mode == "same_upper" ? AutoPad::same_upper
+                             : mode == "same_lower" ? AutoPad::same_lower
+                                                    : AutoPad::none;
+    const std::size_t rank = layer.integers("strides").size();
+    if (rank == 0 || rank > image_axes) refuse("attribute strides has {} values, and Keel takes 1 to 3", rank);
+    const Shape strides = per_axis(layer, "strides", rank, 1, std::nullopt);
+    const Shape dilations = per_axis(layer, "dilations", rank, 1, 1);
+    const auto pads = [&](const std::string& name) {
+        if (auto_pad == AutoPad::none) return per_axis(layer, name, rank, -largest, 0);
+        layer.ignore(name);
+        return Shape(rank);
+    };
+    const Shape begins = pads("pads_begin");
+    const Shape ends = pads("pads_end");
+    std::vector<WindowAxis> axes;
+    for (std::size_t i = 0; i < rank; ++i) axes.push_back({1, strides[i], dilations[i], begins[i], ends[i]});
+    return {auto_pad, axes};
+}
 
 void add_image_rules(LayerRules& rules) {
     rules["Convolution"] = {{floats, floats}, make_convolution<false, false>};

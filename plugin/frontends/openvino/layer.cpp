@@ -6,6 +6,7 @@
 
 #include "base/elements.hpp"
 #include "base/errors.hpp"
+#include "base/limits.hpp"
 #include "base/text.hpp"
 #include "ops/opaque.hpp"
 
@@ -16,7 +17,8 @@ constexpr std::string_view opset_prefix = "opset";
 
 // OpenVINO is still adding to the opset after this one, so there a known name could come to mean something new.
 constexpr int last_complete_opset = 16;
-constexpr std::array known_in_next_opset = {"convert", "erfinv", "groupedmatmul", "parameter", "shapeof"};
+constexpr std::array known_in_next_opset = {"bgrtonv12",     "rgbtonv12", "convert", "erfinv",
+                                            "groupedmatmul", "parameter", "shapeof"};
 
 // The reader builds these itself.
 constexpr std::array structural_types = {"Parameter", "Const", "Constant", "Result",        "ReadValue",
@@ -118,6 +120,29 @@ double Layer::real(const std::string& name) const {
     return parse_attribute<double>(*this, name, std::nullopt, "a number", parse_real);
 }
 
+float Layer::single(const std::string& name, std::optional<float> otherwise) const {
+    return static_cast<float>(parse_attribute<double>(*this, name, otherwise, "a number", parse_real));
+}
+
+std::vector<float> Layer::singles(const std::string& name) const {
+    std::vector<float> values;
+    for (const std::string& part : split(text(name, ""), ',')) {
+        const auto value = parse_real(part);
+        if (!value) refuse("attribute {} is '{}', which is not a list of numbers", name, text(name));
+        values.push_back(static_cast<float>(*value));
+    }
+    if (std::ssize(values) > limits::list_length) refuse("attribute {} has over {} values", name, limits::list_length);
+    return values;
+}
+
+std::int64_t Layer::integer_within(const std::string& name, std::int64_t least, std::int64_t most,
+                                   std::optional<std::int64_t> otherwise) const {
+    const std::int64_t value = integer(name, otherwise);
+    if (value < least || value > most)
+        refuse("attribute {} is {}, which is not from {} to {}", name, value, least, most);
+    return value;
+}
+
 bool Layer::flag(const std::string& name, bool otherwise) const {
     return parse_attribute<bool>(*this, name, otherwise, "true or false", parse_boolean);
 }
@@ -154,6 +179,7 @@ LayerRules layer_rules() {
     LayerRules spelled;
     for (const auto add : {add_elementwise_rules, add_image_rules, add_movement_rules, add_summing_rules}) add(spelled);
     for (const auto add : {add_inverse_rules, add_patch_rules, add_segment_rules, add_sequence_rules}) add(spelled);
+    for (const auto add : {add_colour_rules, add_detection_rules, add_region_rules}) add(spelled);
     return spelled;
 }
 

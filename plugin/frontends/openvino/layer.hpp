@@ -41,6 +41,10 @@ struct Layer {
     std::int64_t integer(const std::string& name, std::optional<std::int64_t> otherwise = std::nullopt) const;
     Shape integers(const std::string& name) const;  ///< empty by default
     double real(const std::string& name) const;
+    float single(const std::string& name, std::optional<float> otherwise = std::nullopt) const;
+    std::vector<float> singles(const std::string& name) const;  ///< empty by default
+    std::int64_t integer_within(const std::string& name, std::int64_t least, std::int64_t most,
+                                std::optional<std::int64_t> otherwise = std::nullopt) const;
     bool flag(const std::string& name, bool otherwise) const;
     ElementType element_type(const std::string& name, std::optional<ElementType> otherwise = std::nullopt) const;
     ElementType index_type(const std::string& name, ElementType otherwise) const;  ///< i32 or i64
@@ -73,11 +77,17 @@ OperationPtr plain(const Layer& /*layer*/) {
     return make<Kind>();
 }
 
+class WindowAttributes;
+WindowAttributes read_window(const Layer& layer);
+
+void add_colour_rules(LayerRules& rules);
+void add_detection_rules(LayerRules& rules);
 void add_elementwise_rules(LayerRules& rules);
 void add_image_rules(LayerRules& rules);
 void add_inverse_rules(LayerRules& rules);
 void add_movement_rules(LayerRules& rules);
 void add_patch_rules(LayerRules& rules);
+void add_region_rules(LayerRules& rules);
 void add_segment_rules(LayerRules& rules);
 void add_sequence_rules(LayerRules& rules);
 void add_summing_rules(LayerRules& rules);
