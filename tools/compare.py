@@ -9,6 +9,7 @@ import keel
 
 from tools import (
     compare_encoders,
+    compare_genai,
     compare_llama,
     compare_models,
     compare_provider,
@@ -37,6 +38,8 @@ ROWS: dict[str, Callable[[str, int], None]] = {
     "vit": partial(compare_models.classifier, "ViT f32", "vit-fp32"),
     "resnet": partial(compare_models.classifier, "ResNet-50 f32", "resnet-fp32"),
     "provider": compare_provider.encoder,
+    "onnx-chat": compare_genai.in_sessions,
+    "genai": compare_genai.under_genai,
     "llama": compare_llama.speed,
     "llama-mamba2": compare_recurrent.mamba2,
     "llama-delta-net": compare_recurrent.delta_net,

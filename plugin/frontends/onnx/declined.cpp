@@ -18,6 +18,14 @@ const std::map<std::string, std::string>& declined_ops() {
                 {"RegexFullMatch", "StringConcat", "StringNormalizer", "StringSplit", "TfIdfVectorizer"});
         decline("it decodes a file, which is work for the host", {"ImageDecoder"});
         decline("Keel has no decoder for codes that cross the ends of words", {"Pack", "Unpack", "DequantizePacked"});
+        decline("its files do not say whether the experts are in the plain layout or in CUDA's",
+                {"com.microsoft.QMoE"});
+        decline("Keel has no rule that routes its tokens", {"com.microsoft.MoE"});
+        decline("it keeps its cache in pages or in sparse blocks, which Keel's attention does not read",
+                {"com.microsoft.PagedAttention", "com.microsoft.SparseAttention"});
+        decline("it is a whole search for tokens, which is work for the host",
+                {"com.microsoft.BeamSearch", "com.microsoft.GreedySearch", "com.microsoft.Sampling",
+                 "com.microsoft.WhisperBeamSearch"});
         return reasons;
     }();
     return all;

@@ -171,6 +171,11 @@ void add_fused_rules(Rules& rules) {
         return apply(call, add, {apply(call, add, {call.float_input(0), call.float_input(1)}), call.float_input(2)});
     });
 
+    rules["com.microsoft.GatedAdd"] = giving([](Call& call) {
+        const ValueId gated = apply(call, multiply, {call.float_input(1), call.float_input(2)});
+        return apply(call, add, {call.float_input(0), gated});
+    });
+
     rules["com.microsoft.FusedConv"] = giving(fused_convolution);
     rules["com.microsoft.NhwcConv"] = giving(channels_last_convolution);
     rules["com.microsoft.FusedGemm"] = giving(fused_gemm);

@@ -1,7 +1,8 @@
-// LinearAttention and the short convolution before it, as ONNX and com.microsoft have them.
+// LinearAttention, with the short convolution and the gates around it, as ONNX and com.microsoft have them.
 #include <cmath>
 
 #include "frontends/onnx/heads.hpp"
+#include "frontends/onnx/layers.hpp"
 #include "frontends/onnx/rules.hpp"
 #include "ops/recurrence/linear_attention.hpp"
 
@@ -88,12 +89,39 @@ void translate_causal_convolution(Call& call) {
     call.define(1, slice(call, tokens, axis, -history, history > 0 ? to_the_end : 0));
 }
 
+void translate_gates(Call& call) {
+    const ValueId given = float_tensor(call, 0, {3});
+    const ValueId step = apply(call, add, {cast(call, given, ElementType::f32), float_tensor(call, 1, {1})});
+    const ValueId decay = apply(call, multiply, {apply(call, softplus, {step}), float_tensor(call, 2, {1})});
+    call.define(0, cast(call, decay, call.type(given)));
+    call.ignore_input(3);
+    if (call.wants(1)) call.define(1, apply(call, sigmoid, {call.input_like(3, given)}));
+}
+
+/// Each head of a row has its own norm.
+ValueId gated_norm(Call& call) {
+    const ValueId x = call.float_input(0);
+    const ValueId gain = float_tensor(call, 1, {1});
+    if (call.rank(x) == 0) refuse("its input has no axis");
+    Shape pattern(call.rank(x) - 1);
+    pattern.push_back(-1);
+    Shape by_head = pattern;
+    by_head.push_back(fixed_size(call, gain, 0, "the size of a head"));
+    const ValueId normed = rms_norm(call, reshape(call, x, by_head), call.real("epsilon", 1e-5F));
+    const ValueId gate = reshape(call, call.input_like(2, x), by_head);
+    const bool is_sigmoid = call.choice("activation", {"silu", "swish", "sigmoid"}) == "sigmoid";
+    const ValueId opening = is_sigmoid ? apply(call, sigmoid, {gate}) : apply(call, swish, gate, 1);
+    return reshape(call, apply(call, multiply, {apply(call, multiply, {normed, gain}), opening}), pattern);
+}
+
 }  // namespace
 
 void add_linear_attention_rules(Rules& rules) {
     rules["LinearAttention"] = {translate_linear_attention, 27};
     rules["CausalConvWithState"] = {translate_causal_convolution, 27};
     rules["com.microsoft.LinearAttention"] = {translate_linear_attention};
+    rules["com.microsoft.LinearAttentionGate"] = {translate_gates};
+    rules["com.microsoft.GatedRMSNorm"] = giving(gated_norm);
     rules["com.microsoft.CausalConvWithState"] = {translate_causal_convolution};
 }
 
