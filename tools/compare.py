@@ -1,4 +1,4 @@
-"""Keel against OpenVINO's CPU plugin at its defaults, and against llama.cpp's CPU backend."""
+"""Keel against OpenVINO's CPU plugin, llama.cpp's CPU backend, ONNX Runtime's, tinygrad and OpenCV."""
 
 import argparse
 import sys
@@ -12,6 +12,7 @@ from tools import (
     compare_genai,
     compare_llama,
     compare_models,
+    compare_onnx,
     compare_provider,
     compare_recurrent,
     compare_routes,
@@ -19,6 +20,7 @@ from tools import (
     exports,
     llama,
 )
+from tools.onnx_workloads import WORKLOADS
 from tools.turns import IN_F32
 
 # At its defaults Keel quantises activations in these rows. OpenVINO does so only on some processors.
@@ -51,18 +53,21 @@ ROWS: dict[str, Callable[[str, int], None]] = {
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="./dev compare", description=__doc__)
-    parser.add_argument("rows", nargs="*", metavar="ROW", help=f"any of {', '.join(ROWS)}; all by default")
+    names = [*ROWS, *compare_onnx.ROWS]
+    parser.add_argument("rows", nargs="*", metavar="ROW", help=f"any of {', '.join(names)}; all by default")
     parser.add_argument("--device", default="cl:0")
     parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--models", nargs="+", choices=WORKLOADS, help=f"for {', '.join(compare_onnx.ROWS)}")
     options = parser.parse_args()
-    if unknown := set(options.rows) - set(ROWS):
-        parser.error(f"there is no row {min(unknown)}: use {', '.join(ROWS)}")
+    rows = ROWS | {name: partial(row, options.models or list(WORKLOADS)) for name, row in compare_onnx.ROWS.items()}
+    if unknown := set(options.rows) - set(names):
+        parser.error(f"there is no row {min(unknown)}: use {', '.join(names)}")
     if options.rounds < 1:
         parser.error("--rounds must be at least 1")
     try:
-        for row in options.rows or ROWS:
+        for row in options.rows or names:
             print(f"{row}: both sides in f32" if row.endswith("-f32") else row, flush=True)
-            ROWS[row](options.device, options.rounds)
+            rows[row](options.device, options.rounds)
     except (keel.Error, exports.ExportError, llama.LlamaError) as error:
         sys.exit(f"dev: {error}")
 

@@ -2,6 +2,7 @@
 
 import statistics
 import subprocess
+import time
 from collections.abc import Callable, Mapping, Sequence
 
 Figures = dict[str, float]
@@ -14,6 +15,16 @@ IN_F32 = {"INFERENCE_PRECISION_HINT": "f32", "DYNAMIC_QUANTIZATION_GROUP_SIZE": 
 def in_turns(ours: Callable[[], Figures], theirs: Callable[[], Figures], rounds: int) -> list[tuple[Figures, Figures]]:
     """A first turn, which is not counted, warms every cache."""
     return [(ours(), theirs()) for _ in range(1 + rounds)][1:]
+
+
+def milliseconds(work: Callable[[], object], seconds: float) -> float:
+    """The median of the runs that start within this time."""
+    times: list[float] = []
+    end = time.perf_counter() + seconds
+    while (start := time.perf_counter()) < end or not times:
+        work()
+        times.append(time.perf_counter() - start)
+    return 1000 * statistics.median(times)
 
 
 def peak_megabytes(words: Sequence[str], env: Mapping[str, str] | None = None) -> float:
