@@ -17,7 +17,7 @@ from PIL import Image
 from real_inputs import LEAST_SHARE_ON_DEVICE
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
-TEXT = "The weather is very nice today. We will walk to the river, and then go home."
+TEXT = "Good morning, my friend. We will walk to the river, and then go home."
 
 
 def start(name, *words, **variables):
@@ -39,28 +39,31 @@ def run(opencl, cache, tmp_path_factory):
     return on_device
 
 
-@pytest.fixture(scope="module")
-def speech(run, exported, require, tmp_path_factory):
-    """By the default voice, from the hub."""
+@pytest.fixture
+def piper(exported, require):
     require(shutil.which("espeak-ng"), "espeak-ng is not installed")
-    exported("piper-onnx")
-    path = tmp_path_factory.mktemp("speech") / "speech.wav"
-    run("speak", TEXT, path)
-    return path
+    return exported("piper-onnx") / "en_US-ljspeech-medium.onnx"
 
 
 def words_of(text):
     return re.findall(r"\w+", text.lower())
 
 
-def test_piper_writes_a_wav_file(speech):
-    with wave.open(str(speech)) as sound:
+def test_piper_writes_a_wav_file_in_a_voice_from_the_hub(run, piper, tmp_path):
+    run("speak", TEXT, tmp_path / "speech.wav")
+    with wave.open(str(tmp_path / "speech.wav")) as sound:
         assert (sound.getnchannels(), sound.getsampwidth(), sound.getframerate()) == (1, 2, 22050)
         assert 3 < sound.getnframes() / 22050 < 9
 
 
-def test_whisper_hears_what_piper_said_twice_in_a_long_stereo_recording(run, exported, speech, tmp_path):
-    with wave.open(str(speech)) as sound:
+def test_whisper_hears_what_piper_said_twice_in_a_long_stereo_recording(run, exported, piper, tmp_path):
+    # With no noise, the voice says the same in every run.
+    settings = json.loads(Path(f"{piper}.json").read_text())
+    settings["inference"] |= {"noise_scale": 0, "noise_w": 0}
+    (tmp_path / "voice.onnx.json").write_text(json.dumps(settings))
+    (tmp_path / "voice.onnx").symlink_to(piper)
+    run("speak", TEXT, tmp_path / "speech.wav", "--voice", tmp_path / "voice.onnx")
+    with wave.open(str(tmp_path / "speech.wav")) as sound:
         said = np.frombuffer(sound.readframes(-1), np.int16)
     # The second time crosses the end of the first 30 seconds.
     samples = np.concatenate([said, np.zeros(28 * 22050 - len(said), np.int16), said])
