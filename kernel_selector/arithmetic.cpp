@@ -79,9 +79,18 @@ bool has_whole_filters(const KernelDesc& op) {
            !op.left_is_constant() && op.promise.contract.src >= Precision::f16;
 }
 
+/// The model made the codes, and each output is one exact sum, so only `store` can round.
+Arithmetic arithmetic_of_codes(const KernelDesc& op) {
+    Arithmetic arithmetic{.integer_sums = true, .block = 1};
+    arithmetic.types.src = Precision::q8;
+    arithmetic.types.store = float_arithmetic(op).types.store;
+    return arithmetic;
+}
+
 }  // namespace
 
 WhyNot why_not_integer_sums(const KernelDesc& op) {
+    if (op.kind() == OpKind::integer_convolution) return std::nullopt;
     if (op.kind() != OpKind::fully_connected) return "integer sums need constant weights";
     if (!op.weights.has_integer_codes()) return fmt::format("{} weights are not integers", to_string(op.weights.codes));
     if (usable_group(op.promise) == 0) {
@@ -98,11 +107,13 @@ WhyNot why_not_integer_sums(const KernelDesc& op) {
 }
 
 WhyNot why_not_float_sums(const KernelDesc& op) {
+    if (op.kind() == OpKind::integer_convolution) return "its operands are codes";
     if (op.promise.narrowest && !why_not_integer_sums(op)) return "KEEL_NARROWEST asks for quantised activations";
     return std::nullopt;
 }
 
 Arithmetic integer_arithmetic(const KernelDesc& op) {
+    if (op.kind() == OpKind::integer_convolution) return arithmetic_of_codes(op);
     Arithmetic arithmetic{.integer_sums = true,
                           .activation_group = usable_group(op.promise),
                           .block = block_length(op),

@@ -28,7 +28,8 @@ std::string conversion(ElementType from, ElementType to, const std::string& valu
     if (is_integer(to)) {
         if (is_integer(from)) return wrapped(to, value);
         constexpr float infinity = std::numeric_limits<float>::infinity();
-        return fmt::format("float_to_integer({}, {}, {})", value, integer_literal(float_to_integer(to, -infinity)),
+        return fmt::format("float_to_{}({}, {}, {})", bit_width(to) <= 16 ? "short" : "integer", value,
+                           integer_literal(float_to_integer(to, -infinity)),
                            integer_literal(float_to_integer(to, infinity)));
     }
     std::string real = is_integer(from) ? "to_vfloat(" + value + ")" : value;

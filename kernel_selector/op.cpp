@@ -96,10 +96,12 @@ RankingParams& KernelDesc::ranking() {
 }
 
 const WindowParams& KernelDesc::window() const {
+    if (kind() == OpKind::integer_convolution) return integer_convolution().window;
     return kind() == OpKind::pooling ? pooling().window : convolution().window;
 }
 
 WindowParams& KernelDesc::window() {
+    if (kind() == OpKind::integer_convolution) return integer_convolution().window;
     return kind() == OpKind::pooling ? pooling().window : convolution().window;
 }
 
@@ -129,6 +131,8 @@ std::int64_t KernelDesc::selection_size() const {
         case OpKind::fully_connected: return experts() != 0 ? output.inner_size(1) : output.block_count(1);
         case OpKind::gemm:
         case OpKind::attention: return output.inner_size(1);
+        case OpKind::integer_convolution: return output.block_count(1);
+        case OpKind::code_range:
         case OpKind::argmax:
         case OpKind::top_k: return inputs[0].inner_size();
         case OpKind::reduce: return output.count() == 0 ? 0 : inputs[0].count() / output.count();

@@ -32,7 +32,8 @@ inline bool is_matmul(OpKind kind) {
 
 /// Whether `acc` and `src` apply.
 inline bool sums_products(OpKind kind) {
-    return is_matmul(kind) || kind == OpKind::attention || kind == OpKind::convolution;
+    return is_matmul(kind) || kind == OpKind::attention || kind == OpKind::convolution ||
+           kind == OpKind::integer_convolution;
 }
 
 /// The alternatives are in the order of OpKind.

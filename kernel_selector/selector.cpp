@@ -70,7 +70,8 @@ WhyNot why_slower(const Niche& niche, const KernelDesc& op, const DeviceFacts& d
     }
     if (niche.without_dedicated_local_memory && device.has_dedicated_local_memory)
         return "shaped for GPUs whose local memory is ordinary memory";
-    const std::string_view sizes = op.is_matmul() || op.kind() == OpKind::attention ? "row counts" : "row lengths";
+    const std::string_view sizes =
+        op.sums_products() && op.kind() != OpKind::convolution ? "row counts" : "row lengths";
     const std::int64_t size = op.selection_size();
     if (size > niche.most_size) return fmt::format("shaped for {} up to {}, not {}", sizes, niche.most_size, size);
     if (size < niche.least_size) return fmt::format("shaped for {} from {}, not {}", sizes, niche.least_size, size);

@@ -8,7 +8,9 @@ namespace keel {
 namespace {
 
 WhyNot why_not_pooling(int width, const KernelDesc& op) {
-    if (!is_float(op.inputs[0].type)) return fmt::format("it pools floats, not {}", to_string(op.inputs[0].type));
+    const ElementType type = op.inputs[0].type;
+    if (!is_float(type) && type != ElementType::u8 && type != ElementType::i8)
+        return fmt::format("it pools floats and 8-bit integers, not {}", to_string(type));
     if (width > 1 && op.pooling().pooling == Pooling::index_of_maximum) return "its vectors hold floats, not indices";
     return std::nullopt;
 }
@@ -33,6 +35,8 @@ KernelPlan plan_pooling(int width, const KernelDesc& op, const DeviceFacts& devi
         .flag("MEAN", pooling == Pooling::mean || pooling == Pooling::mean_with_pads)
         .flag("INDEX", pooling == Pooling::index_of_maximum)
         .symbol("STORE_ROUNDING_0", rounding_function(final_store(op)));
+    if (op.output.type == ElementType::u8) launch.jit.integer("LOWEST_CODE", 0);
+    if (op.output.type == ElementType::i8) launch.jit.integer("LOWEST_CODE", INT8_MIN);
     add_pixel_spans(launch, op.output, device, width);
     launch.add({input_buffer(0), view_argument(op.inputs[0]), window_argument(op),
                 view_argument({.sizes = index_strides, .strides = index_strides}), output_buffer,

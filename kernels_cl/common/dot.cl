@@ -79,10 +79,11 @@ INLINE vint dot_finish(vint partial) {
 #else
 
 #if defined(DOT_VNNI_ASSEMBLY)
-INLINE vint dot_add(vint partial, vuint quad, Activations codes) {
-    __asm__ volatile("vpdpbusd %2, %1, %0" : "+v"(partial) : "v"(quad), "v"((uint16)codes));
+INLINE vint dot_lanes(vint partial, vuint unsigned_codes, vuint signed_codes) {
+    __asm__ volatile("vpdpbusd %2, %1, %0" : "+v"(partial) : "v"(unsigned_codes), "v"(signed_codes));
     return partial;
 }
+#define dot_add(partial, quad, codes) dot_lanes(partial, quad, (uint16)(codes))
 #elif defined(DOT_VNNI_WORDS) || defined(DOT_VNNI_BYTES)
 #ifdef DOT_VNNI_WORDS
 typedef int16 VnniOperand;
@@ -90,9 +91,11 @@ typedef int16 VnniOperand;
 typedef char VnniOperand __attribute__((ext_vector_type(64)));
 #endif
 int16 vnni_dot(int16, VnniOperand, VnniOperand) __asm("llvm.x86.avx512.vpdpbusd.512");
-INLINE vint dot_add(vint partial, vuint quad, Activations codes) {
-    return vnni_dot(partial, __builtin_astype(quad, VnniOperand), __builtin_astype((uint16)codes, VnniOperand));
+INLINE vint dot_lanes(vint partial, vuint unsigned_codes, vuint signed_codes) {
+    return vnni_dot(partial, __builtin_astype(unsigned_codes, VnniOperand),
+                    __builtin_astype(signed_codes, VnniOperand));
 }
+#define dot_add(partial, quad, codes) dot_lanes(partial, quad, (uint16)(codes))
 #elif defined(DOT_PTX)
 INLINE int dot_add(int partial, uint quad, Activations codes) {
     __asm__("dp4a.u32.s32 %0, %1, %2, %0;" : "+r"(partial) : "r"(quad), "r"(codes));

@@ -3,6 +3,7 @@
 // INPUT_TYPE, OUTPUT_TYPE  element types
 // MEAN                     the mean, and not the maximum
 // INDEX                    the index of the maximum, by the strides of `index_view`. VEC is then 1
+// LOWEST_CODE              defined for the maximum of 8-bit integers
 #include "common/pixels.cl"
 #include "common/scalar_ops.cl"
 #include "common/storage.cl"
@@ -58,7 +59,7 @@ __kernel void pooling(SPAN_PARAMS, __global const STORED(INPUT_TYPE) * input, Vi
             long index = -1;
             FOR_TAPS(k, z) FOR_TAPS(j, y) FOR_TAPS(i, x) {
                 const long at = pixel_offset(&view, image, k, j, i) + c * view.stride[0];
-                const vfloat value = LOAD(INPUT_TYPE)(input + at, view.stride[0], lanes);
+                const vfloat value = to_vfloat(LOAD(INPUT_TYPE)(input + at, view.stride[0], lanes));
 #if INDEX
                 if (index < 0 || value > total || (isnan(value) && !isnan(total)))
                     index = pixel_offset(&index_view, image, k, j, i) + c * index_view.stride[0];
@@ -67,6 +68,8 @@ __kernel void pooling(SPAN_PARAMS, __global const STORED(INPUT_TYPE) * input, Vi
             }
 #if INDEX
             const long result = LARGER(index, 0);
+#elif defined(LOWEST_CODE)
+            const vlong result = float_to_short(total, LOWEST_CODE, LOWEST_CODE + 255);
 #else
             const vfloat result = KEEL_STORE(0, MEAN ? total / count : total);
 #endif

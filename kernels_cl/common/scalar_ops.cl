@@ -111,3 +111,10 @@ INLINE vlong float_to_integer(vfloat x, long lowest, long highest) {
     const vlong whole = to_vlong(magnitude(x) < 0x1p63f ? x : (vfloat)0);
     return beyond > 0L || whole > highest ? (vlong)highest : beyond < 0L || whole < lowest ? (vlong)lowest : whole;
 }
+
+// The same for types of up to 16 bits. It compares no longs, which AVX2 and GPUs do slowly.
+INLINE vlong float_to_short(vfloat x, long lowest, long highest) {
+    const vfloat number = lowest == 0 ? x : x == x ? x : (vfloat)0;
+    const vfloat raised = number > (float)lowest ? number : (vfloat)((float)lowest);
+    return signed_to_vlong(to_vint(raised < (float)highest ? raised : (vfloat)((float)highest)));
+}

@@ -23,6 +23,7 @@ double terms_of(const KernelDesc& op) {
     switch (op.kind()) {
         case OpKind::gemm: return extent_of({first.inner_size()});
         case OpKind::attention: return extent_of({op.inputs[1].inner_size(1), first.inner_size()});
+        case OpKind::integer_convolution:
         case OpKind::convolution: return extent_of({op.window().taps(), first.inner_size() / op.window().groups});
         case OpKind::pooling: return std::min(extent_of({op.window().taps()}), extent_of(first.sizes));
         case OpKind::region_sampling: return extent_of({op.region_sampling().expected_points});

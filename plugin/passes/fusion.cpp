@@ -5,7 +5,10 @@
 #include <utility>
 
 #include "base/elements.hpp"
+#include "ops/convolution/convolution.hpp"
 #include "ops/matmul/matmul.hpp"
+#include "ops/quantised/integer_product.hpp"
+#include "ops/quantised/quantisers.hpp"
 #include "ops/view/views.hpp"
 #include "passes/passes.hpp"
 #include "passes/patterns.hpp"
@@ -36,6 +39,11 @@ void multiply_out_powers(Expression& expression) {
 class LiteralBudget {
 public:
     bool allows(const Node& node, ElementType type, float value) {
+        // Each layer of a quantised model has scales of its own.
+        const std::vector<Term>& terms = node.as<Elementwise>()->expression.terms;
+        if (is_float(type) && node.inputs.size() == 3 && std::ranges::any_of(terms, holds_codes, &Term::type) &&
+            terms.back().op != ScalarOp::select)
+            return false;
         // An exponent, an integer divisor and the several limits of a FakeQuantize gain the most from being known.
         if (!is_float(type) || node.inputs.size() != 2 ||
             node.as<Elementwise>()->expression.terms.back().op == ScalarOp::power)
@@ -73,6 +81,12 @@ void simplify(Graph& graph, Node& node, LiteralBudget& budget) {
     node.inputs = splice.operands;
 }
 
+/// A step that writes codes rounds no float, which KEEL_NARROWEST must.
+bool can_write(const Node& anchor, ElementType type) {
+    return is_float(type) || (holds_codes(type) && !anchor.promise.narrowest &&
+                              (anchor.as<Convolution>() != nullptr || anchor.as<IntegerProduct>() != nullptr));
+}
+
 class Fuser {
 public:
     explicit Fuser(Graph& graph) : graph_(graph) {
@@ -97,7 +111,7 @@ public:
             const Node& producer = graph_.producer(input);
             const auto* anchor = producer.as<Fusable>();
             if (anchor == nullptr || producer.as<Elementwise>() != nullptr ||
-                !is_float(graph_.values[graph_.nodes[id].outputs[0]].type))
+                !can_write(producer, graph_.values[graph_.nodes[id].outputs[0]].type))
                 continue;
             if (anchor->takes_epilogue(gather_inputs(producer, graph_.values)) && fuse(id, input)) return;
         }

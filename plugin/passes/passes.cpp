@@ -29,6 +29,7 @@ void plain(Graph& graph, const PassSettings& /*settings*/) {
 constexpr Pass recognising[] = {
     {"", plain<spread_constant_contracts>},
     {"", plain<find_past_keys>},
+    {"integers", find_integer_products},
     {"weights", plain<split_rnns>},
     {"weights", plain<find_weights>},
     {"", plain<fold_constants>},

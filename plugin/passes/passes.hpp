@@ -24,6 +24,9 @@ void split_rnns(Graph& graph);
 /// A request for f32 on a constant, or on a node of its decompression chain, binds the nodes that read it.
 void spread_constant_contracts(Graph& graph);
 
+/// A convolution or a matmul of two operands that the model has quantised multiplies their codes.
+void find_integer_products(Graph& graph, const PassSettings& settings);
+
 /// Turns the constant operands of matmuls and embeddings into Weights, so that their chains are never computed.
 void find_weights(Graph& graph);
 

@@ -74,7 +74,7 @@ KernelDesc op_for_piece(KernelDesc op, const WeightPiece& piece) {
         op.expression.apply(ScalarOp::add, {op.expression.add({.op = ScalarOp::result}), op.expression.operand(0)});
         return op;
     }
-    if (op.kind() == OpKind::convolution && op.window().groups != 1)
+    if ((op.kind() == OpKind::convolution || op.kind() == OpKind::integer_convolution) && op.window().groups != 1)
         throw NoMemory("the filters of a grouped convolution are larger than one buffer may be");
     if (op.experts() != 0) op.matmul().expert_bytes = static_cast<std::int64_t>(op.weights.bytes());
     const auto narrow = [&](TensorView& view) {

@@ -52,7 +52,7 @@ Contestant Bench::enter(const std::shared_ptr<Task>& task, bool rotates) {
 
 void allow_for_large_sums(check::Case& tested) {
     const KernelDesc& op = tested.op;
-    if (!op.is_matmul() && op.kind() != OpKind::convolution) return;
+    if (!op.is_matmul() && op.kind() != OpKind::convolution && op.kind() != OpKind::integer_convolution) return;
     const auto depth = static_cast<double>(op.has_weights() ? op.weights.depth : op.inputs[0].inner_size());
     tested.relative_tolerance +=
         check::unit_roundoff(op.promise.narrowest ? op.promise.contract.acc : Precision::f32) * std::sqrt(depth);

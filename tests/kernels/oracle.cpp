@@ -177,6 +177,8 @@ Numbers own_results(const Case& tested, const Arithmetic& arithmetic) {
         case OpKind::attention: return attention_oracle(tested);
         case OpKind::rope: return rope_oracle(tested);
         case OpKind::convolution: return convolution_oracle(tested);
+        case OpKind::integer_convolution: return integer_convolution_oracle(tested);
+        case OpKind::code_range: return code_range_oracle(tested);
         case OpKind::pooling: return pooling_oracle(tested);
         case OpKind::resample: return resample_oracle(tested);
         case OpKind::grid_sample: return grid_sample_oracle(tested);

@@ -13,6 +13,8 @@ std::vector<double> oracle(const check::Case& tested, const Arithmetic& arithmet
 std::vector<double> attention_oracle(const check::Case& tested);
 std::vector<double> rope_oracle(const check::Case& tested);
 std::vector<double> convolution_oracle(const check::Case& tested);
+std::vector<double> integer_convolution_oracle(const check::Case& tested);
+std::vector<double> code_range_oracle(const check::Case& tested);
 std::vector<double> pooling_oracle(const check::Case& tested);
 std::vector<double> resample_oracle(const check::Case& tested);
 std::vector<double> grid_sample_oracle(const check::Case& tested);

@@ -12,6 +12,7 @@ TEST(Vnni, ItsTilesCompileToTheInstruction) {
     KEEL_REQUIRE(std::filesystem::exists(clang), "clang-22 is not installed");
     const check::Case tested = check::random_fully_connected({ElementType::u4, 128, true}, {9, 40, 128},
                                                              check::promise_for(ElementType::u4), check::Layout::dense);
+    const check::Case of_codes = check::cases_for(OpKind::integer_convolution, {9, 40, 128}).front();
     const TemporaryFolder folder;
     const os::Path assembly = folder.path / "kernel.s";
 
@@ -21,8 +22,9 @@ TEST(Vnni, ItsTilesCompileToTheInstruction) {
         for (const Variant& variant : registry()) {
             if (!variant.name.ends_with("_vnni")) continue;
             SCOPED_TRACE(variant.name + " " + target);
+            const KernelDesc& op = variant.op == of_codes.op.kind() ? of_codes.op : tested.op;
             const Launch launch =
-                variant.plan(tested.op, {.kind = DeviceClass::cpu, .vector_width = 16, .vnni = route}).launches.back();
+                variant.plan(op, {.kind = DeviceClass::cpu, .vector_width = 16, .vnni = route}).launches.back();
             const os::Path source = folder.write("kernel.cl", Templates().source(launch.kernel, launch.jit));
             ASSERT_EQ(os::run_program(clang,
                                       {"-cl-std=CL1.2", "--target=x86_64-linux-gnu", target, "-O2", "-c", source, "-o",

@@ -62,6 +62,10 @@ Fill fill_of_operand(const KernelDesc& op, const TensorView& view, std::uint64_t
 Fill fill_of(const KernelDesc& op, const Arithmetic& arithmetic, std::size_t input, std::uint64_t seed) {
     const auto within = [seed](double size) { return check::uniform(-size, size, seed); };
     if (input >= op.first_operand()) return fill_of_operand(op, op.inputs[input], seed);
+    if (op.kind() == OpKind::integer_convolution) {
+        const std::int64_t lowest = op.inputs[0].type == ElementType::i8 ? INT8_MIN : 0;
+        return check::whole_numbers(lowest, lowest + UINT8_MAX, seed);
+    }
     const bool is_last = input + 1 == op.first_operand();
     if (is_last && op.experts() != 0)
         return [experts = op.experts()](auto i) { return static_cast<double>(experts - 1 - i % (experts + 1)); };

@@ -89,6 +89,7 @@ public:
         switch (op_.kind()) {
             case OpKind::fully_connected:
             case OpKind::gemm: products_each = shrink_matmul(); break;
+            case OpKind::integer_convolution:
             case OpKind::convolution: products_each = shrink_convolution(); break;
             case OpKind::attention: products_each = shrink_attention(); break;
             case OpKind::softmax:
@@ -199,7 +200,8 @@ private:
             if (op_.weights.group == 0)
                 channels = choose(depth, channels, std::min(channels, alike(channels, some_channels, alignment * 2)));
         }
-        const std::int64_t k = window.taps() * channels / window.groups;
+        const std::int64_t step = op_.kind() == OpKind::integer_convolution ? quad_codes : 1;
+        const std::int64_t k = window.taps() * round_up(channels / window.groups, step);
         resize_input(0, image);
         op_.has_weights() ? resize_weights(output.back(), k) : resize_input(1, {k, output.back()});
         resize_outcome(output, output);

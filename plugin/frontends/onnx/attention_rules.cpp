@@ -281,25 +281,30 @@ void translate_multi_head(Call& call) {
 }
 
 void translate_projected(Call& call) {
+    const ValueId all = matmul(call, float_tensor(call, 0, {3}), float_tensor(call, 1, {2}));
+    attend_projected(call, all, 3, 4, 5);
+}
+
+}  // namespace
+
+void attend_projected(Call& call, ValueId all, std::size_t mask, std::size_t past_input, std::size_t bias) {
     for (const char* name : {"do_rotary", "past_present_share_buffer"}) refuse_unless_off(call, name);
     call.ignore("rotary_embedding_dim");
     const std::int64_t heads = count_attribute(call, "num_heads");
-    const ValueId weights = float_tensor(call, 1, {2});
-    const std::int64_t columns = fixed_size(call, weights, 1, "the hidden size");
+    const std::int64_t columns = fixed_size(call, all, 2, "the hidden size");
     const Shape widths = call.integers("qkv_hidden_sizes", Shape(3, columns / 3));
     const auto fits = [&](std::int64_t width) { return width > 0 && width < columns; };
     if (widths.size() != 3 || !std::ranges::all_of(widths, fits) || widths[0] + widths[1] + widths[2] != columns)
         refuse("its weights have {} columns, and Q, K and V have {}", columns, shape_text(widths));
 
-    ValueId all = matmul(call, float_tensor(call, 0, {3}), weights);
     if (call.has_input(2)) all = apply(call, add, {all, float_tensor(call, 2, {1})});
     const auto part = [&](std::int64_t first, std::int64_t width) {
         return split_heads(call, slice(call, all, 2, first, first + width), heads);
     };
     AttentionArguments attention = {part(0, widths[0]), part(widths[0], widths[1]),
                                     part(widths[0] + widths[1], widths[2])};
-    if (call.has_input(4)) {
-        const ValueId past = float_tensor(call, 4, {5});
+    if (call.has_input(past_input)) {
+        const ValueId past = float_tensor(call, past_input, {5});
         const auto half = [&](std::int64_t which) {
             return squeeze(call, slice(call, past, 0, which, which + 1), {0});
         };
@@ -308,10 +313,8 @@ void translate_projected(Call& call) {
     }
     if (call.wants(1))
         call.define(1, concat(call, {unsqueeze(call, attention.keys, {0}), unsqueeze(call, attention.values, {0})}, 0));
-    finish_multi_head(call, attention, 3, 5);
+    finish_multi_head(call, attention, mask, bias);
 }
-
-}  // namespace
 
 void add_attention_rules(Rules& rules) {
     rules["Attention"] = {translate_standard, 23};

@@ -55,13 +55,8 @@ std::vector<WindowAxis> axes_of_filters(Call& call, ValueId filters) {
 /// `inputs` are the image, the filters, and any sizes of the output.
 ValueId convolve(Call& call, const WindowAttributes& window, ConvolutionForm form, ValueIds inputs,
                  std::optional<ValueId> bias) {
-    const std::int64_t groups = call.integer("group", 1);
-    if (groups < 1) refuse("attribute group is {}", groups);
-    form.is_grouped = groups > 1;
-    if (form.is_grouped) {
-        const ValueId rest = slice(call, shape_of(call, inputs[1]), 0, 1);
-        inputs[1] = reshape_to(call, inputs[1], concat(call, {list(call, {groups, -1}), rest}, 0));
-    }
+    form.is_grouped = call.integer("group", 1) > 1;
+    inputs[1] = in_groups(call, inputs[1]);
     const ValueId result = call.add(std::make_shared<Convolution>(window, std::move(form)), inputs);
     if (!bias) return result;
     const auto shape = call.value(result).known_shape;
@@ -144,6 +139,14 @@ ValueId over_planes(Call& call, Reduction reduction, ValueId image) {
 }
 
 }  // namespace
+
+ValueId in_groups(Call& call, ValueId filters) {
+    const std::int64_t groups = call.integer("group", 1);
+    if (groups < 1) refuse("attribute group is {}", groups);
+    if (groups == 1) return filters;
+    const ValueId rest = slice(call, shape_of(call, filters), 0, 1);
+    return reshape_to(call, filters, concat(call, {list(call, {groups, -1}), rest}, 0));
+}
 
 WindowAttributes window_of_filters(Call& call, ValueId filters) {
     return {auto_pad(call), axes_of_filters(call, filters)};

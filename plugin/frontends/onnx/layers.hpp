@@ -13,6 +13,12 @@ ValueId convolution(Call& call, ValueId image, ValueId filters, std::optional<Va
 /// The window that the call's attributes give these filters.
 WindowAttributes window_of_filters(Call& call, ValueId filters);
 
+/// The filters as a Convolution takes them, with an axis of groups where the call has more than one.
+ValueId in_groups(Call& call, ValueId filters);
+
+/// com.microsoft's Attention from Q, K and V side by side, with its mask, past and bias at these inputs.
+void attend_projected(Call& call, ValueId all, std::size_t mask, std::size_t past_input, std::size_t bias);
+
 /// Gemm with the call's attributes, on its inputs 0 to 2.
 ValueId gemm(Call& call);
 

@@ -21,6 +21,7 @@ const Rules& rules() {
         add_movement_rules(table);
         add_norm_rules(table);
         add_patch_rules(table);
+        add_quantised_rules(table);
         add_resampling_rules(table);
         add_rotary_rules(table);
         add_sequence_rules(table);

@@ -32,6 +32,7 @@ void add_linear_attention_rules(Rules& rules);
 void add_movement_rules(Rules& rules);
 void add_norm_rules(Rules& rules);
 void add_patch_rules(Rules& rules);
+void add_quantised_rules(Rules& rules);
 void add_resampling_rules(Rules& rules);
 void add_rotary_rules(Rules& rules);
 void add_sequence_rules(Rules& rules);

@@ -8,6 +8,7 @@
 #include "ops/elementwise/formula.hpp"
 #include "ops/elementwise/promotion.hpp"
 #include "ops/elementwise/unfused.hpp"
+#include "ops/quantised/quantisers.hpp"
 
 namespace keel {
 namespace {
@@ -99,7 +100,9 @@ OperationPtr make_select(const Layer& layer) {
     return finish(operands_of(layer), select, {0, 1, 2}, layer.input_types[1]);
 }
 
-void fake_quantize(Formula& f, const Layer& layer) {
+OperationPtr make_fake_quantize(const Layer& layer) {
+    check_broadcast(layer);
+    Formula f(layer.input_types);
     enum { x, input_low, input_high, output_low, output_high };
     const std::int64_t levels = layer.integer("levels");
     if (levels < 2) refuse("levels is {}, and must be at least 2", levels);
@@ -109,6 +112,7 @@ void fake_quantize(Formula& f, const Layer& layer) {
     const int inside = f(add, {f(multiply, {rounded, f(subtract, {output_high, output_low})}), output_low});
     const int capped = f(select, {f.test(greater, {x, f(maximum, {input_low, input_high})}), output_high, inside});
     f(select, {f.test(less_equal, {x, f(minimum, {input_low, input_high})}), output_low, capped});
+    return make<FakeQuantise>(f.expression(), levels);
 }
 
 struct Float8 {
@@ -252,7 +256,7 @@ void add_elementwise_rules(LayerRules& rules) {
                         }};
     rules["Clamp"] = {{any}, make_clamp};
     rules["Select"] = {{any, any, any}, make_select};
-    rules["FakeQuantize"] = formula_rule({floats, alike, alike, alike, alike}, fake_quantize);
+    rules["FakeQuantize"] = {{floats, alike, alike, alike, alike}, make_fake_quantize};
     rules["FakeConvert"] = formula_rule({floats, alike, optionally, alike}, fake_convert);
     rules["IsInf"] = formula_rule({floats}, is_inf);
     rules["IsNaN"] = formula_rule({floats}, [](Formula& f, const Layer&) { f.test(not_equal, {0, 0}); });

@@ -93,7 +93,8 @@ void Convolution::lower(Lowering& lowering, const Values& inputs, Values& output
         append_operands(operands, inputs, shape);
         for (const TensorRef& operand : operands) tensors.push_back(as_image(operand));
     }
-    const TensorRef result = outputs[0].tensor = allocate_channels_last(lowering, storage_type(inputs[0].type), shape);
+    const ElementType type = storage_type(is_fused ? outputs[0].type : inputs[0].type);
+    const TensorRef result = outputs[0].tensor = allocate_channels_last(lowering, type, shape);
     lowering.emit(std::move(op), tensors, as_image(result), weights);
     if (!is_fused) apply_epilogue(lowering, result, inputs, outputs[0]);
 }
@@ -109,7 +110,7 @@ void Convolution::apply_epilogue(Lowering& lowering, const TensorRef& result, co
     append_operands(operands, inputs, output.shape());
     operands.push_back(result.viewed(result.view.broadcast_to(output.shape())));
     for (TensorRef& operand : operands) operand.view = operand.view.with_axis_last(1);
-    output.tensor = allocate_channels_last(lowering, ElementType::f32, output.shape());
+    output.tensor = allocate_channels_last(lowering, storage_type(output.type), output.shape());
     lowering.emit({.expression = tail}, operands, output.tensor.viewed(output.tensor.view.with_axis_last(1)));
 }
 

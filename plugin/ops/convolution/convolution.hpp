@@ -30,19 +30,20 @@ public:
     /// The model's filters as [groups, output channels of one, taps..., input channels of one].
     TensorView by_column(const TensorView& filters) const;
 
+    struct Geometry {
+        WindowParams window;
+        Shape shape;  ///< of the output, before the epilogue's operands broadcast it
+    };
+    Geometry geometry(const Values& inputs) const;
+    bool is_transposed() const { return form_.is_transposed; }
+
     std::shared_ptr<const Weights> weights;
     Shape weights_shape;
     MatmulParams params;
 
 private:
-    struct Geometry {
-        WindowParams window;
-        Shape shape;  ///< of the output, before the epilogue's operands broadcast it
-    };
-
     std::size_t filter_rank() const { return window_.rank() + (form_.is_grouped ? 3 : 2); }
     std::size_t sizes_input() const { return weights ? 1 : 2; }
-    Geometry geometry(const Values& inputs) const;
     void add_transposed_axis(Geometry& geometry, std::size_t axis, std::int64_t taps, const Values& inputs) const;
     void apply_epilogue(Lowering& lowering, const TensorRef& result, const Values& inputs, Value& output) const;
 

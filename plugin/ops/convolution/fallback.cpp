@@ -21,27 +21,6 @@ std::vector<float> load_rows(const TensorView& view, const std::byte* data) {
     return values;
 }
 
-/// The pixel of the image that a tap of an output pixel reads, unless it reads padding.
-std::optional<std::int64_t> source_pixel(const KernelDesc& op, std::int64_t pixel, std::int64_t tap) {
-    const WindowParams& window = op.window();
-    std::int64_t source = 0;
-    std::int64_t step = 1;
-    for (std::size_t i = image_axes; i-- > 0;) {
-        const WindowAxis& axis = window.axes[i];
-        const std::int64_t size = op.inputs[0].sizes[i + 1];
-        const std::int64_t place = pixel % op.output.sizes[i + 1];
-        const std::int64_t shift = tap % axis.taps * axis.dilation - axis.pad_begin;
-        if (window.is_transposed && (place - shift) % axis.stride != 0) return std::nullopt;
-        const std::int64_t at = window.is_transposed ? (place - shift) / axis.stride : place * axis.stride + shift;
-        if (at < 0 || at >= size) return std::nullopt;
-        source += at * step;
-        step *= size;
-        pixel /= op.output.sizes[i + 1];
-        tap /= axis.taps;
-    }
-    return source + pixel * step;
-}
-
 float dot(const float* patch, const float* filter, std::int64_t depth, Precision accumulator, Stages stages) {
     float sum = 0;
     for (std::int64_t k = 0; k < depth; ++k) {
@@ -108,6 +87,26 @@ void convolution_in_f64(const KernelDesc& op, const Arithmetic& /*arithmetic*/, 
 const Registered<Fallback> registered(OpKind::convolution, {.run = convolution, .run_in_f64 = convolution_in_f64});
 
 }  // namespace
+
+std::optional<std::int64_t> source_pixel(const KernelDesc& op, std::int64_t pixel, std::int64_t tap) {
+    const WindowParams& window = op.window();
+    std::int64_t source = 0;
+    std::int64_t step = 1;
+    for (std::size_t i = image_axes; i-- > 0;) {
+        const WindowAxis& axis = window.axes[i];
+        const std::int64_t size = op.inputs[0].sizes[i + 1];
+        const std::int64_t place = pixel % op.output.sizes[i + 1];
+        const std::int64_t shift = tap % axis.taps * axis.dilation - axis.pad_begin;
+        if (window.is_transposed && (place - shift) % axis.stride != 0) return std::nullopt;
+        const std::int64_t at = window.is_transposed ? (place - shift) / axis.stride : place * axis.stride + shift;
+        if (at < 0 || at >= size) return std::nullopt;
+        source += at * step;
+        step *= size;
+        pixel /= op.output.sizes[i + 1];
+        tap /= axis.taps;
+    }
+    return source + pixel * step;
+}
 
 std::vector<float> filters_by_column(const KernelDesc& op, const Pointers& pointers) {
     if (!op.has_weights()) return load_rows(op.inputs[1].with_last_axes_swapped(), pointers.inputs[1]);

@@ -71,6 +71,10 @@ void add_hard(std::vector<Case>& cases) {
     };
     for (const PoolingSpec& spec : specs) add_poolings(cases, spec);
     add_special_values(cases);
+    Case& codes = cases.emplace_back("maximum of i8", OpKind::pooling);
+    codes.op.window() = halving;
+    codes.add_input(i8, specs[0].image, whole_numbers(-128, 20, 5));
+    codes.set_output(i8, windowed(specs[0].image, halving));
 }
 
 const Registered<CaseSet> registered(OpKind::pooling, {.random = add_random, .hard = add_hard, .shapes = {}});

@@ -44,6 +44,15 @@ std::vector<Shape> Pool::output_shapes(const Values& inputs) const {
     return std::vector(gives_indices ? 2 : 1, shape);
 }
 
+bool Pool::picks_elements() const {
+    for (std::size_t i = 0; i < window_.rank(); ++i) {
+        const WindowAxis axis = window_.stated(i, params_.taps[i]);
+        const std::int64_t overhang = params_.rounding == Rounding::ceil ? axis.stride - 1 : 0;
+        if (axis.dilation != 1 || std::max(axis.pad_begin, axis.pad_end + overhang) >= axis.taps) return false;
+    }
+    return params_.pooling == Pooling::maximum;
+}
+
 Shape Pool::index_strides(const TensorView& input) const {
     TensorView indices = TensorView::dense(params_.index_type, input.sizes);
     std::fill_n(indices.strides.begin(), normalise_axis(params_.index_axis, input.rank()), 0);

@@ -27,6 +27,9 @@ public:
     std::vector<Shape> output_shapes(const Values& inputs) const override;
     void lower(Lowering& lowering, const Values& inputs, Values& outputs) const override;
 
+    /// Whether each output is the largest element of a window that holds more than padding.
+    bool picks_elements() const;
+
     bool gives_indices;
 
 private:
