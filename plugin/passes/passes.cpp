@@ -33,6 +33,7 @@ constexpr Pass recognising[] = {
     {"weights", plain<split_rnns>},
     {"weights", plain<find_weights>},
     {"", plain<fold_constants>},
+    {"", plain<define_angles>},
     {"indices", plain<drop_unused_indices>},
     {"classes", plain<join_class_loops>, Needs::fusion},
     {"norms", plain<recognise_norms>},

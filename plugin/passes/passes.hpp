@@ -32,6 +32,9 @@ void find_weights(Graph& graph);
 
 void fold_constants(Graph& graph);
 
+/// An exported atan2 gives 0 at the origin, where its quotient alone would give NaN.
+void define_angles(Graph& graph);
+
 /// Exporters give each MaxPool a second output, which would cost a step of its own though nothing reads it.
 void drop_unused_indices(Graph& graph);
 
