@@ -120,6 +120,8 @@ def test_a_nodes_name_stays_out_of_its_source_and_off_the_terminal(keel, tmp_pat
         ("top_k", "team64", "2,300"),
         ("top_k", "portable", "1,1100"),
         ("scatter", "portable", "3,37"),
+        ("suppression", "team64", "1,70"),
+        ("region_sampling", "portable", "9,3"),
         ("rope", "portable", "3,38"),
         *[(op, "portable", "5,3") for op in ("sinkhorn", "triangular_solve")],
         ("attention", "team64", "2,140,9"),

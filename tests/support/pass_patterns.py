@@ -459,9 +459,45 @@ def layouts(g):
     return [g.reshape(moved, [0, 0, -1]) if g.chance(0.8) else moved]
 
 
+def best_of_class(g, scores, boxes, label, threshold, most):
+    """One turn of the loop that an SSD's export unrolls. Gives its scores, its boxes and its labels."""
+
+    def masked(x, mask):
+        places = g.op("Transpose", g.op("NonZero", mask, compute=lambda x: np.array(np.nonzero(x))), [1, 0])
+        return g.op("GatherND", x, places, compute=lambda x, places: x[places[:, 0]], batch_dims=0)
+
+    column = g.gather(scores, label, 1)
+    mask = g.op("Greater", g.rarely(column, g.gather(scores, 0, 1)), threshold, compute=np.greater)
+    passed = masked(column, mask)
+    both = g.sizes(most, g.size_of(passed, 0))
+    count = g.op("ReduceMin", both, [0], compute=lambda x, _: x.min(), keep_dims=False)
+    mode = g.rarely("max", "min")
+    layer = g.ir.op("TopK", passed.output, count.output, outputs=2, axis=-1, mode=mode, sort="value", opset=11)
+
+    def order(x, k):
+        return np.argsort(-x if mode == "max" else x, kind="stable")[:k]
+
+    values = g.add(layer, lambda x, k: x[order(x, k)], [passed, count])
+    places = g.add(layer, order, [passed, count], 1)
+    g.exposable += [values, places]
+    labels = g.broadcast(g.constant(label + 1), g.op("ShapeOf", values), "numpy")
+    return values, g.gather(masked(boxes, mask), places), labels
+
+
+def classes(g):
+    count = g.pick(["t", 9])
+    scores, boxes, most = g.parameter(count, 4), g.parameter(count, 3), g.pick([0, 2, 2, 300])
+    turns = [
+        best_of_class(g, scores, boxes, g.rarely(label, -1), g.rarely(-0.25, 0.5), g.rarely(most, 1))
+        for label in g.random.sample(range(4), 2)
+    ]
+    return [g.concat(g.rarely(parts, parts[::-1]), 0) for parts in zip(*turns, strict=True)]
+
+
 # By the name of the pass in KEEL_SKIP_PASSES. Folding cannot be skipped.
 PATTERNS = {
-    each.__name__: each for each in (weights, indices, norms, gelus, softmaxes, ropes, attention, heads, caches)
+    each.__name__: each
+    for each in (weights, indices, classes, norms, gelus, softmaxes, ropes, attention, heads, caches)
 }
 PATTERNS |= {"literals": expressions} | {
     each.__name__: each for each in (masks, expressions, joining, layouts, folding)

@@ -12,6 +12,10 @@ BITWISE = "BitwiseAnd BitwiseOr BitwiseXor BitwiseLeftShift BitwiseRightShift Di
 REDUCTIONS = "ReduceSum ReduceMean ReduceProd ReduceMin ReduceMax ReduceL1 ReduceL2"
 WINDOW = {"strides": "1,2", "dilations": "1,1", "pads_begin": "1,0", "pads_end": "0,1", "auto_pad": "explicit"}
 IMAGE, ROWS, IDS = "?,4,4,6", "?,3,4", "i64 2,2"
+BOXES, SCORES, REGIONS = "1,3,4", "1,2,3", np.float32([[0, 0, 0.5, 1, 1]])
+PROPOSALS = {"pre_nms_count": 3, "post_nms_count": 2, "nms_threshold": 0.5, "min_size": 0}
+BINS = {"pooled_h": 2, "pooled_w": 3, "spatial_scale": 0.5}
+SENSITIVE = {"output_dim": 1, "group_size": 2, "spatial_bins_x": 2, "spatial_bins_y": 2, "spatial_scale": 0.5}
 
 # An op, its inputs and its attributes. Text among the inputs is a Parameter, as "SHAPE" or "TYPE SHAPE".
 SINGLE_OPS = [
@@ -103,6 +107,49 @@ SINGLE_OPS = [
     ("ShuffleChannels", [IMAGE], {"axis": 1, "group": 2}),
     ("OneHot", [IDS, 3, 1.0, 0.0], {"axis": -1, "negative_indices_mode": "normalize"}),
     ("ShapeOf", [ROWS], {"output_type": "i32"}),
+    ("NonMaxSuppression", [BOXES, SCORES, 2, 0.5, -1.0, 0.5], {"box_encoding": "center", "outputs": 3}),
+    ("NMSRotated", ["1,3,5", SCORES, 2, 0.5, -1.0], {"opset": 13, "clockwise": "false", "outputs": 3}),
+    ("MulticlassNms", ["2,3,4", "2,3", [1, 2]], {"opset": 9, "nms_top_k": 2, "nms_eta": 0.5, "outputs": 3}),
+    ("MatrixNms", [BOXES, SCORES], {"keep_top_k": 2, "sort_result_type": "classid", "outputs": 3}),
+    (
+        "DetectionOutput",
+        ["1,12", "1,6", "1,2,15", "1,6", "1,12"],
+        {"keep_top_k": 9, "top_k": 2, "nms_threshold": 0.5, "decrease_label_id": "true"},
+    ),
+    (
+        "Proposal",
+        ["1,2,3,3", "1,4,3,3", "3"],
+        {"pre_nms_topn": 6, "post_nms_topn": 4, "nms_thresh": 0.5, "ratio": 1, "scale": 2}
+        | {"base_size": 4, "feat_stride": 2, "min_size": 1},
+    ),
+    ("GenerateProposals", ["1,3", "2,2,1,4", "1,4,2,2", "1,1,2,2"], {**PROPOSALS, "opset": 9, "outputs": 3}),
+    ("ExperimentalDetectronGenerateProposalsSingleImage", ["3", "4,4", "4,2,2", "1,2,2"], {**PROPOSALS, "outputs": 2}),
+    (
+        "ExperimentalDetectronDetectionOutput",
+        ["3,4", "3,8", "3,2", "1,3"],
+        {"num_classes": 2, "post_nms_count": 2, "max_detections_per_image": 4, "deltas_weights": "9,9,5,5"}
+        | {"score_threshold": -1, "nms_threshold": 0.5, "max_delta_log_wh": 4, "outputs": 3},
+    ),
+    ("ExperimentalDetectronPriorGridGenerator", ["2,4", IMAGE, IMAGE], {"h": 2, "w": 3}),
+    ("ExperimentalDetectronTopKROIs", ["3,4", "3"], {"max_rois": 2}),
+    (
+        "ExperimentalDetectronROIFeatureExtractor",
+        ["3,4", "1,2,4,4", "1,2,2,2"],
+        {"output_size": 2, "sampling_ratio": 0, "pyramid_scales": "4,8", "outputs": 2},
+    ),
+    ("PriorBox", [[2, 3], [20, 30]], {"min_size": 4, "max_size": 9, "aspect_ratio": 2, "offset": 0.5}),
+    ("PriorBox", [[2, 3], [20, 30]], {"fixed_size": 8, "density": 2, "step": 4, "offset": 0.5}),
+    ("PriorBoxClustered", [[2, 3], [20, 30]], {"width": "4,5", "height": "5,4", "offset": 0.5}),
+    ("RegionYolo", ["1,14,2,2"], {"coords": 4, "classes": 2, "num": 2}),
+    ("ReorgYolo", [IMAGE], {"stride": 2}),
+    ("ROIAlign", ["1,4,4,6", "2,4", [0, 0]], {**BINS, "sampling_ratio": 0, "mode": "max"}),
+    ("ROIAlignRotated", ["1,4,4,6", "2,5", [0, 0]], {**BINS, "sampling_ratio": 2, "opset": 15}),
+    ("ROIPooling", ["1,4,4,6", REGIONS], BINS),
+    ("PSROIPooling", ["1,4,4,6", REGIONS], {**SENSITIVE, "mode": "bilinear"}),
+    ("DeformablePSROIPooling", ["1,4,4,6", REGIONS, "1,2,1,1"], SENSITIVE),
+    ("DeformableConvolution", ["1,4,4,6", "1,8,4,3", random(2, 2, 2, 2), "1,4,4,3"], {**WINDOW, "group": 2}),
+    *((f"{layout}to{order}", ["u8 1,3,4,1"], {}) for layout in ("NV12", "I420") for order in ("RGB", "BGR")),
+    *((f"{order}toNV12", ["1,2,4,3"], {"opset": 17}) for order in ("RGB", "BGR")),
     ("Range", ["i64 ", 9, 2], {"output_type": "f32"}),
 ]
 

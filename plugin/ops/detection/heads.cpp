@@ -64,10 +64,11 @@ public:
         TensorRef boxes = part_of_priors(0, prior_numbers());
         const TensorRef variances = attributes_.has_variances ? part_of_priors(1, 4) : filled(ElementType::f32, {4}, 1);
         const Shape by_prior = {images, priors, attributes_.shares_boxes ? 1 : classes, 4};
+        auto image_size = attributes_.image_size;
         for (const std::size_t stage : {std::size_t{4}, std::size_t{0}}) {
             if (stage >= inputs.size()) continue;
             const TensorRef deltas = permuted(lowering.reshape(inputs[stage].tensor, by_prior), {0, 2, 1, 3});
-            boxes = decoded(lowering, boxes, variances, deltas);
+            boxes = decoded(lowering, boxes, variances, deltas, std::exchange(image_size, std::nullopt));
         }
 
         const TensorRef scores = candidates(lowering, inputs, {images, priors, classes});
@@ -101,12 +102,12 @@ private:
                 priors};
     }
 
-    TensorRef decoded(Lowering& lowering, const TensorRef& priors, const TensorRef& variances,
-                      const TensorRef& deltas) const {
+    TensorRef decoded(Lowering& lowering, const TensorRef& priors, const TensorRef& variances, const TensorRef& deltas,
+                      std::optional<std::array<float, 2>> image_size) const {
         Calculation of(lowering);
         Corners box = {of(low_corner(priors)), of(high_corner(priors))};
-        if (attributes_.image_size) {
-            const Quantity size = of(point((*attributes_.image_size)[0], (*attributes_.image_size)[1]));
+        if (image_size) {
+            const Quantity size = of(point((*image_size)[0], (*image_size)[1]));
             box = {box.low / size, box.high / size};
         }
         const Quantity first = of(low_corner(variances)) * of(low_corner(deltas));
