@@ -55,20 +55,20 @@ void split_up(Call& call) {
 }
 
 /// From a list with a number for each of `axes`, to one with a number for each axis of `data`.
-ValueId for_every_axis(Call& call, ValueId numbers, std::optional<ValueId> axes, ValueId data) {
-    if (!axes) return numbers;
+ValueId for_every_axis(Call& call, ValueId numbers, ValueId axes, ValueId data) {
     return call.add(call.shared<ScatterUpdate>(ElementType::i64),
-                    {list(call, Shape(call.rank(data))), *axes, numbers, index(call, 0)});
+                    {list(call, Shape(call.rank(data))), axes, numbers, index(call, 0)});
 }
 
 ValueId pad(Call& call) {
     const auto mode = call.enumerator<PadMode>("mode", {"constant", "edge", "reflect", "symmetric", "wrap"});
     const ValueId data = call.input(0);
     const ValueId pads = reshape(call, cast(call, list_argument(call, "pads", 1), ElementType::i64), {2, -1});
-    const auto axes = call.has_input(3) ? std::optional(call.integer_input(3)) : std::nullopt;
     ValueIds inputs = {data};
-    for (const int end : {0, 1})
-        inputs.push_back(for_every_axis(call, gather(call, pads, index(call, end), 0), axes, data));
+    for (const int end : {0, 1}) {
+        const ValueId sizes = gather(call, pads, index(call, end), 0);
+        inputs.push_back(call.has_input(3) ? for_every_axis(call, sizes, call.integer_input(3), data) : sizes);
+    }
     if (mode == PadMode::constant) {
         if (call.has("value")) inputs.push_back(number_like(call, data, call.real("value")));
         if (call.has_input(2) && call.value(call.input_like(2, data)).known_shape != Shape{0})

@@ -44,7 +44,7 @@ LayerRule rnn_rule(RnnCell cell, RnnLayout layout) {
     std::vector<Role> roles = {Role::data, Role::hidden};
     if (cell == RnnCell::lstm) roles.push_back(Role::cell);
     if (!is_cell) roles.push_back(Role::lengths);
-    roles.insert(roles.end(), {Role::weights, Role::recurrent, Role::biases});
+    for (const Role role : {Role::weights, Role::recurrent, Role::biases}) roles.push_back(role);
     if (cell == RnnCell::lstm) roles.push_back(Role::peepholes);
     Signature signature;
     for (const Role role : roles) {
