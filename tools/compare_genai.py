@@ -41,7 +41,7 @@ class SessionDecoder:
     def zeros(self, heads: int, size: int) -> Any:
         """In the host's own memory, which starts on a cache line."""
         shape = (1, heads, self.room, size)
-        value = ort.onnxruntime.OrtValue.ortvalue_from_shape_and_type(shape, np.float32)
+        value = ort.OrtValue.ortvalue_from_shape_and_type(shape, np.float32)
         value.update_inplace(np.zeros(shape, np.float32))
         return value
 
@@ -57,7 +57,7 @@ class SessionDecoder:
             self.session.run_with_iobinding(self.binding)
             first = self.binding.get_outputs_as_ortvaluevector()[0]
         else:
-            values = {name: ort.onnxruntime.OrtValue.ortvalue_from_numpy(array) for name, array in inputs.items()}
+            values = {name: ort.OrtValue.ortvalue_from_numpy(array) for name, array in inputs.items()}
             presents = [name.replace("past_key_values", "present") for name in self.cache]
             first, *rest = self.session.run_with_ort_values(["logits", *presents], values | self.cache)
             self.cache = dict(zip(self.cache, rest, strict=True))
@@ -126,5 +126,5 @@ def in_sessions(device: str, rounds: int) -> None:
 
 def under_genai(_device: str, rounds: int) -> None:
     folder = export("smollm2-onnx")
-    ours, theirs = (functools.partial(answer, GenaiDecoder(folder, properties)) for properties in ({}, None))
-    compare("under GenAI", ours, theirs, rounds)
+    ours, theirs = GenaiDecoder(folder, {}), GenaiDecoder(folder)
+    compare("under GenAI", lambda: answer(ours), lambda: answer(theirs), rounds)

@@ -12,6 +12,7 @@ import onnxruntime_ep_keel
 
 # A path, the bytes of a file, or an onnx.ModelProto.
 Model = Any
+OrtValue = onnxruntime.OrtValue
 
 
 @functools.cache
