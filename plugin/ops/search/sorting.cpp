@@ -40,8 +40,8 @@ public:
             (has(ElementType::u64) && sorted.view.type != values.view.type)) {
             const ElementType common =
                 has(ElementType::f64) || has(ElementType::u64) ? ElementType::f64 : ElementType::f32;
-            sorted = converted(lowering, sorted, common);
-            values = converted(lowering, values, common);
+            sorted = in_type(lowering, sorted, common);
+            values = in_type(lowering, values, common);
         }
         outputs[0].tensor = search_rows(lowering, sorted, values, params_.after_equals, params_.index_type);
     }
@@ -80,7 +80,7 @@ TensorRef search_rows(Lowering& lowering, const TensorRef& sorted, const TensorR
     return output;
 }
 
-TensorRef converted(Lowering& lowering, const TensorRef& tensor, ElementType type) {
+TensorRef in_type(Lowering& lowering, const TensorRef& tensor, ElementType type) {
     if (tensor.view.type == type) return tensor;
     Expression conversion = operands_for({tensor});
     conversion.apply(ScalarOp::convert, {0}, type);

@@ -16,7 +16,7 @@ TensorRef search_rows(Lowering& lowering, const TensorRef& sorted, const TensorR
                       ElementType index_type = ElementType::i64);
 
 /// The tensor in another type.
-TensorRef converted(Lowering& lowering, const TensorRef& tensor, ElementType type);
+TensorRef in_type(Lowering& lowering, const TensorRef& tensor, ElementType type);
 
 /// The indices as i64. One outside an axis of this size is an error, and none counts from its end.
 TensorRef checked_indices(Lowering& lowering, const TensorRef& indices, std::int64_t size);

@@ -217,7 +217,7 @@ public:
             outputs[0].tensor = broadcast(filler, shape);
             return;
         }
-        const TensorRef given = converted(lowering, inputs[1].tensor, i64);
+        const TensorRef given = in_type(lowering, inputs[1].tensor, i64);
         const TensorRef order = sorting_order(lowering, given, rows);
         const TensorRef ids = look_up(lowering, given, order);
         if (!has_count_) {
@@ -288,7 +288,7 @@ public:
             places = compute(lowering, place, tensors);
         }
         outputs[0].tensor = maxima;
-        outputs[1].tensor = converted(lowering, places, index_type_);
+        outputs[1].tensor = in_type(lowering, places, index_type_);
     }
 
 private:

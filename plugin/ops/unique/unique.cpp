@@ -111,9 +111,9 @@ public:
         const TensorRef equals = compute(lowering, subtract, search_rows(lowering, sorted, keys, true), ranks);
         outputs[values].tensor = gather_elements(
             lowering, data, axis, broadcast(along_axis(leaders, axis, data.view.rank()), outputs[values].shape()));
-        outputs[firsts].tensor = converted(lowering, leaders, params_.index_type);
-        outputs[inverse].tensor = converted(lowering, groups, params_.index_type);
-        outputs[counts].tensor = converted(lowering, look_up(lowering, equals, leaders), params_.count_type);
+        outputs[firsts].tensor = in_type(lowering, leaders, params_.index_type);
+        outputs[inverse].tensor = in_type(lowering, groups, params_.index_type);
+        outputs[counts].tensor = in_type(lowering, look_up(lowering, equals, leaders), params_.count_type);
     }
 
 private:
@@ -185,7 +185,7 @@ public:
         key.apply(select, {0, 1, 2}, i64);
         const TensorRef keys = compute(lowering, key, tensors);
         const std::int64_t count =
-            lowering.to_host(reduce_along(lowering, Reduction::sum, converted(lowering, is_kept, i64), {0}))
+            lowering.to_host(reduce_along(lowering, Reduction::sum, in_type(lowering, is_kept, i64), {0}))
                 .integers()[0];
         for (Value& output : outputs) std::ranges::replace(*output.known_shape, dynamic_dim, count);
 
