@@ -31,13 +31,21 @@ def write_ir(repository: str, weights: str, folder: Path) -> None:
     exporter.run(f"exporting {repository} to IR, once: about a minute", exporter.programs() / "optimum-cli", *options)
 
 
+def write_quantised_resnet(folder: Path) -> None:
+    words = [exporter.programs() / "python", "-P", Path(__file__).with_name("quantise_resnet.py")]
+    exporter.run("quantising ResNet-18 with NNCF, once", *words, folder / "openvino_model.xml", NNCF_CI="1", CI="true")
+
+
+WRITERS = onnx_exports.MODELS | {"resnet18-int8": write_quantised_resnet}
+
+
 def export(name: str) -> Path:
-    return exporter.kept(name, onnx_exports.MODELS.get(name) or partial(write_ir, *MODELS[name]))
+    return exporter.kept(name, WRITERS.get(name) or partial(write_ir, *MODELS[name]))
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="./dev export", description=__doc__)
-    parser.add_argument("name", choices=[*MODELS, *onnx_exports.MODELS])
+    parser.add_argument("name", choices=[*MODELS, *WRITERS])
     try:
         print(export(parser.parse_args().name))
     except ExportError as error:

@@ -141,7 +141,7 @@ INLINE void fill_panel(Panel* panel, const Columns* columns, uint first, int len
 
 #endif
 
-// `row_count` is a constant, up to TILE_M.
+// `row_count` is a constant, up to TILE_M. The compiler loads again after each in_order, so operands are held by hand.
 INLINE void add_panel(vint (*totals)[TILE_V], bool is_first, __global const uint* const* starts, int row_count,
                       const Panel* panel) {
     vint sums[TILE_M][TILE_V];
@@ -154,16 +154,28 @@ INLINE void add_panel(vint (*totals)[TILE_V], bool is_first, __global const uint
     NO_UNROLL for (long i = 0, count = panel->paired_count; i < count; i += 2) {
         const long first = panel->pair_places[i];
         const long second = panel->pair_places[i + 1];
-        FOR_ROWS(r, row_count) FOR_VECTORS(v) {
-            const short16 both =
-                products_of(rows[r][first], panel->pairs[i][v]) + products_of(rows[r][second], panel->pairs[i + 1][v]);
-            sums[r][v] = in_order(sums[r][v] + dot_finish(as_int8(both)));
+        vuint weights[2][TILE_V];
+        FOR_VECTORS(v) {
+            weights[0][v] = panel->pairs[i][v];
+            weights[1][v] = panel->pairs[i + 1][v];
+        }
+        FOR_ROWS(r, row_count) {
+            const uint codes[2] = {rows[r][first], rows[r][second]};
+            FOR_VECTORS(v) {
+                const short16 both = products_of(codes[0], weights[0][v]) + products_of(codes[1], weights[1][v]);
+                sums[r][v] = in_order(sums[r][v] + dot_finish(as_int8(both)));
+            }
         }
     }
 #endif
     NO_UNROLL for (long i = 0, count = panel->single_count; i < count; ++i) {
         const long place = panel->single_places[i];
-        FOR_ROWS(r, row_count) FOR_VECTORS(v) sums[r][v] = add_quad(sums[r][v], rows[r][place], panel->singles[i][v]);
+        vuint weights[TILE_V];
+        FOR_VECTORS(v) weights[v] = panel->singles[i][v];
+        FOR_ROWS(r, row_count) {
+            const uint codes = rows[r][place];
+            FOR_VECTORS(v) sums[r][v] = add_quad(sums[r][v], codes, weights[v]);
+        }
     }
     FOR_ROWS(r, row_count) FOR_VECTORS(v) totals[r][v] = sums[r][v];
 }
