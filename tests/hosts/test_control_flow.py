@@ -336,7 +336,7 @@ DAMAGE = [
     (scan, change("port_map/input[@purpose]", purpose="other"), "attribute purpose is 'other'"),
     (scan, change("port_map/output[@axis]", start="1"), "must fill its axis"),
     (scan, change("back_edges/edge", **{"from-layer": "0"}), "no Result in the body with the id '0'"),
-    (scan, change(STEP, type="LRN"), "body: unknown op: Keel has no LRN (node 'step')"),
+    (scan, change(STEP, type="Twist"), "body: unknown op: Keel has no Twist (node 'step')"),
     (scan, change(f"{STEP}/data", axis="1"), "body: node 'step' (Add): Keel does not act on its attribute axis"),
     (choice, remove(".", "else_port_map"), "the section <else_port_map> is missing"),
     (choice, change("then_port_map/input", axis="0"), "does not act on its attribute axis"),

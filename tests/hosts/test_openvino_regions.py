@@ -11,6 +11,7 @@ import onnx.parser
 import openvino as ov
 import openvino.opset13 as ops
 import pytest
+from lacking import REASON, TYPE, lacking
 from onnx.numpy_helper import from_array
 from oracle import IN_F32
 
@@ -27,7 +28,7 @@ def run(model, *inputs):
     return ov.Core().compile_model(model, "CPU", IN_F32)(inputs)
 
 
-def test_an_onnx_op_that_keel_lacks_stays_with_openvino(offload, tmp_path):
+def test_an_op_that_keel_lacks_stays_with_openvino(offload, tmp_path):
     source = onnx.parser.parse_model("""<ir_version: 8, opset_import: ["": 17]>
         around (float[N, 8, 4, 4] x) => (float[N, 8, 4, 4] y, float[N, 8, 4, 4] early) {
             product = MatMul(x, first)
@@ -39,17 +40,19 @@ def test_an_onnx_op_that_keel_lacks_stays_with_openvino(offload, tmp_path):
     source.graph.initializer.extend([from_array(FIRST, "first"), from_array(SECOND, "second")])
     onnx.save(source, tmp_path / "m.onnx")
     model = ov.Core().read_model(tmp_path / "m.onnx")
+    (norm,) = (node for node in model.get_ops() if node.get_type_name() == "LRN")
+    norm.output(0).replace(lacking(norm.input_value(0).node).output(0))
     right = run(model, X)
 
     report = offload(model)
     assert [len(region.nodes) for region in report.regions] == [2, 2]
-    assert [(left.type, left.reason) for left in report.left] == [("LRN", "unknown op: Keel has no LRN")]
+    assert [(left.type, left.reason) for left in report.left] == [(TYPE, REASON)]
     assert "Keel took 4 nodes in 2 regions, and left 1" in str(report)
     assert {node.get_type_name() for node in model.get_ops()} == {
         "Parameter",
         "Constant",
         "KeelRegion",
-        "LRN",
+        TYPE,
         "Result",
     }
     got = run(model, X)
@@ -57,11 +60,10 @@ def test_an_onnx_op_that_keel_lacks_stays_with_openvino(offload, tmp_path):
         np.testing.assert_allclose(got[name], right[name], atol=1e-5)
 
 
-def test_an_unknown_op_is_left_as_unknown_whatever_its_attributes(offload):
-    x, state = ops.parameter([1, 4], np.float32), np.zeros((1, 1), np.float32)
-    cell = ops.lstm_cell(ops.tanh(x), state, state, FIRST, SECOND[:, :1].copy(), FIRST[0], 1)
-    report = offload(ov.Model([cell.output(0)], [x]))
-    assert [(left.type, left.reason) for left in report.left] == [("LSTMCell", "unknown op: Keel has no LSTMCell")]
+def test_a_declined_op_is_left_with_its_reason_whatever_its_types(offload):
+    text = ops.parameter([2], ov.Type.string)
+    (left,) = offload(ov.Model([ov.opset15.string_tensor_unpack(text).output(0)], [text])).left
+    assert left.reason.startswith("unknown op: Keel has no StringTensorUnpack: its tensors hold strings")
 
 
 def test_outputs_of_types_that_the_host_changes_and_shapes_that_depend_on_data(offload):

@@ -12,6 +12,7 @@ import openvino.opset13 as ops
 import pytest
 from apart import apart
 from ir import random
+from lacking import lacking
 from oracle import IN_F32
 
 from tools import routes
@@ -33,7 +34,7 @@ def write_model(path):
     weights = ops.multiply(ops.convert(ops.constant(CODES), np.float32), np.full((SIZE, 1), 2**-9, np.float32))
     hidden = ops.add(ops.add(ops.matmul(x, FIRST, False, False, name="first"), BIAS), ops.gather(TABLE, ids, 0))
     heads = ops.unsqueeze(hidden, 0)
-    mixed = ops.lrn(ops.unsqueeze(ops.scaled_dot_product_attention(heads, heads, heads), 0), [1], 1, 1, 1, 1)
+    mixed = lacking(ops.unsqueeze(ops.scaled_dot_product_attention(heads, heads, heads), 0))
     y = ops.softmax(ops.matmul(mixed, weights, False, True), 3)
     ov.save_model(ov.Model([y, hidden], [x, ids]), path, compress_to_fp16=False)
     return path

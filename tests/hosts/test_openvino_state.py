@@ -7,6 +7,7 @@ import openvino.opset13 as ops
 import pytest
 from ir import random
 from openvino.op.util import Variable, VariableInfo
+from lacking import lacking
 from oracle import IN_F32
 
 HEADS, SIZE, LAYERS = 2, 16, 2
@@ -45,7 +46,7 @@ def decoder(form):
     def fixed(name):
         start = ops.add(project(source), random(WIDTH, seed=next(seeds)))
         if form == "unknown op on the way":
-            start = ops.tanh(ops.squeeze(ops.lrn(ops.unsqueeze(start, 0), [1], 1, 1, 1, 1), 0))
+            start = ops.tanh(ops.squeeze(lacking(ops.unsqueeze(start, 0)), 0))
         sinks.append(ops.assign(value := ops.read_value(heads(start), held := variable(name)), held))
         return value
 

@@ -191,10 +191,10 @@ def power(d):
     return Case([base, exponent], [], attributes, [each(operator.pow, exact(base), exact(exponent))])
 
 
-@generates("LogicalAnd LogicalOr LogicalXor BitwiseAnd BitwiseOr BitwiseXor")
+@generates("LogicalAnd LogicalOr LogicalXor Xor BitwiseAnd BitwiseOr BitwiseXor")
 def logic(d):
-    operands, attributes = d.operands(2, ["bool"] if d.kind.startswith("Logical") else [*INTEGERS, "bool"])
-    return Case(operands, [], attributes, [LOGIC[d.kind[7:]](*operands)])
+    operands, attributes = d.operands(2, [*INTEGERS, "bool"] if d.kind.startswith("Bitwise") else ["bool"])
+    return Case(operands, [], attributes, [LOGIC[d.kind[7:] or d.kind](*operands)])
 
 
 @generates("LogicalNot BitwiseNot")
