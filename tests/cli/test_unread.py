@@ -101,14 +101,14 @@ def test_a_layer_that_does_not_broadcast_refuses_unequal_shapes(core, tmp_path, 
 def test_every_unknown_op_is_named_with_the_route_that_runs_the_model(core, tmp_path):
     ir = Ir(tmp_path)
     x = ir.op("Twist", ir.op("Twist", ir.parameter("x", "2"), name="first"))
-    loop = ir.op("TensorIterator", ir.op("Interpolate", ir.op("Relu", x), [2], opset=1, name="old"), name="loop")
+    loop = ir.op("Repeat", ir.op("Interpolate", ir.op("Relu", x), [2], opset=1, name="old"), name="loop")
     Xml.SubElement(loop, "body")
     custom = ir.op("Add", loop, 1.0, name="custom")
     custom.set("version", "extension")
     message = refusal(core, ir.save(custom))
     ops = [
         "Twist (node 'first' and 1 more)",
-        "TensorIterator (node 'loop')",
+        "Repeat (node 'loop')",
         "Interpolate of opset1",
         "Add of 'extension'",
     ]

@@ -42,6 +42,10 @@ REWRITES = [
     (r"^\./dev sweep", "python3 -m tools.sweep --rounds 1"),
 ]
 
+# It runs the examples that need PyTorch or an exported model, and finds each by one of these words.
+TOOLS_TEST = "tests/models/test_openvino_tools.py"
+TOOLS = ["OVModelForCausalLM", "nncf.quantize", "LLMPipeline"]
+
 # Commands that have a test of their own, which holds this text.
 ELSEWHERE = [
     (r"\./dev test", ".ci/run", "./dev test"),
@@ -51,6 +55,7 @@ ELSEWHERE = [
     (r"\./dev bundle|tar .*keel-bundle|\. keel/env|keel report", "tests/bundle/test_bundle.py", "keel report"),
     (r"keel tune .*--from", "tests/cli/test_report.py", "--from"),
     (r"\./dev judge", "tests/offline/test_judge.py", "tools.judge"),
+    (r"benchmark_app |extension=|python3 .*offload", TOOLS_TEST, "benchmark_app"),
     (r"pip install", "tests/packages/test_pip.py", "install"),
     (r"cmake ", "tests/packages/test_cmake.py", "cmake"),
     (r".*(ggml-rpc-server|--rpc)", "tests/hosts/test_llama_models.py", "ggml-rpc-server"),
@@ -139,6 +144,9 @@ def read_as_tuning_file(folder, text):
 @pytest.mark.parametrize("place", BLOCKS)
 def test_example(folder, tmp_path, place):
     language, text = BLOCKS[place]
+    if tools := [words for words in TOOLS if words in text]:
+        assert f'example("{tools[0]}")' in (ROOT / TOOLS_TEST).read_text()
+        return
     runners = {
         "sh": lambda: run(folder, "bash", "-ec", "\n".join(shell_lines(text))),
         "python": lambda: run(folder, sys.executable, "-c", PRELUDE + text),

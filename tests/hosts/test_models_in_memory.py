@@ -106,12 +106,29 @@ def test_state(core):
     np.testing.assert_allclose(decode(core.compile_model(decoder("plain"), "cpu")), right, atol=1e-4 * abs(right).max())
 
 
-def test_bodies(core, tmp_path):
-    assert False
+@pytest.mark.parametrize(
+    ("write", "inputs"),
+    [
+        (lambda folder: scan(folder, -1, 0, -1), [random(2, 6), random(2, 1), np.array(4), np.array(True)]),
+        (lambda folder: doubling(folder, 3), [np.float32([1, -2, 3])]),
+        (choice, [random(2, 3), np.array(False)]),
+    ],
+)
+def test_bodies_give_what_their_file_does(core, tmp_path, write, inputs):
+    path = write(tmp_path)
+    got, right = (core.compile_model(model, "cpu")(inputs) for model in (ov.Core().read_model(path), path))
+    assert [each.tolist() for each in got.values()] == [each.tolist() for each in right.values()]
 
 
 def test_a_tensor_iterator(core):
-    assert False
+    x, part, total = (ops.parameter(shape, np.float32) for shape in ([2, 8], [2, 1], [2, 1]))
+    step = ops.add(ops.tanh(total), part).output(0)
+    iterator = ops.tensor_iterator()
+    iterator.set_body(ov.Model([step], [total, part]))
+    iterator.set_sliced_input(part, x.output(0), 0, 1, 1, -1, 1)
+    iterator.set_merged_input(total, ops.constant(random(2, 1)).output(0), step)
+    outputs = [iterator.get_concatenated_slices(step, 0, 1, 1, -1, 1), iterator.get_iter_value(step, -1)]
+    assert_like_stock(core, ov.Model(outputs, [x]), X)
 
 
 def test_what_a_preprocessor_built(core):
@@ -125,7 +142,8 @@ def test_what_a_preprocessor_built(core):
     assert_like_stock(core, steps.build(), np.uint8(random(1, 9, 7, 3) * 127 + 128), atol=1e-4)
 
 
-def test_what_convert_model_gave(core, tmp_path):
+def test_what_convert_model_gave(core, tmp_path, monkeypatch):
+    monkeypatch.setenv("CI", "true")  # OpenVINO's converter then sends no usage report
     source = onnx.parser.parse_model("""<ir_version: 8, opset_import: ["": 17]>
         m (float[N, 8] x) => (float[N, 8] y) { t = Tanh(x)  y = Softmax(t) }""")
     assert_like_stock(core, ov.convert_model(save(source, tmp_path)), {"x": X})

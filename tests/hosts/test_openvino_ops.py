@@ -63,7 +63,9 @@ def model_of(cases):
 
 def failures(cases, compiled):
     results = iter(compiled([array.copy() for *_, case in cases for array in case.data]).to_tuple())
-    found = {kind: difference([next(results) for _ in case.expected], case.expected, TOLERANCES) for kind, _, case in cases}
+    found = {
+        kind: difference([next(results) for _ in case.expected], case.expected, TOLERANCES) for kind, _, case in cases
+    }
     return {kind: text for kind, text in found.items() if text}
 
 

@@ -6,8 +6,8 @@ import openvino as ov
 import openvino.opset13 as ops
 import pytest
 from ir import random
-from openvino.op.util import Variable, VariableInfo
 from lacking import lacking
+from openvino.op.util import Variable, VariableInfo
 from oracle import IN_F32
 
 HEADS, SIZE, LAYERS = 2, 16, 2

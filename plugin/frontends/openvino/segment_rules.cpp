@@ -43,12 +43,14 @@ OperationPtr read_segment_max(const Layer& layer) {
 
 OperationPtr read_local_response(const Layer& layer) {
     const std::int64_t size = layer.integer("size");
+    // As in OpenVINO's own code, an even size sums one element fewer than it divides by.
+    const std::int64_t reach = (std::max<std::int64_t>(size, 1) - 1) / 2;
     return make_local_response_norm({.alpha = layer.real("alpha"),
                                      .beta = layer.real("beta"),
                                      .bias = layer.real("bias"),
                                      .size = size,
-                                     .before = size / 2,
-                                     .after = size / 2});
+                                     .before = reach,
+                                     .after = reach});
 }
 
 }  // namespace

@@ -1,6 +1,19 @@
 """For each op, a generator of random layers, with the results that its specification gives."""
 
-from . import colour, detection, elementwise, indexing, movement, regions, resampling, sums, windows
+from . import (
+    colour,
+    detection,
+    elementwise,
+    indexing,
+    inverses,
+    movement,
+    patches,
+    regions,
+    resampling,
+    segments,
+    sums,
+    windows,
+)
 from .case import GENERATORS, Case, Draw
 
 __all__ = [
@@ -11,9 +24,12 @@ __all__ = [
     "detection",
     "elementwise",
     "indexing",
+    "inverses",
     "movement",
+    "patches",
     "regions",
     "resampling",
+    "segments",
     "sums",
     "windows",
 ]

@@ -19,11 +19,12 @@ def inverse_erf(x):
 @generates("ErfInv", 2)
 def erf_inv(d):
     def element():
-        return d.choice([d.uniform(-1, 1), 1 - 2 ** d.uniform(-24, 0), 2 ** d.uniform(-24, 0) - 1, *rare])
+        return d.choice([d.choice([-1, 1]) * (1 - 2 ** d.uniform(-depth, 0)), *rare])
 
-    rare = [1, -1, 1.5, np.nan, 0] if d.chance(0.25) else []
+    depth, rare = d.choice([6, 24]), [1, -1, 1.5, np.nan, 0] if d.chance(0.2) else []
     x = d.filled(d.shape(), d.choice(["float32", "float32", "float16"]), element)
-    return Case([x], [], {}, [each(inverse_erf, exact(x))])
+    fault = "it is rough in the tails" if np.any(abs(x) > 0.99) else None
+    return Case([x], [], {}, [each(inverse_erf, exact(x))], stock_fault=fault)
 
 
 @generates("Inverse", 3)
@@ -34,7 +35,9 @@ def inverse(d):
     for at in np.ndindex(x.shape[:-2]):
         x[at][np.eye(side, dtype=bool)] = 0
         x[at][range(side), d.sample(range(side), side)] = d.choice([-4, 4]) * side
-    return Case([x], [], {"adjoint": transposes}, [np.linalg.inv(exact(x).swapaxes(-1, -2) if transposes else exact(x))])
+    return Case(
+        [x], [], {"adjoint": transposes}, [np.linalg.inv(exact(x).swapaxes(-1, -2) if transposes else exact(x))]
+    )
 
 
 @generates("Eye", 2)

@@ -23,7 +23,9 @@ def batch_blocks(d):
     phases = [[slice(start, None, step) for start, step in zip(at, block, strict=True)] for at in np.ndindex(*block)]
     batched = np.concatenate([wide[(slice(None), *phase)] for phase in phases])
     given, result = (wide[inside].copy(), batched) if d.kind == "SpaceToBatch" else (batched, wide[inside])
-    return Case([given], [d.indices([1, *block]), d.indices([0, *before]), d.indices([0, *after])], {}, [result])
+    settings = [d.indices([1, *block]), d.indices([0, *before]), d.indices([0, *after])]
+    has_blank = d.kind == "SpaceToBatch" and np.any(np.less(given.shape[1:], block))
+    return Case([given], settings, {}, [result], stock_fault="it fills a batch of padding" if has_blank else None)
 
 
 def pairs(d, least, most):

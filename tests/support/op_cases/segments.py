@@ -57,7 +57,9 @@ def unique(d):
     results = [whole.take(firsts, along), firsts, [*map(distinct.index, keys)], [*map(keys.count, distinct)]]
     attributes = {"sorted": is_sorted, "index_element_type": index_name, "count_element_type": count_name}
     settings = [] if axis is None else [d.indices([axis])]
-    return Case([x], settings, attributes, results, [x.dtype, indices, indices, counts])
+    is_hard = along % whole.ndim or (whole.ndim > 1 and not is_sorted)
+    fault = "it mistakes slices that are unsorted, or along an inner axis" if is_hard else None
+    return Case([x], settings, attributes, results, [x.dtype, indices, indices, counts], fault)
 
 
 @generates("SparseFillEmptyRows", 2)
@@ -82,7 +84,9 @@ def sum_of_bag(table, members, weights, mean, default):
     return total / len(members) if is_float(table.dtype) else np.trunc(np.asarray(total, float) / len(members))
 
 
-@generates("EmbeddingBagPacked EmbeddingBagPackedSum EmbeddingBagOffsets EmbeddingBagOffsetsSum EmbeddingSegmentsSum", 2)
+@generates(
+    "EmbeddingBagPacked EmbeddingBagPackedSum EmbeddingBagOffsets EmbeddingBagOffsetsSum EmbeddingSegmentsSum", 2
+)
 def embedding_bag(d):
     table = d.any_tensor(2, 3, [*FLOATS, "int32", "int64"], least=1, edges=False)
     count, default, fault = d.size(1), -1, None
@@ -92,7 +96,8 @@ def embedding_bag(d):
     if "Packed" in d.kind:
         bags = np.arange(indices.size).reshape(shape).tolist()
     elif "Offsets" in d.kind:
-        offsets = sorted(d.randint(0, indices.size) for _ in range(count))
+        offsets = sorted(d.randrange(indices.size + d.chance(0.2)) for _ in range(count))
+        fault = "it leaves an empty bag at the end unwritten" if indices.size in offsets else None
         data.append(d.indices(offsets))
         bags = [range(start, end) for start, end in itertools.pairwise([*offsets, indices.size])]
     else:
@@ -123,10 +128,13 @@ def segment_max(d):
     settings = [d.indices(d.randrange(8))] if d.chance() else []
     count = int(settings[0]) if settings else ids.max(initial=-1) + 1
     lowest = d.chance()
-    result = np.full([count, *x.shape[1:]], (np.finfo if is_float(x.dtype) else np.iinfo)(x.dtype).min * lowest, x.dtype)
+    result = np.full(
+        [count, *x.shape[1:]], (np.finfo if is_float(x.dtype) else np.iinfo)(x.dtype).min * lowest, x.dtype
+    )
     for segment in set(ids[ids < count]):
         result[segment] = x[ids == segment].max(axis=0)
-    return Case([x, d.indices(ids)], settings, {"fill_mode": "LOWEST" if lowest else "ZERO"}, [result])
+    fault = "it fills with the lowest value of another type" if lowest and x.dtype not in ("float32", "int32") else None
+    return Case([x, d.indices(ids)], settings, {"fill_mode": "LOWEST" if lowest else "ZERO"}, [result], [], fault)
 
 
 @generates("AdaptiveMaxPool", 2)
@@ -148,10 +156,11 @@ def adaptive_max_pool(d):
 def local_response(d):
     x = d.any_tensor(4, 4, FLOATS, edges=False)
     axes, size = d.choice([[1], [1], [2, 3], [0, 2]]), d.randint(1, 5)
-    attributes = {"alpha": d.choice([0.5, 2**-10]), "beta": d.choice([0.75, 2.0]), "bias": d.choice([1.0, 2.5])}
-    result = exact(x)
+    attributes = {"alpha": d.choice([0.5, 2**-10]), "beta": d.choice([0.75, 2.0]), "bias": d.choice([1.0, 2.0, 2.5])}
+    result, reach = exact(x), (size - 1) // 2
     for at in np.ndindex(x.shape):
-        near = [slice(max(i - size // 2, 0), i + size // 2 + 1) if axis in axes else i for axis, i in enumerate(at)]
+        near = [slice(max(i - reach, 0), i + reach + 1) if axis in axes else i for axis, i in enumerate(at)]
         squares = (exact(x[tuple(near)]) ** 2).sum()
         result[at] /= (attributes["bias"] + attributes["alpha"] / size ** len(axes) * squares) ** attributes["beta"]
-    return Case([x], [d.indices(axes)], attributes | {"size": size}, [result])
+    fault = "it rounds the bias down" if attributes["bias"] % 1 else None
+    return Case([x], [d.indices(axes)], attributes | {"size": size}, [result], [], fault)
