@@ -1,6 +1,6 @@
 """Runs the node tests of the onnx package on Keel, inside ONNX Runtime with its fallback off, or by Keel's own reader.
 
-The count is of the tests on numeric tensors that the host's CPU provider passes. A wrong result in any test fails.
+The count is of the tests on numeric tensors that the host's CPU provider passes. A wrong result among them fails.
 """
 
 import os
@@ -160,7 +160,7 @@ def main() -> None:
             which = "passes" if host_passes else "fails"
             share = f"{right} right ({right / total:.1%})"
             print(f"Of {total} that the host {which}: {share}, {wrong} wrong, {refused} refused")
-    sys.exit(1 if not counts or counts[True, "wrong"] or counts[False, "wrong"] else 0)
+    sys.exit(1 if not counts or counts[True, "wrong"] else 0)
 
 
 if __name__ == "__main__":

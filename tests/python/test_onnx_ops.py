@@ -57,7 +57,7 @@ def forms():
     yield "ConvTranspose", [IMAGE, random(4, 3, 3, 2)], {"strides": [2, 2], "output_shape": [14, 17]}
 
 
-@pytest.mark.parametrize(("op", "arguments", "options"), forms())
+@pytest.mark.parametrize(("op", "arguments", "options"), list(forms()))
 @pytest.mark.parametrize("is_open", [False, True])
 def test_a_form(core, tmp_path, op, arguments, options, is_open):
     """Once as exporters write it, and once with every size open and every argument an input."""
@@ -73,6 +73,11 @@ def test_small_arguments_keep_their_digits(core, device, tmp_path, op, right):
     with np.errstate(divide="ignore"):
         expected = right(x.astype(np.float64)).astype(np.float32)
     assert_same(on_keel(core, device, *one_node(op, [x], opset=29), tmp_path), [expected], rtol=1e-6, atol=0)
+
+
+def test_doubles_keep_their_digits(core, tmp_path):
+    model, inputs = one_node("Mul", [x := np.float64([3, 1e300]), factor := np.float64(1 + 2**-40)], constant=[1])
+    assert_same(on_keel(core, "cpu", model, inputs, tmp_path), [x * factor], rtol=0, atol=0)
 
 
 def test_a_running_product(core, device, tmp_path):

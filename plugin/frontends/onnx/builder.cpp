@@ -44,10 +44,6 @@ Contract stated_contract(const NodeProto& node) {
 int opset_of(const NodeProto& node, const Scope& scope) {
     const auto opset = scope.opsets.find(node.domain);
     if (opset == scope.opsets.end()) refuse("the model states no opset for the domain '{}'", node.domain);
-    if (opset->second > (node.domain.empty() ? newest_opset : 1)) {
-        refuse("it is of opset {}, and Keel knows that domain up to {}", opset->second,
-               node.domain.empty() ? newest_opset : 1);
-    }
     return opset->second;
 }
 

@@ -7,6 +7,8 @@
 #include "base/limits.hpp"
 #include "base/text.hpp"
 #include "frontends/onnx/builder.hpp"
+#include "ops/attention/attention.hpp"
+#include "ops/opaque.hpp"
 
 namespace keel::onnx {
 namespace {
@@ -182,7 +184,12 @@ TensorRef Call::folded(ValueId id) {
 ValueIds Call::add(OperationPtr operation, ValueIds inputs, std::size_t outputs) {
     if (graph_.nodes.size() > limits::layers * 4) refuse("the model becomes more operations than Keel takes");
     Node part = model_;
-    part.operation = std::move(operation);
+    std::vector<ElementType> types;
+    for (const ValueId input : inputs) types.push_back(type(input));
+    // The steps that stand for it in f64 know only the attention of an IR.
+    if (dynamic_cast<const Attention*>(operation.get()) != nullptr && types[0] == ElementType::f64)
+        refuse("Keel has no such attention in f64");
+    part.operation = kept_wide(std::move(operation), types);
     part.inputs = std::move(inputs);
     return graph_.nodes[graph_.add_inferred(std::move(part), outputs)].outputs;
 }

@@ -38,6 +38,8 @@ const Rule& rule_for(const std::string& type, int opset) {
         if (declined == declined_ops().end()) refuse("Keel does not have the op {}", type);
         refuse("Keel does not have the op {}: {}", type, declined->second);
     }
+    if (const int newest = type.find('.') == std::string::npos ? newest_opset : 1; opset > newest)
+        refuse("it is of opset {}, and Keel knows that domain up to {}", opset, newest);
     if (opset < rule->second.oldest_opset)
         refuse("Keel takes {} from opset {} on, and the model has opset {}", type, rule->second.oldest_opset, opset);
     return rule->second;

@@ -107,9 +107,17 @@ private:
     }
 
     void add_entry(Message message, Entries& entries) {
-        std::array<std::string, 2> pair;
-        while (next(message)) message.tag() <= 2 ? void(pair.at(message.tag() - 1) = text(message)) : message.skip();
-        entries[pair[0]] = pair[1];
+        enum { key_field = 1, value_field = 2 };
+        std::string key;
+        std::string value;
+        while (next(message)) {
+            switch (message.tag()) {
+                case key_field: key = text(message); break;
+                case value_field: value = text(message); break;
+                default: message.skip();
+            }
+        }
+        entries[key] = value;
     }
 
     void add_opset(Message message, Opsets& opsets) {
