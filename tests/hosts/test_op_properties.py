@@ -60,8 +60,8 @@ def save(d, case, path):
     try:
         node = factory(d.opset).create(d.kind, sources, case.attributes)
     except RuntimeError as error:
-        # Stock lets a window overhang its whole input only where the sizes are open.
-        if "larger than the data shape" not in str(error):
+        # Stock lets a window overhang its whole input only where the sizes are open, and Unique's axis is a constant.
+        if not re.search("larger than the data shape|Unique operator must be connected", str(error)):
             raise
         return save(d, case, path)
     ov.save_model(ov.Model(node.outputs(), parameters), path, compress_to_fp16=False)

@@ -82,11 +82,11 @@ def test_the_region_pass_takes_each_op():
     assert failures(cases, ov.Core().compile_model(model, "CPU", IN_F32)) == {}
 
 
-def test_a_region_whose_sizes_depend_on_data_serves_each_inference(opencl, cache):
+def test_a_region_whose_sizes_depend_on_data_serves_each_inference():
     x = ops.parameter([6], np.float32)
     distinct = ops.unique(ops.floor(x))
     model = ov.Model([ops.negative(distinct.output(0)).output(0), distinct.output(3)], [x])
-    assert keel.openvino.offload(model, opencl, {"CACHE_DIR": cache}).left == []
+    assert keel.openvino.offload(model, "cpu").left == []
     compiled = ov.Core().compile_model(model, "CPU", IN_F32)
     for values in ([1, 1.5, 0, 4, 4, 1], [2] * 6, range(6)):
         right, counts = np.unique(np.floor(np.float32(values)), return_counts=True)

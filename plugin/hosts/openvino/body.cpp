@@ -1,5 +1,7 @@
 #include "hosts/openvino/body.hpp"
 
+#include <algorithm>
+
 #include "base/errors.hpp"
 
 namespace keel::openvino {
@@ -22,6 +24,11 @@ void BodyBuilder::add(const std::shared_ptr<ov::Node>& node, const Contract& con
         if (!copy) copy = node->clone_with_new_inputs(inputs);
     } catch (const ov::Exception& error) {
         refuse("OpenVINO cannot take node '{}' out of its model: {}", node->get_friendly_name(), error.what());
+    }
+    // A clone may fill the inputs that its node left out with constants of its own.
+    for (const Output& input : copy->input_values()) {
+        const std::shared_ptr<ov::Node> source = input.get_node_shared_ptr();
+        if (std::ranges::count(inputs, input) == 0 && std::ranges::count(nodes_, source) == 0) nodes_.push_back(source);
     }
     copy->set_friendly_name(node->get_friendly_name());
     set_marks(*copy, contract);
