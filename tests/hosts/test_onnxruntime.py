@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import onnx
+import onnxruntime_ep_keel as ep
 import pytest
 from apart import apart
 from numpy.testing import assert_array_equal
@@ -34,7 +35,7 @@ def programs(cache, opencl):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("KEEL_SET", f"CACHE_DIR={os.environ.get('KEEL_TEST_PROGRAMS', cache)}")
         patch.delenv("KEEL_DEVICE", raising=False)
-        keel_devices()
+        assert list(keel_devices()) == ["cl:0", "cpu"]
         yield
 
 
@@ -47,22 +48,13 @@ def regions(folder):
     return [sorted(region["nodes"]) for report in written(folder, "regions") for region in report["regions"]]
 
 
-def listed_devices():
-    import onnxruntime_ep_keel as ep
-
+def first_device():
+    """With no KEEL_DEVICE."""
     onnxruntime.register_execution_provider_library("any name", ep.get_library_path())
-    ours = [device for device in onnxruntime.get_ep_devices() if device.ep_name in ep.get_ep_names()]
-    return [(device.ep_name, device.ep_metadata["device"], device.device.type.name) for device in ours]
-
-
-def as_gpu(function, *arguments):
-    return apart(function, *arguments, LD_PRELOAD=str(LIBRARY), **AS_GPU)[0]
-
-
-def test_the_best_device_is_listed_unless_the_environment_names_others():
-    assert apart(listed_devices)[0][0][:2] == ("KeelExecutionProvider", "cl:0")
-    assert as_gpu(listed_devices)[0] == ("KeelExecutionProvider", "cl:0", "GPU")
-    assert list(keel_devices()) == ["cl:0", "cpu"]
+    device = next(device for device in onnxruntime.get_ep_devices() if device.ep_name in ep.get_ep_names())
+    found = (device.ep_name, device.ep_metadata["device"], device.device.type.name)
+    onnxruntime.unregister_execution_provider_library("any name")
+    return found
 
 
 @pytest.mark.parametrize("device", ["cl:0", "cpu"])
@@ -257,11 +249,17 @@ def run_bound(on_device):
     return moved
 
 
-def test_a_cpu_uses_large_tensors_where_they_lie():
-    assert apart(run_bound, False, LD_PRELOAD=str(LIBRARY))[0] == (0, 0)
+def use_a_cpu():
+    assert first_device() == ("KeelExecutionProvider", "cl:0", "CPU")
+    assert run_bound(False) == (0, 0)
+
+
+def test_a_cpu_is_listed_and_uses_large_tensors_where_they_lie():
+    apart(use_a_cpu, LD_PRELOAD=str(LIBRARY))
 
 
 def use_a_gpu():
+    assert first_device() == ("KeelExecutionProvider", "cl:0", "GPU")
     assert run_bound(True) == (0, 0)
     # From its second run on, the host plans the tensors between regions into one allocation.
     run_on_threads()
@@ -277,7 +275,7 @@ def use_a_gpu():
 
 
 def test_a_gpu_keeps_bound_tensors_and_shares_a_model_with_the_host():
-    as_gpu(use_a_gpu)
+    apart(use_a_gpu, LD_PRELOAD=str(LIBRARY), **AS_GPU)
 
 
 def test_the_oldest_host_passes_too(require, cache):

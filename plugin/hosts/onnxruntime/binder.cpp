@@ -25,14 +25,19 @@ Binder::Binder(const std::shared_ptr<Executable>& executable, const std::shared_
       memory_(memory),
       is_updated_(executable->graph.inputs.size()) {}
 
+DeviceMemory::Location Binder::locate(const HostTensor& tensor) const {
+    if (memory_ == nullptr) refuse("a tensor is on a GPU, and Keel runs on {}", executable_.backend->name());
+    return memory_->find(tensor.data, tensor.bytes, *executable_.backend);
+}
+
 TensorRef Binder::on_device(const HostTensor& tensor, ElementType type) const {
-    const auto [buffer, offset] = memory_->find(tensor.data, tensor.bytes, *executable_.backend);
+    const auto [buffer, offset] = locate(tensor);
     return in_buffer(*buffer, offset, tensor.bytes, TensorView::dense(type, tensor.shape));
 }
 
 /// The planner would read it too, but could then not keep its schedule.
 TensorRef Binder::read_back(const HostTensor& tensor, ElementType type) {
-    const auto [buffer, offset] = memory_->find(tensor.data, tensor.bytes, *executable_.backend);
+    const auto [buffer, offset] = locate(tensor);
     TensorRef copy = TensorRef::on_host(type, tensor.shape);
     request.queue().read(*buffer, offset, copy.writable(), tensor.bytes);
     request.queue().finish();
@@ -57,7 +62,7 @@ TensorRef Binder::bind_input(std::size_t index) {
     if (input.bytes == 0) return borrowed(Tensor(type, input.shape));
     const Graph& graph = executable_.graph;
     const bool decides_shapes = executable_.runs_on_host(graph.producers[graph.inputs[index].value]);
-    if (memory_ != nullptr) return decides_shapes ? read_back(input, type) : on_device(input, type);
+    if (input.is_on_device) return decides_shapes ? read_back(input, type) : on_device(input, type);
     TensorRef tensor = decides_shapes ? TensorRef() : wrapped(input, type, is_updated_[index]);
     return tensor.storage ? tensor : borrowed(Tensor(type, input.shape, input.data));
 }
@@ -74,7 +79,7 @@ const std::vector<TensorRef>& Binder::bind_inputs(std::vector<HostTensor> inputs
 
 TensorRef Binder::bind_output(const HostTensor& output, ElementType type) {
     if (output.bytes == 0) return {};
-    if (memory_ != nullptr) return on_device(output, type);
+    if (output.is_on_device) return on_device(output, type);
     bool is_an_input = false;
     for (std::size_t i = 0; i < inputs_.size(); ++i) {
         if (!overlap(inputs_[i], output)) continue;

@@ -6,11 +6,12 @@
 
 namespace keel::ort {
 
-/// On a GPU the host's tensors lie in buffers. On a device that works in host memory, the large ones are used where
-/// they lie, and the others are copied: other memory for any of them would keep Keel from replaying its launches.
+/// On a GPU the host's tensors lie in buffers, but for those that its own nodes made. On a device that works in host
+/// memory, the large ones are used where they lie. The others are copied, since new memory for any tensor keeps Keel
+/// from replaying its launches.
 class Binder {
 public:
-    /// `memory` is null where the host's tensors are in its own memory.
+    /// `memory` is null where the device is no GPU.
     Binder(const std::shared_ptr<Executable>& executable, const std::shared_ptr<Workspace>& workspace,
            const DeviceMemory* memory);
 
@@ -28,6 +29,7 @@ private:
         std::uint64_t last_run = 0;
     };
 
+    DeviceMemory::Location locate(const HostTensor& tensor) const;
     TensorRef on_device(const HostTensor& tensor, ElementType type) const;
     TensorRef read_back(const HostTensor& tensor, ElementType type);
     TensorRef wrapped(const HostTensor& tensor, ElementType type, bool is_updated);

@@ -10,6 +10,11 @@ void Host::check(OrtStatus* status) const {
     fail("{}", api.GetErrorMessage(status));
 }
 
+bool Host::is_host_memory(const OrtMemoryDevice* device) const {
+    return ep.MemoryDevice_GetDeviceType(device) == OrtMemoryInfoDeviceType_CPU ||
+           ep.MemoryDevice_GetMemoryType(device) == OrtDeviceMemoryType_HOST_ACCESSIBLE;
+}
+
 Shape Host::shape_of(const OrtTensorTypeAndShapeInfo* info) const {
     Shape shape(get<std::size_t>(api.GetDimensionsCount, info));
     if (!shape.empty()) check(api.GetDimensions(info, shape.data(), shape.size()));
@@ -24,6 +29,7 @@ HostTensor Host::tensor(const OrtValue* value) const {
     if (tensor.data_type == ONNX_TENSOR_ELEMENT_DATA_TYPE_STRING) return tensor;
     tensor.data = static_cast<std::byte*>(const_cast<void*>(get<const void*>(api.GetTensorData, value)));
     tensor.bytes = get<std::size_t>(api.GetTensorSizeInBytes, value);
+    tensor.is_on_device = !is_host_memory(ep.Value_GetMemoryDevice(value));
     return tensor;
 }
 

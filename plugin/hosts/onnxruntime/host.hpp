@@ -20,12 +20,13 @@ inline constexpr std::uint32_t keel_vendor = 0x4B45454C;
 template <typename Object>
 using Owned = std::unique_ptr<Object, void(ORT_API_CALL*)(Object*)>;
 
-/// A tensor of the host's. On a GPU, `data` is an address that only DeviceMemory can read.
+/// A tensor of the host's.
 struct HostTensor {
     std::int64_t data_type = 0;
     Shape shape;
     std::byte* data = nullptr;
     std::size_t bytes = 0;
+    bool is_on_device = false;  ///< `data` is then an address that only DeviceMemory can read
 };
 
 /// It is no global, since a process may hold two copies of ONNX Runtime, as Python's and GenAI's are, and neither
@@ -68,6 +69,7 @@ public:
         }
     }
 
+    bool is_host_memory(const OrtMemoryDevice* device) const;
     Shape shape_of(const OrtTensorTypeAndShapeInfo* info) const;
     HostTensor tensor(const OrtValue* value) const;
     Owned<OrtKeyValuePairs> pairs(const std::vector<std::pair<std::string, std::string>>& entries) const;

@@ -124,15 +124,14 @@ DeviceMemory::Transfer::Transfer(DeviceMemory& memory) : memory_(memory) {
     memory.idle_queues_.pop_back();
 }
 
-void DeviceMemory::Transfer::copy(const HostTensor& from, bool is_from_device, const HostTensor& to,
-                                  bool is_to_device) {
+void DeviceMemory::Transfer::copy(const HostTensor& from, const HostTensor& to) {
     if (from.data_type == ONNX_TENSOR_ELEMENT_DATA_TYPE_STRING) refuse("a device of Keel's holds no strings");
     if (from.bytes != to.bytes) refuse("a tensor of {} bytes cannot be copied to one of {}", from.bytes, to.bytes);
     if (from.bytes == 0 || from.data == to.data) return;
-    const Location source = is_from_device ? memory_.find(from.data, from.bytes, *backend_) : Location();
-    const Location target = is_to_device ? memory_.find(to.data, to.bytes, *backend_) : Location();
-    if (!is_from_device) return queue_->write(*target.buffer, target.offset, from.data, from.bytes);
-    if (!is_to_device) return queue_->read(*source.buffer, source.offset, to.data, to.bytes);
+    const Location source = from.is_on_device ? memory_.find(from.data, from.bytes, *backend_) : Location();
+    const Location target = to.is_on_device ? memory_.find(to.data, to.bytes, *backend_) : Location();
+    if (!from.is_on_device) return queue_->write(*target.buffer, target.offset, from.data, from.bytes);
+    if (!to.is_on_device) return queue_->read(*source.buffer, source.offset, to.data, to.bytes);
     queue_->copy_part(*source.buffer, source.offset, *target.buffer, target.offset, to.bytes);
 }
 
@@ -184,9 +183,7 @@ DeviceMemory* DataTransfer::memory_of(const OrtMemoryDevice* device) const {
 bool DataTransfer::can_copy(const OrtMemoryDevice* from, const OrtMemoryDevice* to) const {
     const DeviceMemory* memory = memory_of(from) != nullptr ? memory_of(from) : memory_of(to);
     const auto is_reached = [&](const OrtMemoryDevice* device) {
-        return memory_of(device) == memory ||
-               host_.ep.MemoryDevice_GetDeviceType(device) == OrtMemoryInfoDeviceType_CPU ||
-               host_.ep.MemoryDevice_GetMemoryType(device) == OrtDeviceMemoryType_HOST_ACCESSIBLE;
+        return memory_of(device) == memory || host_.is_host_memory(device);
     };
     return memory != nullptr && is_reached(from) && is_reached(to);
 }
@@ -198,9 +195,7 @@ void DataTransfer::copy(const OrtValue** sources, OrtValue** targets, std::size_
         const OrtMemoryDevice* to = host_.ep.Value_GetMemoryDevice(targets[i]);
         if (!can_copy(from, to)) refuse("Keel copies only between the host and one device, or within one");
         DeviceMemory* memory = memory_of(from) != nullptr ? memory_of(from) : memory_of(to);
-        transfers.try_emplace(memory, *memory)
-            .first->second.copy(host_.tensor(sources[i]), memory_of(from) != nullptr, host_.tensor(targets[i]),
-                                memory_of(to) != nullptr);
+        transfers.try_emplace(memory, *memory).first->second.copy(host_.tensor(sources[i]), host_.tensor(targets[i]));
     }
     for (auto& entry : transfers) entry.second.finish();
 }

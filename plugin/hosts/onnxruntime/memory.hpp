@@ -33,7 +33,7 @@ public:
     public:
         explicit Transfer(DeviceMemory& memory);
 
-        void copy(const HostTensor& from, bool is_from_device, const HostTensor& to, bool is_to_device);
+        void copy(const HostTensor& from, const HostTensor& to);
         void finish();
 
     private:
