@@ -48,7 +48,7 @@ def test_every_command_takes_it(keel, tmp_path):
     assert_same(keel.run(path, {"x": X}), [RIGHT])
     [step] = keel.steps(path)
     assert {"fc", "y"} <= set(step["nodes"])
-    assert keel.json("bench", path, "--seconds=0.01")["median_ms"] > 0
+    assert keel.json("bench", path, "--runs=2")["median_ms"] > 0
     assert keel.json("audit", path, inputs={"x": X})["first_fault"] is None
 
 
