@@ -102,7 +102,7 @@ OperationPtr read_deformable_convolution(const Layer& layer) {
 void add_region_rules(LayerRules& rules) {
     rules["ROIAlign"] = {{floats, floats, integers}, read_roi_align, 3};
     rules["ROIAlignRotated"] = {{floats, floats, integers}, read_rotated_align, 15};
-    rules["ExperimentalDetectronROIFeatureExtractor"] = {{floats, floats, more}, read_pyramid_align, 6};
+    rules["ExperimentalDetectronROIFeatureExtractor"] = {{floats, floats, optionally, more}, read_pyramid_align, 6};
     rules["ROIPooling"] = {{floats, floats}, read_roi_pooling};
     rules["PSROIPooling"] = {{floats, floats}, read_psroi_pooling};
     rules["DeformablePSROIPooling"] = {{floats, floats, optionally, floats}, read_deformable_pooling};
