@@ -109,6 +109,7 @@ void Planner::start_over() {
     is_in_place_.assign(graph_.outputs.size(), false);
     tensor_bytes_.clear();
     drafts_.clear();
+    last_ops_ = std::exchange(own_ops_, {});
     originals_.reset();
     last_use_of_tensor_.clear();
     early_steps_.clear();
@@ -441,6 +442,10 @@ void Planner::prepare_drafts() {
                 return known && known->uses_fallback == step.node->uses_fallback && known->op == draft.op;
             };
             if (is_same(step.prepared)) return step.prepared;
+            if (const auto last = last_ops_.find(step.node); is_new_ && last != last_ops_.end()) {
+                const std::size_t number = own_ops_[step.node].size();
+                if (number < last->second.size() && is_same(last->second[number])) return last->second[number];
+            }
             const auto recent = std::ranges::find_if(recent_ops_, is_same);
             if (recent != recent_ops_.end()) return *recent;
             Backend& backend = *executable_.backend;
@@ -453,6 +458,8 @@ void Planner::prepare_drafts() {
             return prepared;
         };
         step.prepared = in_context([&] { return describe(*step.node); }, prepare);
+        if (is_new_ && is_stale_)
+            own_ops_[step.node].push_back(step.prepared->task->is_shareable() ? step.prepared : nullptr);
     }
     drafts_.clear();
 }

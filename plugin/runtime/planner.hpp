@@ -3,6 +3,7 @@
 
 #include <deque>
 #include <span>
+#include <unordered_map>
 
 #include "runtime/schedule.hpp"
 
@@ -130,6 +131,11 @@ private:
     std::vector<std::size_t> tensor_bytes_;
     std::vector<Draft> drafts_;
     std::deque<std::shared_ptr<const PreparedOp>> recent_ops_;
+    /// Each node's ops in order, in this schedule and the last. One with a read-back is made anew in each inference,
+    /// and most of its steps are as they were.
+    using OpsByNode = std::unordered_map<const Node*, std::vector<std::shared_ptr<const PreparedOp>>>;
+    OpsByNode own_ops_;
+    OpsByNode last_ops_;
     KeyRowsMaker key_rows_;
     std::vector<std::int64_t> target_layout_;  ///< all that the binding of the outputs depends on
 
