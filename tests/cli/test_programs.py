@@ -124,6 +124,8 @@ def test_a_nodes_name_stays_out_of_its_source_and_off_the_terminal(keel, tmp_pat
         ("region_sampling", "portable", "9,3"),
         ("rope", "portable", "3,38"),
         *[(op, "portable", "5,3") for op in ("sinkhorn", "triangular_solve", "search", "segment")],
+        ("rnn", "team64", "2,9"),
+        *[(op, "portable", "3,6") for op in ("dft", "random_bits", "ctc_loss")],
         ("attention", "team64", "2,140,9"),
         ("attention", "direct", "2,19,8"),
         ("attention", "local", "19,41,9"),

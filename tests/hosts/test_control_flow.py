@@ -1,5 +1,6 @@
-"""If and Loop, in files that stock OpenVINO writes, against NumPy and against stock OpenVINO itself."""
+"""If, Loop and TensorIterator, in files that stock OpenVINO writes, against NumPy and against stock OpenVINO itself."""
 
+import itertools
 import json
 from xml.etree import ElementTree as Xml
 
@@ -379,3 +380,23 @@ def test_loops_nest_only_so_deep(core, tmp_path):
 def test_inside_stock_openvino_control_flow_stays_with_the_host(tmp_path, opencl, cache):
     report = keel.openvino.offload(ov.Core().read_model(scan(tmp_path)), opencl, {"CACHE_DIR": cache})
     assert [(each.node, each.reason) for each in report.left] == [("loop", "control flow stays with OpenVINO")]
+
+
+@pytest.mark.parametrize("stride", [1, -1])
+def test_a_tensor_iterator_runs_once_for_each_slice(core, tmp_path, stride):
+    x, total, part, carried = floats(2, 6), floats(2, 1), floats(2, 1), floats(2, 1)
+    step = ops.add(ops.multiply(carried, np.float32(0.5)), part)
+    iterator = ops.tensor_iterator()
+    iterator.set_function(ov.Model([step], [part, carried]))
+    slices = (0, 1, 1, -1, 1) if stride > 0 else (-1, -1, 1, 0, 1)
+    iterator.set_sliced_input(part, out(x), *slices)
+    iterator.set_merged_input(carried, out(total), out(step))
+    outputs = [iterator.get_iter_value(out(step), -1), iterator.get_concatenated_slices(out(step), *slices)]
+    path = save(tmp_path, outputs, [x, total])
+    assert list(core.read_model(path).outputs[1].shape) == [2, 6]
+
+    inputs = [random(2, 6), random(2, 1, seed=1)]
+    totals = list(
+        itertools.accumulate(inputs[0].T[::stride], lambda last, new: last / 2 + new, initial=inputs[1][:, 0])
+    )
+    check(core, "cpu", path, inputs, [totals[-1][:, None], np.transpose(totals[1:][::stride])])

@@ -173,6 +173,39 @@ SINGLE_OPS = [
     *((f"{layout}to{order}", ["u8 1,3,4,1"], {}) for layout in ("NV12", "I420") for order in ("RGB", "BGR")),
     *((f"{order}toNV12", ["1,2,4,3"], {"opset": 17}) for order in ("RGB", "BGR")),
     ("Range", ["i64 ", 9, 2], {"output_type": "f32"}),
+    ("RNNCell", ["?,4", "?,2", "2,4", "2,2", "2"], {"hidden_size": 2, "activations": "relu", "clip": 1}),
+    ("GRUCell", ["?,4", "?,2", random(6, 4), random(6, 2), "8"], {"hidden_size": 2, "linear_before_reset": "true"}),
+    (
+        "LSTMCell",
+        ["?,4", "?,2", "?,2", "8,4", "8,2", "8", "6"],
+        {"hidden_size": 2, "weights_format": "iofc", "outputs": 2},
+    ),
+    ("RNNSequence", [ROWS, "?,1,2", "i64 ?", "1,2,4", "1,2,2", "1,2"], {"hidden_size": 2, "outputs": 2}),
+    (
+        "GRUSequence",
+        [ROWS, "?,1,2", [3, 1], "1,6,4", "1,6,2"],
+        {"hidden_size": 2, "direction": "reverse", "outputs": 2},
+    ),
+    (
+        "LSTMSequence",
+        [ROWS, "?,2,2", "?,2,2", [3, 0], random(2, 8, 4), random(2, 8, 2), random(2, 8)],
+        {"hidden_size": 2, "direction": "bidirectional", "outputs": 3},
+    ),
+    *((kind, ["?,3,4,2", [1, -1], [101, -1]], {}) for kind in ("DFT", "IDFT", "RDFT", "IRDFT")),
+    ("STFT", ["?,20", "3", 4, 2], {"transpose_frames": "true"}),
+    ("ISTFT", ["?,3,5,2", "4", 4, 2, 15], {"center": "true", "normalized": "true"}),
+    (
+        "RandomUniform",
+        [[2, 3], 0.0, 1.0],
+        {"output_type": "f32", "global_seed": 1, "op_seed": 2, "alignment": "pytorch"},
+    ),
+    ("RandomUniform", [[2, 3], -2, 9], {"output_type": "i64"}),
+    ("Multinomial", ["?,5", 3], {"convert_type": "i32", "with_replacement": "true", "log_probs": "true"}),
+    ("ReverseSequence", [ROWS, [3, 1]], {"batch_axis": 0, "seq_axis": 1}),
+    ("GatherTree", ["i64 3,2,2", "i64 3,2,2", [3, 2], 9], {}),
+    ("CTCGreedyDecoder", [ROWS, "?,3"], {"ctc_merge_repeated": "true"}),
+    ("CTCGreedyDecoderSeqLen", [ROWS, [3, 2], 0], {"merge_repeated": "false", "outputs": 2}),
+    ("CTCLoss", [ROWS, [3, 2], "i64 ?,3", [2, 1]], {"unique": "true", "ctc_merge_repeated": "true"}),
 ]
 
 

@@ -11,6 +11,7 @@ from . import (
     regions,
     resampling,
     segments,
+    sequences,
     sums,
     windows,
 )
@@ -30,6 +31,7 @@ __all__ = [
     "regions",
     "resampling",
     "segments",
+    "sequences",
     "sums",
     "windows",
 ]
