@@ -12,7 +12,7 @@ namespace {
 /// Only the layer's own shape rule checks its weights, so it must have seen all their sizes.
 bool can_split(const Graph& graph, const Node& node) {
     const Rnn* layer = node.as<Rnn>();
-    if (layer == nullptr || node.is_constant) return false;
+    if (layer == nullptr || node.is_constant || layer->is_split()) return false;
     const auto input = [&](Rnn::Role role) -> const Value& { return graph.values[node.inputs[layer->place_of(role)]]; };
     const auto is_fixed = [](const Value& value) { return value.known_shape && is_static(value.shape()); };
     const Value& data = input(Rnn::Role::data);

@@ -86,12 +86,15 @@ def test_a_real_signal_comes_back(core, tmp_path, length):
     assert_same(back, [signal])
 
 
-@pytest.mark.parametrize(("parts", "window", "size"), [(1, random(20), None), (2, None, np.int64(20))])
+@pytest.mark.parametrize(
+    ("parts", "window", "size"), [(1, random(20), None), (0, random(20), None), (2, None, np.int64(20))]
+)
 def test_frames_of_a_signal(core, tmp_path, parts, window, size):
-    signal = random(2, 93, parts)
-    frames = np.lib.stride_tricks.sliding_window_view(signal @ [1, 1j][:parts], 20, 1)[:, ::5]
-    spectra = np.fft.fft(frames * (1 if window is None else window))[..., : 11 if parts == 1 else 20]
-    model, inputs = one_node("STFT", [signal, np.int64(5), window, size], onesided=int(parts == 1))
+    """PyTorch exports a real signal with no axis for its parts."""
+    signal = random(2, 93, parts) if parts else random(2, 93)
+    frames = np.lib.stride_tricks.sliding_window_view(signal @ [1, 1j][:parts] if parts else signal, 20, 1)[:, ::5]
+    spectra = np.fft.fft(frames * (1 if window is None else window))[..., : 11 if parts < 2 else 20]
+    model, inputs = one_node("STFT", [signal, np.int64(5), window, size], onesided=int(parts < 2))
     assert_same(on_keel(core, "cpu", model, inputs, tmp_path), [as_parts(spectra)])
 
 

@@ -128,8 +128,9 @@ ValueId stft(Call& call) {
     const ValueId window = call.has_input(2)
                                ? call.input_like(2, signal)
                                : broadcast_to(call, number_like(call, signal, 1), reshape(call, size, {1}));
+    // PyTorch exports a real signal with no axis for its parts.
     const StftAttributes attributes = {
-        .is_one_sided = call.flag("onesided", true), .has_parts = true, .pads_window = false};
+        .is_one_sided = call.flag("onesided", true), .has_parts = call.rank(signal) != 2, .pads_window = false};
     return call.add(std::make_shared<Stft>(attributes), {signal, window, size, call.integer_input(1)});
 }
 

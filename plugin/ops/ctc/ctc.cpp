@@ -1,6 +1,7 @@
 #include "ops/ctc/ctc.hpp"
 
 #include "base/errors.hpp"
+#include "ops/search/sorting.hpp"
 #include "ops/sequence/sequences.hpp"
 #include "ops/softmax/softmax.hpp"
 #include "ops/steps.hpp"
@@ -114,8 +115,8 @@ void CtcGreedyDecoder::lower(Lowering& lowering, const Values& inputs, Values& o
     const TensorRef lengths = checked_lengths(lowering, inputs[1].tensor, inputs[0].shape()[1]);
     const Sequences result =
         decoded(lowering, inputs[0].tensor, lengths, blank_of(lowering, inputs, 2), merges_repeats_);
-    outputs[0].tensor = converted(lowering, result.symbols, class_type_);
-    outputs[1].tensor = converted(lowering, result.lengths, count_type_);
+    outputs[0].tensor = in_type(lowering, result.symbols, class_type_);
+    outputs[1].tensor = in_type(lowering, result.lengths, count_type_);
 }
 
 std::vector<Shape> MaskedCtcGreedyDecoder::output_shapes(const Values& inputs) const {
@@ -133,7 +134,7 @@ void MaskedCtcGreedyDecoder::lower(Lowering& lowering, const Values& inputs, Val
     const TensorRef lengths = reduce_along(lowering, Reduction::minimum, compute(lowering, end, tensors), {0});
     const TensorRef scores = inputs[0].tensor.viewed(inputs[0].tensor.view.permuted({1, 0, 2}));
     const Sequences result = decoded(lowering, scores, lengths, blank_of(lowering, inputs, 2), merges_repeats_);
-    outputs[0].tensor = lowering.reshape(converted(lowering, result.symbols, outputs[0].type), outputs[0].shape());
+    outputs[0].tensor = lowering.reshape(in_type(lowering, result.symbols, outputs[0].type), outputs[0].shape());
 }
 
 std::vector<Shape> CtcLoss::output_shapes(const Values& inputs) const {
@@ -147,7 +148,7 @@ std::vector<Shape> CtcLoss::output_shapes(const Values& inputs) const {
 
 void CtcLoss::lower(Lowering& lowering, const Values& inputs, Values& outputs) const {
     const Shape& shape = inputs[0].shape();
-    Sequences labels = {converted(lowering, inputs[2].tensor, i64),
+    Sequences labels = {in_type(lowering, inputs[2].tensor, i64),
                         checked_lengths(lowering, inputs[3].tensor, inputs[2].shape()[1])};
     if (attributes_.has_unique_labels || attributes_.collapses_labels) {
         labels = labels.without(

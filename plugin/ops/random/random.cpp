@@ -1,6 +1,5 @@
 #include "ops/random/random.hpp"
 
-#include <bit>
 #include <cmath>
 #include <limits>
 #include <numbers>
@@ -9,6 +8,7 @@
 #include "base/elements.hpp"
 #include "base/errors.hpp"
 #include "base/limits.hpp"
+#include "ops/search/sorting.hpp"
 #include "ops/steps.hpp"
 #include "ops/view/views.hpp"
 
@@ -180,16 +180,13 @@ std::vector<Shape> Multinomial::output_shapes(const Values& inputs) const {
 }
 
 void Multinomial::lower(Lowering& lowering, const Values& inputs, Values& outputs) const {
-    TensorRef weights = inputs[0].tensor;
-    if (weights.view.type == ElementType::f64) {
-        weights = lowering.allocate(ElementType::f32, weights.view.sizes);
-        lowering.copy(inputs[0].tensor, weights);
-    }
+    const TensorRef weights =
+        inputs[0].type == ElementType::f64 ? in_type(lowering, inputs[0].tensor, ElementType::f32) : inputs[0].tensor;
     outputs[0].tensor = replaces_ ? with_replacement(lowering, weights, outputs[0].shape())
                                   : without_replacement(lowering, weights, outputs[0].shape());
 }
 
-/// A binary search for the first running sum that is above a random share of the total.
+/// The class is that of the first running sum above a random share of the total.
 TensorRef Multinomial::with_replacement(Lowering& lowering, TensorRef weights, const Shape& shape) const {
     if (has_logarithms_) weights = softmax_in_steps(lowering, weights, 1);
     const std::int64_t last = weights.view.sizes[1] - 1;
@@ -199,23 +196,8 @@ TensorRef Multinomial::with_replacement(Lowering& lowering, TensorRef weights, c
                                             sums.viewed(sums.view.sliced(1, last, 1))};
     Expression share = operands_for(factors);
     share.apply(multiply, {fraction(share, 0, fraction_bits(ElementType::f32)), 1});
-    const TensorRef targets = compute(lowering, share, factors);
-
-    // Each round tests the sum at `probe`, and moves that up or down. The last one leaves it on the class.
-    auto step = static_cast<std::int64_t>(std::bit_floor(static_cast<std::uint64_t>(last)));
-    TensorRef probe = filled(type_, shape, static_cast<double>(std::max<std::int64_t>(step - 1, 0)));
-    TensorRef place = probe;
-    for (; step > 0; step /= 2) {
-        const auto move = [&](std::int64_t by) { return filled(type_, {}, static_cast<double>(by)); };
-        const std::vector<TensorRef> tensors = {probe, gather_elements(lowering, sums, 1, place), targets,
-                                                move(step > 1 ? step / 2 : 1), move(-(step / 2))};
-        Expression moved = operands_for(tensors);
-        moved.apply(add, {0, moved.apply(select, {moved.apply(less_equal, {1, 2}, ElementType::boolean), 3, 4}, type_)},
-                    type_);
-        probe = compute(lowering, moved, tensors);
-        place = compute(lowering, minimum, probe, move(last));
-    }
-    return place;
+    return search_rows(lowering, sums.viewed(sums.view.sliced(1, 0, last)), compute(lowering, share, factors),
+                       /*after_equals=*/true, type_);
 }
 
 /// The classes rank by their logarithms plus Gumbel's noise, which orders them as one draw after another would.

@@ -1,6 +1,7 @@
 #include "ops/sequence/sequences.hpp"
 
 #include "base/errors.hpp"
+#include "ops/search/sorting.hpp"
 #include "ops/steps.hpp"
 
 namespace keel {
@@ -18,17 +19,8 @@ int unless_negative(Expression& expression, int index, int end) {
 
 }  // namespace
 
-TensorRef converted(Lowering& lowering, const TensorRef& tensor, ElementType type) {
-    Expression conversion = operands_for({tensor});
-    conversion.apply(convert, {0}, type);
-    return compute(lowering, conversion, {tensor});
-}
-
 TensorRef checked_lengths(Lowering& lowering, const TensorRef& lengths, std::int64_t most) {
-    const std::vector<TensorRef> tensors = {lengths, filled(i64, {}, static_cast<double>(most + 1))};
-    Expression index = operands_for(tensors);
-    unless_negative(index, index.apply(convert, {0}, i64), 1);
-    return gather_elements(lowering, counting(most + 1), 0, compute(lowering, index, tensors));
+    return checked_indices(lowering, is_float(lengths.view.type) ? in_type(lowering, lengths, i64) : lengths, most + 1);
 }
 
 TensorRef sums_before(Lowering& lowering, const TensorRef& tensor, std::size_t axis) {
@@ -84,7 +76,7 @@ void GatherTree::lower(Lowering& lowering, const Values& inputs, Values& outputs
     };
     const TensorRef times = along_axis(counting(steps), 0, 3);
     const TensorRef own = along_axis(counting(shape[2]), 2, 3);
-    const TensorRef lengths = along_axis(converted(lowering, inputs[2].tensor, i64), 1, 3);
+    const TensorRef lengths = along_axis(in_type(lowering, inputs[2].tensor, i64), 1, 3);
 
     // At first, each step maps the beams of the next step to its own. Each round doubles the steps that a map spans.
     const std::vector<TensorRef> links = {part(times, 1, steps - 1), lengths, part(inputs[1].tensor, 1, steps - 1), own,

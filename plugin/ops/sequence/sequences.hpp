@@ -34,7 +34,4 @@ TensorRef checked_lengths(Lowering& lowering, const TensorRef& lengths, std::int
 /// Running sums along an axis, in which each leaves out its own element.
 TensorRef sums_before(Lowering& lowering, const TensorRef& tensor, std::size_t axis);
 
-/// In a dense tensor of another type.
-TensorRef converted(Lowering& lowering, const TensorRef& tensor, ElementType type);
-
 }  // namespace keel
