@@ -19,28 +19,29 @@ from tools.turns import Figures, in_turns, report
 PROMPT_TOKENS = 256
 DECODED_TOKENS = 64
 ROOM = 512
+KEY_HEADS, HEAD_SIZE = 3, 64
 
 
 class SessionDecoder:
-    """One sequence in a session. With `room`, each past is bound to its present, and has room for so many tokens."""
+    """One sequence of SmolLM2. With `room`, each past is bound to its present, and has room for so many tokens."""
 
     def __init__(self, session: Any, room: int = 0) -> None:
         self.session, self.room = session, room
-        self.ports = [port for port in session.get_inputs() if port.name.startswith("past_key_values")]
+        self.pasts = [port.name for port in session.get_inputs() if port.name.startswith("past_key_values")]
         self.reset()
 
     def reset(self) -> None:
         self.length = 0
         self.binding = self.session.io_binding()
-        self.cache = {port.name: self.zeros(port.shape[1], port.shape[3]) for port in self.ports}
+        self.cache = {name: self.zeros() for name in self.pasts}
         self.binding.bind_output("logits")
         for name, past in self.cache.items():
             self.binding.bind_ortvalue_input(name, past)
             self.binding.bind_ortvalue_output(name.replace("past_key_values", "present"), past)
 
-    def zeros(self, heads: int, size: int) -> Any:
+    def zeros(self) -> Any:
         """In the host's own memory, which starts on a cache line."""
-        shape = (1, heads, self.room, size)
+        shape = (1, KEY_HEADS, self.room, HEAD_SIZE)
         value = ort.OrtValue.ortvalue_from_shape_and_type(shape, np.float32)
         value.update_inplace(np.zeros(shape, np.float32))
         return value
