@@ -158,7 +158,7 @@ const Schedule& Planner::update(Arguments& arguments) {
     for (std::size_t i = 0; !is_stale_ && i < states_.count(); ++i)
         is_stale_ = values_[graph_.variables[i].value].is_absent == states_.holds_value(i);
     if (!is_stale_ && states_.count() == 0 && unchanged_inputs(arguments.inputs) == arguments.inputs.size()) {
-        if (!finds_other_targets(arguments)) return schedule_;
+        if (!finds_other_targets(arguments) && presents_fit(arguments)) return schedule_;
         is_stale_ = true;
     }
     is_new_ = is_rearranged_ = needs_slots_ = false;
@@ -224,9 +224,13 @@ bool Planner::lower_changes(Arguments& arguments) {
     const bool has_targets = !arguments.targets.empty() || arguments.is_body;
     for (std::size_t i = 0; i < graph_.outputs.size(); ++i) {
         if (!is_new_ && !has_changed(graph_.outputs[i].value)) continue;
-        if (!is_new_ && has_targets) return false;
-        make_output(i, arguments);
+        if (is_new_ || !has_targets) {
+            make_output(i, arguments);
+        } else if (!follow_present(i)) {
+            return false;
+        }
     }
+    if (!is_new_ && !presents_fit(arguments)) return false;
     for (std::size_t i = 0; is_new_ && has_targets && i < graph_.outputs.size(); ++i) bind_output(i, arguments);
     return is_new_ || !is_rearranged_ || !(originals_ || has_targets);
 }
@@ -359,7 +363,7 @@ TensorRef Planner::allocate(ElementType type, const Shape& shape) {
         needs_slots_ |= with_headroom(std::exchange(tensor_bytes_[place.index], bytes)) != with_headroom(bytes);
     } else {
         // It lies in an output's target. That output may be a slice of it, whose shape does not change.
-        is_rearranged_ |= bytes != tensor.storage->bytes;
+        is_rearranged_ |= bytes != tensor.storage->bytes && !is_own_present(place);
     }
     return tensor;
 }

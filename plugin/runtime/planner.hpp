@@ -89,7 +89,9 @@ private:
 
     // planner_outputs.cpp
     bool targets_have_moved(const Arguments& arguments);
-    bool lies_over_past(std::size_t output, const Arguments& arguments) const;
+    bool presents_fit(const Arguments& arguments) const;
+    bool is_own_present(const Place& place) const;
+    bool follow_present(std::size_t index);
     bool may_overwrite(std::size_t input, std::size_t output) override;
     bool finds_other_targets(Arguments& arguments);
     TensorRef made_dense(const TensorRef& tensor, ElementType type, bool needs_own_tensor);

@@ -17,32 +17,81 @@ const Place* place_in_buffer(const TensorRef& tensor) {
     return tensor.storage && !tensor.is_on_host() ? &place_on_device(*tensor.storage) : nullptr;
 }
 
-bool overlap(const TensorRef& first, const TensorRef& second) {
-    const Place* one = place_in_buffer(first);
-    const Place* other = place_in_buffer(second);
-    return one != nullptr && other != nullptr && one->buffer->identity() == other->buffer->identity() &&
-           one->offset < other->offset + second.storage->bytes && other->offset < one->offset + first.storage->bytes;
-}
+/// The bytes of a caller's buffer that a tensor takes. One on the host takes none.
+struct Extent {
+    explicit Extent(const TensorRef& tensor) {
+        if (const Place* place = place_in_buffer(tensor)) {
+            memory = place->buffer->identity();
+            first = place->offset;
+            end = first + tensor.storage->bytes;
+        }
+    }
+    bool overlaps(const Extent& other) const {
+        return memory == other.memory && first < other.end && other.first < end;
+    }
+
+    const void* memory = nullptr;
+    std::size_t first = 0;
+    std::size_t end = 0;
+};
 
 }  // namespace
 
-/// Other buffers alone need no new plan, as long as they overlap in the same way.
+/// Other buffers alone need no new plan, as long as they overlap in the same way. Nor does a cache that has grown.
 bool Planner::targets_have_moved(const Arguments& arguments) {
+    std::vector<Extent> inputs;
+    for (std::size_t i = 0; !arguments.targets.empty() && i < arguments.inputs.size(); ++i)
+        inputs.emplace_back(arguments.inputs[i]);
+    is_over_past_.assign(is_over_past_.size(), false);
     std::vector<std::int64_t> layout;
-    for (const TensorRef& target : arguments.targets) {
-        const Place* place = place_in_buffer(target);
-        layout.push_back(place != nullptr ? static_cast<std::int64_t>(place->offset) : -1);
-        if (place == nullptr) continue;
+    for (std::size_t i = 0; i < arguments.targets.size(); ++i) {
+        const TensorRef& target = arguments.targets[i];
+        const Extent extent(target);
+        layout.push_back(extent.memory != nullptr ? static_cast<std::int64_t>(extent.first) : -1);
+        if (extent.memory == nullptr) continue;
+        const std::optional<std::size_t> past = past_of_[i];
         layout.insert(layout.end(), {static_cast<std::int64_t>(target.view.type), std::ssize(target.view.sizes)});
-        layout.insert(layout.end(), target.view.sizes.begin(), target.view.sizes.end());
-        for (const TensorRef& input : arguments.inputs) layout.push_back(overlap(input, target) ? 1 : 0);
-    }
-    for (std::size_t i = 0; i < is_over_past_.size(); ++i) {
-        is_over_past_[i] = lies_over_past(i, arguments);
-        if (is_over_past_[i]) layout.push_back(static_cast<std::int64_t>(i));
+        if (!past) layout.insert(layout.end(), target.view.sizes.begin(), target.view.sizes.end());
+        std::size_t overlaps = 0;
+        for (std::size_t input = 0; input < inputs.size(); ++input) {
+            if (!inputs[input].overlaps(extent)) continue;
+            layout.push_back(static_cast<std::int64_t>(input));
+            ++overlaps;
+        }
+        is_over_past_[i] = past && overlaps == 1 && inputs[*past].memory == extent.memory &&
+                           inputs[*past].first == extent.first && arguments.inputs[*past].view == target.view;
+        layout.push_back(is_over_past_[i] ? -2 : -1);
     }
     std::swap(layout, target_layout_);
     return layout != target_layout_;
+}
+
+/// Whether the target of each cache has the shape that is planned for it.
+bool Planner::presents_fit(const Arguments& arguments) const {
+    for (std::size_t i = 0; i < arguments.targets.size(); ++i) {
+        const TensorRef& target = arguments.targets[i];
+        if (past_of_[i] && target.storage && target.view.sizes != schedule_.outputs[i].tensor.view.sizes) return false;
+    }
+    return true;
+}
+
+/// Whether this is the target of a cache that the node in hand writes straight there.
+bool Planner::is_own_present(const Place& place) const {
+    if (place.kind != Place::Kind::bound || place.index < graph_.inputs.size()) return false;
+    const std::size_t index = place.index - graph_.inputs.size();
+    return past_of_[index] && &graph_.producer(graph_.outputs[index].value) == node_;
+}
+
+/// A cache that has only grown keeps its steps and its place. False for any other output.
+bool Planner::follow_present(std::size_t index) {
+    ScheduledOutput& output = schedule_.outputs[index];
+    Value value;
+    copy_value(graph_.outputs[index].value, value);
+    if (!past_of_[index] || !output.is_bound || output.place.kind != Place::Kind::bound ||
+        value.tensor.storage != output.tensor.storage || !value.tensor.view.is_dense())
+        return false;
+    output.tensor = value.tensor;
+    return true;
 }
 
 /// Asks for the targets, if that is still to do. The shapes of the outputs must be up to date.
@@ -59,17 +108,6 @@ bool Planner::finds_other_targets(Arguments& arguments) {
     if (std::ranges::none_of(arguments.targets, [](const TensorRef& target) { return target.storage != nullptr; }))
         arguments.targets.clear();
     return targets_have_moved(arguments);
-}
-
-/// Whether the caller has bound an output to the very tensor that it extends, and to no other input.
-bool Planner::lies_over_past(std::size_t output, const Arguments& arguments) const {
-    if (!past_of_[output] || output >= arguments.targets.size()) return false;
-    const TensorRef& past = arguments.inputs[*past_of_[output]];
-    const TensorRef& target = arguments.targets[output];
-    const auto lies_there = [&](const TensorRef& tensor) { return overlap(tensor, target); };
-    return lies_there(past) && past.view == target.view &&
-           place_in_buffer(past)->offset == place_in_buffer(target)->offset &&
-           std::ranges::count_if(arguments.inputs, lies_there) == 1;
 }
 
 bool Planner::may_overwrite(std::size_t input, std::size_t output) {
@@ -131,7 +169,7 @@ void Planner::bind_output(std::size_t index, const Arguments& arguments) {
     const Place own = output.place;
     const auto is_under_target = [&](const Place& place) {
         return given != nullptr && place.kind == Place::Kind::bound && place.index < graph_.inputs.size() &&
-               overlap(arguments.inputs[place.index], arguments.targets[index]);
+               Extent(arguments.inputs[place.index]).overlaps(Extent(arguments.targets[index]));
     };
     const auto touches_target = [&](const Draft& draft) {
         return is_under_target(draft.step->output) || std::ranges::any_of(draft.step->inputs, is_under_target);

@@ -241,6 +241,33 @@ def test_a_past_that_something_else_reads_is_not_overwritten_before_that(core, t
         assert layers.run(start, 1).count("copy") == 2
 
 
+def test_a_present_that_grows_is_written_to_each_new_tensor(core, tmp_path):
+    """The request mends its plan from the second token on."""
+    model = onnx.parser.parse_model("""<ir_version: 10, opset_import: ["" : 23]>
+        m (float[1,2,1,8] x, float[1,2,P,8] k, float[1,2,P,8] v) => (y, new_k, new_v) {
+            y, new_k, new_v = Attention(x, x, x, "", k, v) }""")
+    context, draw = core.get_default_context("cpu"), Draw()
+    request = core.compile_model(save(model, tmp_path), context).create_infer_request()
+
+    def run(length, room):
+        inputs = {"x": draw(1, 2, 1, 8), "k": draw(1, 2, length, 8), "v": draw(1, 2, length, 8)}
+        for name in "kv":
+            request.set_tensor(f"new_{name}", context.create_tensor(keel.Type.f32, [1, 2, room, 8]))
+        request.start_async(inputs)
+        request.wait()
+        results = [keel.Tensor(keel.Type.f32, [0]) for _ in range(3)]
+        for index, result in enumerate(results):
+            request.get_output_tensor(index).copy_to(result)
+        assert_same([result.data for result in results], on_host(model, inputs), **TOLERANCES)
+
+    for length in (2, 3, 4, 90, 5):
+        run(length, length + 1)
+    for length, room in ((5, 5), (7, 6)):
+        run(5, 6)
+        with pytest.raises(keel.InputError, match=rf"and its tensor is f32 \[1,2,{room},8\]"):
+            run(length, room)
+
+
 def padding_masks(keys):
     """Each form of a mask for a batch of two, and the keys that it keeps."""
     place = np.arange(keys)
