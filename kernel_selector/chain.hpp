@@ -9,8 +9,9 @@
 
 namespace keel {
 
-/// The buffers that one launch of a chain takes.
-inline constexpr std::size_t chain_buffers = 32;
+/// The buffers that one launch of a chain takes. With its other arguments, they fit the 1024 bytes that OpenCL
+/// promises.
+inline constexpr std::size_t chain_buffers = 120;
 
 bool can_chain(const Launch& launch, const DeviceFacts& device);
 

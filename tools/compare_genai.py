@@ -2,6 +2,7 @@
 
 import functools
 import json
+import os
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -79,13 +80,14 @@ def genai() -> Any:
 class GenaiDecoder:
     """The same under onnxruntime-genai: on Keel's first device, or with no `properties` on the CPU provider."""
 
-    def __init__(self, folder: Path, properties: dict[str, str] | None = None) -> None:
+    def __init__(self, folder: Path, properties: dict[str, str] | None = None, threads: int = 0) -> None:
         config = genai().Config(str(folder))
         if properties is not None:
             config.append_provider("KeelExecutionProvider")
             for name, value in properties.items():
                 config.set_provider_option("KeelExecutionProvider", name, value)
-        config.overlay(json.dumps({"search": {"max_length": ROOM}}))
+        decoder = {"session_options": {"intra_op_num_threads": threads}} if threads else {}
+        config.overlay(json.dumps({"model": {"decoder": decoder}, "search": {"max_length": ROOM}}))
         self.model = genai().Model(config)
         self.reset()
 
@@ -120,12 +122,14 @@ def compare(way: str, ours: Callable[[], Figures], theirs: Callable[[], Figures]
 def in_sessions(device: str, rounds: int) -> None:
     path = export("smollm2-onnx") / "model.onnx"
     sessions = ort.keel_session(path, device), ort.host_session(path)
-    for way, room in (("one cache", ROOM), ("a new cache each run", 0)):
+    for way, room in (("one cache", ROOM), ("new caches", 0)):
         ours, theirs = (functools.partial(answer, SessionDecoder(session, room)) for session in sessions)
         compare(way, ours, theirs, rounds)
 
 
 def under_genai(_device: str, rounds: int) -> None:
     folder = export("smollm2-onnx")
-    ours, theirs = GenaiDecoder(folder, {}), GenaiDecoder(folder)
-    compare("under GenAI", lambda: answer(ours), lambda: answer(theirs), rounds)
+    ours = functools.partial(answer, GenaiDecoder(folder, {}))
+    # By itself, GenAI gives the CPU provider only half of the cores.
+    for way, threads in (("GenAI", 0), ("GenAI, all cores", len(os.sched_getaffinity(0)))):
+        compare(way, ours, functools.partial(answer, GenaiDecoder(folder, threads=threads)), rounds)

@@ -7,6 +7,11 @@ namespace keel::ort {
 namespace {
 
 constexpr std::size_t least_bytes_wrapped = std::size_t{256} << 10;
+
+// Where the smaller inputs come to this much, as those of a KV cache do, copying them costs more than a replay saves.
+constexpr std::size_t most_bytes_copied = std::size_t{2} << 20;
+constexpr std::size_t least_bytes_of_many = std::size_t{16} << 10;
+
 constexpr std::size_t buffer_alignment = 64;
 
 // The host's arena hands out a few blocks in turn.
@@ -48,7 +53,7 @@ TensorRef Binder::read_back(const HostTensor& tensor, ElementType type) {
 /// only pays for a cache that each run adds a little to.
 TensorRef Binder::wrapped(const HostTensor& tensor, ElementType type, bool is_updated) {
     const std::size_t offset = reinterpret_cast<std::uintptr_t>(tensor.data) % buffer_alignment;
-    if (is_updated ? offset % bytes_for(type, 1) != 0 : offset != 0 || tensor.bytes < least_bytes_wrapped) return {};
+    if (is_updated ? offset % bytes_for(type, 1) != 0 : offset != 0 || tensor.bytes < least_bytes_) return {};
     Wrapped& known = wrapped_[{tensor.data, tensor.bytes}];
     known.last_run = runs_;
     if (!known.buffer) known.buffer = executable_.backend->wrap(tensor.data - offset, offset + tensor.bytes);
@@ -71,6 +76,9 @@ const std::vector<TensorRef>& Binder::bind_inputs(std::vector<HostTensor> inputs
     ++runs_;
     std::erase_if(wrapped_, [&](const auto& entry) { return entry.second.last_run + runs_kept_wrapped < runs_; });
     inputs_ = std::move(inputs);
+    std::size_t copied = 0;
+    for (const HostTensor& input : inputs_) copied += input.bytes < least_bytes_wrapped ? input.bytes : 0;
+    least_bytes_ = copied > most_bytes_copied ? least_bytes_of_many : least_bytes_wrapped;
     bound_.clear();
     for (std::size_t i = 0; i < inputs_.size(); ++i) bound_.push_back(bind_input(i));
     is_updated_.assign(inputs_.size(), false);

@@ -39,6 +39,7 @@ private:
     Executable& executable_;
     const DeviceMemory* memory_;
     std::uint64_t runs_ = 0;
+    std::size_t least_bytes_ = 0;  ///< of a tensor that this run wraps
     std::map<std::pair<std::byte*, std::size_t>, Wrapped> wrapped_;
     std::vector<bool> is_updated_;  ///< for each input, whether its tensor was also an output of the last run
     std::vector<HostTensor> inputs_;
