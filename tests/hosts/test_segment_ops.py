@@ -59,6 +59,14 @@ def test_a_large_inverse(core, opencl):
     np.testing.assert_allclose(inverses @ matrices, np.broadcast_to(np.eye(48), matrices.shape), atol=error)
 
 
+def test_no_rows_give_only_empty_segments(core):
+    data, ids = np.zeros((0, 3), np.float32), np.zeros(0, np.int64)
+    assert compiled(core, "cpu", maxima, data, ids)([data, ids])[0].tolist() == [[0] * 3] * 2
+    assert compiled(core, "cpu", segments, ids, ids)([ids, ids])[0].tolist() == [[0] * 3] * 2
+    results = compiled(core, "cpu", lambda x: ops.unique(x, np.int64([1])), data)(data)
+    assert [results[0].shape, *(results[i].tolist() for i in (1, 2, 3))] == [(0, 1), [0], [0, 0, 0], [3]]
+
+
 def bags(indices, offsets):
     return ops.embedding_bag_offsets(random(5, 3), indices, offsets)
 

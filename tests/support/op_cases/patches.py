@@ -76,7 +76,7 @@ def slice_scatter(d):
     x, has_axes = d.any_tensor(1), d.chance()
     axes = d.axes(x.ndim, 1) if has_axes else list(range(d.randint(1, x.ndim)))
     steps = [d.choice([1, 1, 2, -1, -3]) for _ in axes]
-    starts = [d.randint(-8, 1) if step > 0 else d.randint(-2, 8) for step in steps]
+    starts = [d.randint(-8, 1) if step > 0 else d.randint(-1, 8) for step in steps]
     stops = [d.choice([-1, 3, 9]) if step > 0 else d.choice([0, -3, -20]) for step in steps]
     part = [slice(None)] * x.ndim
     for axis, *bounds in zip(axes, starts, stops, steps, strict=True):

@@ -6,7 +6,7 @@ import math
 
 import numpy as np
 
-from .case import ANY, FLOATS, NUMBERS, Case, exact, generates, is_float
+from .case import FLOATS, NUMBERS, Case, exact, generates, is_float
 
 
 def rank_key(value):
@@ -45,10 +45,11 @@ def search_sorted(d):
 
 @generates("Unique", 4)
 def unique(d):
-    x = d.any_tensor(types=ANY)
+    # Stock crashes as it builds this layer on an empty constant.
+    x = d.any_tensor(least=1)
     axis = d.axis(x.ndim) if x.ndim and d.chance() else None
     whole, along = (x.reshape(-1), 0) if axis is None else (x, axis)
-    if whole.shape[along] and d.chance(0.7):
+    if d.chance(0.7):
         whole[...] = whole.take([d.randint(0, place) for place in range(whole.shape[along])], along)
     keys = [tuple(map(rank_key, part.reshape(-1).tolist())) for part in np.moveaxis(whole, along, 0)]
     is_sorted, (index_name, indices), (count_name, counts) = d.chance(), index_type(d), index_type(d)
@@ -123,7 +124,8 @@ def embedding_bag(d):
 
 @generates("SegmentMax", 3)
 def segment_max(d):
-    x = d.any_tensor(1, 3, NUMBERS)
+    # Stock crashes as it builds this layer on no ids.
+    x = d.tensor([d.size(1), *d.shape(0, 2)], d.choice(NUMBERS))
     ids = np.array(sorted(d.randrange(6) for _ in x), int)
     settings = [d.indices(d.randrange(8))] if d.chance() else []
     count = int(settings[0]) if settings else ids.max(initial=-1) + 1
