@@ -67,6 +67,15 @@ def test_a_model_runs_on_the_device_with_any_number_of_rows(device, tmp_path):
     assert [(step["device"], step["nodes"][0]) for step in explained["steps"]] == [(device, "fc")]
 
 
+def test_the_provider_can_be_asked_for_by_name(tmp_path):
+    keel_devices()
+    named = [(ep.get_ep_name(), {"device_id": "0", "KEEL_EXPLAIN_DIR": str(tmp_path)})]
+    session = onnxruntime.InferenceSession(LAYER.SerializeToString(), providers=named, enable_fallback=0)
+    x = whole_numbers(3, 64)
+    assert_array_equal(session.run(None, {"x": x})[0], x @ WEIGHTS)
+    assert regions(tmp_path) == [["fc"]]
+
+
 def test_regions_are_the_fewest_that_make_no_cycle_and_each_node_left_has_a_reason(tmp_path, capfd):
     x = whole_numbers(2, 64)
     session = keel_session(SPLIT, "cpu", fallback=True, KEEL_EXPLAIN_DIR=tmp_path)
@@ -122,6 +131,18 @@ def test_a_loop_is_taken_whole_or_else_in_parts(op, expected, tmp_path):
     assert regions(tmp_path) == expected
 
 
+def test_what_is_no_tensor_of_numbers_stays_with_the_host(tmp_path):
+    model = parse("""(float[2,64] x, string[1] text) => (float[4,64] y, string[1] same) {
+        a = Neg(x) pair = SequenceConstruct(a, x) joined = ConcatFromSequence<axis=0>(pair) y = Abs(joined)
+        same = Identity(text) }""")
+    session = keel_session(model, "cpu", fallback=True, KEEL_EXPLAIN_DIR=tmp_path)
+    x = whole_numbers(2, 64)
+    y, same = session.run(None, {"x": x, "text": np.array(["word"], object)})
+    assert_array_equal(y, np.abs(np.concatenate([x, x])))
+    assert same.tolist() == ["word"]
+    assert "same" in [node["node"] for node in written(tmp_path, "regions")[0]["left"]]
+
+
 def test_every_kind_of_attribute_and_port_arrives():
     model = parse(
         """(float16[2,3] x, bool[2,3] flags, int64[2] sizes, float[1] bias)
@@ -170,6 +191,7 @@ def test_options_are_properties_and_a_plan_states_contracts(tmp_path):
         ({"SPEED": "high"}, "there is no property 'SPEED'"),
         ({"PERF_COUNT": "perhaps"}, "property PERF_COUNT: 'perhaps' is neither YES nor NO"),
         ({"KEEL_PLAN": "missing.json"}, "missing.json"),
+        ({"device_id": 3}, "device_id is 3, and the session's device has 0"),
         ({"KEEL_AUDIT": "YES"}, "run `keel audit`"),
     ],
 )

@@ -29,6 +29,10 @@ const DeviceReport* report_of(const std::string& device) {
     return index ? &ocl::find_devices()[*index] : nullptr;
 }
 
+int number_of(const std::string& device) {
+    return static_cast<int>(opencl_index(device).value_or(0));
+}
+
 /// Those of KEEL_DEVICE, else every GPU, else the best there is. Some programs take all devices of a provider at once,
 /// and the host refuses a mix of GPUs and others.
 Names choose_devices() {
@@ -82,8 +86,8 @@ Factory::Factory(const OrtApi& api, Names devices)
     std::vector<const Allocator*> allocators;
     for (const std::string& device : devices_) {
         if (const DeviceReport* report = report_of(device); report == nullptr || report->is_cpu) continue;
-        const auto number = static_cast<int>(*opencl_index(device));
-        allocators.push_back(&allocators_.try_emplace(device, host_, memory_of(device), number).first->second);
+        allocators.push_back(
+            &allocators_.try_emplace(device, host_, memory_of(device), number_of(device)).first->second);
     }
     if (!allocators.empty()) transfer_.emplace(host_, std::move(allocators));
 
@@ -162,14 +166,16 @@ const OrtHardwareDevice* Factory::hardware_for(const std::string& device,
     }
     const auto metadata = host_.pairs({{"Discrete", is_gpu && !report->shares_host_memory ? "1" : "0"}});
     auto* added = host_.get<OrtHardwareDevice*>(host_.ep.CreateHardwareDevice, type, 0U,
-                                                static_cast<std::uint32_t>(opencl_index(device).value_or(0)),
+                                                static_cast<std::uint32_t>(number_of(device)),
                                                 report != nullptr ? report->vendor.c_str() : "", metadata.get());
     return added_hardware_.emplace_back(added, host_.ep.ReleaseHardwareDevice).get();
 }
 
 OrtEpDevice* Factory::describe(const std::string& device, std::span<const OrtHardwareDevice* const> found) {
     const DeviceReport* report = report_of(device);
-    const auto metadata = host_.pairs({{device_key, device}, {"name", report != nullptr ? report->name : device}});
+    const auto metadata = host_.pairs({{device_key, device},
+                                       {"device_id", std::to_string(number_of(device))},
+                                       {"name", report != nullptr ? report->name : device}});
     Owned<OrtEpDevice> described(
         host_.get<OrtEpDevice*>(host_.ep.CreateEpDevice, this, hardware_for(device, found), metadata.get(), nullptr),
         host_.ep.ReleaseEpDevice);
@@ -182,7 +188,7 @@ OrtEp* Factory::create_provider(const OrtKeyValuePairs* metadata, const OrtSessi
                                 const OrtLogger* logger) {
     const char* device = host_.api.GetKeyValue(metadata, device_key);
     if (device == nullptr) refuse("the session was given a device that is not Keel's");
-    Settings settings = read_options(host_, options);
+    Settings settings = read_options(host_, options, std::to_string(number_of(device)));
     std::shared_ptr<Backend> backend = create_backend(device, settings);
     DeviceMemory* memory = allocators_.contains(device) ? &allocators_.at(device).memory : nullptr;
     return new Provider(host_, logger, std::move(settings), std::move(backend), memory);

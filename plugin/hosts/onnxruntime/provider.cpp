@@ -18,7 +18,7 @@ OrtStatus* ORT_API_CALL succeed(Arguments... /*ignored*/) noexcept {
 
 }  // namespace
 
-Settings read_options(const Host& host, const OrtSessionOptions* options) {
+Settings read_options(const Host& host, const OrtSessionOptions* options, const std::string& device_id) {
     const Owned<OrtKeyValuePairs> entries(host.get<OrtKeyValuePairs*>(host.api.GetSessionOptionsConfigEntries, options),
                                           host.api.ReleaseKeyValuePairs);
     const char* const* keys = nullptr;
@@ -34,6 +34,9 @@ Settings read_options(const Host& host, const OrtSessionOptions* options) {
         if (key == "ep.context_enable" && std::string_view(values[i]) == "1")
             refuse("ep.context_enable: Keel writes no EPContext model. It keeps compiled programs in CACHE_DIR");
     }
+    // Python picks a device by this option where a provider is asked for by name, and then passes it on.
+    if (const auto wanted = given.extract("device_id"); wanted && wanted.mapped() != device_id)
+        refuse("device_id is {}, and the session's device has {}", wanted.mapped(), device_id);
     Settings settings = read_settings(merge_properties(properties_from_environment(), given));
     if (settings.audits) refuse("KEEL_AUDIT does not apply in ONNX Runtime: run `keel audit` on the model's file");
     return settings;

@@ -7,7 +7,7 @@
 namespace keel::ort {
 
 /// The provider's options, over the properties of the environment.
-Settings read_options(const Host& host, const OrtSessionOptions* options);
+Settings read_options(const Host& host, const OrtSessionOptions* options, const std::string& device_id);
 
 class Provider : public OrtEp {
 public:
