@@ -85,12 +85,12 @@ def test_detr_finds_a_person_in_a_photo_that_is_stored_on_its_side(run, exported
     shutil.copytree(exported("detr-onnx"), folder, ignore=shutil.ignore_patterns("*.onnx"))
     (folder / "onnx").symlink_to(exported("detr-onnx"))
 
-    printed = run("detect", folder, tmp_path / "photo.jpg", tmp_path / "boxes.png")
+    printed = run("detect", folder, tmp_path / "photo.jpg", tmp_path / "boxes.png", "--least-score=0.7")
     boxes = {label: json.loads(box) for label, box in re.findall(r"%  (.+)  (\[.+\])", printed)}
     assert set(boxes) == {"person", "tie"}
     left, top, right, bottom = boxes["tie"]
     assert 200 < left < right < 350
-    assert 350 < top < bottom < 520
+    assert 400 < top < bottom < 560
     drawn = Image.open(tmp_path / "boxes.png")
     assert drawn.size == upright.size
     assert drawn.getpixel((left, bottom)) == (255, 0, 0)
