@@ -8,7 +8,8 @@
 namespace keel {
 namespace {
 
-constexpr std::size_t least_launches_by_ticket = 24;
+constexpr std::size_t least_short_products = 24;
+constexpr double most_operations_of_short = 2e7;
 constexpr std::int64_t most_items = 1 << 20;
 
 // Link in chain.cl. The counters get a cache line's worth, apart from the arguments that every core reads.
@@ -58,8 +59,13 @@ bool can_chain(const Launch& launch, const DeviceFacts& device) {
            launch.local_memory == 0 && launch.group_count() == launch.groups[0] && launch.groups[0] <= most_items;
 }
 
-bool is_worth_chaining(std::size_t launches_by_ticket) {
-    return launches_by_ticket >= least_launches_by_ticket;
+bool is_short_product(const Launch& launch) {
+    return launch.items == Items::by_ticket ||
+           (launch.kernel.starts_with("convolution") && launch.operations < most_operations_of_short);
+}
+
+bool is_worth_chaining(std::size_t short_products) {
+    return short_products >= least_short_products;
 }
 
 std::vector<std::string> chain_sources(const std::vector<const Launch*>& parts, const Templates& templates,

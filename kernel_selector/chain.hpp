@@ -15,8 +15,11 @@ inline constexpr std::size_t chain_buffers = 120;
 
 bool can_chain(const Launch& launch, const DeviceFacts& device);
 
-/// Whether a run of such launches is worth a program of its own. A decoder of five layers is.
-bool is_worth_chaining(std::size_t launches_by_ticket);
+/// A streaming matmul, attention or a small convolution, whose launch costs a good part of its time.
+bool is_short_product(const Launch& launch);
+
+/// Whether a run of such launches is worth a program of its own. A decoder of five layers is, and so is a MobileNet.
+bool is_worth_chaining(std::size_t short_products);
 
 /// Units to compile and link: chain.cl, and then a launch of each program as a function.
 std::vector<std::string> chain_sources(const std::vector<const Launch*>& parts, const Templates& templates,

@@ -12,6 +12,8 @@ namespace {
 
 enum Axis : std::size_t { z, y, x };
 
+// REACH in convolution_depthwise.cl, which unrolls it.
+constexpr std::int64_t longest_reach = 64;
 constexpr int panel_depth = 128;
 constexpr std::int64_t products_per_item = 1 << 17;
 // With fewer, the sums of pixels and of filters cost more than the products that they save.
@@ -46,6 +48,8 @@ WhyNot why_not_in_place(const ConvolutionTile& tile, const KernelDesc& op) {
 WhyNot why_not_depthwise(const ConvolutionTile& tile, const KernelDesc& op) {
     if (op.window().groups != op.inputs[0].inner_size() || op.window().groups != op.output.inner_size())
         return "it takes one group for each channel";
+    const WindowAxis& along = op.window().axes[x];
+    if ((tile.rows - 1) * along.stride + along.span() > longest_reach) return "a tile would reach too far along a line";
     return why_not_in_place(tile, op);
 }
 
@@ -91,7 +95,10 @@ KernelPlan plan_depthwise(const ConvolutionTile& tile, const KernelDesc& op, con
     const std::int64_t pixels =
         round_up(ceil_div(products_per_item, op.output.inner_size() * op.window().taps()), tile.rows);
     launch.add({static_cast<std::int32_t>(pixels)});
-    launch.groups = {ceil_div(op.output.inner_size(1), pixels), op.output.block_count(2), 1};
+    const WindowAxis& along = op.window().axes[x];
+    launch.jit.integer("TAPS", along.taps).integer("STRIDE_X", along.stride).integer("DILATION", along.dilation);
+    launch.items = Items::by_id;
+    launch.groups[0] = ceil_div(op.output.inner_size(1), pixels) * op.output.block_count(2);
     plan.launches.push_back(std::move(launch));
     return plan;
 }
@@ -133,8 +140,8 @@ void add_cpu_convolutions(std::vector<Variant>& variants) {
             .plan = [=](const KernelDesc& op, const DeviceFacts& device) { return plan(tile, op, device); },
         });
     };
-    add("depthwise", {.vector_width = 16, .rows = 4, .vectors = 2}, why_not_depthwise, plan_depthwise);
-    add("depthwise", {.vector_width = 8, .rows = 4, .vectors = 2}, why_not_depthwise, plan_depthwise);
+    add("depthwise", {.vector_width = 16, .rows = 7}, why_not_depthwise, plan_depthwise);
+    add("depthwise", {.vector_width = 8, .rows = 7}, why_not_depthwise, plan_depthwise);
     add("winograd", {.vector_width = 16, .rows = 6, .vectors = 2, .item_rows = 72, .item_tiles = 4}, why_not_winograd,
         plan_winograd);
     add("winograd", {.vector_width = 8, .rows = 3, .vectors = 4, .item_rows = 72, .item_tiles = 4}, why_not_winograd,

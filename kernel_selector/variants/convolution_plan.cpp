@@ -213,7 +213,7 @@ private:
         if (on_matrix_units()) {
             shape_matrix_launch(launch, halves);
         } else {
-            shape_launch(launch);
+            shape_launch(launch, patch);
         }
         plan_.launches.push_back(std::move(launch));
     }
@@ -307,7 +307,7 @@ private:
         return filters;
     }
 
-    void shape_launch(Launch& launch) const {
+    void shape_launch(Launch& launch, const TensorView& patch) const {
         launch.jit.integer("VEC", tile_.vector_width).integer("TILE_M", tile_.rows).integer("TILE_V", tile_.vectors);
         std::int64_t block_columns = std::int64_t{tile_.vector_width} * tile_.vectors * tile_.item_tiles * tile_.side;
         const std::int64_t other_items = std::max<std::int64_t>(1, ceil_div(columns(), block_columns) * batches());
@@ -320,6 +320,7 @@ private:
                 launch.jit.integer("ITEM_ROWS", tile_.item_rows)
                     .integer("ITEM_TILES", tile_.item_tiles)
                     .integer("PANEL_DEPTH", panel_depth)
+                    .flag("IS_ONE_RUN", patch.block_count(1) == 1)
                     .flag("PREFETCH", device_.kind == DeviceClass::cpu);
                 launch.add({static_cast<std::int32_t>(block_rows)});
                 break;
@@ -337,6 +338,9 @@ private:
                 break;
         }
         cover_output(launch, block_rows, block_columns);
+        if (tile_.kernel != ConvolutionKernel::panel) return;
+        launch.items = Items::by_id;
+        launch.groups = {launch.group_count(), 1, 1};
     }
 
     void shape_matrix_launch(Launch& launch, const Halves& halves) const {
@@ -417,8 +421,8 @@ WhyNot why_not_convolution(const ConvolutionTile& tile, const KernelDesc& op) {
     if (tile.kernel == ConvolutionKernel::matrix && padded_elements(tile, op) > most_halves)
         return "its padded image is too large for indices of 32 bits";
     if (tile.kernel == ConvolutionKernel::panel && tile.vector_width * tile.vectors == packed_columns &&
-        ceil_div(group_columns(op), packed_columns) % 2 == 0)
-        return "a tile that is twice as wide has as few idle columns";
+        (ceil_div(group_columns(op), packed_columns) % 2 == 0 || group_columns(op) > tile.item_tiles * packed_columns))
+        return "a tile that is twice as wide has almost as few idle columns";
     if (op.window().groups == 1) return std::nullopt;
     if (tile.kernel == ConvolutionKernel::matrix && group_columns(op) % 2 != 0)
         return fmt::format("groups of {} output channels fill no whole pairs", group_columns(op));

@@ -33,7 +33,7 @@
 #define op_gelu_tanh(a) (a * sigmoid(a * (1.5957691216f + 0.0713548163f * a * a)))
 #define op_softplus(a) softplus(a)
 #define op_mish(a) (a * safe_tanh(softplus(a)))
-#define op_hsigmoid(a) (a < -3.0f ? (vfloat)0 : a > 3.0f ? (vfloat)1 : (a + 3.0f) / 6.0f)
+#define op_hsigmoid(a) hard_sigmoid(a)
 #define op_hswish(a) (a * op_hsigmoid(a))
 #define op_logical_not(a) TRUTH(a == 0.0f)
 
@@ -60,6 +60,12 @@
 #define op_logical_or(a, b) TRUTH(a != 0.0f || b != 0.0f)
 #define op_logical_xor(a, b) TRUTH((a != 0.0f) != (b != 0.0f))
 #define op_select(condition, a, b) (condition != 0.0f ? a : b)
+
+INLINE vfloat hard_sigmoid(vfloat a) {
+    const vfloat line = (a + 3.0f) * (1.0f / 6);
+    const vfloat low = line < 0.0f ? (vfloat)0 : line;
+    return low > 1.0f ? (vfloat)1 : low;
+}
 
 INLINE vfloat floor_mod(vfloat a, vfloat b) {
     const vfloat rest = fmod(a, b);

@@ -3,13 +3,16 @@
 // TILE_M, TILE_V  pixels, and vectors of output channels, in the register tile
 // ITEM_ROWS       the most that `item_rows`, the pixels for one work-item, can be
 // ITEM_TILES      tiles of columns for one work-item
+// IS_ONE_RUN      whether all of a patch lies together, as that of a 1 x 1 window does
 #include "common/grouped_columns.cl"
 #include "cpu/panel.cl"
 
 __kernel void convolution_panel(GROUPED_PARAMS, int item_rows) {
-    const long first_column = (long)get_global_id(0) * (ITEM_TILES * OUTPUT_N);
-    const long first_row = (long)get_global_id(1) * item_rows;
-    const long batch = get_global_id(2);
+    const long items_across = (extent.size[0] + ITEM_TILES * OUTPUT_N - 1) / (ITEM_TILES * OUTPUT_N);
+    const long items_down = (extent.size[1] + item_rows - 1) / item_rows;
+    const long first_column = get_global_id(0) % items_across * (ITEM_TILES * OUTPUT_N);
+    const long first_row = get_global_id(0) / items_across % items_down * item_rows;
+    const long batch = get_global_id(0) / items_across / items_down;
     const int row_count = SMALLER(item_rows, extent.size[1] - first_row);
     const int tile_count = SMALLER(ITEM_TILES, (extent.size[0] - first_column + OUTPUT_N - 1) / OUTPUT_N);
     const uint run_length = patch.size[0];
@@ -54,8 +57,13 @@ __kernel void convolution_panel(GROUPED_PARAMS, int item_rows) {
                 Rows rows = {.stride = 1};
                 FOR_TILE_ROWS(r) rows.row[r] = starts[row + r];
                 OPEN_SUMS(sums);
-                NO_UNROLL for (uint run = 0, done = 0; run < runs; done = run_ends[run++])
-                    multiply_panel(TALLY sums, &rows, panels[tile] + done, run_starts[run], run_ends[run] - done);
+                if (IS_ONE_RUN) {
+                    multiply_panel(TALLY sums, &rows, panels[tile], patch_view.offset + k, length);
+                } else {
+                    NO_UNROLL for (uint run = 0, done = 0; run < runs; done = run_ends[run++]) {
+                        multiply_panel(TALLY sums, &rows, panels[tile] + done, run_starts[run], run_ends[run] - done);
+                    }
+                }
 
                 vfloat(*total)[TILE_V] = totals[row / TILE_M][tile];
                 if (k > 0) FOR_TILE(r, v) sums[r][v] = KEEL_ACCUMULATE(0, total[r][v], sums[r][v]);

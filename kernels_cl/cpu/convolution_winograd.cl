@@ -64,9 +64,9 @@ INLINE void sum_filters(Panel panels[4], const Columns columns[TILE_V], uint k, 
                         uint length) {
     const float sign = product == 1 ? 1 : -1;
 #define FILTER(line, tap) decode(columns[v], k + c + (3 * (line) + SMALLER(tap, taps - 1)) * channels, i)
-    NO_UNROLL for (int v = 0; v < TILE_V; ++v) {
-        NO_UNROLL for (uint c = 0; c < length; c += STEP_DEPTH) {
-            UNROLL for (uint i = 0; i < STEP_DEPTH; ++i) {
+    NO_UNROLL for (uint c = 0; c < length; c += STEP_DEPTH) {
+        NO_UNROLL for (uint i = 0; i < STEP_DEPTH; ++i) {
+            FOR_TILE_VECTORS(v) {
                 vfloat g[3];
                 if (TWO_AXES && (product == 1 || product == 2)) {
                     UNROLL for (int t = 0; t < 3; ++t) g[t] =

@@ -26,7 +26,12 @@ INLINE void fill_panel(Panel panel, const Columns columns[TILE_V], uint k, uint 
 INLINE void multiply_panel(TALLY_PARAM vfloat sums[TILE_M][TILE_V], const Rows* rows, Panel panel, long at,
                            uint length) {
     _Pragma("unroll 2") for (uint i = 0; i < length; ++i, at += rows->stride) {
+        // What the inner loop goes through stays in registers, so it must be the shorter side.
+#if TILE_M > TILE_V
+        FOR_TILE(r, v) MULTIPLY_ADD(sums[r][v], rows->row[r][at], panel[i][v]);
+#else
         FOR_TILE_VECTORS(v) FOR_TILE_ROWS(r) MULTIPLY_ADD(sums[r][v], rows->row[r][at], panel[i][v]);
+#endif
     }
 }
 

@@ -66,9 +66,8 @@ void Launcher::add(Call call) {
 
 void Launcher::flush() {
     std::vector<Call> calls = std::exchange(held_, {});
-    const auto by_ticket =
-        std::ranges::count(calls, Items::by_ticket, [](const Call& call) { return call.launch->items; });
-    if (const auto chain = is_worth_chaining(static_cast<std::size_t>(by_ticket)) ? chain_of(calls) : nullptr)
+    const auto products = std::ranges::count_if(calls, [](const Call& call) { return is_short_product(*call.launch); });
+    if (const auto chain = is_worth_chaining(static_cast<std::size_t>(products)) ? chain_of(calls) : nullptr)
         return launch(in_flight_.launched.emplace_back(chain));
     for (Call& call : calls) launch(in_flight_.launched.emplace_back(std::move(call)));
 }
