@@ -233,19 +233,24 @@ private:
         const std::int64_t least_shares = ceil_div(rows(), most_item_rows);
         std::int64_t item_columns = most_item_columns;
         const auto other_items = [&] { return ceil_div(columns(), item_columns) * batches(); };
-        while (item_columns > tile_.columns() && other_items() * least_shares < least_items_per_core * cores)
-            item_columns /= 2;
+        const auto is_too_wide = [&] {
+            return other_items() * least_shares < least_items_per_core * cores ||
+                   (op_.window().groups != 1 && group_columns(op_) % item_columns != 0);
+        };
+        while (item_columns > tile_.columns() && is_too_wide()) item_columns /= 2;
         const std::int64_t shares = round_up(least_shares, cores / std::gcd(cores, other_items()));
         const std::int64_t item_rows = round_up(ceil_div(rows(), shares), tile_.rows);
 
         launch.kernel = "integer_convolution_panel";
         launch.jit.integer("ITEM_ROWS", most_item_rows)
+            .integer("ITEM_TILES", most_item_columns / tile_.columns())
             .integer("PANEL_QUADS", panel_bytes / quad_codes / tile_.columns());
         define_stride(launch.jit, "output_view", matrices_.output);
         for (std::size_t i = op_.first_operand(); i < op_.inputs.size(); ++i)
             define_stride(launch.jit, fmt::format("view{}", i - op_.first_operand()), matrices_.inputs[i]);
         launch.add({static_cast<std::int32_t>(item_rows), static_cast<std::int32_t>(item_columns / tile_.columns())});
         cover_output(launch, item_rows, item_columns);
+        add_tickets(launch, launch.group_count(), device_);
     }
 
     void shape_local(Launch& launch) const {
@@ -300,6 +305,7 @@ WhyNot why_not_tile(const Tile& tile, const KernelDesc& op, const DeviceFacts& d
     if (tile.kernel == panel && tile.dot != nullptr) {
         if (auto reason = why_not_route(device.*tile.dot, tile.suffix)) return reason;
     }
+    if (auto reason = tile.kernel == panel ? why_not_tickets(device) : std::nullopt) return reason;
     if (!op.has_weights() && (tile.dot != nullptr || tile.kernel == panel)) return "its filters are not packed";
     if (op.window().groups != 1 && group_columns(op) % tile.columns() != 0)
         return fmt::format("groups of {} output channels fill no whole tiles", group_columns(op));

@@ -9,7 +9,12 @@
 #define op_sign(a) (a > 0.0f ? (vfloat)1 : a < 0.0f ? (vfloat)(-1) : a)
 #define op_floor(a) floor(a)
 #define op_ceil(a) ceil(a)
+// PoCL's rint is 20 instructions, and a quantised model rounds every activation.
+#if defined(__SSE4_1__) && defined(__clang__) && __clang_major__ >= 15
+#define op_round_even(a) __builtin_elementwise_roundeven(a)
+#else
 #define op_round_even(a) rint(a)
+#endif
 #define op_round_away(a) round(a)
 #define op_sqrt(a) sqrt(a)
 #define op_exp(a) exp(a)

@@ -1,23 +1,27 @@
-// A panel of signed weights for an integer convolution, as a list of quads with the place of each in a patch.
+// A panel of signed weights for an integer convolution, and the register tile that multiplies it.
 //
 // TILE_M, TILE_V  pixels, and vectors of output channels, in the register tile
 // PANEL_QUADS     the depth of a panel
 //
-// AVX2 sums two products of bytes in 16 bits, and saturates. With codes up to 255, that is exact where the weights of
-// either sign sum to at most 128. So a quad whose weights are larger is listed twice, with half of them each time.
-// Where two quads together stay within that bound, they are a pair, and are added before they are widened.
+// AVX2 sums products of bytes in 16 bits, where they can saturate or wrap. So the quads of a panel are listed as
+// spans of 8, 4, 2 or 1 whose sums fit, given the largest code that the panel meets at each depth. A longer span is
+// faster, since only its total is widened. A quad that does not fit alone is listed twice, with half of its weights.
 #include "common/code_filters.cl"
 
 #define FOR_VECTORS(v) UNROLL for (int v = 0; v < TILE_V; ++v)
 #define FOR_ROWS(r, count) UNROLL for (int r = 0; r < TILE_M; ++r) if (r < (count))
 
+#define SPAN_LENGTHS 4
+
+// From `length` up to `end` lie the second halves of split quads.
 typedef struct {
-    vuint singles[2 * PANEL_QUADS][TILE_V];
-    vuint pairs[PANEL_QUADS][TILE_V];
-    int single_places[2 * PANEL_QUADS];
-    int pair_places[PANEL_QUADS];
-    int single_count;
-    int paired_count;
+    vuint quads[2 * PANEL_QUADS][TILE_V];
+    int places[2 * PANEL_QUADS];  // of the image's quads, from the start of a patch
+    uint largest[PANEL_QUADS];    // of each of their codes, over the work-item's pixels
+    int spans[SPAN_LENGTHS][2 * PANEL_QUADS];
+    int span_counts[SPAN_LENGTHS];
+    int length;
+    int end;
 } Panel;
 
 // The packed quads of a tile's vectors. `flips` makes them signed, and leaves the padding past the last column at 0.
@@ -25,95 +29,151 @@ typedef struct {
     __global const vuint* quads[TILE_V];
     vuint flips[TILE_V];
 } Columns;
-#define SIGNED_QUAD(columns, v, quad) ((columns)->quads[v][(quad) * (PACKED_COLUMNS / VEC)] ^ (columns)->flips[v])
+#define SIGNED_QUAD(columns, v, quad) ((columns)->quads[v][(long)(quad) * (PACKED_COLUMNS / VEC)] ^ (columns)->flips[v])
 
 #ifdef DOT_AVX2
 
+typedef uchar uchar32 __attribute__((ext_vector_type(32)));
+short16 saturating_add(short16, short16) __asm("llvm.sadd.sat.v16i16");
+
 #define as_bytes(x) __builtin_astype((uint8)(x), char32)
 #define products_of(codes, weights) multiply_add_bytes(as_bytes(codes), as_bytes(weights))
-#define add_quad(sums, codes, weights) in_order((sums) + dot_finish(as_int8(products_of(codes, weights))))
 
-// The sums of the positive and of the negative weights that share 16 bits, as magnitudes.
+// For the quads of one run, from `first` up to `end`. A run that fills no vector is taken to hold any code.
+INLINE void find_largest(Panel* panel, int first, int end, __global const uint* const* starts, int row_count) {
+    for (int i = first; i < end && end - first < VEC; ++i) panel->largest[i] = ~0u;
+    for (int i = first; i < end && end - first >= VEC; i += VEC) {
+        const int at = SMALLER(i, end - VEC);
+        const long place = panel->places[at];
+        uchar32 largest = 0;
+        for (int row = 0; row < row_count; ++row) {
+            const uchar32 codes = __builtin_astype(VLOAD(starts[row] + place), uchar32);
+            largest = LARGER(largest, codes);
+        }
+        VSTORE(__builtin_astype(largest, uint8), panel->largest + at);
+    }
+}
+
+// The most and the least that each 16-bit sum can be. A bound that reaches the end of the range stays there.
 typedef struct {
-    short16 above[TILE_V];
-    short16 below[TILE_V];
+    short16 most[TILE_V];
+    short16 least[TILE_V];
 } Bounds;
 
-INLINE bool could_saturate(short16 bound) {
-    const ulong4 is_past = as_ulong4(bound > (short)128);
-    return (is_past.s0 | is_past.s1 | is_past.s2 | is_past.s3) != 0;
-}
-
-INLINE short16 larger(short16 a, short16 b) {
-    return a > b ? a : b;
-}
-
-INLINE int add_single(Panel* panel, int count, const vuint weights[TILE_V], const Bounds* bounds, int place) {
-    short16 bound = 0;
+INLINE Bounds bounds_of(const Panel* panel, int quad) {
+    Bounds bounds;
     FOR_VECTORS(v) {
-        bound = larger(bound, larger(bounds->above[v], bounds->below[v]));
-        panel->singles[count][v] = weights[v];
+        const char32 weights = as_bytes(panel->quads[quad][v]);
+        bounds.most[v] = multiply_add_bytes(as_bytes(panel->largest[quad]), LARGER(weights, (char32)0));
+        bounds.least[v] = multiply_add_bytes(as_bytes(panel->largest[quad]), SMALLER(weights, (char32)0));
     }
-    panel->single_places[count] = place;
-    if (!could_saturate(bound)) return count + 1;
-    FOR_VECTORS(v) {
-        const char32 part = as_bytes(weights[v]) >> 1;
-        panel->singles[count][v] = __builtin_astype(part, uint8);
-        panel->singles[count + 1][v] = __builtin_astype(as_bytes(weights[v]) - part, uint8);
-    }
-    panel->single_places[count + 1] = place;
-    return count + 2;
+    return bounds;
 }
 
-INLINE void read_quad(const Columns* columns, uint quad, vuint weights[TILE_V], Bounds* bounds, vint sums[TILE_V]) {
+INLINE Bounds joined(Bounds bounds, Bounds more) {
     FOR_VECTORS(v) {
-        weights[v] = SIGNED_QUAD(columns, v, quad);
-        const char32 bytes = as_bytes(weights[v]);
-        const short16 all = products_of(ONES, weights[v]);
-        bounds->above[v] = multiply_add_bytes(as_bytes(ONES), bytes > (char32)0 ? bytes : (char32)0);
-        bounds->below[v] = bounds->above[v] - all;
-        sums[v] += dot_finish(as_int8(all));
+        bounds.most[v] = saturating_add(bounds.most[v], more.most[v]);
+        bounds.least[v] = saturating_add(bounds.least[v], more.least[v]);
+    }
+    return bounds;
+}
+
+// Lists the span of 2^level quads from `first` on, if its sums fit.
+INLINE bool try_span(Panel* panel, int level, int first, Bounds bounds) {
+    short16 most = 0;
+    short16 least = 0;
+    FOR_VECTORS(v) {
+        most = LARGER(most, bounds.most[v]);
+        least = SMALLER(least, bounds.least[v]);
+    }
+    const ulong4 is_full = as_ulong4((most == (short)SHRT_MAX) | (least == (short)SHRT_MIN));
+    if ((is_full.s0 | is_full.s1 | is_full.s2 | is_full.s3) != 0) return false;
+    panel->spans[level][panel->span_counts[level]++] = first;
+    return true;
+}
+
+// Half a weight is at most 64, and 2 * 64 * 255 fits.
+static __attribute__((noinline)) void list_alone(Panel* panel, int first, int end) {
+    for (int quad = first; quad < end; ++quad) {
+        if (try_span(panel, 0, quad, bounds_of(panel, quad))) continue;
+        const int other = panel->end++;
+        FOR_VECTORS(v) {
+            const char32 weights = as_bytes(panel->quads[quad][v]);
+            panel->quads[quad][v] = __builtin_astype(weights >> 1, uint8);
+            panel->quads[other][v] = __builtin_astype(weights - (weights >> 1), uint8);
+        }
+        panel->places[other] = panel->places[quad];
+        panel->spans[0][panel->span_counts[0]++] = quad;
+        panel->spans[0][panel->span_counts[0]++] = other;
     }
 }
 
-INLINE void fill_panel(Panel* panel, const Columns* columns, uint first, int length, const int* places,
-                       vint column_sums[TILE_V]) {
-    int singles = 0;
-    int paired = 0;
-    for (int i = 0; i < length; ++i) {
-        vuint held[TILE_V];
-        Bounds held_bounds;
-        read_quad(columns, first + i, held, &held_bounds, column_sums);
-        // A quad waits for the next. If they make no pair, the next waits in its turn.
-        for (;; ++i) {
-            if (i + 1 == length) {
-                singles = add_single(panel, singles, held, &held_bounds, places[i]);
-                break;
-            }
-            vuint next[TILE_V];
-            Bounds next_bounds;
-            read_quad(columns, first + i + 1, next, &next_bounds, column_sums);
-            short16 bound = 0;
-            FOR_VECTORS(v) {
-                bound = larger(bound, larger(held_bounds.above[v] + next_bounds.above[v],
-                                             held_bounds.below[v] + next_bounds.below[v]));
-            }
-            if (!could_saturate(bound)) {
-                FOR_VECTORS(v) {
-                    panel->pairs[paired][v] = held[v];
-                    panel->pairs[paired + 1][v] = next[v];
+INLINE void list_four(Panel* panel, int first, Bounds bounds) {
+    if (try_span(panel, 2, first, bounds)) return;
+    NO_UNROLL for (int quad = first; quad < first + 4; quad += 2) {
+        if (!try_span(panel, 1, quad, joined(bounds_of(panel, quad), bounds_of(panel, quad + 1))))
+            list_alone(panel, quad, quad + 2);
+    }
+}
+
+// `count` is a constant up to 4.
+INLINE Bounds read_quads(Panel* panel, const Columns* columns, uint start, int first, int count, bool needs_sums,
+                         vint column_sums[TILE_V]) {
+    Bounds bounds;
+    UNROLL for (int i = 0; i < 4; ++i) {
+        if (i >= count) continue;
+        FOR_VECTORS(v) panel->quads[first + i][v] = SIGNED_QUAD(columns, v, start + first + i);
+        bounds = i == 0 ? bounds_of(panel, first) : joined(bounds, bounds_of(panel, first + i));
+    }
+    if (!needs_sums) return bounds;
+    FOR_VECTORS(v) {
+        short16 sums = 0;
+        for (int i = 0; i < count; ++i) sums += products_of(ONES, panel->quads[first + i][v]);
+        column_sums[v] += dot_finish(as_int8(sums));
+    }
+    return bounds;
+}
+
+INLINE void fill_panel(Panel* panel, const Columns* columns, uint start, bool needs_sums, vint column_sums[TILE_V]) {
+    for (int level = 0; level < SPAN_LENGTHS; ++level) panel->span_counts[level] = 0;
+    const int length = panel->end = panel->length;
+    int first = 0;
+    NO_UNROLL for (; first + 8 <= length; first += 8) {
+        const Bounds former = read_quads(panel, columns, start, first, 4, needs_sums, column_sums);
+        const Bounds latter = read_quads(panel, columns, start, first + 4, 4, needs_sums, column_sums);
+        if (try_span(panel, 3, first, joined(former, latter))) continue;
+        list_four(panel, first, former);
+        list_four(panel, first + 4, latter);
+    }
+    NO_UNROLL for (int quad = first; quad < length; ++quad)
+        read_quads(panel, columns, start, quad, 1, needs_sums, column_sums);
+    list_alone(panel, first, length);
+}
+
+// `row_count` is a constant, up to TILE_M. The compiler loads again after each in_order, so operands are held by hand.
+INLINE void add_panel(vint (*totals)[TILE_V], __global const uint* const* starts, int row_count, const Panel* panel) {
+    __global const uint* rows[TILE_M];
+    FOR_ROWS(r, row_count) rows[r] = starts[r];
+    UNROLL for (int level = SPAN_LENGTHS - 1; level >= 0; --level) {
+        NO_UNROLL for (long span = 0, count = panel->span_counts[level]; span < count; ++span) {
+            const long first = panel->spans[level][span];
+            vint partials[TILE_M][TILE_V];
+            UNROLL for (int i = 0; i < 1 << (SPAN_LENGTHS - 1); ++i) {
+                if (i >= 1 << level) continue;
+                const long place = panel->places[first + i];
+                vuint weights[TILE_V];
+                FOR_VECTORS(v) weights[v] = panel->quads[first + i][v];
+                FOR_ROWS(r, row_count) {
+                    const uint codes = rows[r][place];
+                    FOR_VECTORS(v) {
+                        const short16 products = products_of(codes, weights[v]);
+                        partials[r][v] = in_order(as_int8(i == 0 ? products : as_short16(partials[r][v]) + products));
+                    }
                 }
-                panel->pair_places[paired++] = places[i];
-                panel->pair_places[paired++] = places[++i];
-                break;
             }
-            singles = add_single(panel, singles, held, &held_bounds, places[i]);
-            FOR_VECTORS(v) held[v] = next[v];
-            held_bounds = next_bounds;
+            FOR_ROWS(r, row_count) FOR_VECTORS(v) totals[r][v] += dot_finish(partials[r][v]);
         }
     }
-    panel->single_count = singles;
-    panel->paired_count = paired;
 }
 
 #else
@@ -127,51 +187,28 @@ INLINE vint add_quad(vint sums, uint codes, vuint weights) {
 #define add_quad(sums, codes, weights) dot_lanes(sums, (vuint)(codes), weights)
 #endif
 
-INLINE void fill_panel(Panel* panel, const Columns* columns, uint first, int length, const int* places,
-                       vint column_sums[TILE_V]) {
-    for (int i = 0; i < length; ++i) {
+#define find_largest(panel, first, end, starts, row_count)
+
+INLINE void fill_panel(Panel* panel, const Columns* columns, uint start, bool needs_sums, vint column_sums[TILE_V]) {
+    for (int i = 0; i < panel->length; ++i) {
         FOR_VECTORS(v) {
-            panel->singles[i][v] = SIGNED_QUAD(columns, v, first + i);
-            column_sums[v] = add_quad(column_sums[v], ONES, panel->singles[i][v]);
+            panel->quads[i][v] = SIGNED_QUAD(columns, v, start + i);
+            if (needs_sums) column_sums[v] = add_quad(column_sums[v], ONES, panel->quads[i][v]);
         }
-        panel->single_places[i] = places[i];
     }
-    panel->single_count = length;
 }
 
-#endif
-
-// `row_count` is a constant, up to TILE_M. The compiler loads again after each in_order, so operands are held by hand.
-INLINE void add_panel(vint (*totals)[TILE_V], bool is_first, __global const uint* const* starts, int row_count,
-                      const Panel* panel) {
+INLINE void add_panel(vint (*totals)[TILE_V], __global const uint* const* starts, int row_count, const Panel* panel) {
     vint sums[TILE_M][TILE_V];
     __global const uint* rows[TILE_M];
     FOR_ROWS(r, row_count) {
         rows[r] = starts[r];
-        FOR_VECTORS(v) sums[r][v] = is_first ? (vint)0 : totals[r][v];
+        FOR_VECTORS(v) sums[r][v] = totals[r][v];
     }
-#ifdef DOT_AVX2
-    NO_UNROLL for (long i = 0, count = panel->paired_count; i < count; i += 2) {
-        const long first = panel->pair_places[i];
-        const long second = panel->pair_places[i + 1];
-        vuint weights[2][TILE_V];
-        FOR_VECTORS(v) {
-            weights[0][v] = panel->pairs[i][v];
-            weights[1][v] = panel->pairs[i + 1][v];
-        }
-        FOR_ROWS(r, row_count) {
-            const uint codes[2] = {rows[r][first], rows[r][second]};
-            FOR_VECTORS(v) {
-                const short16 both = products_of(codes[0], weights[0][v]) + products_of(codes[1], weights[1][v]);
-                sums[r][v] = in_order(sums[r][v] + dot_finish(as_int8(both)));
-            }
-        }
-    }
-#endif
-    NO_UNROLL for (long i = 0, count = panel->single_count; i < count; ++i) {
-        const long place = panel->single_places[i];
+    NO_UNROLL for (long i = 0, length = panel->length; i < length; ++i) {
+        const long place = panel->places[i];
         vuint weights[TILE_V];
-        FOR_VECTORS(v) weights[v] = panel->singles[i][v];
+        FOR_VECTORS(v) weights[v] = panel->quads[i][v];
         FOR_ROWS(r, row_count) {
             const uint codes = rows[r][place];
             FOR_VECTORS(v) sums[r][v] = add_quad(sums[r][v], codes, weights[v]);
@@ -179,3 +216,5 @@ INLINE void add_panel(vint (*totals)[TILE_V], bool is_first, __global const uint
     }
     FOR_ROWS(r, row_count) FOR_VECTORS(v) totals[r][v] = sums[r][v];
 }
+
+#endif

@@ -122,5 +122,5 @@ def test_the_audit_finds_that_integer_sums_lose_nothing(keel, tmp_path):
     done = keel.call("audit", network.resnet()[0], "--json", inputs=network.inputs)
     report = json.loads(done.stdout)
     assert (done.returncode, report["first_fault"]) == (0, None)
-    found = {node["name"]: (node["src"], node["error"]) for node in report["nodes"]}
+    found = {node["name"]: (node["used"]["src"], node["error"]) for node in report["nodes"]}
     assert [found[name] for name in ("stem", "block", "head")] == [("q8", 0)] * 3

@@ -120,10 +120,10 @@ def test_weights_in_blocks(core, tmp_path, data_type, depth):
     results = on_keel(core, "cpu", model, {"x": x}, tmp_path, EXECUTION_MODE_HINT="ACCURACY")
     assert_same(results, [x @ ((F(w) - zeros[block]) * scales[block])])
     # Only packed weights make q8 the default.
-    [step] = (
-        core.compile_model(save(model, tmp_path), "cpu", {"KEEL_NARROWEST": "YES"}).create_infer_request().explain()
-    )
-    assert (step.src == "q8") == (depth == 64 and data_type != "UINT16")
+    request = core.compile_model(save(model, tmp_path), "cpu", {"KEEL_NARROWEST": "YES"}).create_infer_request()
+    request.infer({"x": x})
+    [step] = request.explain()
+    assert (step.used.src == keel.Precision.q8) == (depth == 64 and data_type != "UINT16")
 
 
 IN, OTHER, OUT = [F(2**-5), U8(100)], [F(2**-4), U8(7)], [F(2**-3), U8(90)]
@@ -143,7 +143,7 @@ HOST_CASES = [
         [codes(U8, 2, 3, 8), codes(I8, 8, 24, bits=7), reals(24), IN[0], powers(24), np.int32([3, 2]), IN[1]],
         {"num_heads": 2},
     ),
-    ("com.microsoft.QLinearAdd", [IMAGE, *IN, codes(U8, 6), *OTHER, F(0.07), U8(3)], {}),
+    ("com.microsoft.QLinearAdd", [IMAGE, *IN, codes(U8, 6), *OTHER, F(0.0713), U8(3)], {}),
     ("com.microsoft.QLinearMul", [IMAGE, *IN, codes(U8, 6), *OTHER, *OUT], {}),
     ("com.microsoft.QLinearConcat", [*OUT, ROWS, *IN, codes(U8, 3, 2), *OUT], {"axis": -1}),
     ("com.microsoft.QLinearWhere", [ROWS > 99, ROWS, *IN, codes(U8, 12), *OTHER, *OUT], {}),
