@@ -135,7 +135,10 @@ std::vector<ModelNode> Model::get_ops() const {
 }
 
 ModelNode Model::get_node(const std::string& name) const {
-    for (std::size_t index = 0; index < count_written(*graph_); ++index) {
+    const std::size_t count = count_written(*graph_);
+    for (std::size_t turn = 0; turn < count; ++turn) {
+        // An ONNX node may have the name of an input or an initializer, which come before it.
+        const std::size_t index = graph_->written.empty() ? turn : count - 1 - turn;
         const Node& node = named_part(*graph_, index);
         if (node.name == name && !is_variable(*graph_, node)) return {graph_, index};
     }

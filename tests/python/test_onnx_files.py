@@ -1,9 +1,10 @@
 """ONNX files as tools really write them, and damaged ones."""
 
 import json
+import os
 
 import numpy as np
-import onnx
+import onnx.parser
 import pytest
 from ir import random
 from keel import InputError
@@ -270,3 +271,39 @@ def test_a_weight_under_two_names_stays_packed(keel, tmp_path):
     model = make_model(nodes, {"x": X}, ["y"])
     model.graph.initializer.append(numpy_helper.from_array(WEIGHTS, "w"))
     assert [step["op"] for step in keel.steps(save(model, tmp_path))] == ["fully_connected"]
+
+
+def test_an_added_output_follows_the_branch_that_new_shapes_pick(core, tmp_path):
+    text = """<ir_version: 10, opset_import: ["": 21]> test (float[1] x) => (float[?] y) {
+        size = Size(x)
+        one = Constant<value_int = 1>()
+        is_single = Equal(size, one)
+        picked = If(is_single) <then_branch = a () => (float[?] b) { b = Identity(x) },
+                                else_branch = c () => (float[?] d) { d = Neg(x) }>
+        y = Abs(picked)
+    }"""
+    model = core.read_model(save(onnx.parser.parse_model(text), tmp_path))
+    model.add_outputs("picked")
+    model.reshape({"x": [4]})
+    assert_same(core.compile_model(model, "cpu")(BIAS).to_tuple(), [abs(BIAS), -BIAS])
+
+
+def test_functions_cannot_multiply_a_small_file_without_end(core, tmp_path):
+    def call(level, source, result):
+        return helper.make_node(f"Level{level}", [source], [result], domain="own")
+
+    leaf = function("Level0", [helper.make_node("Constant", [], ["y"], value_ints=[1] * 50_000)])
+    levels = [function(f"Level{n + 1}", [call(n, "x", "half"), call(n, "half", "y")]) for n in range(18)]
+    model = make_model([call(18, "x", "y")], {"x": X}, ["y"], functions=[leaf, *levels])
+    assert "take over 256 MiB" in refusal(core, save(model, tmp_path))
+
+
+def test_external_data_must_be_a_file(core, tmp_path):
+    os.mkfifo(tmp_path / "pipe")
+    assert "which is no file" in refusal(core, with_external_data(tmp_path, "pipe"))
+
+
+def test_a_node_wins_over_an_initializer_of_its_name(core, tmp_path):
+    model = layer()
+    model.graph.node[0].name = "w"
+    assert core.read_model(save(model, tmp_path)).get_node("w").get_type_name() == "Gemm"

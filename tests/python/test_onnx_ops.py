@@ -24,6 +24,9 @@ def forms():
     yield "Div", [ints(-7, 7, -7), ints(2, -2, -2)], {}
     yield "Pow", [floats(-2, 3), ints(3, 2)], {}
     yield "Slice", [CUBE, ints(-9, 9), ints(-FAR, 1), ints(0, -1), ints(-1, -2)], {}
+    yield "Slice", [CUBE, ints(-1), ints(FAR), ints(1), ints(-1)], {}
+    yield "Pow", [floats(-1, -1, 1), ints(2**24 + 1, 2**24 + 2, 2**24 + 1)], {}
+    yield "Hardmax", [CUBE], {"opset": 11}
     yield "Squeeze", [CUBE[:1], ints(-3)], {}
     yield "Flatten", [CUBE[:0]], {"axis": 3}
     yield "Split", [CUBE], {"axis": 2, "num_outputs": 3, "outputs": 3}

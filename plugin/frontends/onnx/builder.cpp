@@ -32,6 +32,20 @@ NodeProto as_called(NodeProto node, const Scope& scope) {
     return node;
 }
 
+/// About as much as is copied for each call of its function.
+std::size_t bytes_of(const NodeProto& node) {
+    constexpr std::size_t for_each_entry = 64;
+    std::size_t bytes = 0;
+    for (const auto* names : {&node.inputs, &node.outputs}) {
+        for (const std::string& name : *names) bytes += name.size() + for_each_entry;
+    }
+    const auto add = [&]<typename Kind>(const Kind& value) {
+        if constexpr (std::ranges::range<Kind>) bytes += value.size() * sizeof(typename Kind::value_type);
+    };
+    for (const auto& attribute : node.attributes) std::visit(add, attribute.second);
+    return bytes + node.attributes.size() * for_each_entry;
+}
+
 Contract stated_contract(const NodeProto& node) {
     constexpr std::string_view prefix = "keel.";
     Contract contract;
@@ -48,6 +62,12 @@ int opset_of(const NodeProto& node, const Scope& scope) {
 }
 
 }  // namespace
+
+void Shared::spend(std::size_t more) {
+    constexpr std::size_t most_bytes = std::size_t{256} << 20;
+    if ((bytes += more) > most_bytes)
+        refuse("with each call of a function written out, its names and attributes take over {} MiB", most_bytes >> 20);
+}
 
 Nesting::Nesting(int& open, int most, std::string_view what) : open_(open) {
     if (open_ == most) refuse("Keel takes {} nested at most {} deep", what, most);
@@ -135,7 +155,7 @@ ValueIds Builder::call_function(const FunctionProto& function, const NodeProto& 
             inside.left_out.insert(function.inputs[i]);
         }
     }
-    for (const std::size_t place : running_order(function.nodes)) add_node(function.nodes[place], inside);
+    add_nodes(function.nodes, inside);
     ValueIds outputs;
     for (std::size_t i = 0; i < node.outputs.size(); ++i) {
         if (!node.outputs[i].empty()) outputs.push_back(inside.find(function.outputs[i]));
@@ -147,6 +167,7 @@ void Builder::apply_rule(const NodeProto& node, const Node& model, Scope& scope)
     const NodeId first = graph.nodes.size();
     const std::size_t written_before = graph.written.size();
     ValueIds outputs;
+    if (scope.caller_attributes != nullptr) shared.spend(bytes_of(node));
     Call call(scope, node, model, opset_of(node, scope));
     const auto function = shared.model.functions.find(function_key(node.domain, node.op_type, node.overload));
     if (function != shared.model.functions.end()) {
@@ -172,12 +193,10 @@ void Builder::apply_rule(const NodeProto& node, const Node& model, Scope& scope)
     graph.written.push_back({first, graph.nodes.size(), std::move(outputs)});
 }
 
-void Builder::add_node(const NodeProto& node, Scope& scope) {
+void Builder::add_node(const NodeProto& node, const std::string& name, Scope& scope) {
     // Functions that call each other twice make more nodes than any file could list.
     if (++shared.nodes > limits::layers) refuse("it has more than the {} nodes that Keel reads", limits::layers);
-    const auto output = std::ranges::find_if(node.outputs, [](const std::string& name) { return !name.empty(); });
-    const std::string name =
-        unique_name(scope.prefix + (node.name.empty() && output != node.outputs.end() ? *output : node.name));
+    shared.spend(4 * name.size() + node.op_type.size());
     Node model{.name = name, .type = node.op_type, .origins = {name}};
     in_context([&] { return describe(model); },
                [&] {
@@ -187,8 +206,13 @@ void Builder::add_node(const NodeProto& node, Scope& scope) {
                });
 }
 
+void Builder::add_nodes(const std::vector<NodeProto>& nodes, Scope& scope) {
+    for (const std::size_t place : running_order(nodes))
+        add_node(nodes[place], unique_name(scope.prefix + name_of(nodes[place])), scope);
+}
+
 ValueIds Builder::add_nodes(const GraphProto& source, Scope& scope) {
-    for (const std::size_t place : running_order(source.nodes)) add_node(source.nodes[place], scope);
+    add_nodes(source.nodes, scope);
     ValueIds outputs;
     for (const ValueInfo& output : source.outputs) outputs.push_back(scope.find(output.name));
     return outputs;

@@ -18,6 +18,10 @@ struct Shared {
     std::size_t nodes = 0;
     int open_scopes = 0;
     int open_loops = 0;
+
+    /// Counts what the translation copies, and refuses more than a sound model needs.
+    void spend(std::size_t more);
+    std::size_t bytes = 0;
 };
 
 /// The names of a graph, or of one call of a function.
@@ -47,7 +51,9 @@ public:
 
     ValueId add_input(const std::string& name, Port port);
     ValueId add_constant(Node node, const TensorProto& tensor);
-    void add_node(const NodeProto& node, Scope& scope);
+    std::string unique_name(const std::string& wanted);
+    void add_node(const NodeProto& node, const std::string& name, Scope& scope);
+    void add_nodes(const std::vector<NodeProto>& nodes, Scope& scope);
 
     /// The nodes of a graph that was entered. It gives the outputs.
     ValueIds add_nodes(const GraphProto& source, Scope& scope);
@@ -62,7 +68,6 @@ public:
     ValueIds captured;  ///< in the graph around it
 
 private:
-    std::string unique_name(const std::string& wanted);
     ValueIds call_function(const FunctionProto& function, const NodeProto& node, const Node& model, Scope& scope);
     void apply_rule(const NodeProto& node, const Node& model, Scope& scope);
 

@@ -9,6 +9,7 @@
 #include "frontends/onnx/builder.hpp"
 #include "ops/attention/attention.hpp"
 #include "ops/opaque.hpp"
+#include "ops/view/reshapes.hpp"
 
 namespace keel::onnx {
 namespace {
@@ -150,7 +151,10 @@ ValueIds Call::inlined(const std::string& name) {
     const Nesting nesting(scope_.builder.shared.open_scopes, Nesting::most_scopes, "functions and graphs");
     Scope scope = scope_within(scope_, scope_.builder, model_.stated);
     scope_.builder.enter(source, scope);
-    return scope_.builder.add_nodes(source, scope);
+    // Other shapes may pick another graph, so no output is the very value that it hands on.
+    ValueIds outputs = scope_.builder.add_nodes(source, scope);
+    for (ValueId& output : outputs) output = add(shared<Identity>(), {output});
+    return outputs;
 }
 
 void Call::define(std::size_t index, ValueId value) {
@@ -183,6 +187,7 @@ TensorRef Call::folded(ValueId id) {
 
 ValueIds Call::add(OperationPtr operation, ValueIds inputs, std::size_t outputs) {
     if (graph_.nodes.size() > limits::layers * 4) refuse("the model becomes more operations than Keel takes");
+    scope_.builder.shared.spend(2 * model_.name.size());
     Node part = model_;
     std::vector<ElementType> types;
     for (const ValueId input : inputs) types.push_back(type(input));

@@ -116,7 +116,7 @@ Rule gated(ValueId (*gate)(Call&)) {
         [gate](Call& call) { return apply(call, multiply, {gate(call), call.input_like(1, call.input(0))}); });
 }
 
-/// The exponent may have another type, and is not rounded to that of the base.
+/// The exponent may have another type.
 ValueId raise(Call& call) {
     const ValueId base = call.number_input(0);
     const ValueId exponent = call.number_input(1);
@@ -125,7 +125,15 @@ ValueId raise(Call& call) {
     const ElementType wide = is_float(type)                  ? storage_type(type)
                              : is_float(call.type(exponent)) ? ElementType::f64
                                                              : ElementType::i64;
-    return cast(call, apply(call, power, {cast(call, base, wide), cast(call, exponent, wide)}), type);
+    const ValueId result = cast(call, apply(call, power, {cast(call, base, wide), cast(call, exponent, wide)}), type);
+    if (!is_float(type) || !is_integer(call.type(exponent))) return result;
+    constexpr float all_even_from = 0x1p24F;
+    const auto keeps_parity = [](float value) { return std::abs(value) < all_even_from; };
+    if (call.is_constant(exponent) && std::ranges::all_of(call.folded(exponent).floats(), keeps_parity)) return result;
+    // A large integer becomes an even float.
+    const ValueId is_odd = cast(call, apply(call, bitwise_and, exponent, 1), boolean);
+    const ValueId is_negative = apply(call, logical_and, {is_odd, apply(call, less, base, 0)});
+    return apply(call, select, {is_negative, apply(call, negate, {apply(call, abs, {result})}), result});
 }
 
 ValueId clip(Call& call) {

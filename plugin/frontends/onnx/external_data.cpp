@@ -28,6 +28,7 @@ const std::shared_ptr<const os::MappedFile>& ExternalData::open(const std::strin
     std::error_code error;
     const os::Path target = std::filesystem::canonical(path, error);
     if (error) refuse("its data is in {}, which has to stay beside the model: {}", path.string(), error.message());
+    if (!std::filesystem::is_regular_file(target, error)) refuse("its data is in {}, which is no file", path.string());
     // A model hub's cache makes both the model and its data links into one folder of blobs.
     if (!lies_in(target, std::filesystem::canonical(model_.parent_path() / ".", error)) &&
         !lies_in(target, std::filesystem::canonical(model_, error).parent_path()))

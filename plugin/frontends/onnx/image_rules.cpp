@@ -153,7 +153,7 @@ WindowAttributes window_of_filters(Call& call, ValueId filters) {
 }
 
 ValueId convolution(Call& call, ValueId image, ValueId filters, std::optional<ValueId> bias) {
-    return convolve(call, {auto_pad(call), axes_of_filters(call, filters)}, {}, {image, filters}, bias);
+    return convolve(call, window_of_filters(call, filters), {}, {image, filters}, bias);
 }
 
 ValueId convolution(Call& call) {

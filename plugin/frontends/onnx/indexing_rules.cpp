@@ -56,14 +56,6 @@ ValueId one_hot(Call& call) {
                      gather(call, values, index(call, 1), 0), gather(call, values, index(call, 0), 0)});
 }
 
-ValueId hardmax(Call& call) {
-    const ValueId x = call.float_input(0);
-    const std::int64_t axis = call.integer("axis", -1);
-    return call.add(call.shared<OneHot>(axis, false),
-                    {squeeze(call, index_of_extreme(call, x, axis, false), {axis}), size_of(call, x, axis),
-                     number_like(call, x, 1), number_like(call, x, 0)});
-}
-
 void top_k(Call& call) {
     call.ignore("sorted");  // they always are
     const TopKAttributes params{
@@ -118,7 +110,6 @@ void add_indexing_rules(Rules& rules) {
     });
     rules["TensorScatter"] = giving(tensor_scatter);
     rules["OneHot"] = giving(one_hot);
-    rules["Hardmax"] = giving(hardmax, 13);
     rules["TopK"] = {top_k};
     rules["ArgMax"] = extreme_rule(false);
     rules["ArgMin"] = extreme_rule(true);

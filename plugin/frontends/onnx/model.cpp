@@ -51,6 +51,11 @@ std::size_t stored_bytes(const TensorProto& tensor) {
     return bytes_for(element_type(tensor.data_type), element_count(tensor.shape));
 }
 
+std::string name_of(const NodeProto& node) {
+    const auto output = std::ranges::find_if_not(node.outputs, &std::string::empty);
+    return node.name.empty() && output != node.outputs.end() ? *output : node.name;
+}
+
 std::string full_type(const NodeProto& node) {
     return node.domain.empty() ? node.op_type : node.domain + "." + node.op_type;
 }

@@ -88,6 +88,14 @@ struct ModelProto {
     std::map<std::string, FunctionProto> functions;  ///< by function_key
 };
 
+/// Its own, or else that of its first output.
+std::string name_of(const NodeProto& node);
+
+/// ONNX's own domain has two spellings.
+inline std::string own_domain(const std::string& domain) {
+    return domain == "ai.onnx" ? "" : domain;
+}
+
 /// "Conv", or "com.microsoft.MatMulNBits".
 std::string full_type(const NodeProto& node);
 std::string function_key(const std::string& domain, const std::string& name, const std::string& overload);

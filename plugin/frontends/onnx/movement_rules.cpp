@@ -42,7 +42,7 @@ ValueId sliced(Call& call) {
         call.has_input(4) ? call.integer_input(4) : broadcast_to(call, index(call, 1), shape_of(call, starts));
     ValueIds inputs = {call.input(0), starts, list_argument(call, "ends", 2), steps};
     if (call.has("axes") || call.has_input(3)) inputs.push_back(list_argument(call, "axes", 3));
-    return call.add(call.shared<Slice>(/*start_stays_inside=*/true), inputs);
+    return call.add(call.shared<Slice>(/*has_python_bounds=*/false), inputs);
 }
 
 void split_up(Call& call) {
@@ -130,6 +130,15 @@ ValueId range(Call& call) {
                     {start, call.input_like(1, start), call.input_like(2, start)});
 }
 
+ValueId tile(Call& call) {
+    const ValueIds inputs = {call.input(0), call.integer_input(1)};
+    const Value data = call.value(inputs[0]);
+    const Value repeats = call.value(inputs[1]);
+    if (data.known_shape && repeats.known_shape && !shapes_agree(repeats.shape(), {std::ssize(data.shape())}))
+        refuse("repeats of shape {} do not fit shape {}", shape_text(repeats.shape()), shape_text(data.shape()));
+    return call.add(call.shared<Tile>(), inputs);
+}
+
 ValueId joined_inputs(Call& call) {
     ValueIds parts = {call.input(0)};
     for (std::size_t i = 1; i < call.input_count(); ++i) parts.push_back(call.input_like(i, parts[0]));
@@ -167,8 +176,7 @@ void add_movement_rules(Rules& rules) {
     rules["Expand"] = giving([](Call& call) {
         return call.add(call.shared<Broadcast>(BroadcastMode::bidirectional), {call.input(0), call.integer_input(1)});
     });
-    rules["Tile"] =
-        giving([](Call& call) { return call.add(call.shared<Tile>(), {call.input(0), call.integer_input(1)}); }, 6);
+    rules["Tile"] = giving(tile, 6);
     rules["Concat"] = giving(joined_inputs, 4);
     rules["Slice"] = giving(sliced);
     rules["Split"] = {split_up, 2};

@@ -1,7 +1,5 @@
 #include "frontends/onnx/reader.hpp"
 
-#include <algorithm>
-
 #include "base/errors.hpp"
 #include "frontends/onnx/translate.hpp"
 #include "frontends/onnx/wire_format.hpp"
@@ -29,15 +27,10 @@ std::vector<std::pair<std::string, bool>> survey_file(const os::Path& path) {
     const auto file = std::make_shared<const os::MappedFile>(path);
     const auto list = [&] {
         ExternalData external(path);
-        const ModelProto model = decode(file, external);
-        const std::vector<std::string> reasons = survey(model).reasons;
+        const Survey found = survey(decode(file, external));
         std::vector<std::pair<std::string, bool>> verdicts;
-        for (const NodeProto& node : model.graph.nodes) {
-            const auto output =
-                std::ranges::find_if(node.outputs, [](const std::string& name) { return !name.empty(); });
-            verdicts.emplace_back(node.name.empty() && output != node.outputs.end() ? *output : node.name,
-                                  reasons[verdicts.size()].empty());
-        }
+        for (std::size_t i = 0; i < found.names.size(); ++i)
+            verdicts.emplace_back(found.names[i], found.reasons[i].empty());
         return verdicts;
     };
     return in_context([&] { return path.string(); }, list);

@@ -110,16 +110,26 @@ ValueId running_log_sum_exp(Call& call) {
                     {x, index(call, call.integer("axis", 0))});
 }
 
-/// Before opset 13, it works on all axes from its own on, joined as one.
-template <typename Kind>
-ValueId softmax(Call& call) {
+/// Before opset 13, a row is all axes from the call's on, joined as one.
+ValueId along_rows(Call& call, const std::function<ValueId(ValueId, std::int64_t)>& along) {
     constexpr int one_axis_from = 13;
     const ValueId x = call.float_input(0);
     const std::int64_t axis = call.integer("axis", call.opset < one_axis_from ? 1 : -1);
-    if (call.opset >= one_axis_from || axes_from(call, x, axis).size() == 1)
-        return call.add(call.shared<Kind>(axis), {x});
-    const ValueId rows = call.add(call.shared<Flatten>(axis), {x});
-    return reshape_to(call, call.add(call.shared<Kind>(-1), {rows}), shape_of(call, x));
+    if (call.opset >= one_axis_from || axes_from(call, x, axis).size() == 1) return along(x, axis);
+    return reshape_to(call, along(call.add(call.shared<Flatten>(axis), {x}), -1), shape_of(call, x));
+}
+
+template <typename Kind>
+ValueId softmax(Call& call) {
+    return along_rows(call, [&](ValueId x, std::int64_t axis) { return call.add(call.shared<Kind>(axis), {x}); });
+}
+
+ValueId hardmax(Call& call) {
+    return along_rows(call, [&](ValueId x, std::int64_t axis) {
+        return call.add(call.shared<OneHot>(axis, false),
+                        {squeeze(call, index_of_extreme(call, x, axis, false), {axis}), size_of(call, x, axis),
+                         number_like(call, x, 1), number_like(call, x, 0)});
+    });
 }
 
 /// `scores` are the logarithms of probabilities. The labels are input 1, and the weights of the classes input 2.
@@ -155,8 +165,13 @@ ValueId gemm(Call& call) {
         call.real("alpha", 1.0F));
     const float beta = call.real("beta", 1.0F);
     call.ignore_input(2);
-    return call.has_input(2) && beta != 0 ? apply(call, add, {product, scaled(call, call.input_like(2, left), beta)})
-                                          : product;
+    if (!call.has_input(2) || beta == 0) return product;
+    const ValueId sum = apply(call, add, {product, scaled(call, call.input_like(2, left), beta)});
+    const Value before = call.value(product);
+    const Value after = call.value(sum);
+    if (before.known_shape && after.known_shape && !shapes_agree(before.shape(), after.shape()))
+        refuse("its input 2 is larger than the product, of shape {}", shape_text(before.shape()));
+    return sum;
 }
 
 void add_summing_rules(Rules& rules) {
@@ -189,6 +204,7 @@ void add_summing_rules(Rules& rules) {
     rules["LogCumSumExp"] = giving(running_log_sum_exp);
 
     rules["Softmax"] = giving(softmax<Softmax>);
+    rules["Hardmax"] = giving(hardmax);
     rules["LogSoftmax"] = giving(softmax<LogSoftmax>);
     rules["NegativeLogLikelihoodLoss"] = giving([](Call& call) { return likelihood_loss(call, call.float_input(0)); });
     rules["SoftmaxCrossEntropyLoss"] = {[](Call& call) {

@@ -93,10 +93,13 @@ Survey survey(const ModelProto& model) {
     builder.enter(source, scope);
     for (const ValueInfo& input : source.inputs) take_from_host(input.name, &input, scope);
 
-    Survey found{std::vector<std::string>(source.nodes.size())};
+    Survey found;
+    found.names.resize(source.nodes.size());
+    found.reasons.resize(source.nodes.size());
     for (const std::size_t place : running_order(source.nodes)) {
+        found.names[place] = builder.unique_name(name_of(source.nodes[place]));
         try {
-            builder.add_node(source.nodes[place], scope);
+            builder.add_node(source.nodes[place], found.names[place], scope);
         } catch (const InputError& error) {
             found.reasons[place] = error.what();
             for (const std::string& name : source.nodes[place].outputs)

@@ -15,6 +15,7 @@ Graph translate(const ModelProto& model, const FoldingBudget& budget = FoldingBu
 
 /// What Keel can make of each node of the main graph.
 struct Survey {
+    std::vector<std::string> names;    ///< of each node, as the graph would have them
     std::vector<std::string> reasons;  ///< for each node, in the model's order. Empty where Keel runs it
 
     /// The type and shape that Keel finds for each tensor that it can hold, with no elements.

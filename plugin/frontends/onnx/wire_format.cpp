@@ -40,8 +40,7 @@ Message inner(Message& message) {
     return expecting(message, Wire::length_delimited).get_message();
 }
 std::string domain(Message& message) {
-    const std::string name = text(message);
-    return name == "ai.onnx" ? "" : name;
+    return own_domain(text(message));
 }
 
 /// A repeated number comes by itself, or packed with others.

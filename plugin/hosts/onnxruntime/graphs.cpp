@@ -13,10 +13,6 @@ using Infos = std::vector<const OrtValueInfo*>;
 /// Operations may keep short constants, such as axes, for as long as they live.
 constexpr std::size_t most_bytes_copied = 4096;
 
-std::string own_domain(const std::string& domain) {
-    return domain == "ai.onnx" ? "" : domain;
-}
-
 std::string container_name(ONNXType kind) {
     switch (kind) {
         case ONNX_TYPE_SEQUENCE: return "sequence";
@@ -55,7 +51,8 @@ private:
         std::vector<std::int64_t> versions(domains.size());
         host_.check(api_.Graph_GetOperatorSets(graph, domains.data(), versions.data(), domains.size()));
         onnx::Opsets opsets;
-        for (std::size_t i = 0; i < domains.size(); ++i) opsets[own_domain(domains[i])] = static_cast<int>(versions[i]);
+        for (std::size_t i = 0; i < domains.size(); ++i)
+            opsets[onnx::own_domain(domains[i])] = static_cast<int>(versions[i]);
         return opsets;
     }
 
@@ -162,7 +159,7 @@ private:
         Infos read = host_.list<OrtValueInfo>(node, api_.Node_GetNumInputs, api_.Node_GetInputs);
         const Infos outputs = host_.list<OrtValueInfo>(node, api_.Node_GetNumOutputs, api_.Node_GetOutputs);
         onnx::NodeProto proto{.name = host_.get<const char*>(api_.Node_GetName, node),
-                              .domain = own_domain(host_.get<const char*>(api_.Node_GetDomain, node)),
+                              .domain = onnx::own_domain(host_.get<const char*>(api_.Node_GetDomain, node)),
                               .op_type = host_.get<const char*>(api_.Node_GetOperatorType, node),
                               .inputs = names_of(host_, read),
                               .outputs = names_of(host_, outputs)};
@@ -208,11 +205,6 @@ Names names_of(const Host& host, const std::vector<const OrtValueInfo*>& values)
     for (const OrtValueInfo* value : values)
         names.emplace_back(value != nullptr ? host.get<const char*>(host.api.GetValueInfoName, value) : "");
     return names;
-}
-
-std::string name_of(const onnx::NodeProto& node) {
-    const auto output = std::ranges::find_if_not(node.outputs, &std::string::empty);
-    return node.name.empty() && output != node.outputs.end() ? *output : node.name;
 }
 
 std::vector<const onnx::NodeProto*> all_nodes(const onnx::GraphProto& graph) {

@@ -30,9 +30,6 @@ std::vector<const OrtNode*> nodes_of(const Host& host, const OrtGraph* graph);
 /// One that is left out has an empty name.
 Names names_of(const Host& host, const std::vector<const OrtValueInfo*>& values);
 
-/// The name by which a plan knows a node.
-std::string name_of(const onnx::NodeProto& node);
-
 /// The nodes of a graph, and those of its subgraphs.
 std::vector<const onnx::NodeProto*> all_nodes(const onnx::GraphProto& graph);
 

@@ -69,8 +69,9 @@ protected:
 
 class Slice : public Slicing {
 public:
-    /// In reverse, a start that lies before the axis takes nothing, as in Python, or else the first element.
-    explicit Slice(bool start_stays_inside = false) : start_stays_inside_(start_stays_inside) {}
+    /// In reverse, unless the bounds are Python's, a start before the axis is its first element, and the largest i32 or
+    /// i64 as a stop is past that element.
+    explicit Slice(bool has_python_bounds = true) : has_python_bounds_(has_python_bounds) {}
 
     Shape known_sizes(const Values& inputs) const override {
         const Shape sizes = inputs[0].sizes();
@@ -98,15 +99,19 @@ public:
                 view.sizes[axis] = dynamic_dim;
                 continue;
             }
-            const std::int64_t start =
-                start_stays_inside_ ? std::max(bounds.starts[i], -view.sizes[axis]) : bounds.starts[i];
-            view = slice_axis(view, axis, start, bounds.stops[i], bounds.steps[i]);
+            std::int64_t start = bounds.starts[i];
+            std::int64_t stop = bounds.stops[i];
+            if (!has_python_bounds_ && bounds.steps[i] < 0) {
+                start = std::max(start, -view.sizes[axis]);
+                if (stop == far || stop == std::numeric_limits<std::int32_t>::max()) stop = -far;
+            }
+            view = slice_axis(view, axis, start, stop, bounds.steps[i]);
         }
         return {view};
     }
 
 private:
-    bool start_stays_inside_;
+    bool has_python_bounds_;
 };
 
 /// For each place in the bounds, whether it has that meaning. A mask may be shorter than the bounds.
