@@ -136,13 +136,18 @@ def test_bad_input_is_named(core, tmp_path, op, arguments, attributes, words):
         on_keel(core, "cpu", *one_node(op, arguments, **attributes), tmp_path)
 
 
-@pytest.mark.parametrize(("turn", "at_origin"), [(np.pi, 0), (3, np.nan)])
-def test_an_exported_atan2_is_zero_at_the_origin(core, tmp_path, turn, at_origin):
-    steps = """Div y x ratio, Atan ratio angle, Add angle turn above, Sub angle turn below, Greater y zero is_up,
-    Where is_up above below turned, Less x zero is_left, Where is_left turned angle result"""
-    nodes = [helper.make_node(op, names[:-1], names[-1:]) for op, *names in map(str.split, steps.split(","))]
-    inputs = {"y": np.float32([0, 1, -1, 2, 0, np.nan]), "x": np.float32([0, -1, -2, 0, 3, 0])}
-    model = make_model(nodes, inputs, ["result"], {"turn": np.float32(turn), "zero": np.float32(0)})
-    [expected] = on_host(model, inputs)
-    expected[0] = at_origin
-    assert_same(on_keel(core, "cpu", model, inputs, tmp_path), [expected])
+@pytest.mark.parametrize(("source", "on_axis"), [("DFT", [0, np.pi]), ("Identity", [np.nan, -np.pi])])
+def test_the_phases_of_a_spectrum_are_those_of_atan2(core, tmp_path, source, on_axis):
+    """PyTorch exports it as these ops. A transform of length 1 changes nothing."""
+    steps = f"""{source} points parts, Gather parts first x, Gather parts second y, Div y x ratio, Atan ratio angle,
+    Add angle pi above, Sub angle pi below, Greater y zero is_up, Where is_up above below turned, Less x zero is_left,
+    Where is_left turned angle result"""
+    nodes = [
+        helper.make_node(op, names[:-1], names[-1:], **({"axis": 2} if op == "Gather" else {}))
+        for op, *names in map(str.split, steps.split(","))
+    ]
+    x, y = points = np.float32([[0, -2, -1, -2, 0, 3, np.nan], [0, 0, 1, -1, 2, 0, 0]])
+    constants = {"pi": np.float32(np.pi), "zero": np.float32(0), "first": np.int64(0), "second": np.int64(1)}
+    inputs = {"points": points.T[:, None].copy()}
+    [result] = on_keel(core, "cpu", make_model(nodes, inputs, ["result"], constants), inputs, tmp_path)
+    assert_same([result[:, 0]], [np.float32([*on_axis, *np.arctan2(y, x)[2:]])])
