@@ -6,6 +6,7 @@ python=$KEEL_DEV_CACHE/python/bin/python
 # pip compiles no module, since few are ever imported. Those that are keep their bytecode here.
 export PYTHONPYCACHEPREFIX=$KEEL_DEV_CACHE/bytecode
 unset PYTHONDONTWRITEBYTECODE
+export ORT_DISABLE_TELEMETRY=1
 
 say() { echo "dev: $*" >&2; }
 

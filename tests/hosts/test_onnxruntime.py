@@ -131,6 +131,23 @@ def test_a_loop_is_taken_whole_or_else_in_parts(op, expected, tmp_path):
     assert regions(tmp_path) == expected
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        f"(float[N,2] x) => (float[?,?] y) <float[1,2] a> {{ a = {ON_HOST}(x) y = Neg(a) }}",
+        f"""(float[N,2] x) => (float[?,?] y) <int64 turns = {{3}}> {{
+            y = Loop<body = body (int64 i, bool going, float[3,2] a) => (bool goes, float[?,2] next) {{
+                goes = Identity(going) b = Neg(a) c = {ON_HOST}(b) next = Concat<axis=0>(c, c) }}>(turns, "", x) }}""",
+    ],
+    ids=["batch", "loop"],
+)
+def test_a_stale_size_inside_the_model_does_not_bind(text, tmp_path):
+    model, inputs = parse(text), {"x": whole_numbers(3, 2)}
+    session = keel_session(model, "cpu", fallback=True, KEEL_EXPLAIN_DIR=tmp_path)
+    assert_array_equal(session.run(None, inputs)[0], host_session(model).run(None, inputs)[0])
+    assert written(tmp_path, "steps")
+
+
 def test_what_is_no_tensor_of_numbers_stays_with_the_host(tmp_path):
     model = parse("""(float[2,64] x, string[1] text) => (float[4,64] y, string[1] same) {
         a = Neg(x) pair = SequenceConstruct(a, x) joined = ConcatFromSequence<axis=0>(pair) y = Abs(joined)

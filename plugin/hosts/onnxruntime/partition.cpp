@@ -162,10 +162,28 @@ private:
     Partition result_;
 };
 
+void forget_sizes(std::vector<onnx::ValueInfo>& infos) {
+    for (onnx::ValueInfo& info : infos) {
+        if (info.shape) std::ranges::fill(*info.shape, dynamic_dim);
+    }
+}
+
+std::size_t nodes_claimed(const Partition& parts) {
+    return std::ranges::count_if(parts.reasons, &std::string::empty);
+}
+
 }  // namespace
 
-Partition partition(const HostModel& model, const Names& outputs, const NodeNumbers& taken) {
-    return Partitioner(model, outputs).run(taken);
+Partition partition(const HostModel& model, const Names& outputs, const NodeNumbers& taken, bool is_body) {
+    // The host checks only the model's inputs. The other sizes that it states are often those of an export's sample
+    // batch, or of a loop's first turn. So they bind only where a rule cannot do without them.
+    HostModel loose = model;
+    forget_sizes(loose.proto.graph.value_info);
+    if (is_body) forget_sizes(loose.proto.graph.inputs);
+    Partition safe = Partitioner(loose, outputs).run(taken);
+    if (nodes_claimed(safe) + taken.size() == safe.reasons.size()) return safe;
+    Partition trusting = Partitioner(model, outputs).run(taken);
+    return std::move(nodes_claimed(trusting) > nodes_claimed(safe) ? trusting : safe);
 }
 
 bool is_likely_taken_whole(const HostModel& model) {

@@ -17,7 +17,7 @@ struct Partition {
 
 /// Each node goes into the first region that can have its inputs, which gives the fewest regions and no cycle.
 /// `outputs` are the graph's, and `taken` are the nodes that a provider has already.
-Partition partition(const HostModel& model, const Names& outputs, const NodeNumbers& taken);
+Partition partition(const HostModel& model, const Names& outputs, const NodeNumbers& taken, bool is_body);
 
 /// For a model of one If, Loop or Scan. The host offers a body before its node, and a node is lost to Keel once any of
 /// its body has been claimed.

@@ -104,7 +104,7 @@ void Provider::claim(const OrtGraph* graph, OrtEpGraphSupportInfo* support) {
     }
     const Names outputs =
         names_of(host_, host_.list<OrtValueInfo>(graph, api.Graph_GetNumOutputs, api.Graph_GetOutputs));
-    Partition parts = partition(model, outputs, taken);
+    Partition parts = partition(model, outputs, taken, !is_main_graph_);
     report(model.proto.graph, parts, taken);
 
     // Keel keeps its own copy of the weights, so the host may free its one.
