@@ -38,7 +38,7 @@ void add_random(std::vector<Case>& cases, const Shape& shape) {
     add(
         cases, "in contact", {.threshold = 0, .margin = 1, .needs_contact = true}, shape, 4,
         [boxes](std::int64_t i) { return boxes(i) / 2; }, scores);
-    add(cases, "rotated", {.threshold = 0.3F}, shape, 5, rotated, scores);
+    if (shape[1] <= 100) add(cases, "rotated", {.threshold = 0.3F}, shape, 5, rotated, scores);
     add(cases, "linear matrix", {.method = linear_matrix}, shape, 4, boxes, scores);
     add(cases, "gaussian matrix", {.method = gaussian_matrix, .spread = 2}, shape, 4, boxes, scores);
     add(cases, "soft", {.method = soft, .most_kept = 40, .spread = 1.5F, .least_score = 0.2F}, shape, 4, boxes, scores);

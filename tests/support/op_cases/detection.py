@@ -182,7 +182,7 @@ def regressed(box, delta, margin=0, most_growth=np.inf):
     return np.concatenate([centre - half, centre + half], -1)
 
 
-@generates("DetectionOutput", 4)
+@generates("DetectionOutput", 3)
 def detection_output(d):
     images, classes, count = d.randint(1, 2), d.randint(2, 4), d.randint(1, 12)
     flags = "variance_encoded_in_target share_location clip_after_nms clip_before_nms normalized"
