@@ -56,6 +56,12 @@ std::vector<check::Case> share_of(const std::string& variant, OpKind op, const s
         return cases;
     deal_decoders(cases, *own);
     if (is_sibling_attention(variant)) std::erase_if(cases, std::not_fn(tells_attentions_apart));
+    // These differ from `rnn_team64` only in the size of a team, which the cell does not see.
+    if (variant == "rnn_team256" || variant == "rnn_portable") {
+        std::erase_if(cases, [](const check::Case& tested) {
+            return tested.op.output.sizes[2] > 1 || tested.op.output.inner_size() < 16;
+        });
+    }
     if (!is_matrix_tile(*own)) return cases;
     std::vector<const Variant*> family;
     for (const Variant& other : registry()) {
