@@ -108,7 +108,7 @@ private:
         const Node& node = graph_.producer(value);
         const auto* top = node.as<TopK>();
         if (top == nullptr || node.outputs.size() != 2 || node.outputs[output] != value ||
-            top->attributes().smallest_first || top->attributes().by_index)
+            top->params().smallest_first || top->params().by_index)
             return std::nullopt;
         const auto taken = masked(node.inputs[0]);
         const auto most = most_of(node.inputs[1], node.inputs[0]);

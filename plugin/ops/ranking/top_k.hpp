@@ -22,7 +22,7 @@ class TopK : public Operation {
 public:
     explicit TopK(const TopKAttributes& params) : params_(params) {}
 
-    const TopKAttributes& attributes() const { return params_; }
+    const TopKAttributes& params() const { return params_; }
 
     ElementType output_type(std::size_t output, const Values& inputs) const override {
         return output == 0 && params_.gives_values ? inputs[0].type : params_.index_type;
