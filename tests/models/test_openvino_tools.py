@@ -91,13 +91,18 @@ def test_optimum_generates_the_same_tokens_as_on_openvino(with_torch, kind, fold
     assert all(module.startswith("keel.") for module in modules)
 
 
-def test_a_pytorch_module_through_convert_model_nncf_and_a_preprocessor(with_torch):
+def test_a_pytorch_module_through_convert_model_nncf_and_a_preprocessor(with_torch, figures):
     check = """
-right = openvino.compile_model(model, "CPU", {"INFERENCE_PRECISION_HINT": "f32"})(picture)[0]
+# In floats, since OpenVINO's 8-bit sums saturate on a CPU with no VNNI.
+in_floats = {"INFERENCE_PRECISION_HINT": "f32", "LP_TRANSFORMS_MODE": "NO"}
+right = openvino.compile_model(model, "CPU", in_floats)(picture)[0]
 assert "FakeQuantize" in {node.get_type_name() for node in model.get_ops()}
-assert abs(scores - right).max() < 0.02 * abs(right).max(), (scores, right)
+print(abs(scores - right).max() / abs(right).max())
 """
-    with_torch([], example("nncf.quantize") + check)
+    seeds = "import numpy, torch\nnumpy.random.seed(0)\ntorch.manual_seed(0)\n"
+    error = float(with_torch([], seeds + example("nncf.quantize") + check).splitlines()[-1])
+    figures(f"largest error {error:.2g} of the largest score")
+    assert error < 0.02
 
 
 def test_genais_example(run):
