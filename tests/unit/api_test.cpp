@@ -49,6 +49,28 @@ protected:
     std::shared_ptr<Model> model;
 };
 
+TEST_P(Api, ReadsAModelFromMemory) {
+    std::vector<float> weights = {1, -2, 3, -4};
+    const Tensor half(ElementType::f32, {2}, weights.data());
+    EXPECT_THROW(core.read_model(ModelInMemory{"halves", std::string(model_xml), {half, half}}), InputError);
+    model = core.read_model(ModelInMemory{"whole", std::string(model_xml), {{ElementType::f32, {4}, weights.data()}}});
+    std::vector<float> x = {1, 1};
+    InferRequest request = request_for(x);
+    request.infer();
+    EXPECT_EQ(values_of(request.get_tensor("y")), (std::vector<float>{4, 0}));
+}
+
+TEST_P(Api, AQueryLeavesOutWhatKeelLacks) {
+    const std::string& id = GetParam();
+    EXPECT_EQ(core.query_model(model, id),
+              (SupportedOpsMap{{"x", id}, {"w", id}, {"product", id}, {"relu", id}, {"out", id}}));
+    std::string xml(model_xml);
+    xml.replace(xml.find("MatMul"), 6, "Twist");
+    xml.insert(xml.find(R"(id="2"/></output>)"), R"(precision="FP32" )");
+    EXPECT_EQ(core.query_model(folder.write("model.xml", xml), id),
+              (SupportedOpsMap{{"x", id}, {"w", id}, {"relu", id}, {"out", id}}));
+}
+
 TEST_P(Api, RunsAgainOnNewValuesAndShapes) {
     EXPECT_EQ(model->outputs()[0].shape, (Shape{dynamic_dim, 2}));
     std::vector<float> x = {1, 1};
