@@ -2,9 +2,11 @@
 
 import shutil
 import sys
+from pathlib import Path
 
 import numpy as np
 import onnx
+import openvino
 import pytest
 from provider_models import parse
 
@@ -75,8 +77,9 @@ def test_the_provider_installs_alone(outside, sources, building, tmp_path):
     onnx.save(model, outside.folder / "model.onnx")
     outside(sys.executable, "-m", "venv", "--without-pip", tmp_path)
     python, package = tmp_path / "bin/python", sources / "plugin/hosts/onnxruntime"
-    # The compiler's cache has the objects for a build folder at the root of the sources.
-    settings = building | {"SKBUILD_BUILD_DIR": str(sources / "build")}
+    # The compiler's cache has the objects for a build folder at the root, and with a flag that OpenVINO's package adds.
+    flagged = f"-DKEEL_BUILD_OPENVINO=ON -DOpenVINO_DIR={Path(openvino.__file__).parent / 'cmake'}"
+    settings = {"CMAKE_ARGS": f"{building['CMAKE_ARGS']} {flagged}", "SKBUILD_BUILD_DIR": str(sources / "build")}
     shutil.rmtree(sources / "build", ignore_errors=True)
     outside(
         sys.executable, "-m", "pip", "--python", python, "install", "--no-compile", package, "onnxruntime", **settings
