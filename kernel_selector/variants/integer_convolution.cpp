@@ -152,7 +152,7 @@ private:
         source.add({group_channels(op_), group_quads(op_) * quad_codes});
 
         Launch launch{.kernel = "pad_codes"};
-        launch.jit.flag("IS_DENSE", has_dense_quads());
+        launch.jit.flag("IS_DENSE", has_dense_quads()).flag("IS_ONE_QUAD", padded.inner_size() == quad_codes);
         add_pixel_spans(launch, padded, device_, is_wide ? wide_copy : static_cast<int>(quad_codes));
         launch.add({image_buffer_, view_argument(image_), source});
         add_zero(launch);

@@ -35,8 +35,10 @@ KernelPlan plan_pooling(int width, const KernelDesc& op, const DeviceFacts& devi
         .flag("MEAN", pooling == Pooling::mean || pooling == Pooling::mean_with_pads)
         .flag("INDEX", pooling == Pooling::index_of_maximum)
         .symbol("STORE_ROUNDING_0", rounding_function(final_store(op)));
-    if (op.output.type == ElementType::u8) launch.jit.integer("LOWEST_CODE", 0);
-    if (op.output.type == ElementType::i8) launch.jit.integer("LOWEST_CODE", INT8_MIN);
+    if (op.output.type == ElementType::u8) launch.jit.symbol("CODE", "uchar").integer("LOWEST_CODE", 0);
+    if (op.output.type == ElementType::i8) launch.jit.symbol("CODE", "char").integer("LOWEST_CODE", INT8_MIN);
+    // Sixteen codes fit any register.
+    if (launch.jit.defines("CODE") && width > 1) width = 16;
     add_pixel_spans(launch, op.output, device, width);
     launch.add({input_buffer(0), view_argument(op.inputs[0]), window_argument(op),
                 view_argument({.sizes = index_strides, .strides = index_strides}), output_buffer,

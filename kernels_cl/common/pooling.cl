@@ -3,7 +3,7 @@
 // INPUT_TYPE, OUTPUT_TYPE  element types
 // MEAN                     the mean, and not the maximum
 // INDEX                    the index of the maximum, by the strides of `index_view`. VEC is then 1
-// LOWEST_CODE              defined for the maximum of 8-bit integers
+// CODE, LOWEST_CODE        for the maximum of 8-bit integers: their type in C, and its least value
 #include "common/pixels.cl"
 #include "common/scalar_ops.cl"
 #include "common/storage.cl"
@@ -55,6 +55,18 @@ __kernel void pooling(SPAN_PARAMS, __global const STORED(INPUT_TYPE) * input, Vi
         const float count = LARGER(z_taps.counted * y_taps.counted * x_taps.counted, 1);
         FOR_EACH_CHANNEL(c, x) {
             const int lanes = lanes_before(extent.size[0], c);
+            const long place = pixel_offset(&output_view, image, z, y, x) + c * output_view.stride[0];
+#if defined(LOWEST_CODE) && VEC > 1
+            if (view.stride[0] == 1 && output_view.stride[0] == 1 && lanes == VEC) {
+                VECTOR(CODE) largest = LOWEST_CODE;
+                FOR_TAPS(k, z) FOR_TAPS(j, y) FOR_TAPS(i, x) {
+                    const VECTOR(CODE) codes = VLOAD(input + pixel_offset(&view, image, k, j, i) + c);
+                    largest = LARGER(largest, codes);
+                }
+                STORE_UNALIGNED(CODE, largest, output + place);
+                continue;
+            }
+#endif
             vfloat total = MEAN ? 0.0f : is_empty ? -FLT_MAX : -INFINITY;
             long index = -1;
             FOR_TAPS(k, z) FOR_TAPS(j, y) FOR_TAPS(i, x) {
@@ -73,7 +85,6 @@ __kernel void pooling(SPAN_PARAMS, __global const STORED(INPUT_TYPE) * input, Vi
 #else
             const vfloat result = KEEL_STORE(0, MEAN ? total / count : total);
 #endif
-            const long place = pixel_offset(&output_view, image, z, y, x) + c * output_view.stride[0];
             STORE(OUTPUT_TYPE)(result, output + place, output_view.stride[0], lanes);
         }
     }

@@ -35,6 +35,17 @@ INLINE vuint f8e4m3_to_bits(vfloat x) {
     return x == x ? (size < 0x1p-6f ? small : normal) | (as_vuint(x) & SIGN_BIT) >> 24 : (vuint)0x7Fu;
 }
 
+// PoCL's vstore writes a vector of bytes one byte at a time.
+#if defined(__clang__) && !defined(FOR_GPU) && VEC > 1
+#define STORE_UNALIGNED(stored, value, pointer)                       \
+    do {                                                              \
+        typedef VECTOR(stored) __attribute__((aligned(1))) Unaligned; \
+        *(__global Unaligned*)(pointer) = (value);                    \
+    } while (0)
+#else
+#define STORE_UNALIGNED(stored, value, pointer) VSTORE(value, pointer)
+#endif
+
 // DECODE and ENCODE are expressions of `x`.
 #define DEFINE_STORAGE(name, stored, held, DECODE, ENCODE)                                    \
     typedef stored stored_##name;                                                             \
@@ -54,7 +65,7 @@ INLINE vuint f8e4m3_to_bits(vfloat x) {
     INLINE void store_##name(held x, __global stored* pointer, long stride, int count) {      \
         const VECTOR(stored) encoded = VECTOR(convert_##stored)(ENCODE);                      \
         if (VEC == 1 || (stride == 1 && count == VEC)) {                                      \
-            VSTORE(encoded, pointer);                                                         \
+            STORE_UNALIGNED(stored, encoded, pointer);                                        \
         } else {                                                                              \
             stored lanes[VEC];                                                                \
             VSTORE(encoded, lanes);                                                           \

@@ -4,14 +4,14 @@
 // PANEL_QUADS     the depth of a panel
 //
 // AVX2 sums products of bytes in 16 bits, where they can saturate or wrap. So the quads of a panel are listed as
-// spans of 8, 4, 2 or 1 whose sums fit, given the largest code that the panel meets at each depth. A longer span is
+// spans of 16, 8, 4, 2 or 1 whose sums fit, given the largest code that the panel meets at each depth. A longer span is
 // faster, since only its total is widened. A quad that does not fit alone is listed twice, with half of its weights.
 #include "common/code_filters.cl"
 
 #define FOR_VECTORS(v) UNROLL for (int v = 0; v < TILE_V; ++v)
 #define FOR_ROWS(r, count) UNROLL for (int r = 0; r < TILE_M; ++r) if (r < (count))
 
-#define SPAN_LENGTHS 4
+#define SPAN_LENGTHS 5
 
 // From `length` up to `end` lie the second halves of split quads.
 typedef struct {
@@ -138,10 +138,20 @@ INLINE void fill_panel(Panel* panel, const Columns* columns, uint start, bool ne
     for (int level = 0; level < SPAN_LENGTHS; ++level) panel->span_counts[level] = 0;
     const int length = panel->end = panel->length;
     int first = 0;
+    Bounds before;
+    bool follows_eight = false;
     NO_UNROLL for (; first + 8 <= length; first += 8) {
         const Bounds former = read_quads(panel, columns, start, first, 4, needs_sums, column_sums);
         const Bounds latter = read_quads(panel, columns, start, first + 4, 4, needs_sums, column_sums);
-        if (try_span(panel, 3, first, joined(former, latter))) continue;
+        const Bounds both = joined(former, latter);
+        if (follows_eight && try_span(panel, 4, first - 8, joined(before, both))) {
+            --panel->span_counts[3];
+            follows_eight = false;
+            continue;
+        }
+        before = both;
+        follows_eight = try_span(panel, 3, first, both);
+        if (follows_eight) continue;
         list_four(panel, first, former);
         list_four(panel, first + 4, latter);
     }
@@ -150,11 +160,13 @@ INLINE void fill_panel(Panel* panel, const Columns* columns, uint start, bool ne
     list_alone(panel, first, length);
 }
 
-// `row_count` is a constant, up to TILE_M. The compiler loads again after each in_order, so operands are held by hand.
-INLINE void add_panel(vint (*totals)[TILE_V], __global const uint* const* starts, int row_count, const Panel* panel) {
-    __global const uint* rows[TILE_M];
-    FOR_ROWS(r, row_count) rows[r] = starts[r];
-    UNROLL for (int level = SPAN_LENGTHS - 1; level >= 0; --level) {
+#define SINGLE_COUNT(panel) (panel)->span_counts[0]
+#define SINGLE_QUAD(panel, i) (panel)->spans[0][i]
+#define add_quad(sums, codes, weights) in_order((sums) + dot_finish(as_int8(products_of(codes, weights))))
+
+// Those of two quads or more.
+INLINE void add_spans(vint (*totals)[TILE_V], __global const uint* const* rows, int row_count, const Panel* panel) {
+    UNROLL for (int level = SPAN_LENGTHS - 1; level > 0; --level) {
         NO_UNROLL for (long span = 0, count = panel->span_counts[level]; span < count; ++span) {
             const long first = panel->spans[level][span];
             vint partials[TILE_M][TILE_V];
@@ -198,17 +210,27 @@ INLINE void fill_panel(Panel* panel, const Columns* columns, uint start, bool ne
     }
 }
 
+#define SINGLE_COUNT(panel) (panel)->length
+#define SINGLE_QUAD(panel, i) (i)
+
+#endif
+
+// `row_count` is a constant, up to TILE_M. The compiler loads again after each in_order, so operands are held by hand.
 INLINE void add_panel(vint (*totals)[TILE_V], __global const uint* const* starts, int row_count, const Panel* panel) {
-    vint sums[TILE_M][TILE_V];
     __global const uint* rows[TILE_M];
-    FOR_ROWS(r, row_count) {
-        rows[r] = starts[r];
-        FOR_VECTORS(v) sums[r][v] = totals[r][v];
-    }
-    NO_UNROLL for (long i = 0, length = panel->length; i < length; ++i) {
-        const long place = panel->places[i];
+    FOR_ROWS(r, row_count) rows[r] = starts[r];
+#ifdef DOT_AVX2
+    add_spans(totals, rows, row_count, panel);
+#endif
+    const long count = SINGLE_COUNT(panel);
+    if (count == 0) return;
+    vint sums[TILE_M][TILE_V];
+    FOR_ROWS(r, row_count) FOR_VECTORS(v) sums[r][v] = totals[r][v];
+    NO_UNROLL for (long i = 0; i < count; ++i) {
+        const long quad = SINGLE_QUAD(panel, i);
+        const long place = panel->places[quad];
         vuint weights[TILE_V];
-        FOR_VECTORS(v) weights[v] = panel->quads[i][v];
+        FOR_VECTORS(v) weights[v] = panel->quads[quad][v];
         FOR_ROWS(r, row_count) {
             const uint codes = rows[r][place];
             FOR_VECTORS(v) sums[r][v] = add_quad(sums[r][v], codes, weights[v]);
@@ -216,5 +238,3 @@ INLINE void add_panel(vint (*totals)[TILE_V], __global const uint* const* starts
     }
     FOR_ROWS(r, row_count) FOR_VECTORS(v) totals[r][v] = sums[r][v];
 }
-
-#endif

@@ -123,7 +123,7 @@ def test_weights_in_blocks(core, tmp_path, data_type, depth):
     request = core.compile_model(save(model, tmp_path), "cpu", {"KEEL_NARROWEST": "YES"}).create_infer_request()
     request.infer({"x": x})
     [step] = request.explain()
-    assert (step.used.src == keel.Precision.q8) == (depth == 64 and data_type != "UINT16")
+    assert (step.used.src == keel.Precision.q8) == (data_type != "UINT16")
 
 
 IN, OTHER, OUT = [F(2**-5), U8(100)], [F(2**-4), U8(7)], [F(2**-3), U8(90)]

@@ -41,7 +41,10 @@ class Case:
 
     def check(self, core, device, model, runs, ports, skipped=()):
         """Gives the steps that ran."""
-        compiled = core.compile_model(model, device, IN_F32 | {"KEEL_SKIP_PASSES": ",".join(skipped)})
+        # A wider src would keep a quantised model in floats.
+        precision = {"EXECUTION_MODE_HINT": "PERFORMANCE", "DYNAMIC_QUANTIZATION_GROUP_SIZE": 0}
+        properties = IN_F32 | (precision if self.name == "integers" else {})
+        compiled = core.compile_model(model, device, properties | {"KEEL_SKIP_PASSES": ",".join(skipped)})
         request = compiled.create_infer_request()
         assert len(compiled.outputs) == len(ports)
         for inputs, values in runs:

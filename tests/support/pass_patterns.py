@@ -494,10 +494,37 @@ def classes(g):
     return [g.concat(g.rarely(parts, parts[::-1]), 0) for parts in zip(*turns, strict=True)]
 
 
+def integers(g):
+    """Dequantised rows, perhaps moved, times weights. A step is a power of two and a zero even, so no tie is in doubt."""
+    depth, columns, batch = g.pick([3, 8, 36]), g.pick([1, 5, 16]), rows(g)
+    step, zero = np.float32(g.pick([2**-7, 2**-5])), g.pick([0, 100, 128])
+    if g.chance(0.5):
+        levels, zero = g.rarely(g.pick([255, 256]), 257), g.rarely(zero, zero + 0.5)
+        ends = [np.full(g.rarely([], [depth]), (code - zero) * step, np.float32) for code in (0, levels - 1)]
+
+        def fake_quantized(x, low, *_):
+            return np.rint(np.clip((x - low) / step, 0, levels - 1)) * step + low
+
+        x = g.parameter(*batch, depth, draw=lambda sizes: np.float32(g.numbers.integers(-400, 400, sizes) + 0.25) / 128)
+        x = g.op("FakeQuantize", x, *ends, *ends, compute=fake_quantized, levels=levels)
+    else:
+        codes = g.parameter(*batch, depth, kind="u8", draw=lambda sizes: g.numbers.integers(0, 256, sizes, np.uint8))
+        x = g.op("Subtract", g.convert(codes, "f32"), g.scalar(g.rarely(zero, 0.5, 300), len(batch) + 1))
+        x = g.either_way("Multiply", x, g.parameter() if g.chance(0.2) else g.scalar(step, len(batch) + 1))
+    moved = g.pick([x, x, g.reshape(x, [-1, depth]), g.slice(x, depth, -depth - 1, -1, -1)])
+    if g.chance(0.3):
+        weights = weights_of(g, [depth, columns])
+    else:
+        weights = g.convert(g.codes(g.numbers.integers(-128, 128, (depth, columns)), "i8"), "f32")
+        weights = g.op("Multiply", weights, g.floats(*g.rarely([columns], [], [depth, 1])) / 128)
+    products = [g.matmul(moved, weights) for _ in range(g.pick([1, 1, 2]))]
+    return [tail(g, each, [columns]) for each in products] + [x] * g.chance(0.2)
+
+
 # By the name of the pass in KEEL_SKIP_PASSES. Folding cannot be skipped.
 PATTERNS = {
     each.__name__: each
-    for each in (weights, indices, classes, norms, gelus, softmaxes, ropes, attention, heads, caches)
+    for each in (integers, weights, indices, classes, norms, gelus, softmaxes, ropes, attention, heads, caches)
 }
 PATTERNS |= {"literals": expressions} | {
     each.__name__: each for each in (masks, expressions, joining, layouts, folding)

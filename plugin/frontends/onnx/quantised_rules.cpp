@@ -70,6 +70,11 @@ void require_blocks(Call& call, ValueId value, Shape shape, std::size_t axis, st
                shape_text(shape));
 }
 
+/// Each element `times` over along an axis, up to `length`.
+ValueId repeated(Call& call, ValueId value, std::int64_t axis, ValueId length, std::int64_t times) {
+    return gather(call, value, apply(call, floor_divide, count_up_to(call, length), static_cast<double>(times)), axis);
+}
+
 std::int64_t block_size(Call& call) {
     const std::int64_t block = call.integer("block_size", 0);
     if (block < 0 || block > std::numeric_limits<std::int32_t>::max()) refuse("attribute block_size is {}", block);
@@ -84,8 +89,7 @@ Placing as_stated(Call& call, ValueId codes) {
     return [&call, codes, axis, block](ValueId value) {
         if (is_one_number(call, value) && call.rank(value) != call.rank(codes)) return as_scalar(call, value);
         require_blocks(call, value, call.shape(codes), normalise_axis(axis, call.rank(codes)), block);
-        const ValueId places = count_up_to(call, size_of(call, codes, axis));
-        return gather(call, value, apply(call, floor_divide, places, static_cast<double>(block)), axis);
+        return repeated(call, value, axis, size_of(call, codes, axis), block);
     };
 }
 
@@ -176,15 +180,17 @@ ValueId dequantize_linear(Call& call) {
         return cast(call, dequantised(call, codes, 1, 2, place), type);
     const Shape shape = call.shape(codes);
     const std::size_t axis = normalise_axis(call.integer("axis", 1), shape.size());
-    if (shape[axis] % block != 0) return cast(call, dequantised(call, codes, 1, 2, place), type);
 
-    // With an axis for the blocks, the weights stay packed.
+    // With an axis for the groups, the weights stay packed. A short last block makes all groups shorter.
+    const std::int64_t group = std::gcd(block, shape[axis]);
+    const auto along = static_cast<std::int64_t>(axis);
     const auto per_block = [&](ValueId value) {
         require_blocks(call, value, shape, axis, block);
-        return unsqueeze(call, value, {static_cast<std::int64_t>(axis) + 1});
+        if (group != block) value = repeated(call, value, along, index(call, shape[axis] / group), block / group);
+        return unsqueeze(call, value, {along + 1});
     };
     const Shape blocks = joined(
-        {sizes_between(shape, 0, axis), {shape[axis] / block, block}, sizes_between(shape, axis + 1, shape.size())});
+        {sizes_between(shape, 0, axis), {shape[axis] / group, group}, sizes_between(shape, axis + 1, shape.size())});
     const ValueId values = dequantised(call, reshape_to(call, codes, list(call, blocks)), 1, 2, per_block);
     return cast(call, reshape_to(call, values, list(call, shape)), type);
 }
