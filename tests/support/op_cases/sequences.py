@@ -111,8 +111,8 @@ def fourier(d):
     transform = {"DFT": np.fft.fftn, "IDFT": np.fft.ifftn, "RDFT": np.fft.rfftn, "IRDFT": np.fft.irfftn}[d.kind]
     result = transform(exact(x) if d.kind == "RDFT" else as_complex(x), sizes, axes)
     settings = [d.indices(axes), *([d.indices(stated)] if stated else [])]
-    pads = d.kind == "RDFT" and any(size > own for size, own in zip(sizes, usual, strict=True))
-    fault = "CPU pads a real signal with whatever its memory holds" if pads else None
+    pads = "RDFT" in d.kind and any(size > own for size, own in zip(sizes, usual, strict=True))
+    fault = "CPU pads a one-sided transform with whatever its memory holds" if pads else None
     return Case([x], settings, {}, [result if d.kind == "IRDFT" else as_parts(result)], stock_fault=fault)
 
 
