@@ -181,6 +181,18 @@ def test_every_kind_of_attribute_and_port_arrives():
             assert_array_equal(got, expected, strict=True)
 
 
+def test_a_list_of_texts_arrives():
+    model = parse(
+        """(float[2,1,3] x) => (float[2,2,1,4] y) {
+        y = RNN<hidden_size=4, direction="bidirectional", activations=["Relu", "Tanh"]>(x, w, r) }""",
+        w=whole_numbers(2, 4, 3),
+        r=whole_numbers(2, 4, 4),
+    )
+    inputs = {"x": whole_numbers(2, 1, 3) / 8}
+    ours, theirs = (session.run(None, inputs)[0] for session in (keel_session(model, "cpu"), host_session(model)))
+    np.testing.assert_allclose(ours, theirs, atol=1e-5)
+
+
 def test_external_weights_are_not_needed_once_the_session_exists(tmp_path):
     model = onnx.load_from_string(LAYER.SerializeToString())
     onnx.save(model, tmp_path / "model.onnx", save_as_external_data=True, location="weights")

@@ -112,10 +112,11 @@ private:
     }
 
     Names texts(const OrtOpAttr* attribute) const {
-        Names found(1);
-        for (const char letter : elements<char>(attribute, ORT_OP_ATTR_STRINGS))
-            letter == '\0' ? void(found.emplace_back()) : found.back().push_back(letter);
-        found.pop_back();
+        // Each ends in a zero.
+        const std::vector<char> letters = elements<char>(attribute, ORT_OP_ATTR_STRINGS);
+        Names found;
+        for (std::size_t start = 0; start < letters.size(); start += found.back().size() + 1)
+            found.emplace_back(&letters[start]);
         return found;
     }
 

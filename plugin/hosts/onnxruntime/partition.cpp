@@ -92,8 +92,12 @@ private:
                 last[id] = std::max(last[id], last[source]);
                 first[id] = std::max(first[id], first[source]);
             }
-            is_keels(id) ? last[id] = first[id] : first[id] = last[id] + 1;
-            nodes_[id].region = is_keels(id) ? last[id] : no_region;
+            if (is_keels(id)) {
+                nodes_[id].region = last[id] = first[id];
+            } else {
+                nodes_[id].region = no_region;
+                first[id] = last[id] + 1;
+            }
         }
         // Weights stay packed only in the region of their reader.
         for (std::size_t id = nodes_.size(); id-- > 0;) {
