@@ -20,8 +20,9 @@ INLINE Box load_box(__global const float* numbers, long stride) {
     Box box;
     UNROLL for (int i = 0; i < 4; ++i) box.at[i] = numbers[i * stride] * (ROTATED && i >= 2 ? 0.5f : 1.0f);
 #if ROTATED
-    box.at[4] = cos(numbers[4 * stride]);
-    box.at[5] = sin(numbers[4 * stride]);
+    // Mesa cannot link sin and cos for a Mali, and NVIDIA's take scratch memory.
+    box.at[4] = cospi(numbers[4 * stride] * M_1_PI_F);
+    box.at[5] = sinpi(numbers[4 * stride] * M_1_PI_F);
 #endif
     return box;
 }

@@ -38,8 +38,9 @@ __kernel void region_sampling(SPAN_PARAMS, __global const STORED(INPUT_TYPE) * d
 
     float cosine = 1, sine = 0;
     if (lattice[ANGLE] != 0) {
-        cosine = cos(lattice[ANGLE]);
-        sine = sin(lattice[ANGLE]);
+        // Mesa cannot link sin and cos for a Mali, and NVIDIA's take scratch memory.
+        cosine = cospi(lattice[ANGLE] * M_1_PI_F);
+        sine = sinpi(lattice[ANGLE] * M_1_PI_F);
     }
     const float width = images.columns, height = images.rows;
     const float to_x = 0.5f * width - lattice[X], to_y = 0.5f * height - lattice[Y];
