@@ -9,6 +9,11 @@ enum { X, Y, X_STEP, Y_STEP, COLUMNS, ROWS, IMAGE, ANGLE, FIELDS };
 enum { MEAN, MEAN_OF_INSIDE, MAXIMUM, MAXIMUM_OF_TAPS };
 #define DENSEST 64
 
+// So many vectors of channels share the work of finding each point.
+#define VECTORS (VEC > 1 ? 16 : 1)
+#define FOR_EACH_CHANNEL(k, channel) \
+    for (long k = 0, channel = block; k < VECTORS && channel < end; ++k, channel += VEC)
+
 typedef struct {
     long count, stride, rows, row_stride, columns, column_stride;
 } Images;
@@ -49,9 +54,9 @@ __kernel void region_sampling(SPAN_PARAMS, __global const STORED(INPUT_TYPE) * d
     const int2 down = points_in_reach(lattice[ROWS], lattice[Y_STEP], to_y * cosine - to_x * sine, reach);
     const float points = lattice[COLUMNS] * lattice[ROWS];
 
-    for (long channel = first; channel < end; channel += VEC) {
-        const int lanes = lanes_before(end, channel);
-        vfloat pooled = pooling >= MAXIMUM ? -INFINITY : 0;
+    for (long block = first; block < end; block += VECTORS * VEC) {
+        vfloat pooled[VECTORS];
+        UNROLL for (int k = 0; k < VECTORS; ++k) pooled[k] = pooling >= MAXIMUM ? -INFINITY : 0;
         int inside = 0;
         for (int j = down.x; j < down.y; ++j) {
             for (int i = across.x; i < across.y; ++i) {
@@ -64,31 +69,42 @@ __kernel void region_sampling(SPAN_PARAMS, __global const STORED(INPUT_TYPE) * d
                     x = LARGER(SMALLER(x, width - 1), 0);
                     y = LARGER(SMALLER(y, height - 1), 0);
                 }
+                // A tap of weight 0 is not read: it may lie outside, or hold an infinity.
                 const long left = (long)x - (x < 0), top = (long)y - (y < 0);
                 const float right_share = x - left, low_share = y - top;
-                vfloat value = pooling == MAXIMUM_OF_TAPS ? -INFINITY : 0;
+                float weights[4];
+                long places[4];
                 UNROLL for (int tap = 0; tap < 4; ++tap) {
                     const long column = left + tap % 2, line = top + tap / 2;
                     const float weight =
                         (tap / 2 ? low_share : 1 - low_share) * (tap % 2 ? right_share : 1 - right_share);
-                    vfloat part = 0;
-                    if (weight != 0 && (ulong)column < images.columns && (ulong)line < images.rows) {
-                        const long place =
-                            line * images.row_stride + column * images.column_stride + channel * data_view.stride[0];
-                        part = weight * LOAD(INPUT_TYPE)(data + place, data_view.stride[0], lanes);
-                    }
-                    value = pooling == MAXIMUM_OF_TAPS ? LARGER(part, value) : value + part;
+                    weights[tap] = (ulong)column < images.columns && (ulong)line < images.rows ? weight : 0;
+                    places[tap] = line * images.row_stride + column * images.column_stride;
                 }
-                pooled = pooling >= MAXIMUM ? LARGER(value, pooled) : pooled + value;
+                FOR_EACH_CHANNEL(k, channel) {
+                    vfloat value = pooling == MAXIMUM_OF_TAPS ? -INFINITY : 0;
+                    UNROLL for (int tap = 0; tap < 4; ++tap) {
+                        vfloat part = 0;
+                        if (weights[tap] != 0) {
+                            part = weights[tap] * LOAD(INPUT_TYPE)(data + places[tap] + channel * data_view.stride[0],
+                                                                   data_view.stride[0], lanes_before(end, channel));
+                        }
+                        value = pooling == MAXIMUM_OF_TAPS ? LARGER(part, value) : value + part;
+                    }
+                    pooled[k] = pooling >= MAXIMUM ? LARGER(value, pooled[k]) : pooled[k] + value;
+                }
             }
         }
-        if (inside == 0) {
-            pooled = 0;
-        } else if (pooling < MAXIMUM) {
-            pooled /= pooling == MEAN ? points : inside;
-        } else if (inside < points) {
-            pooled = LARGER(pooled, (vfloat)0);
+        FOR_EACH_CHANNEL(k, channel) {
+            vfloat own = pooled[k];
+            if (inside == 0) {
+                own = 0;
+            } else if (pooling < MAXIMUM) {
+                own /= pooling == MEAN ? points : inside;
+            } else if (inside < points) {
+                own = LARGER(own, (vfloat)0);
+            }
+            WRITE_OUTPUT(own, 0, channel);
         }
-        WRITE_OUTPUT(pooled, 0, channel);
     }
 }

@@ -60,6 +60,7 @@ void add_random(std::vector<Case>& cases, const Shape& shape) {
 }
 
 void add_hard(std::vector<Case>& cases) {
+    add(cases, "channels past a work-item", {}, {5, 4101}, random_lattices(0));
     // Only the image's 35 pixels are among the 2^40 points.
     Case& huge = add(cases, "far larger than the image", {}, {1, 1},
                      repeating({-0x1p19, -0x1p19, 1, 1, 0x1p20, 0x1p20, 1, 0}), constant(0x1p40));

@@ -54,7 +54,7 @@ public:
 private:
     /// [N, Ho, Wo, taps, offset groups, channels of one]
     TensorRef sampled(Lowering& lowering, const Values& inputs, const Shape& shape) const {
-        const TensorRef& image = inputs[0].tensor;
+        const TensorRef image = ready_to_sample(lowering, inputs[0].tensor, element_count(inputs[1].shape()) / 2);
         const Shape& filters = inputs[2].shape();
         const WindowAxis y = window_.over(0, filters[2], image.view.sizes[2]);
         const WindowAxis x = window_.over(1, filters[3], image.view.sizes[3]);

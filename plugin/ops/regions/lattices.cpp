@@ -1,10 +1,22 @@
 #include "ops/regions/lattices.hpp"
 
+#include "ops/windows.hpp"
+
 namespace keel {
 
 TensorRef describe_lattices(Calculation& of, const Lattice& lattice, const TensorRef& images) {
     const Quantity image_and_angle = where(of(point(0, 1)) > 0, lattice.angle, of(images));
     return of.side_by_side({lattice.first, lattice.step, lattice.count, image_and_angle});
+}
+
+TensorRef ready_to_sample(Lowering& lowering, const TensorRef& data, std::int64_t lattices) {
+    constexpr std::int64_t few_channels = 8;
+    const Shape& shape = data.view.sizes;
+    if (data.view.strides[1] == 1 || shape[1] < few_channels || lattices <= shape[0] * shape[2] * shape[3] / 4)
+        return data;
+    TensorRef copy = allocate_channels_last(lowering, ElementType::f32, shape);
+    lowering.copy(permuted(data, {0, 2, 3, 1}), permuted(copy, {0, 2, 3, 1}));
+    return copy;
 }
 
 RegionSamplingParams sampling_of(const TensorRef& data, float before, float after) {

@@ -16,6 +16,9 @@ struct Lattice {
 /// Ends the calculation with the kernel's lattices. `images` is [..., 1].
 TensorRef describe_lattices(Calculation& of, const Lattice& lattice, const TensorRef& images);
 
+/// Data [N, C, H, W] with its channels next to each other, where that is worth a copy for so many lattices.
+TensorRef ready_to_sample(Lowering& lowering, const TensorRef& data, std::int64_t lattices);
+
 /// For data [N, C, H, W]. A point is inside from `before` the first pixel to `after` the last.
 RegionSamplingParams sampling_of(const TensorRef& data, float before, float after);
 

@@ -37,7 +37,7 @@ std::int64_t points_in_a_bin(const TensorRef& data, const Bins& bins) {
 }
 
 /// [R, rows, columns, C], to which `earlier` is added where it is given.
-TensorRef aligned(Lowering& lowering, const AlignAttributes& attributes, const TensorRef& data, const TensorRef& list,
+TensorRef aligned(Lowering& lowering, const AlignAttributes& attributes, const TensorRef& map, const TensorRef& list,
                   const TensorRef& images, const TensorRef& earlier = {}) {
     const TensorRef regions = by_region(list, 4);
     const TensorRef cells = grid_of(attributes.bins.rows, attributes.bins.columns);
@@ -73,6 +73,7 @@ TensorRef aligned(Lowering& lowering, const AlignAttributes& attributes, const T
     }
     const TensorRef lattices = describe_lattices(of, lattice, by_region(images, 4));
 
+    const TensorRef data = ready_to_sample(lowering, map, lattices.view.block_count(1));
     RegionSamplingParams params = sampling_of(data, 1, 1);
     params.pooling = attributes.pooling;
     params.expected_points =
@@ -174,8 +175,9 @@ public:
 
     /// The work has the axes [R, rows, columns, sets, channels of a set]. A set is a class, or a part of the region.
     void lower(Lowering& lowering, const Values& inputs, Values& outputs) const override {
-        const TensorRef& data = inputs[0].tensor;
         const Shape& shape = outputs[0].shape();
+        const TensorRef data =
+            ready_to_sample(lowering, inputs[0].tensor, is_sensitive() ? 0 : shape[0] * shape[2] * shape[3]);
         const TensorRef given = inputs[1].tensor.viewed(inputs[1].tensor.view.without_axis(1));
         const TensorRef images = by_region(up_to_the_end(lowering, given, attributes_.ends_at_minus_one), 5);
         const bool has_parts = attributes_.method == BinMethod::point_in_parts;
