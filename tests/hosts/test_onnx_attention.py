@@ -306,6 +306,14 @@ def test_multi_head_attention_takes_heads_that_are_apart(check, form):
     check("com.microsoft.MultiHeadAttention", arguments[form], expected, form == "cached", num_heads=2, scale=0.5)
 
 
+def test_one_unidirectional_query_sees_every_key(check):
+    op, options = "com.microsoft.MultiHeadAttention", {"num_heads": 2, "unidirectional": 1}
+    q, (k, v) = Draw()(1, 2, 2, 8), Draw(1)(2, 1, 2, 5, 8)
+    check(op, [merge(q[:, :, :1]), k, v], [merge(attend(q[:, :, :1], k, v))], **options)
+    with pytest.raises(keel.InputError, match="unidirectional, with 2 queries and 5 new keys"):
+        check.run(*one_node(op, [merge(q), k, v], **options))
+
+
 @pytest.mark.parametrize("mask", padding_masks(3))
 @pytest.mark.parametrize("past", [0, 2])
 def test_attention_with_its_projection(check, mask, past):

@@ -249,6 +249,27 @@ void finish_multi_head(Call& call, AttentionArguments& attention, std::size_t pa
     call.define(0, merge_heads(call, attend(call, attention)));
 }
 
+/// The position of the first query, which puts the last at the last key. The inputs are Q, the new K and all of K.
+/// With several queries, and another number of new keys, the host's mask is no diagonal.
+class FirstQuery : public Operation {
+public:
+    ElementType output_type(std::size_t /*output*/, const Values& /*inputs*/) const override {
+        return ElementType::i64;
+    }
+    bool rounds_output() const override { return false; }
+
+    std::vector<Shape> output_shapes(const Values& inputs) const override {
+        const std::int64_t queries = inputs[0].shape()[2];
+        if (queries > 1 && !common_size(queries, inputs[1].shape()[2]))
+            refuse("it is unidirectional, with {} queries and {} new keys", queries, inputs[1].shape()[2]);
+        return {Shape{}};
+    }
+    void lower(Lowering& /*lowering*/, const Values& inputs, Values& outputs) const override {
+        outputs[0].tensor =
+            TensorRef::from_integers(ElementType::i64, {}, {inputs[2].shape()[2] - inputs[0].shape()[2]});
+    }
+};
+
 void translate_multi_head(Call& call) {
     const std::int64_t heads = count_attribute(call, "num_heads");
     // [B, T, heads, parts, size]
@@ -277,6 +298,8 @@ void translate_multi_head(Call& call) {
     }
     AttentionArguments attention = {parts[0], parts[1], parts[2]};
     extend_cache(call, attention, 6);
+    if (call.flag("unidirectional", false))
+        attention.starts = call.add(call.shared<FirstQuery>(), {attention.queries, parts[1], attention.keys});
     finish_multi_head(call, attention, 4, 5);
 }
 

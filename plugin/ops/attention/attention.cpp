@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "base/errors.hpp"
+#include "keel/error.hpp"
 #include "ops/steps.hpp"
 
 namespace keel {
@@ -24,6 +25,12 @@ TensorRef as_heads(Lowering& lowering, const TensorRef& tensor, Shape shape) {
     Shape merged(shape.end() - 4, shape.end());
     merged[0] = spread.view.block_count(3);
     return lowering.reshape(spread, merged);
+}
+
+[[noreturn]] void refuse_regrouping() {
+    refuse(
+        "Keel fused this attention, taking the Reshapes around its mask only to part the heads from the batch, and at "
+        "these sizes they do more: set KEEL_SKIP_PASSES=attention");
 }
 
 }  // namespace
@@ -101,11 +108,17 @@ Shape Attention::regrouped_shape(const Shape& scores, const Values& inputs) cons
     const auto reshaped = [&](std::size_t step, const Shape& shape, Role pattern) {
         return regroups.at(step)->output_shapes({{inputs[0].type, shape}, *find(pattern, inputs)})[0];
     };
-    Shape apart = reshaped(0, scores, Role::head_split);
-    if (!shapes_agree(sizes_between(apart, 2, 4), sizes_between(scores, 1, 3)) ||
-        !shapes_agree(reshaped(1, apart, Role::head_join), scores))
-        refuse("the Reshapes around its mask do more than part the batch from the heads");
-    return apart;
+    Shape apart;
+    try {
+        apart = reshaped(0, scores, Role::head_split);
+        if (shapes_agree(sizes_between(apart, 2, 4), sizes_between(scores, 1, 3)) &&
+            shapes_agree(reshaped(1, apart, Role::head_join), scores))
+            return apart;
+    } catch (const InputError&) {
+        // V may have made the batch larger than that of the model's own scores.
+        refuse_regrouping();
+    }
+    refuse_regrouping();
 }
 
 Shape Attention::score_shape(const Values& inputs) const {
@@ -141,8 +154,7 @@ Shape Attention::score_shape(const Values& inputs) const {
         masked = broadcast_shapes(masked, operand);
     }
     if (!regroups[0]) scores = masked;
-    if (regroups[0] && !shapes_agree(masked, unmasked))
-        refuse("its mask makes scores of shape {} larger", shape_text(unmasked));
+    if (regroups[0] && !shapes_agree(masked, unmasked)) refuse_regrouping();
     if (!common_size(scores.back(), *length)) misfit();
     return scores;
 }
