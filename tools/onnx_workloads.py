@@ -20,6 +20,14 @@ def noise(*shape: int) -> Any:
     return np.random.default_rng(shape).standard_normal(shape, np.float32)
 
 
+def aligned(array: Any) -> Any:
+    """On a cache line, as the outputs of ONNX Runtime are. NumPy's own arrays are not."""
+    memory = np.empty(array.nbytes + 64, np.uint8)
+    copy = memory[-memory.ctypes.data % 64 :][: array.nbytes].view(array.dtype).reshape(array.shape)
+    copy[...] = array
+    return copy
+
+
 def picture(height: int, width: int) -> Inputs:
     """Stripes under a little noise."""
     rows, columns = np.indices((height, width))
@@ -33,9 +41,9 @@ def tokens(length: int) -> Inputs:
 
 
 def next_token(layers: int, heads: int, encoded: int) -> Inputs:
-    """The 33rd token of an Optimum decoder."""
+    """The 33rd token of an Optimum decoder, whose past lies as the last run would have left it."""
     past = {
-        f"past_key_values.{layer}.{side}.{part}": noise(2, layers, 1, heads, length, 64)[index, layer] / 2
+        f"past_key_values.{layer}.{side}.{part}": aligned(noise(2, layers, 1, heads, length, 64)[index, layer] / 2)
         for side, length in (("decoder", 32), ("encoder", encoded))
         for index, part in enumerate(("key", "value"))
         for layer in range(layers)

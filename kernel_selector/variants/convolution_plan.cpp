@@ -125,7 +125,9 @@ ImageSource pad(KernelPlan& plan, const ImageSource& source, const Placings& pla
     }
     const TensorView dense = TensorView::dense(ElementType::f32, sizes);
     const BufferArgument padded = plan.add_scratch(static_cast<std::size_t>(dense.count() * word_bytes));
-    const bool takes_vectors = vector_width > 1 && src == Precision::f32 && dense.inner_size() >= padding_width;
+    const bool has_few_channels = dense.inner_size() < padding_width;
+    const bool takes_vectors =
+        vector_width > 1 && src == Precision::f32 && (!has_few_channels || source.view.type == ElementType::f32);
 
     Launch launch{.kernel = "pad_image"};
     launch.jit.type("INPUT_TYPE", source.view.type)
@@ -133,6 +135,7 @@ ImageSource pad(KernelPlan& plan, const ImageSource& source, const Placings& pla
         .integer("LARGEST_CODE", arithmetic.largest_code())
         .symbol("SOURCE_ROUNDING_0", rounding_function(src, arithmetic.scaled_src));
     if (arithmetic.shared_exponents) launch.jit.flag("SHARED_EXPONENTS", true);
+    if (takes_vectors && has_few_channels) launch.jit.integer("FEW_CHANNELS", dense.inner_size());
     add_pixel_spans(launch, dense, device, takes_vectors ? padding_width : 1);
     launch.add({source.buffer, view_argument(source.view), fields, padded, extent_argument(dense)});
     plan.launches.push_back(std::move(launch));

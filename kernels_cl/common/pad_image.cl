@@ -3,6 +3,7 @@
 //
 // INPUT_TYPE        the element type of the image
 // ACTIVATION_GROUP  the channels of a pixel that are rounded to codes with a shared scale, or 0. VEC is then 1
+// FEW_CHANNELS      their number, defined where they are floats that need no rounding, and one vector is more than all
 #include "common/pixels.cl"
 #include "common/quantise.cl"
 #include "common/storage.cl"
@@ -51,9 +52,13 @@ __kernel void pad_image(SPAN_PARAMS, __global const STORED(INPUT_TYPE) * restric
         const bool is_inside = from_z >= 0 && from_y >= 0 && from_x >= 0;
         const long from = pixel_offset(&view, image, from_z, from_y, from_x);
         __global float* to = output + (row * extent.size[1] + x) * channels;
+#ifdef FEW_CHANNELS
+        UNROLL for (int c = 0; c < FEW_CHANNELS; ++c) to[c] = is_inside ? input[from + c * view.stride[0]] : 0.0f;
+#else
         FOR_EACH_CHANNEL(c, x) {
             const vfloat value = is_inside ? load_source(TALLY input + from, view.stride[0], c, channels) : (vfloat)0;
             store_f32(value, to + c, 1, lanes_before(channels, c));
         }
+#endif
     }
 }

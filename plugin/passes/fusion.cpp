@@ -146,8 +146,16 @@ private:
         return readers_[value].size() == 1 && readers_[value].contains(id);
     }
 
+    /// One number for each channel of an image, as in squeeze-and-excitation. Each pixel would compute it again.
+    bool is_gate(ValueId value, ValueId result) const {
+        return known_rank(graph_, value) == 4 && known_rank(graph_, result) == 4 && known_size(graph_, value, 0) == 1 &&
+               known_size(graph_, value, 1) == 1 && known_size(graph_, value, 2) > 1 &&
+               known_size(graph_, result, 0) != 1 && known_size(graph_, result, 1) != 1;
+    }
+
     bool fuse(NodeId id, ValueId value) {
         Node& node = graph_.nodes[id];
+        if (is_gate(value, node.outputs[0])) return false;
         Node& producer = graph_.producer(value);
         if (!is_only_reader(id, value) || node.uses_fallback != producer.uses_fallback) return false;
 

@@ -99,7 +99,7 @@ void Convolution::lower(Lowering& lowering, const Values& inputs, Values& output
     if (!is_fused) apply_epilogue(lowering, result, inputs, outputs[0]);
 }
 
-/// A step of its own, for operands that broadcast the result, as in squeeze-and-excitation.
+/// A step of its own, for operands that broadcast the result.
 void Convolution::apply_epilogue(Lowering& lowering, const TensorRef& result, const Values& inputs,
                                  Value& output) const {
     Expression tail = expression;
