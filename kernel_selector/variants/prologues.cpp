@@ -59,6 +59,14 @@ Operand converted(KernelPlan& plan, const Operand& source, const Arithmetic& ari
     return result;
 }
 
+Operand copied(KernelPlan& plan, const KernelDesc& op, const DeviceFacts& device) {
+    const TensorView& input = op.inputs[0];
+    return run_first(
+        plan,
+        {.params = CopyParams{}, .inputs = {input}, .output = input, .expression = Expression::identity(input.type)},
+        {0}, device);
+}
+
 Operand normalised(KernelPlan& plan, const KernelDesc& op, const DeviceFacts& device) {
     return run_first(plan, norm_prologue(op), {0, 1, 2}, device);
 }

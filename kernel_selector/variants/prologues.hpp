@@ -16,6 +16,9 @@ Operand add_scratch_operand(KernelPlan& plan, const Shape& sizes);
 /// Rows as dense f32, rounded as the arithmetic's `src` says.
 Operand converted(KernelPlan& plan, const Operand& source, const Arithmetic& arithmetic, const DeviceFacts& device);
 
+/// The first input as dense f32.
+Operand copied(KernelPlan& plan, const KernelDesc& op, const DeviceFacts& device);
+
 /// The activations of a fully connected op after its norm.
 Operand normalised(KernelPlan& plan, const KernelDesc& op, const DeviceFacts& device);
 

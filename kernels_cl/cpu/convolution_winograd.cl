@@ -1,6 +1,7 @@
 // A convolution of stride 1 on a CPU by Winograd's F(2, 3): two outputs of three taps take four products, not six.
 // Each product is a matmul over the channels, of sums of pixels by sums of filters. Both are made in private memory.
-// No pixel reaches an output outside its window, but an infinite one may give NaN there.
+// No pixel reaches an output outside its window. Those sums can overflow, or take an infinity from another, where plain
+// ones would not. So an output that is not finite is summed again, plainly.
 //
 // TWO_AXES        3 x 3 taps, for 2 x 2 outputs at a time. Otherwise one line of any taps, which go in threes
 // TILE_M, TILE_V  blocks of outputs, and vectors of output channels, in the register tile
@@ -84,6 +85,21 @@ INLINE void sum_filters(Panel panels[4], const Columns columns[TILE_V], uint k, 
     }
 }
 
+// One tile of columns for one output pixel.
+INLINE void sum_plainly(vfloat sums[TILE_V], const Columns columns[TILE_V], __global const float* image,
+                        const View* view, ImageAxis y, ImageAxis x, long output_y, long output_x, uint channels) {
+    FOR_TILE_VECTORS(v) sums[v] = 0;
+    NO_UNROLL for (uint tap = 0, k = 0; tap < y.taps * x.taps; ++tap) {
+        const long from_y = place_of(y, output_y, tap / x.taps);
+        const long from_x = place_of(x, output_x, tap % x.taps);
+        const bool is_padding = !is_inside(y, from_y) || !is_inside(x, from_x);
+        NO_UNROLL for (uint c = 0; c < channels; ++c, ++k) {
+            const float pixel = is_padding ? 0 : image[from_y * view->stride[2] + from_x * view->stride[1] + c];
+            FOR_TILE_VECTORS(v) sums[v] += pixel * decode(columns[v], k / STEP_DEPTH * STEP_DEPTH, k % STEP_DEPTH);
+        }
+    }
+}
+
 __kernel void convolution_winograd(MATMUL_PARAMS, ImageAxis y, ImageAxis x, long blocks_y, long blocks_x, int item_rows,
                                    int item_tiles) {
     const long first_column = (long)get_global_id(0) * item_tiles * OUTPUT_N;
@@ -155,7 +171,13 @@ __kernel void convolution_winograd(MATMUL_PARAMS, ImageAxis y, ImageAxis x, long
             if (output_y >= extent.size[2] || output_x >= extent.size[1]) continue;
             SEEK_OUTPUT(blocks[row].image * extent.size[2] + output_y, 2)
             NO_UNROLL for (int tile = 0; tile < tile_count; ++tile) {
-                const vfloat* sums = totals[tile][row / TILE_M][o][row % TILE_M];
+                vfloat* sums = totals[tile][row / TILE_M][o][row % TILE_M];
+                vint is_finite = -1;
+                FOR_TILE_VECTORS(v) is_finite &= magnitude(sums[v]) < INFINITY;
+                if (RARELY(!all(is_finite))) {
+                    __global const float* image = left + left_view.offset + blocks[row].image * left_view.stride[4];
+                    sum_plainly(sums, columns[tile], image, &left_view, y, x, output_y, output_x, depth);
+                }
                 const long column = first_column + tile * OUTPUT_N;
                 if (OUTPUT_IS_DENSE && column + OUTPUT_N <= extent.size[0]) {
                     FOR_TILE_VECTORS(v) WRITE_DENSE(sums[v], output_x, column + v * VEC);

@@ -148,10 +148,28 @@ void add_exact_lines(std::vector<Case>& cases) {
     cases.push_back(exact_line("NaN stays in its windows", {1, 2, NAN, 3, 4}, 2, 1, {3, NAN, NAN, 7}));
 }
 
+/// Sums of pixels, as Winograd's method makes, must not spoil what plain sums of products give.
+void add_extreme_pixels(std::vector<Case>& cases) {
+    constexpr std::int64_t channels = 32;
+    constexpr std::int64_t depth = 9 * channels;
+    const Shape image = {1, 1, 8, 8, channels};
+    const auto add = [&](std::string name, const Fill& fill) {
+        Case& made = cases.emplace_back(std::move(name), OpKind::convolution);
+        made.op.window() = square_window(three_padded);
+        made.add_input(f32, image, fill);
+        made.set_weights({f32}, channels, depth, uniform(0x1p-12, 0x1p-10, 2), {}, {});
+        made.set_output(f32, image);
+        made.relative_tolerance = sum_error(depth);
+    };
+    add("one infinite pixel", [](std::int64_t i) { return i == 27 * channels ? infinity : 1; });
+    add("pixels whose sums overflow", uniform(2e38, 3e38, 1));
+}
+
 void add_hard(std::vector<Case>& cases) {
     add_geometries(cases);
     add_wide_images(cases);
     add_special_windows(cases);
+    add_extreme_pixels(cases);
     add_exact_lines(cases);
 }
 
