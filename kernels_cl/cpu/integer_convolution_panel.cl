@@ -84,17 +84,23 @@ __kernel void integer_convolution_panel(CODE_PARAMS, int item_rows, int item_til
                 const long next_start = tile + 1 < tile_count ? start : goes_deeper ? start + PANEL_QUADS : 0;
                 multiply_rows(sums, starts, row_count, &panel, QUADS_OF(next_column) + next_start * PACKED_COLUMNS);
 
-                NO_UNROLL for (int v = 0; is_last && v < TILE_V && column + v * VEC < extent.size[0]; ++v) {
+                if (!is_last) continue;
+                if (column + TILE_N <= extent.size[0]) {
+                    vuint excess[TILE_V];
+                    vfloat scales[TILE_V];
+                    FOR_VECTORS(v) {
+                        excess[v] = as_vuint(column_sums[tile][v]) * zero;
+                        scales[v] = SCALES_OF(column + v * VEC);
+                    }
+                    NO_UNROLL for (int row = 0; row < row_count; ++row) FOR_VECTORS(v)
+                        WRITE_SUM(sums[row][v], excess[v], scales[v], group, first_row + row, column + v * VEC, true);
+                    continue;
+                }
+                NO_UNROLL for (int v = 0; column + v * VEC < extent.size[0]; ++v) {
                     const long own = column + v * VEC;
                     const vuint excess = as_vuint(column_sums[tile][v]) * zero;
-                    const vfloat scales = SCALES_OF(own);
-                    if (own + VEC <= extent.size[0]) {
-                        NO_UNROLL for (int row = 0; row < row_count; ++row)
-                            WRITE_SUM(sums[row][v], excess, scales, group, first_row + row, own, true);
-                    } else {
-                        NO_UNROLL for (int row = 0; row < row_count; ++row)
-                            WRITE_SUM(sums[row][v], excess, scales, group, first_row + row, own, false);
-                    }
+                    NO_UNROLL for (int row = 0; row < row_count; ++row)
+                        WRITE_SUM(sums[row][v], excess, SCALES_OF(own), group, first_row + row, own, false);
                 }
             }
         }
