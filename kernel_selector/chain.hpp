@@ -9,9 +9,9 @@
 
 namespace keel {
 
-/// The buffers that one launch of a chain takes. With its other arguments, they fit the 1024 bytes that OpenCL
+/// The buffers that one launch of a chain takes.
 /// promises.
-inline constexpr std::size_t chain_buffers = 120;
+inline constexpr std::size_t chain_buffers = 32;
 
 bool can_chain(const Launch& launch, const DeviceFacts& device);
 
