@@ -6,6 +6,13 @@ namespace {
 
 constexpr double taps_per_point = 4;
 
+/// One work-item goes through a whole lattice, and no split of the launch shortens that.
+WhyNot why_not_sampling(const KernelDesc& op, const DeviceFacts& device) {
+    constexpr std::int64_t most_points = std::int64_t{1} << 16;
+    if (device.launch_budget == 0 || op.region_sampling().expected_points <= most_points) return std::nullopt;
+    return "a bin may have so many points that its work-item would meet the display driver's watchdog";
+}
+
 Variant region_sampling_variant(std::string name, int vector_width, Niche niche) {
     const auto plan = [vector_width](const KernelDesc& op, const DeviceFacts& device) {
         const RegionSamplingParams& params = op.region_sampling();
@@ -22,7 +29,11 @@ Variant region_sampling_variant(std::string name, int vector_width, Niche niche)
         launch.operations *= taps_per_point * static_cast<double>(params.expected_points);
         return KernelPlan{{std::move(launch)}};
     };
-    return {.name = std::move(name), .op = OpKind::region_sampling, .niche = niche, .plan = plan};
+    return {.name = std::move(name),
+            .op = OpKind::region_sampling,
+            .niche = niche,
+            .why_not = why_not_sampling,
+            .plan = plan};
 }
 
 }  // namespace

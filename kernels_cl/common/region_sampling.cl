@@ -49,9 +49,10 @@ __kernel void region_sampling(SPAN_PARAMS, __global const STORED(INPUT_TYPE) * d
     }
     const float width = images.columns, height = images.rows;
     const float to_x = 0.5f * width - lattice[X], to_y = 0.5f * height - lattice[Y];
-    const float reach = 0.5f * (width + height) + 2;
-    const int2 across = points_in_reach(lattice[COLUMNS], lattice[X_STEP], to_x * cosine + to_y * sine, reach);
-    const int2 down = points_in_reach(lattice[ROWS], lattice[Y_STEP], to_y * cosine - to_x * sine, reach);
+    const float x_reach = 0.5f * (width * fabs(cosine) + height * fabs(sine)) + 2;
+    const float y_reach = 0.5f * (width * fabs(sine) + height * fabs(cosine)) + 2;
+    const int2 across = points_in_reach(lattice[COLUMNS], lattice[X_STEP], to_x * cosine + to_y * sine, x_reach);
+    const int2 down = points_in_reach(lattice[ROWS], lattice[Y_STEP], to_y * cosine - to_x * sine, y_reach);
     const float points = lattice[COLUMNS] * lattice[ROWS];
 
     for (long block = first; block < end; block += VECTORS * VEC) {

@@ -29,6 +29,12 @@ def test_suppression_agrees_with_the_host(core, tmp_path, has_centres):
         assert_like_host(core, "cpu", model, inputs, tmp_path)
 
 
+def test_a_threshold_that_no_overlap_can_have_is_refused(core, tmp_path):
+    model, _ = one_node("NonMaxSuppression", [random(1, 2, 4), random(1, 1, 2), [2], F([1.5])], constant=[3])
+    with pytest.raises(keel.InputError, match=r"iou_threshold is 1\.5, which is not from 0 to 1"):
+        core.read_model(save(model, tmp_path))
+
+
 def test_a_new_count_of_boxes_builds_no_program(core, opencl, tmp_path):
     model, inputs = one_node("NonMaxSuppression", [boxes_within(8, 1, 9), random(1, 2, 9), [2**62], F([0.5]), F([0])])
     for port, axis in zip(model.graph.input, [1, 2], strict=False):

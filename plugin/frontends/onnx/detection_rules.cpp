@@ -26,6 +26,10 @@ ValueId suppression(Call& call) {
                        call.has_input(2) ? call.integer_input(2) : index(call, 0),
                        call.has_input(3) ? call.typed_input(3, f32) : number(call, f32, 0)};
     if (call.has_input(4)) inputs.push_back(call.typed_input(4, f32));
+    if (call.is_constant(inputs[3]) && call.folded(inputs[3]).view.count() == 1) {
+        const float threshold = call.folded(inputs[3]).floats()[0];
+        if (!(threshold >= 0 && threshold <= 1)) refuse("its iou_threshold is {}, which is not from 0 to 1", threshold);
+    }
     return call.add(make_nms({.form = static_cast<BoxForm>(count_of(call, "center_point_box", 0, 1))}), inputs);
 }
 

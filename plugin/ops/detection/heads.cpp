@@ -49,7 +49,8 @@ public:
         const std::int64_t rows =
             attributes_.detections > 0
                 ? attributes_.detections
-                : product_of({classes, attributes_.candidates > 0 ? attributes_.candidates : priors});
+                : product_of({classes, attributes_.candidates > 0 && attributes_.detections < 0 ? attributes_.candidates
+                                                                                                : priors});
         return {{1, 1, product_of({images, rows}), 7}};
     }
 

@@ -27,10 +27,12 @@ std::vector<std::pair<float, float>> inside_points(const Lattice& lattice, const
     const auto height = static_cast<float>(params.rows.size);
     const float to_x = width / 2 - lattice[Field::x];
     const float to_y = height / 2 - lattice[Field::y];
-    const float reach = (width + height) / 2 + 2;
+    const float x_reach = (width * std::abs(cosine) + height * std::abs(sine)) / 2 + 2;
+    const float y_reach = (width * std::abs(sine) + height * std::abs(cosine)) / 2 + 2;
     const auto across =
-        points_in_reach(lattice[Field::columns], lattice[Field::x_step], to_x * cosine + to_y * sine, reach);
-    const auto down = points_in_reach(lattice[Field::rows], lattice[Field::y_step], to_y * cosine - to_x * sine, reach);
+        points_in_reach(lattice[Field::columns], lattice[Field::x_step], to_x * cosine + to_y * sine, x_reach);
+    const auto down =
+        points_in_reach(lattice[Field::rows], lattice[Field::y_step], to_y * cosine - to_x * sine, y_reach);
     std::vector<std::pair<float, float>> points;
     for (int j = down.first; j < down.second; ++j) {
         for (int i = across.first; i < across.second; ++i) {

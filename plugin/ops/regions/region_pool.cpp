@@ -32,8 +32,12 @@ TensorRef up_to_the_end(Lowering& lowering, const TensorRef& images, bool has_en
 }
 
 /// Where the bins share out a region, they hold about as many points as the image has pixels, at most.
-std::int64_t points_in_a_bin(const TensorRef& data, const Bins& bins) {
-    return ceil_div(data.view.sizes[2] + 1, bins.rows) * ceil_div(data.view.sizes[3] + 1, bins.columns);
+/// A turned region walks the rectangle around the image.
+std::int64_t points_in_a_bin(const TensorRef& data, const Bins& bins, bool is_turned = false) {
+    const std::int64_t height = data.view.sizes[2] + 1;
+    const std::int64_t width = data.view.sizes[3] + 1;
+    return ceil_div(is_turned ? height + width : height, bins.rows) *
+           ceil_div(is_turned ? height + width : width, bins.columns);
 }
 
 /// [R, rows, columns, C], to which `earlier` is added where it is given.
@@ -76,8 +80,8 @@ TensorRef aligned(Lowering& lowering, const AlignAttributes& attributes, const T
     const TensorRef data = ready_to_sample(lowering, map, lattices.view.block_count(1));
     RegionSamplingParams params = sampling_of(data, 1, 1);
     params.pooling = attributes.pooling;
-    params.expected_points =
-        attributes.points > 0 ? attributes.points * attributes.points : points_in_a_bin(data, attributes.bins);
+    params.expected_points = attributes.points > 0 ? attributes.points * attributes.points
+                                                   : points_in_a_bin(data, attributes.bins, attributes.turn != 0);
     const TensorRef channels = channels_of(
         data, {list.view.sizes[0], attributes.bins.rows, attributes.bins.columns, data.view.sizes[1]}, {0, 0, 0, 1});
     if (attributes.is_rectified) return sample_lattices(lowering, params, channels, lattices, maximum, float_list({0}));

@@ -189,7 +189,7 @@ def detection_output(d):
     a = {name: d.chance() for name in flags.split()} | {
         "background_label_id": d.choice([0, 0, 1, -1]),
         "top_k": d.choice([-1, 4, 40]),
-        "keep_top_k": [d.choice([-1, 5, 60])],
+        "keep_top_k": [d.choice([-1, -1, 0, 5, 5, 60])],
         "code_type": "caffe.PriorBoxParameter." + d.choice(["CORNER", "CENTER_SIZE"]),
         "nms_threshold": d.uniform(0.2, 0.6),
         "confidence_threshold": d.uniform(0.1, 0.5),
@@ -230,10 +230,11 @@ def detection_output(d):
             for i in greedy(own_boxes, best(own[:, label], a["confidence_threshold"], a["top_k"]), a["nms_threshold"]):
                 box = own_boxes[i].clip(0, 1) if a["clip_after_nms"] else own_boxes[i]
                 found.append((image, label - a["decrease_label_id"], own[i, label], *box))
-        rows += sorted(sorted(found, key=lambda row: -row[2])[: most if most > 0 else None], key=lambda row: row[1])
-    length = images * (most if most > 0 else classes * (a["top_k"] if a["top_k"] > 0 else count))
+        rows += sorted(sorted(found, key=lambda row: -row[2])[: most if most >= 0 else None], key=lambda row: row[1])
+    length = images * (most if most > 0 else classes * (a["top_k"] if a["top_k"] > 0 and most < 0 else count))
     flat = [each.reshape(images, -1) for each in (deltas, scores, *stage)]
     fault = "it divides by the image's size at both stages" if has_stage and not a["normalized"] else None
+    fault = "CPU leaves its output unwritten where it keeps nothing" if most == 0 else fault
     return Case([*flat[:2], stored, *flat[2:]], [], a, [table(rows, 7, length, True)[None, None]], [], fault)
 
 
