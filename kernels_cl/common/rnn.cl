@@ -122,7 +122,9 @@ __kernel void rnn(Sizes sizes, __global const STORED(PRODUCT_TYPE) * products, V
             reset[i] = CELL == GRU && step < length[i] ? GATE_VALUES(row) : last[i];
         }
 
-        NO_UNROLL for (long unit = first_unit + TEAM_MEMBER * VEC; unit < end_unit; unit += TEAM * VEC) {
+        NO_UNROLL for (long turn = first_unit + TEAM_MEMBER * VEC; turn < end_unit; turn += TEAM * VEC) {
+            // A core goes back and forth, so that it starts with the weights that its cache still holds.
+            const long unit = VEC > 1 && step % 2 == 1 ? first_unit + (end_unit - 1 - turn) / VEC * VEC : turn;
             const int lanes = lanes_before(end_unit, unit);
             __global const float* tile = weights + unit / TILE * weight_view.stride[3] + unit % TILE;
             vfloat sums[ROWS][GATES];
