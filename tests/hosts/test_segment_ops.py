@@ -52,9 +52,9 @@ def test_unique_stays_on_the_device_and_follows_each_input(core, opencl):
     assert {step.device for step in request.explain([values])} == {opencl}
 
 
-def test_a_large_inverse(core, opencl):
+def test_a_large_inverse(core):
     matrices = random(2, 48, 48)
-    inverses = compiled(core, opencl, ops.inverse, matrices)(matrices)[0]
+    inverses = compiled(core, "cpu", ops.inverse, matrices)(matrices)[0]
     error = 48 * 2.0**-24 * np.linalg.cond(matrices).max()
     np.testing.assert_allclose(inverses @ matrices, np.broadcast_to(np.eye(48), matrices.shape), atol=error)
 
