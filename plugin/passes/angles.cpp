@@ -36,6 +36,7 @@ const Node* match_atan2(Graph& graph, const Node& node) {
     const Node& quotient = graph.producer(graph.producer(angle).inputs[0]);
     const bool matches = applies(quotient, divide) &&
                          is_with_scalar(graph, node.inputs[0], less, quotient.inputs[1], 0) &&
+                         is_with_scalar(graph, turned.inputs[0], greater, quotient.inputs[0], 0) &&
                          is_with_scalar(graph, turned.inputs[1], add, angle, pi) &&
                          is_with_scalar(graph, turned.inputs[2], subtract, angle, pi);
     return matches ? &quotient : nullptr;

@@ -119,6 +119,7 @@ def test_tables_and_reversal(core, tmp_path, op, arguments, attributes):
         ("GRU", layer_inputs("GRU", 1), BOTH, r"weights must have shape \[2,33,6\]"),
         ("GRU", layer_inputs("GRU", 1), {"activations": ["Sigmoid", "Swish"]}, "no activation 'Swish'"),
         ("RNN", layer_inputs("RNN", 1), {"clip": -1.0}, "clip is -1"),
+        ("DFT", [random(1, 4, 2)], {"onesided": 1}, "needs a real signal"),
         ("DFT", [random(1, 4, 3)], {}, "1 or 2 parts"),
         ("DFT", [random(1, 4, 2), None, np.int64(-1)], {}, "real and imaginary parts"),
         ("DFT", [random(1, 4, 2), np.int64(0)], {}, "has length 0"),
@@ -136,11 +137,18 @@ def test_bad_input_is_named(core, tmp_path, op, arguments, attributes, words):
         on_keel(core, "cpu", *one_node(op, arguments, **attributes), tmp_path)
 
 
-@pytest.mark.parametrize(("source", "on_axis"), [("DFT", [0, np.pi]), ("Identity", [np.nan, -np.pi])])
-def test_the_phases_of_a_spectrum_are_those_of_atan2(core, tmp_path, source, on_axis):
-    """PyTorch exports it as these ops. A transform of length 1 changes nothing."""
+@pytest.mark.parametrize(
+    ("source", "is_up", "on_axis"),
+    [
+        ("DFT", "Greater y zero", [0, np.pi]),
+        ("Identity", "Greater y zero", [np.nan, -np.pi]),
+        ("DFT", "Less zero y", [np.nan, -np.pi]),
+    ],
+)
+def test_the_phases_of_a_spectrum_are_those_of_atan2(core, tmp_path, source, is_up, on_axis):
+    """PyTorch exports it as these ops, and any others keep their meaning. A transform of length 1 changes nothing."""
     steps = f"""{source} points parts, Gather parts first x, Gather parts second y, Div y x ratio, Atan ratio angle,
-    Add angle pi above, Sub angle pi below, Greater y zero is_up, Where is_up above below turned, Less x zero is_left,
+    Add angle pi above, Sub angle pi below, {is_up} is_up, Where is_up above below turned, Less x zero is_left,
     Where is_left turned angle result"""
     nodes = [
         helper.make_node(op, names[:-1], names[-1:], **({"axis": 2} if op == "Gather" else {}))

@@ -57,6 +57,7 @@ struct Framing {
     /// piece of each frame that covers it. Those lie on a diagonal, and frames of zeros at both ends keep it whole.
     TensorRef overlapped(Lowering& lowering, const TensorRef& frames) const {
         const std::int64_t batch = frames.view.sizes[0], count = frames.view.sizes[1], pieces = ceil_div(size, step);
+        if (count < pieces) return overlapped_by_frame(lowering, frames);
         const TensorRef all = lowering.allocate(frames.view.type, {batch, count + 2 * (pieces - 1), pieces * step});
         lowering.copy(filled(all.view.type, all.view.sizes, 0), all);
         lowering.copy(frames, all.viewed(all.view.sliced(1, pieces - 1, count).sliced(2, 0, size)));
@@ -69,6 +70,18 @@ struct Framing {
                                 {batch, (count + pieces - 1) * step});
     }
 
+    /// Where the frames are few, those zeros would far outnumber them. So each lies in its place in a row of its own.
+    TensorRef overlapped_by_frame(Lowering& lowering, const TensorRef& frames) const {
+        const std::int64_t batch = frames.view.sizes[0], count = frames.view.sizes[1],
+                           length = (count - 1) * step + size;
+        const TensorRef all = lowering.allocate(frames.view.type, {batch, count, length});
+        TensorView staggered = all.view.sliced(2, 0, size);
+        staggered.strides[1] = length + step;
+        lowering.copy(filled(all.view.type, all.view.sizes, 0), all);
+        lowering.copy(frames, all.viewed(staggered));
+        return lowering.reshape(reduce_along(lowering, Reduction::sum, all, {1}), {batch, length});
+    }
+
     std::int64_t size;
     std::int64_t step;
 };
@@ -78,6 +91,8 @@ struct Framing {
 Shape Dft::signal_sizes(const Value& data) const {
     if (takes_real() && !attributes_.always_has_parts) return data.shape();
     require_parts(data.shape(), attributes_.always_has_parts);
+    if (takes_real() && data.shape().back() == 2)
+        refuse("a one-sided spectrum needs a real signal, and its data is complex");
     return sizes_between(data.shape(), 0, data.rank() - 1);
 }
 
