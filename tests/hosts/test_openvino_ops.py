@@ -93,6 +93,16 @@ def test_a_region_whose_sizes_depend_on_data_serves_each_inference():
         assert [got.tolist() for got in compiled(np.float32(values)).values()] == [(-right).tolist(), counts.tolist()]
 
 
+def test_a_size_that_depends_on_data_and_is_stated_as_fixed_stays_with_openvino():
+    boxes, scores = ops.parameter([1, 6, 4], np.float32), ops.parameter([1, 1, 6], np.float32)
+    kept = ov.opset4.non_max_suppression(ops.abs(boxes), scores, np.int64(5), np.float32(0.5), np.float32(0.3))
+    model, inputs = ov.Model([kept], [boxes, scores]), [random(1, 6, 4), random(1, 1, 6)]
+    right = ov.Core().compile_model(model, "CPU", IN_F32)(inputs)[0]
+    (left,) = keel.openvino.offload(model, "cpu").left
+    assert left.reason == "its size depends on the data, and OpenVINO states it as [5,3]"
+    np.testing.assert_array_equal(ov.Core().compile_model(model, "CPU", IN_F32)(inputs)[0], right, strict=True)
+
+
 @pytest.mark.parametrize("route", ["extension", "regions"])
 def test_random_numbers_stay_with_openvino_and_are_no_constant(tmp_path, monkeypatch, route):
     monkeypatch.setenv("KEEL_DEVICE", "cpu")

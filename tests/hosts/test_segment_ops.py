@@ -23,6 +23,7 @@ SINGULAR_AND_SWAPPED = np.float32([[[1, 2, 3], [2, 4, 6], [0, 0, 1]], [[0, 1, 0]
         ("LRN", [random(2, 6, 3, 2)], {"size": 3, "alpha": 0.5}),
         ("Det", [random(2, 3, 5, 5)], {}),
         ("Det", [SINGULAR_AND_SWAPPED], {}),
+        ("Det", [np.float32([[0, np.nan], [0, 1]])], {}),
         ("MaxUnpool", [MAXIMA, PLACES], {"kernel_shape": [2, 2], "strides": [2, 2]}),
         ("MaxUnpool", [MAXIMA, PLACES, np.int64([1, 2, 5, 4])], {"kernel_shape": [2, 2], "strides": [2, 2]}),
         ("Col2Im", [random(2, 8, 12), np.int64([5, 4]), np.int64([2, 2])], {"strides": [2, 1], "pads": [1, 0, 0, 1]}),
@@ -30,6 +31,11 @@ SINGULAR_AND_SWAPPED = np.float32([[[1, 2, 3], [2, 4, 6], [0, 0, 1]], [[0, 1, 0]
 )
 def test_onnx_ops_agree_with_onnx_runtime(core, tmp_path, op, arguments, options):
     assert_like_host(core, "cpu", *one_node(op, arguments, **options), tmp_path)
+
+
+def test_max_unpool_counts_no_index_from_the_end(core, tmp_path):
+    with pytest.raises(keel.InputError, match="an index is outside the axis of size 32"):
+        on_keel(core, "cpu", *one_node("MaxUnpool", [MAXIMA, -PLACES], kernel_shape=[2, 2], strides=[2, 2]), tmp_path)
 
 
 def test_col2im_of_a_volume(core, tmp_path):

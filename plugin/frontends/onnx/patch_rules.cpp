@@ -59,8 +59,12 @@ ValueId max_unpool(Call& call) {
     };
     const ValueId sizes = call.has_input(2) ? call.integer_input(2) : inferred();
     const ValueId zeros = reshape(call, broadcast_to(call, number_like(call, maxima, 0), sizes), {-1});
+    // A scatter would count a negative index from the end, and refuses one that is too large.
+    const ValueId given = cast(call, reshape(call, places, {-1}), ElementType::i64);
+    const ValueId forward =
+        apply(call, ScalarOp::select, {apply(call, ScalarOp::less, given, 0), index(call, to_the_end), given});
     const ValueId filled = call.add(std::make_shared<ScatterUpdate>(call.type(maxima)),
-                                    {zeros, reshape(call, places, {-1}), reshape(call, maxima, {-1}), index(call, 0)});
+                                    {zeros, forward, reshape(call, maxima, {-1}), index(call, 0)});
     return reshape_to(call, filled, sizes);
 }
 

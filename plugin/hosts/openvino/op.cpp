@@ -91,7 +91,10 @@ bool Op::evaluate(ov::TensorVector& outputs, const ov::TensorVector& inputs) con
         given.push_back(as_type(borrowed(inputs[definition_->fed_by[i]]), definition_->input_types[i]));
     definition_->program(layer_name(), layer_marks()).run(given, [&](const std::vector<Tensor>& results) {
         for (std::size_t i = 0; i < results.size(); ++i) {
-            outputs[i].set_shape(ov::Shape(results[i].get_shape().begin(), results[i].get_shape().end()));
+            const ov::Shape shape(results[i].get_shape().begin(), results[i].get_shape().end());
+            if (const ov::PartialShape& stated = get_output_partial_shape(i); stated.is_static() && stated != shape)
+                fail("output {} has shape {}, and OpenVINO expects {}", i, shape.to_string(), stated.to_string());
+            outputs[i].set_shape(shape);
             copy_elements(results[i], borrowed(outputs[i]));
         }
     });

@@ -143,6 +143,13 @@ void Translator::add_node(const std::shared_ptr<ov::Node>& node) {
         const ElementType type = graph.values[graph.nodes[id].outputs[output.get_index()]].type;
         if (type != type_of(output.get_element_type()))
             refuse("Keel would give {}, and not {}", to_string(type), output.get_element_type().to_string());
+        // The host would give a region's output the stated size, whatever the region writes.
+        const OperationPtr& operation = graph.nodes[id].operation;
+        const ov::PartialShape& stated = output.get_partial_shape();
+        if (operation && operation->finds_own_shapes() && stated.is_static() &&
+            graph.values[graph.nodes[id].outputs[output.get_index()]].known_shape !=
+                Shape(output.get_shape().begin(), output.get_shape().end()))
+            refuse("its size depends on the data, and OpenVINO states it as {}", stated.to_string());
     }
     for (const Output& output : node->outputs()) values_[output] = graph.nodes[id].outputs[output.get_index()];
 }

@@ -60,7 +60,8 @@ public:
         int scaled = next.apply(divide, {pivot_row, pivot_value});
         if (skips_zero_pivots_) {
             const int zero = add_literal(next, next.terms[own].type, 0);
-            scaled = next.apply(select, {next.apply(equal, {pivot_value, zero}, boolean), zero, scaled});
+            const int blank = next.apply(multiply, {pivot_row, zero});  // which keeps a NaN
+            scaled = next.apply(select, {next.apply(equal, {pivot_value, zero}, boolean), blank, scaled});
         }
         const int taken = next.apply(multiply, {next.apply(select, {is_swapped, moved_head, own_head}), scaled});
         const int cleared = next.apply(subtract, {next.apply(select, {is_swapped, moved, own}), taken});
