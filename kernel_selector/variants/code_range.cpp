@@ -4,8 +4,8 @@
 namespace keel {
 namespace {
 
-// What one core, or one work-item of a work-group, reads in about the time that a second launch would take.
-constexpr std::int64_t elements_per_core = 1 << 18;
+// One core, or one work-item of a work-group, reads twice this in about the time that a second launch would take.
+constexpr std::int64_t elements_per_core = 1 << 15;
 constexpr std::int64_t elements_per_member = 64;
 
 Launch range_launch(const Team& team, BufferArgument input, const TensorView& elements, std::int64_t part_length,
@@ -25,7 +25,7 @@ KernelPlan plan_code_range(const Team& team, const KernelDesc& op, const DeviceF
     KernelPlan plan;
     BufferArgument input = input_buffer(0);
     TensorView elements = op.inputs[0];
-    while (elements.inner_size() > part_length) {
+    while (elements.inner_size() > 2 * part_length) {
         const TensorView ends = TensorView::dense(ElementType::f32, {2 * ceil_div(elements.inner_size(), part_length)});
         const BufferArgument scratch = plan.add_scratch(static_cast<std::size_t>(ends.count()) * sizeof(float));
         plan.launches.push_back(range_launch(team, input, elements, part_length, scratch, ends, device));

@@ -12,6 +12,7 @@
 #define FOR_ROWS(r, count) UNROLL for (int r = 0; r < TILE_M; ++r) if (r < (count))
 
 #define SPAN_LENGTHS 5
+#define SCANNED_ROWS 8
 
 // From `length` up to `end` lie the second halves of split quads.
 typedef struct {
@@ -41,16 +42,22 @@ short16 saturating_add(short16, short16) __asm("llvm.sadd.sat.v16i16");
 
 // For the quads of one run, from `first` up to `end`. A run that fills no vector is taken to hold any code.
 INLINE void find_largest(Panel* panel, int first, int end, __global const uint* const* starts, int row_count) {
-    for (int i = first; i < end && end - first < VEC; ++i) panel->largest[i] = ~0u;
-    for (int i = first; i < end && end - first >= VEC; i += VEC) {
-        const int at = SMALLER(i, end - VEC);
-        const long place = panel->places[at];
-        uchar32 largest = 0;
-        for (int row = 0; row < row_count; ++row) {
-            const uchar32 codes = __builtin_astype(VLOAD(starts[row] + place), uchar32);
-            largest = LARGER(largest, codes);
+    const bool is_short = end - first < VEC;
+    for (int i = first; i < end; ++i) panel->largest[i] = is_short ? ~0u : 0u;
+    const long shift = panel->places[first] - first;
+    // It goes along the rows, since this is the first read of them, and the processor then fetches ahead.
+    NO_UNROLL for (int row = 0; row < row_count && !is_short; row += SCANNED_ROWS) {
+        __global const uint* rows[SCANNED_ROWS];
+        UNROLL for (int r = 0; r < SCANNED_ROWS; ++r) rows[r] = starts[SMALLER(row + r, row_count - 1)] + shift;
+        NO_UNROLL for (long i = first; i < end; i += VEC) {
+            const long at = SMALLER(i, end - VEC);
+            uchar32 largest = __builtin_astype(VLOAD(panel->largest + at), uchar32);
+            UNROLL for (int r = 0; r < SCANNED_ROWS; ++r) {
+                const uchar32 codes = __builtin_astype(VLOAD(rows[r] + at), uchar32);
+                largest = LARGER(largest, codes);
+            }
+            VSTORE(__builtin_astype(largest, uint8), panel->largest + at);
         }
-        VSTORE(__builtin_astype(largest, uint8), panel->largest + at);
     }
 }
 

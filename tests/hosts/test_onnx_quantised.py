@@ -152,6 +152,11 @@ HOST_CASES = [
     ("com.microsoft.QLinearSoftmax", [IMAGE, *IN, F(2**-8), U8(0)], {"axis": 1, "opset": 13}),
     ("com.microsoft.QLinearSoftmax", [IMAGE, *IN, F(2**-8), U8(0)], {"axis": 2, "opset": 11}),
     ("com.microsoft.QLinearAveragePool", [IMAGE, *IN, *IN], {"kernel_shape": [3, 3]}),
+    (
+        "com.microsoft.QLinearAveragePool",
+        [IMAGE, *IN, *IN],
+        {"kernel_shape": [3, 3], "strides": [2, 2], "ceil_mode": 1, "count_include_pad": 1},
+    ),
     ("com.microsoft.QLinearGlobalAveragePool", [LAST, *IN, F(0.031), U8(99)], {"channels_last": 1}),
 ]
 

@@ -31,6 +31,7 @@ TEST_F(Twins, MatchTheOracleOnOneTile) {
         {"fc_bf_tiled_q8_16x64_xmx8", with_outlier},
         {"fc_bf_tiled_f16f32_16x64_mma", product({f16}, 9)},
         {"convolution_64x64_rdna3", convolution},
+        {"integer_convolution_32x32_local", check::cases_for(OpKind::integer_convolution, {6, 19, 90}).front()},
         {"fc_bf_tiled_q8_1x16_blocks", product({u8, 0, true}, 1)},
         {"attention_tiled_64x64_mma", attention},
         {"attention_split_subgroups", attention},

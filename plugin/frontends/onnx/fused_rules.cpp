@@ -57,15 +57,6 @@ void translate_embedding_norm(Call& call) {
     call.define(1, reduce(call, Reduction::sum, cast(call, is_word, ElementType::i32), {1}, false));
 }
 
-/// The order of axes that moves the last to place 1, or back.
-Shape channels_first(std::size_t rank) {
-    if (rank < 3) refuse("an image of rank {} has no pixels", rank);
-    Shape order(rank);
-    std::iota(order.begin(), order.end(), 0);
-    std::rotate(order.begin() + 1, order.end() - 1, order.end());
-    return order;
-}
-
 void translate_group_norm(Call& call, bool has_skip) {
     const bool is_last = call.flag("channels_last", true);
     const Shape order = is_last ? channels_first(4) : Shape{0, 1, 2, 3};
@@ -153,6 +144,14 @@ Rule gelu_rule(ScalarOp gelu) {
 }
 
 }  // namespace
+
+Shape channels_first(std::size_t rank) {
+    if (rank < 3) refuse("an image of rank {} has no pixels", rank);
+    Shape order(rank);
+    std::iota(order.begin(), order.end(), 0);
+    std::rotate(order.begin() + 1, order.end() - 1, order.end());
+    return order;
+}
 
 void add_fused_rules(Rules& rules) {
     rules["SimplifiedLayerNormalization"] = giving(simplified_norm);

@@ -160,9 +160,10 @@ ValueId convolution(Call& call) {
     return convolution(call, call.float_input(0), call.input_like(1, call.input(0)), bias_input(call));
 }
 
-ValueId average_pool(Call& call, ValueId image) {
+ValueId average_pool(Call& call, ValueId image, bool counts_overhang) {
     const Pooling pooling = call.flag("count_include_pad", false) ? Pooling::mean_with_pads : Pooling::mean;
-    return pool(call, image, {.pooling = pooling, .overhang = Overhang::left_out})[0];
+    return pool(call, image,
+                {.pooling = pooling, .overhang = counts_overhang ? Overhang::counts : Overhang::left_out})[0];
 }
 
 void add_image_rules(Rules& rules) {

@@ -22,8 +22,12 @@ void attend_projected(Call& call, ValueId all, std::size_t mask, std::size_t pas
 /// Gemm with the call's attributes, on its inputs 0 to 2.
 ValueId gemm(Call& call);
 
-/// The call's AveragePool, on this value.
-ValueId average_pool(Call& call, ValueId image);
+/// The call's AveragePool, on this value. The host's op on codes takes what a window reaches past the pads for pads
+/// too.
+ValueId average_pool(Call& call, ValueId image, bool counts_overhang = false);
+
+/// The order of axes that moves the last to place 1, or back.
+Shape channels_first(std::size_t rank);
 
 /// Over the axes from `axis` on, with no gain and no bias.
 ValueId layer_norm(Call& call, ValueId value, float epsilon, std::int64_t axis = -1);

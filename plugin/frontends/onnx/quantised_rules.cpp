@@ -233,10 +233,7 @@ ValueId conv_integer(Call& call) {
 /// Runs `make` on the image with its channels first, where the attribute says that they are last.
 ValueId with_channels_first(Call& call, ValueId image, const std::function<ValueId(ValueId)>& make) {
     if (call.node.domain.empty() || !call.flag("channels_last", false)) return make(image);
-    if (call.rank(image) < 3) refuse("its input has shape {}, which is no image", shape_text(call.shape(image)));
-    Shape order(call.rank(image));
-    std::iota(order.begin(), order.end(), 0);
-    std::rotate(order.begin() + 1, order.end() - 1, order.end());
+    const Shape order = channels_first(call.rank(image));
     return transpose(call, make(transpose(call, image, order)), inverse_order(order));
 }
 
@@ -357,7 +354,7 @@ void add_quantised_rules(Rules& rules) {
     rules["com.microsoft.QLinearLeakyRelu"] =
         unary_rule([](Call& call, ValueId x) { return apply(call, prelu, x, call.real("alpha", 0.01F)); });
     rules["com.microsoft.QLinearAveragePool"] = unary_rule([](Call& call, ValueId x) {
-        return with_channels_first(call, x, [&](ValueId image) { return average_pool(call, image); });
+        return with_channels_first(call, x, [&](ValueId image) { return average_pool(call, image, true); });
     });
     rules["com.microsoft.QLinearGlobalAveragePool"] = unary_rule([](Call& call, ValueId x) {
         return with_channels_first(

@@ -94,6 +94,15 @@ void add_extremes(std::vector<Case>& cases) {
         made.expected = {0};
         for (std::int64_t k = 0; k < spec.image.back(); ++k) made.expected[0] += 255 * repeating(weights)(k);
     }
+    // Small codes allow long spans. The one large code is in the last pixel, at a depth that a vector reads twice.
+    const ProductSpec line = {{1, 1, 1, 11, 140}, 16};
+    for (const double small : {1, 8, 9, 16, 17, 33, 65, 129}) {
+        const auto codes = [small](std::int64_t i) { return i == 11 * 140 - 9 ? 255 : small; };
+        for (const double weight : {127, -128})
+            cases.push_back(
+                sums("codes of " + std::to_string(std::lround(small)) + " by " + std::to_string(std::lround(weight)),
+                     line, codes, 0, constant(weight)));
+    }
     Case& odd = cases.emplace_back(sums("a sum past 2^24", {{1, 1, 1, 1, 1027}, 3}, constant(255), 0, constant(127)));
     odd.expected = {1027 * 255 * 127};
 }
