@@ -235,7 +235,9 @@ def detection_output(d):
     flat = [each.reshape(images, -1) for each in (deltas, scores, *stage)]
     fault = "it divides by the image's size at both stages" if has_stage and not a["normalized"] else None
     fault = "CPU leaves its output unwritten where it keeps nothing" if most == 0 else fault
-    return Case([*flat[:2], stored, *flat[2:]], [], a, [table(rows, 7, length, True)[None, None]], [], fault)
+    # Stock cannot build a layer whose classes have boxes of their own before it can count them.
+    inputs, opened = [*flat[:2], stored, *flat[2:]], 5 if d.opset < 8 or a["share_location"] else 1
+    return Case(inputs[:opened], inputs[opened:], a, [table(rows, 7, length, True)[None, None]], [], fault)
 
 
 @generates("ExperimentalDetectronDetectionOutput", 2)
@@ -297,6 +299,7 @@ def proposal(d):
         rows.append(table([(image, *boxes[i], own[i]) for i in kept], 6, a["post_nms_topn"], True))
         fault = fault or ("its sort is not stable" if np.sum(own == 0) > 1 and not all(own[kept]) else None)
     rows = np.concatenate(rows)
+    fault = "CPU leaves the scores past the last box unwritten" if d.opset >= 4 and -1 in rows[:, 0] else fault
     return Case([scores, deltas, facts], [], a, [rows[:, :5], rows[:, 5]][: 1 + (d.opset >= 4)], stock_fault=fault)
 
 
