@@ -10,7 +10,6 @@
 namespace keel {
 
 /// The buffers that one launch of a chain takes.
-/// promises.
 inline constexpr std::size_t chain_buffers = 32;
 
 bool can_chain(const Launch& launch, const DeviceFacts& device);
