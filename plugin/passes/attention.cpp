@@ -298,7 +298,9 @@ void take_in_key_transpose(Graph& graph, Node& node, Attention& attention) {
 void take_in_repeats(Graph& graph, Node& node, Attention& attention) {
     const std::vector<const Node*> keys = match_repeat(graph, node.inputs[1]);
     const std::vector<const Node*> values = match_repeat(graph, node.inputs[2]);
-    if (attention.keys_are_transposed || attention.group != 1 || keys.empty() || values.empty()) return;
+    if (attention.keys_are_transposed || attention.regroups[0] || attention.group != 1 || keys.empty() ||
+        values.empty())
+        return;
     const auto group_of = [&](const std::vector<const Node*>& repeat) {
         return known_size(graph, repeat[0]->inputs[0], 2);
     };

@@ -78,7 +78,7 @@ void fuse_rotations(Graph& graph) {
         } else if (graph.nodes[id].as<StoreRows>() != nullptr) {
             const Pairing pairing = take_in_rotation(graph, readers, id, 1);
             edit<StoreRows>(graph.nodes[id]).pairing = pairing;
-        } else if (graph.nodes[id].as<Attention>() != nullptr) {
+        } else if (const auto* plain = graph.nodes[id].as<Attention>(); plain != nullptr && !plain->regroups[0]) {
             const Pairing pairing = take_in_rotation(graph, readers, id, 0);
             if (pairing == Pairing::none) continue;
             auto& attention = edit<Attention>(graph.nodes[id]);

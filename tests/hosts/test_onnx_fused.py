@@ -292,7 +292,7 @@ def test_what_exporters_write_becomes_one_step(check, name):
     assert [step.op for step in check.steps(model, inputs)] == kinds
 
 
-def test_reshapes_that_do_more_than_part_the_heads_are_refused_with_the_way_out(check):
+def test_reshapes_that_do_more_than_part_the_heads_run_as_written(check):
     model = onnx.parser.parse_model("""<ir_version: 10, opset_import: ["" : 14]>
         m (float[B,T,8] x, float[P,Q,R,T] mask) => (y) <int64[1] rest = {-1}, int64[1] two = {2}> {
             t = Transpose<perm=[0,2,1]>(x) scores = MatMul(x, t) apart = Shape(mask) parted = Reshape(scores, apart)
@@ -300,6 +300,4 @@ def test_reshapes_that_do_more_than_part_the_heads_are_refused_with_the_way_out(
             together = Concat<axis=0>(first, rest) joined = Reshape(masked, together) w = Softmax<axis=-1>(joined)
             y = MatMul(w, x) }""")
     inputs = {"x": Draw()(6, 4, 8), "mask": Draw()(6, 2, 2, 4)}
-    with pytest.raises(keel.InputError, match="set KEEL_SKIP_PASSES=attention"):
-        check.run(model, inputs)
-    assert_same(check.run(model, inputs, KEEL_SKIP_PASSES="attention"), on_host(model, inputs), **TOLERANCES)
+    assert_same(check.run(model, inputs), on_host(model, inputs), **TOLERANCES)

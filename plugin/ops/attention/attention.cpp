@@ -6,7 +6,6 @@
 #include <utility>
 
 #include "base/errors.hpp"
-#include "keel/error.hpp"
 #include "ops/steps.hpp"
 
 namespace keel {
@@ -25,12 +24,6 @@ TensorRef as_heads(Lowering& lowering, const TensorRef& tensor, Shape shape) {
     Shape merged(shape.end() - 4, shape.end());
     merged[0] = spread.view.block_count(3);
     return lowering.reshape(spread, merged);
-}
-
-[[noreturn]] void refuse_regrouping() {
-    refuse(
-        "Keel fused this attention, taking the Reshapes around its mask only to part the heads from the batch, and at "
-        "these sizes they do more: set KEEL_SKIP_PASSES=attention");
 }
 
 }  // namespace
@@ -104,23 +97,6 @@ std::array<TensorRef, 2> Attention::keys_and_values(Lowering& lowering, const Va
     return parts;
 }
 
-Shape Attention::regrouped_shape(const Shape& scores, const Values& inputs) const {
-    const auto reshaped = [&](std::size_t step, const Shape& shape, Role pattern) {
-        return regroups.at(step)->output_shapes({{inputs[0].type, shape}, *find(pattern, inputs)})[0];
-    };
-    Shape apart;
-    try {
-        apart = reshaped(0, scores, Role::head_split);
-        if (shapes_agree(sizes_between(apart, 2, 4), sizes_between(scores, 1, 3)) &&
-            shapes_agree(reshaped(1, apart, Role::head_join), scores))
-            return apart;
-    } catch (const InputError&) {
-        // V may have made the batch larger than that of the model's own scores.
-        refuse_regrouping();
-    }
-    refuse_regrouping();
-}
-
 Shape Attention::score_shape(const Values& inputs) const {
     const auto misfit = [&] {
         refuse("Q {}, K {} and V {} do not fit together", shape_text(inputs[0].shape()), shape_text(inputs[1].shape()),
@@ -154,12 +130,13 @@ Shape Attention::score_shape(const Values& inputs) const {
         masked = broadcast_shapes(masked, operand);
     }
     if (!regroups[0]) scores = masked;
-    if (regroups[0] && !shapes_agree(masked, unmasked)) refuse_regrouping();
+    if (regroups[0] && !shapes_agree(masked, unmasked)) refuse("its mask makes the scores larger");
     if (!common_size(scores.back(), *length)) misfit();
     return scores;
 }
 
 std::vector<Shape> Attention::output_shapes(const Values& inputs) const {
+    if (needs_steps(inputs)) return {in_steps(nullptr, inputs).shape()};
     const Shape scores = score_shape(inputs);
     return {with_inner(scores, 0, inputs[2].shape().back())};
 }
@@ -190,6 +167,10 @@ void Attention::keep_to_band(const Values& inputs, KernelDesc& op, std::vector<T
 }
 
 void Attention::lower(Lowering& lowering, const Values& inputs, Values& outputs) const {
+    if (needs_steps(inputs)) {
+        outputs[0].tensor = in_steps(&lowering, inputs).tensor;
+        return;
+    }
     const TensorRef& queries = inputs[0].tensor;
     const auto [keys, values] = keys_and_values(lowering, inputs);
     const std::int64_t length = values.view.inner_size(1);

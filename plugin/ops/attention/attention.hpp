@@ -84,6 +84,11 @@ private:
     /// [B, H, T, L], where there are `regroups`.
     Shape regrouped_shape(const Shape& scores, const Values& inputs) const;
 
+    /// Where the `regroups` do more than part the heads, it runs as the model wrote it. With no lowering, only the
+    /// shape.
+    bool needs_steps(const Values& inputs) const;
+    Value in_steps(Lowering* lowering, const Values& inputs) const;
+
     /// [..., T, L]
     Shape score_shape(const Values& inputs) const;
 
