@@ -313,9 +313,13 @@ private:
     void shape_launch(Launch& launch, const TensorView& patch) const {
         launch.jit.integer("VEC", tile_.vector_width).integer("TILE_M", tile_.rows).integer("TILE_V", tile_.vectors);
         std::int64_t block_columns = std::int64_t{tile_.vector_width} * tile_.vectors * tile_.item_tiles * tile_.side;
-        const std::int64_t other_items = std::max<std::int64_t>(1, ceil_div(columns(), block_columns) * batches());
+        // Where the images outweigh the filters, each core should have whole pixels, which the next layer reads.
+        const bool splits_pixels = rows() * (depth_ + columns()) > 2 * depth_ * columns();
+        const std::int64_t items_across = splits_pixels ? 1 : ceil_div(columns(), block_columns);
+        const std::int64_t other_items = std::max<std::int64_t>(1, items_across * batches());
+        const std::int64_t least_items = splits_pixels && columns() > block_columns ? 1 : items_per_core;
         const std::int64_t block_rows =
-            share_rows(tile_, rows(), other_items, device_.compute_units, items_per_core) * tile_.side;
+            share_rows(tile_, rows(), other_items, device_.compute_units, least_items) * tile_.side;
         if (splits_groups()) launch.add({batches() / op_.window().groups});
         switch (tile_.kernel) {
             case ConvolutionKernel::panel:

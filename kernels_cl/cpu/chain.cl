@@ -14,7 +14,8 @@ typedef struct {
     int words;  // up to the next link
     int drawn;
     int done;
-    int padding[11];
+    int taken[2];  // from the front, and from the back
+    int padding[9];
     long arguments[];
 } Link;
 
@@ -23,6 +24,13 @@ __kernel void chain(__global long* table, int first_word, int links BUFFER_PARAM
     for (table += first_word; links > 0; --links, table += ((__global Link*)table)->words) {
         __global Link* link = (__global Link*)table;
         for (int item; (item = atomic_inc(&link->drawn)) < link->items;) {
+            // Half the cores work from the last item back. A core then meets the same part of an image in each link,
+            // and finds it in its own cache.
+            const int side = get_global_id(0) % 2;
+            if (link->items > get_global_size(0)) {
+                const int count = atomic_inc(&link->taken[side]);
+                item = side == 0 ? count : link->items - 1 - count;
+            }
             CALL_PART(link->part, item, buffers, link->arguments)
             __sync_synchronize();
             atomic_inc(&link->done);
