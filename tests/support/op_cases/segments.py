@@ -73,7 +73,7 @@ def fill_empty_rows(d):
     entries = dict(zip(places, values, strict=True)) | {(row, 0): filler for row in range(rows) if is_empty[row]}
     results = [np.reshape(sorted(entries), (-1, 2)), np.array([entries[at] for at in sorted(entries)], dtype), is_empty]
     inputs = [values, d.indices([rows, columns]), d.indices(places).reshape(-1, 2), filler]
-    return Case(inputs[:1], inputs[1:], {}, results, [d.index_type, dtype, bool])
+    return Case(inputs[:3], inputs[3:], {}, results, [d.index_type, dtype, bool])
 
 
 def sum_of_bag(table, members, weights, mean, default):
