@@ -1,6 +1,7 @@
 #include "ops/ctc/ctc.hpp"
 
 #include "base/errors.hpp"
+#include "ops/input_shapes.hpp"
 #include "ops/search/sorting.hpp"
 #include "ops/sequence/sequences.hpp"
 #include "ops/softmax/softmax.hpp"
@@ -19,14 +20,9 @@ const Shape& scores_shape(const Value& scores) {
     return scores.shape();
 }
 
-void require_shape(const Value& value, const Shape& shape, std::string_view name) {
-    if (value.known_shape && !shapes_agree(value.shape(), shape))
-        refuse("its {} must have shape {}, not {}", name, shape_text(shape), shape_text(value.shape()));
-}
-
 void check_blank(const Values& inputs, std::size_t place) {
     if (inputs.size() > place && inputs[place].known_shape)
-        require_shape(inputs[place], Shape(inputs[place].rank(), 1), "blank");
+        check_input_shape(inputs[place], Shape(inputs[place].rank(), 1), "blank");
 }
 
 TensorRef blank_of(Lowering& lowering, const Values& inputs, std::size_t place) {
@@ -106,7 +102,7 @@ Sequences decoded(Lowering& lowering, const TensorRef& scores, const TensorRef& 
 
 std::vector<Shape> CtcGreedyDecoder::output_shapes(const Values& inputs) const {
     const Shape& shape = scores_shape(inputs[0]);
-    require_shape(inputs[1], {shape[0]}, "lengths");
+    check_input_shape(inputs[1], {shape[0]}, "lengths");
     check_blank(inputs, 2);
     return {{shape[0], shape[1]}, {shape[0]}};
 }
@@ -121,7 +117,7 @@ void CtcGreedyDecoder::lower(Lowering& lowering, const Values& inputs, Values& o
 
 std::vector<Shape> MaskedCtcGreedyDecoder::output_shapes(const Values& inputs) const {
     const Shape& shape = scores_shape(inputs[0]);
-    require_shape(inputs[1], {shape[0], shape[1]}, "mask");
+    check_input_shape(inputs[1], {shape[0], shape[1]}, "mask");
     return {{shape[1], shape[0], 1, 1}};
 }
 
@@ -139,9 +135,9 @@ void MaskedCtcGreedyDecoder::lower(Lowering& lowering, const Values& inputs, Val
 
 std::vector<Shape> CtcLoss::output_shapes(const Values& inputs) const {
     const Shape& shape = scores_shape(inputs[0]);
-    require_shape(inputs[1], {shape[0]}, "lengths of logits");
-    require_shape(inputs[2], {shape[0], dynamic_dim}, "labels");
-    require_shape(inputs[3], {shape[0]}, "lengths of labels");
+    check_input_shape(inputs[1], {shape[0]}, "lengths of logits");
+    check_input_shape(inputs[2], {shape[0], dynamic_dim}, "labels");
+    check_input_shape(inputs[3], {shape[0]}, "lengths of labels");
     check_blank(inputs, 4);
     return {{shape[0]}};
 }

@@ -2,12 +2,13 @@
 
 #include "base/limits.hpp"
 
+#include "ops/input_shapes.hpp"
+
 namespace keel {
 
 const Shape& require_shape(const Value& input, std::string_view name, const Shape& wanted) {
     if (input.type == ElementType::f64) refuse("Keel cannot compute it in f64");
-    if (!shapes_agree(input.shape(), wanted))
-        refuse("the shape of its {} is {}, and must be {}", name, shape_text(input.shape()), shape_text(wanted));
+    check_input_shape(input, wanted, name);
     return input.shape();
 }
 

@@ -7,6 +7,7 @@
 #include "base/elements.hpp"
 #include "base/errors.hpp"
 #include "base/limits.hpp"
+#include "ops/input_shapes.hpp"
 #include "ops/search/sorting.hpp"
 #include "ops/steps.hpp"
 
@@ -93,11 +94,6 @@ TensorRef finish_rows(Lowering& lowering, const TensorRef& results, const Segmen
     return compute(lowering, row, tensors);
 }
 
-void require_vector(const Value& input, std::string_view name, std::int64_t size = dynamic_dim) {
-    if (!shapes_agree(input.shape(), {size}))
-        refuse("its {} have shape {}, and must have {}", name, shape_text(input.shape()), shape_text({size}));
-}
-
 std::int64_t segment_count(const Value& input) {
     if (!input.has_data()) return dynamic_dim;
     if (input.integer() < 0) refuse("it cannot have {} segments", input.integer());
@@ -126,8 +122,8 @@ public:
             refuse("its weights have shape {}, and its indices {}", shape_text(inputs[weights_].shape()),
                    shape_text(indices));
         }
-        if (bags_ == Bags::offsets) require_vector(inputs[2], "offsets");
-        if (bags_ == Bags::segments) require_vector(inputs[2], "segment ids", indices[0]);
+        if (bags_ == Bags::offsets) check_input_shape(inputs[2], {dynamic_dim}, "offsets");
+        if (bags_ == Bags::segments) check_input_shape(inputs[2], {indices[0]}, "segment ids");
         shape[0] = bags_ == Bags::packed    ? indices[0]
                    : bags_ == Bags::offsets ? inputs[2].shape()[0]
                                             : segment_count(inputs[3]);
@@ -203,7 +199,7 @@ public:
     std::vector<Shape> output_shapes(const Values& inputs) const override {
         Shape shape = inputs[0].shape();
         if (shape.empty()) refuse("its data has no axis");
-        require_vector(inputs[1], "segment ids", shape[0]);
+        check_input_shape(inputs[1], {shape[0]}, "segment ids");
         shape[0] = has_count_ ? segment_count(inputs[2]) : dynamic_dim;
         return {shape};
     }
