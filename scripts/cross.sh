@@ -44,9 +44,11 @@ cross_build() {
     for name in FMT:fmtlib PUGIXML:pugixml NLOHMANN_JSON:nlohmann-json3 CLI11:cli11 XXHASH:xxhash GTEST:googletest; do
         sources+=("-DFETCHCONTENT_SOURCE_DIR_${name%:*}=$(echo "$cross_cache/${name#*:}"-*/)")
     done
+    ln -sfn /usr/include/protozero "$cross_cache/include/protozero"
     quietly cmake -S . -B "$folder" -G Ninja --toolchain "cmake/$1.cmake" -DKEEL_PRECOMPILED_HEADERS=ON \
         -DCMAKE_CXX_FLAGS_RELEASE=-O0 -DKEEL_WARNINGS_AS_ERRORS=ON "${sources[@]}" -DOpenCL_LIBRARY="$2" \
-        -DOpenCL_INCLUDE_DIR="$cross_cache/include" -DOPENCL_HPP_INCLUDE_DIR="$cross_cache/include" "${@:4}"
+        -DOpenCL_INCLUDE_DIR="$cross_cache/include" -DOPENCL_HPP_INCLUDE_DIR="$cross_cache/include" \
+        -DPROTOZERO_INCLUDE_DIR="$cross_cache/include" "${@:4}"
     local -a targets
     read -ra targets <<<"$3"
     quietly cmake --build "$folder" --parallel "$(nproc)" --target "${targets[@]}"
