@@ -32,8 +32,10 @@ def write_ir(repository: str, weights: str, folder: Path) -> None:
 
 
 def write_quantised_resnet(folder: Path) -> None:
-    words = [exporter.programs() / "python", "-P", Path(__file__).with_name("quantise_resnet.py")]
-    exporter.run("quantising ResNet-18 with NNCF, once", *words, folder / "openvino_model.xml", NNCF_CI="1", CI="true")
+    python, script = exporter.programs() / "python", Path(__file__).with_name("quantise_resnet.py")
+    # Under CI, OpenVINO's tools send no usage reports.
+    doing, quiet = "quantising ResNet-18 with NNCF, once", {"CI": "true", "NNCF_CI": "1"}
+    exporter.run(doing, python, "-P", script, folder / "openvino_model.xml", **quiet)
 
 
 WRITERS = onnx_exports.MODELS | {"resnet18-int8": write_quantised_resnet}

@@ -15,7 +15,8 @@ PICTURES = 16
 def picture() -> Any:
     """Noise with structure at every scale, about as large as a normalised photograph."""
     layers = [torch.randn(1, 3, cells, cells) for cells in (2, 5, 14, 56)]
-    return sum(torch.nn.functional.interpolate(layer, SHAPE[2:], mode="bilinear") for layer in layers).numpy() * 0.7
+    enlarged = [torch.nn.functional.interpolate(layer, SHAPE[2:], mode="bilinear") for layer in layers]
+    return 0.7 * torch.stack(enlarged).sum(0).numpy()
 
 
 def main() -> None:

@@ -42,7 +42,7 @@ __kernel void integer_convolution_direct(CODE_PARAMS) {
         const long column = first_column + v;
         if (first_row + r < extent.size[1] && column < extent.size[0]) {
             WRITE_SUM(products[r][v], (uint)column_sums[v] * IMAGE_ZERO, SCALES_OF(column), group, first_row + r,
-                      column, true);
+                      column, false);
         }
     }
 }

@@ -70,7 +70,7 @@ __kernel void integer_convolution_local(CODE_PARAMS) {
         const long row = first_row + slice + r * SIDE;
         const long column = first_column + lane + v * SIDE;
         if (row < extent.size[1] && column < extent.size[0]) {
-            WRITE_SUM(products[r][v], excess[v], SCALES_OF(column), group, row, column, true);
+            WRITE_SUM(products[r][v], excess[v], SCALES_OF(column), group, row, column, false);
         }
     }
 }

@@ -79,6 +79,12 @@ def test_a_residual_network_keeps_codes_between_its_layers(each_keel, tmp_path):
     assert [step["op"] for step in steps] == ["elementwise", product, "pooling", product, "copy", product]
 
 
+def test_the_kernels_of_a_gpu_give_the_same_codes(keel, tmp_path):
+    network = Network(tmp_path)
+    model, right = network.resnet()
+    np.testing.assert_array_equal(keel.run(model, network.inputs, KEEL_AS_GPU="h100")[0], right)
+
+
 @pytest.mark.parametrize(
     ("properties", "integers"),
     [

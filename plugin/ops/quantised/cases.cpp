@@ -62,10 +62,12 @@ Case block(const std::string& name, const ProductSpec& spec) {
     const Shape shape = made.op.output.sizes;
     made.add_input(f32, {shape.back()}, whole_numbers(-99, 99, 7), Layout::padded, shape);
     made.add_input(u8, shape, whole_numbers(0, 255, 8), spec.layout);
+    made.add_input(f32, {1}, constant(2), Layout::padded, shape);
     Expression& expression = made.op.expression;
     const int biased =
         expression.apply(ScalarOp::add, {expression.add({.op = ScalarOp::result}), expression.operand(0)});
-    const int residual = expression.apply(ScalarOp::convert, {expression.operand(1, u8)});
+    const int code = expression.apply(ScalarOp::convert, {expression.operand(1, u8)});
+    const int residual = expression.apply(ScalarOp::multiply, {code, expression.operand(2)});
     expression.apply(ScalarOp::relu, {expression.apply(ScalarOp::add, {biased, residual})});
     return made;
 }
@@ -79,7 +81,7 @@ Case from_input(const std::string& name, const ProductSpec& spec) {
 
 void add_forms(std::vector<Case>& cases, const std::string& name, const ProductSpec& spec) {
     cases.push_back(sums(name, spec, whole_numbers(0, 255, 1), 101, mostly_small(0)));
-    if (spec.layout == Layout::dense) cases.push_back(block(name, spec));
+    cases.push_back(block(name, spec));
     cases.push_back(from_input(name, spec));
 }
 
@@ -97,7 +99,9 @@ void add_extremes(std::vector<Case>& cases) {
     // Small codes allow long spans. The one large code is in the last pixel, at a depth that a vector reads twice.
     const ProductSpec line = {{1, 1, 1, 11, 140}, 16};
     for (const double small : {1, 8, 9, 16, 17, 33, 65, 129}) {
-        const auto codes = [small](std::int64_t i) { return i == 11 * 140 - 9 ? 255 : small; };
+        const auto codes = [small, count = element_count(line.image)](std::int64_t i) {
+            return i + 9 == count ? 255 : small;
+        };
         for (const double weight : {127, -128})
             cases.push_back(
                 sums("codes of " + std::to_string(std::lround(small)) + " by " + std::to_string(std::lround(weight)),
