@@ -13,7 +13,7 @@ namespace {
 /// AddressSanitizer sees no read past a constant that lies in a mapped file.
 void move_constants_to_heap(Graph& graph) {
     for (Value& value : graph.values) {
-        if (!value.has_data() || graph.mapped_files.empty()) continue;
+        if (!value.has_data() || value.tensor.storage->bytes == 0) continue;
         const Storage& mapped = *value.tensor.storage;
         const auto copy = std::make_shared<std::vector<std::byte>>(mapped.host, mapped.host + mapped.bytes);
         value.tensor.storage = std::make_shared<Storage>(Storage{mapped.bytes, copy->data(), copy});

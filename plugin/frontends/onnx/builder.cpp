@@ -65,7 +65,8 @@ int opset_of(const NodeProto& node, const Scope& scope) {
 
 void Shared::spend(std::size_t more) {
     constexpr std::size_t most_bytes = std::size_t{256} << 20;
-    if ((bytes += more) > most_bytes)
+    bytes += more;
+    if (bytes > most_bytes)
         refuse("with each call of a function written out, its names and attributes take over {} MiB", most_bytes >> 20);
 }
 
