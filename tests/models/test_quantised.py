@@ -1,5 +1,4 @@
-"""Models that state 8-bit activations. One code that rounds the other way moves all that follows it, so two right
-runtimes differ by about as much as either does from the float model."""
+"""Models that state 8-bit activations. One code that rounds the other way moves all that follows it."""
 
 import json
 

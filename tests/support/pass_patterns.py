@@ -495,7 +495,7 @@ def classes(g):
 
 
 def integers(g):
-    """Dequantised rows, perhaps moved, times weights. A step is a power of two and a zero even, so no tie is in doubt."""
+    """Dequantised rows, perhaps moved, times weights. No input of a FakeQuantize lies near a tie."""
     depth, columns, batch = g.pick([3, 8, 36]), g.pick([1, 5, 16]), rows(g)
     step, zero = np.float32(g.pick([2**-7, 2**-5])), g.pick([0, 100, 128])
     if g.chance(0.5):
