@@ -302,8 +302,9 @@ WhyNot why_not_image(const KernelDesc& op) {
 }
 
 WhyNot why_not_tile(const Tile& tile, const KernelDesc& op, const DeviceFacts& device) {
-    if (tile.kernel == panel && tile.dot != nullptr) {
-        if (auto reason = why_not_route(device.*tile.dot, tile.suffix)) return reason;
+    if (tile.kernel != local && tile.dot != nullptr) {
+        if (auto reason = why_not_route(device.*tile.dot, tile.kernel == panel ? tile.suffix : "a dot product"))
+            return reason;
     }
     if (auto reason = tile.kernel == panel ? why_not_tickets(device) : std::nullopt) return reason;
     if (!op.has_weights() && (tile.dot != nullptr || tile.kernel == panel)) return "its filters are not packed";
