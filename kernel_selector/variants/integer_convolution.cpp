@@ -51,6 +51,7 @@ constexpr std::int64_t most_item_columns = 64;  // a cache line of codes, which 
 constexpr std::int64_t least_items_per_core = 2;
 constexpr std::int64_t panel_bytes = 18432;
 constexpr int stage_quads = 16;
+constexpr std::int64_t direct_group = 32;
 constexpr int wide_copy = 16;
 // Places within a patch have 32 bits.
 constexpr double most_image_bytes = 0x1p32;
@@ -265,7 +266,7 @@ private:
     void shape_direct(Launch& launch) const {
         launch.kernel = "integer_convolution_direct";
         if (!device_.has_dedicated_local_memory) launch.jit.flag("ONLY_SIGNED_DOTS", true);
-        launch.group_size[0] = plain_group_size(device_);
+        launch.group_size[0] = tile_.dot != nullptr ? direct_group : plain_group_size(device_);
         cover_output(launch, tile_.rows, tile_.columns() * launch.group_size[0]);
     }
 
@@ -302,9 +303,8 @@ WhyNot why_not_image(const KernelDesc& op) {
 }
 
 WhyNot why_not_tile(const Tile& tile, const KernelDesc& op, const DeviceFacts& device) {
-    if (tile.kernel != local && tile.dot != nullptr) {
-        if (auto reason = why_not_route(device.*tile.dot, tile.kernel == panel ? tile.suffix : "a dot product"))
-            return reason;
+    if (tile.kernel == panel && tile.dot != nullptr) {
+        if (auto reason = why_not_route(device.*tile.dot, tile.suffix)) return reason;
     }
     if (auto reason = tile.kernel == panel ? why_not_tickets(device) : std::nullopt) return reason;
     if (!op.has_weights() && (tile.dot != nullptr || tile.kernel == panel)) return "its filters are not packed";
