@@ -35,7 +35,7 @@ run_fuzzer() {
     rm -rf "$folder/seeds"
     mkdir -p "$folder/seeds" "$folder/corpus"
     [[ ! -d $source ]] || cp "$source"/* "$folder/seeds"
-    [[ ! -e ${source}_seeds.py ]] || PYTHONPATH=tests/support "${python:?}" "${source}_seeds.py" "$folder/seeds"
+    [[ ! -e ${source}_seeds.py ]] || PYTHONPATH=.:tests/support:tests/hosts "${python:?}" "${source}_seeds.py" "$folder/seeds"
     "$sanitized/bin/fuzz-$1" -timeout=20 -malloc_limit_mb=512 -artifact_prefix="$folder/" -print_final_stats=1 \
         "${@:2}" "$folder/seeds"
 }

@@ -39,6 +39,17 @@ std::vector<Tensor> make_inputs(const Graph& graph, std::size_t choice, FoldingB
     return tensors;
 }
 
+/// Only a request draws random numbers.
+Values zeros_for(const Node& node, const Values& inputs, FoldingBudget& budget) {
+    const auto make = [&] {
+        const Shape shape = node.operation->output_shapes(inputs)[0];
+        budget.spend_on_result(shape);
+        const ElementType type = node.operation->output_type(0, inputs);
+        return Values{{type, shape, TensorRef::on_host(storage_type(type), shape)}};
+    };
+    return in_context([&] { return describe(node); }, make);
+}
+
 /// Computes the model node by node as if its inputs were constants, for the budget to see what a run would cost.
 void rehearse(const Graph& graph, const std::vector<Tensor>& inputs, FoldingBudget& budget) {
     Values values = graph.values;
@@ -53,7 +64,9 @@ void rehearse(const Graph& graph, const std::vector<Tensor>& inputs, FoldingBudg
         // Nothing bounds the iterations of a loop, so a model that has a body is only compiled.
         if (!node.operation->bodies().empty()) budget.spend_on_result({static_cast<std::int64_t>(small_budget) + 1});
         const Values given = gather_inputs(node, values);
-        const Values results = node.operation->writes_state() ? given : fold_node(node, given, budget);
+        const Values results = node.operation->writes_state() ? given
+                               : node.operation->is_random()  ? zeros_for(node, given, budget)
+                                                              : fold_node(node, given, budget);
         for (std::size_t i = 0; i < results.size(); ++i) values[node.outputs[i]] = results[i];
     }
 }

@@ -30,7 +30,7 @@ STOCK_TOLERANCES = {"float16": 2e-2, "float32": 2e-4, "float64": 2e-4}
 
 def table_of_ops():
     """A unit test keeps this page equal to Keel's own table."""
-    page = (Path(__file__).parents[2] / "docs" / "ops.md").read_text()
+    page = (Path(__file__).parents[2] / "docs" / "ops.md").read_text().partition("## Ops of ONNX")[0]
     return sorted(kind for row in re.findall(r"^\| [A-Z] \| (.*) \|$", page, re.MULTILINE) for kind in row.split(", "))
 
 

@@ -5,8 +5,6 @@ from pathlib import Path
 
 import onnx
 
-sys.path.append(str(Path(__file__).parents[3]))
-
 from tools.onnx_nodes import node_tests
 
 LONGEST_LIST, LARGEST_SEED = 16, 4096
