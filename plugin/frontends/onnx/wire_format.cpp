@@ -94,7 +94,8 @@ private:
     }
 
     void count_numbers(std::size_t count) {
-        if ((numbers_ += count) > most_list_numbers)
+        numbers_ += count;
+        if (numbers_ > most_list_numbers)
             refuse("its lists have more than the {} numbers that Keel reads", most_list_numbers);
     }
 

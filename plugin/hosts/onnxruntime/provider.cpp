@@ -60,7 +60,8 @@ Provider::Provider(const Host& host, const OrtLogger* logger, Settings settings,
         return provider.host_.status_of([&] {
             provider.check_plan();
             for (std::size_t i = 0; i < count; ++i)
-                programs[i] = new Program(provider.session_, graphs[i], fused[i], provider.region_inputs_);
+                programs[i] = std::make_unique<Program>(provider.session_, graphs[i], fused[i], provider.region_inputs_)
+                                  .release();
             provider.has_compiled_ = true;
         });
     };

@@ -1,5 +1,7 @@
 #include "ops/regions/lattices.hpp"
 
+#include <algorithm>
+
 #include "ops/windows.hpp"
 
 namespace keel {

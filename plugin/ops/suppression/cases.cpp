@@ -59,7 +59,8 @@ void add_hard(std::vector<Case>& cases) {
     // The same 50 boxes, none of which meet, again and again. What the first launch kept must reach the last.
     constexpr std::int64_t length = 9001;
     const Fill in_a_line = [](std::int64_t i) {
-        return static_cast<double>((i % 2 == 0 ? i / 4 % 50 : 0) + i % 4 / 2);
+        const auto coordinate = (i % 2 == 0 ? i / 4 % 50 : 0) + i % 4 / 2;
+        return static_cast<double>(coordinate);
     };
     Case& several = add(cases, "several launches", {}, {1, length}, 4, in_a_line, constant(1));
     several.expected.assign(length, gone);
