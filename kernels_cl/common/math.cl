@@ -81,7 +81,9 @@ INLINE vfloat reduced_sine(vfloat x, float turn) {
     const vfloat s = r * r;
     const vfloat tail = 1.0f / 362880 + s * (-1.0f / 39916800 + s * (1.0f / 6227020800.0f));
     const vfloat sine = r * (1.0f + s * (-1.0f / 6 + s * (1.0f / 120 + s * (-1.0f / 5040 + s * tail))));
-    const vfloat result = as_vfloat(as_vuint(sine) ^ as_vuint(shifted) << 31);
+    // Rounding can pass 1, of which an arc cosine would make NaN.
+    const vfloat bounded = magnitude(sine) > 1.0f ? with_sign_of((vfloat)1, sine) : sine;
+    const vfloat result = as_vfloat(as_vuint(bounded) ^ as_vuint(shifted) << 31);
     // The sums above lose the sign of a zero.
     return turn != 0 ? result : x == 0.0f ? x : result;
 }
