@@ -3,7 +3,6 @@
 import functools
 import json
 import os
-import time
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -12,13 +11,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from tools import ort
-from tools.decoding import random_tokens
+from tools.decoding import answer
 from tools.exports import export
 from tools.keel_cli import Array
 from tools.turns import Figures, in_turns, report
 
-PROMPT_TOKENS = 256
-DECODED_TOKENS = 64
 ROOM = 512
 KEY_HEADS, HEAD_SIZE = 3, 64
 
@@ -99,18 +96,6 @@ class GenaiDecoder:
         self.generator.append_tokens(np.asarray(ids, np.int32))
         logits: Array = self.generator.get_logits()
         return logits
-
-
-def answer(decoder: SessionDecoder | GenaiDecoder) -> Figures:
-    """Forced tokens, so that both sides do the same work."""
-    prompt, steps = random_tokens(PROMPT_TOKENS), random_tokens(DECODED_TOKENS, seed=1)
-    decoder.reset()
-    start = time.perf_counter()
-    decoder.feed(prompt)
-    prompted = time.perf_counter()
-    for token in steps[0]:
-        decoder.feed([[token]])
-    return {"prompt": PROMPT_TOKENS / (prompted - start), "decode": DECODED_TOKENS / (time.perf_counter() - prompted)}
 
 
 def compare(way: str, ours: Callable[[], Figures], theirs: Callable[[], Figures], rounds: int) -> None:

@@ -13,30 +13,16 @@ import keel
 import numpy as np
 import openvino
 
-from tools.decoding import Decoder, random_tokens
+from tools.decoding import DECODED_TOKENS, PROMPT_TOKENS, Decoder, answer
 from tools.exports import export
 from tools.turns import Config, Figures, in_turns, report
 
-PROMPT_TOKENS = 256
-DECODED_TOKENS = 64
 CONTEXTS = (800, 8000)
 TURN_SECONDS = 1.0
 
 
 def model_path(name: str) -> Path:
     return export(name) / "openvino_model.xml"
-
-
-def answer(decoder: Decoder) -> Figures:
-    """Forced tokens, so that both sides do the same work."""
-    prompt, steps = random_tokens(PROMPT_TOKENS), random_tokens(DECODED_TOKENS, seed=1)
-    decoder.reset()
-    start = time.perf_counter()
-    decoder.feed(prompt)
-    prompted = time.perf_counter()
-    for token in steps[0]:
-        decoder.feed([[token]])
-    return {"prompt": PROMPT_TOKENS / (prompted - start), "decode": DECODED_TOKENS / (time.perf_counter() - prompted)}
 
 
 def chat(device: str, rounds: int, config: Config) -> None:

@@ -7,8 +7,8 @@ import openvino
 
 from tools import minilm, routes
 from tools.compare_encoders import tokens
-from tools.compare_models import answer, latency, model_path
-from tools.decoding import Decoder
+from tools.compare_models import latency, model_path
+from tools.decoding import Decoder, answer
 from tools.turns import Config, in_turns, report
 
 

@@ -1,11 +1,16 @@
 """Drives a stateful decoder in the same way under Keel and under OpenVINO."""
 
+import time
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from tools.keel_cli import Array
+from tools.turns import Figures
+
+PROMPT_TOKENS = 256
+DECODED_TOKENS = 64
 
 
 class Decoder:
@@ -45,3 +50,15 @@ class Decoder:
 def random_tokens(length: int, seed: int = 0) -> Array:
     """One row of ordinary tokens, for any real vocabulary."""
     return np.random.default_rng(seed).integers(1000, 20000, (1, length))
+
+
+def answer(decoder: Any) -> Figures:
+    """Forced tokens, so that both sides do the same work."""
+    prompt, steps = random_tokens(PROMPT_TOKENS), random_tokens(DECODED_TOKENS, seed=1)
+    decoder.reset()
+    start = time.perf_counter()
+    decoder.feed(prompt)
+    prompted = time.perf_counter()
+    for token in steps[0]:
+        decoder.feed([[token]])
+    return {"prompt": PROMPT_TOKENS / (prompted - start), "decode": DECODED_TOKENS / (time.perf_counter() - prompted)}
