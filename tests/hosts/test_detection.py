@@ -102,7 +102,7 @@ def test_half_precision_keeps_the_indices_of_boxes(core, tmp_path):
 @pytest.mark.parametrize(
     ("kind", "shapes", "attributes", "words"),
     [
-        ("NonMaxSuppression", ["1,3,4", "1,2,4"], {}, r"scores is \[1,2,4\], and must be \[1,\?,3\]"),
+        ("NonMaxSuppression", ["1,3,4", "1,2,4"], {}, r"scores must have shape \[1,\?,3\], not \[1,2,4\]"),
         ("NonMaxSuppression", ["1,3,4", "1,2,3", [1, 2]], {}, "input 2 must be one number"),
         ("MulticlassNms", ["2,3,4", "2,3", [2, 2]], {"outputs": 3}, "add up to more than the 3 boxes"),
         ("DetectionOutput", ["1,8", "1,5", "1,2,10"], {"keep_top_k": 1, "nms_threshold": 1}, "no multiple of 2"),
@@ -111,7 +111,7 @@ def test_half_precision_keeps_the_indices_of_boxes(core, tmp_path):
             "PSROIPooling",
             ["1,5,2,2", "1,5"],
             {"output_dim": 1, "group_size": 2, "spatial_scale": 1},
-            "shape of its data",
+            "its data must have shape",
         ),
         ("PriorBox", [[10**6, 10**6], [9, 9]], {"min_size": 1, "offset": 0}, "table"),
         ("PriorBox", [[1, 1], [9, 9]], {"fixed_size": 4, "offset": 0}, "do not fit each other"),

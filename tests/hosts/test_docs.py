@@ -73,6 +73,7 @@ def folder(tmp_path_factory, llama_cpp):
     logits.output(0).get_tensor().set_names({"logits"})
     minilm.save(ov.Model([logits], [ids]), made / "model.xml")
     np.save(made / "ids.npy", np.array([[3, 1, 4]]))
+    np.save(made / "x.npy", random(4, 4))
     (made / "plan.json").write_text('{"version": 1, "nodes": {}}')
     graph = onnx.parser.parse_graph("square (float[4,4] x) => (float[4,4] y) { y = MatMul(x, x) }")
     onnx.save(onnx.helper.make_model(graph, opset_imports=[onnx.helper.make_opsetid("", 17)]), made / "model.onnx")
