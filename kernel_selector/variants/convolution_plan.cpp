@@ -427,7 +427,7 @@ WhyNot why_not_convolution(const ConvolutionTile& tile, const KernelDesc& op) {
         return fmt::format("groups of {} input channels fill no whole slices of {}", group_channels(op), scaled_run);
     if (tile.kernel == ConvolutionKernel::matrix && padded_elements(tile, op) > most_halves)
         return "its padded image is too large for indices of 32 bits";
-    if (tile.kernel == ConvolutionKernel::panel && tile.vector_width * tile.vectors == packed_columns &&
+    if (tile.kernel == ConvolutionKernel::panel && std::int64_t{tile.vector_width} * tile.vectors == packed_columns &&
         (ceil_div(group_columns(op), packed_columns) % 2 == 0 || group_columns(op) > tile.item_tiles * packed_columns))
         return "a tile that is twice as wide has almost as few idle columns";
     if (op.window().groups == 1) return std::nullopt;
