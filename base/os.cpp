@@ -108,6 +108,7 @@ CpuFeatures cpu_features() {
     features.avx2 = __builtin_cpu_supports("avx2");
     features.avx512 = __builtin_cpu_supports("avx512bw");
     features.avx512_vnni = features.avx512 && __builtin_cpu_supports("avx512vnni");
+    features.avx512_bf16 = features.avx512 && __builtin_cpu_supports("avx512bf16");
 #endif
     return features;
 }

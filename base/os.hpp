@@ -88,6 +88,7 @@ struct CpuFeatures {
     bool avx2 = false;
     bool avx512 = false;
     bool avx512_vnni = false;
+    bool avx512_bf16 = false;
 };
 CpuFeatures cpu_features();
 

@@ -118,6 +118,7 @@ std::string_view to_string(Route route) {
         "dot_vnni_assembly",
         "dot_vnni_words",
         "dot_vnni_bytes",
+        "dot_bf16_assembly",
         "dot_ptx",
         "dot_amd",
         "dot_khronos",

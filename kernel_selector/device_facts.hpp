@@ -21,6 +21,7 @@ enum class Route {
     vnni_assembly,
     vnni_words,
     vnni_bytes,
+    bf16_assembly,
     dot_ptx,
     dot_amd,
     dot_khronos,
@@ -85,6 +86,7 @@ struct DeviceFacts {
     std::int64_t compute_units = 1;
     Route avx2 = Route::none;
     Route vnni = Route::none;
+    Route bf16 = Route::none;
     Route dot = Route::none;  ///< this and the routes after it are for the kernels that are shaped for GPUs
     Route sub_groups = Route::none;
     Route block_reads = Route::none;
