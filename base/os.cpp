@@ -6,6 +6,10 @@
 #include <cstdlib>
 #include <system_error>
 
+#if defined(__x86_64__)
+#include <cpuid.h>
+#endif
+
 #include "base/errors.hpp"
 #include "base/os_files.hpp"
 #include "base/os_private.hpp"
@@ -109,6 +113,12 @@ CpuFeatures cpu_features() {
     features.avx512 = __builtin_cpu_supports("avx512bw");
     features.avx512_vnni = features.avx512 && __builtin_cpu_supports("avx512vnni");
     features.avx512_bf16 = features.avx512 && __builtin_cpu_supports("avx512bf16");
+    // Older compilers have no name for it.
+    constexpr unsigned avx_vnni_bit = 1U << 4;
+    unsigned flags = 0;
+    unsigned unused = 0;
+    __get_cpuid_count(7, 1, &flags, &unused, &unused, &unused);
+    features.avx_vnni = features.avx2 && (flags & avx_vnni_bit) != 0;
 #endif
     return features;
 }

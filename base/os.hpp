@@ -89,6 +89,7 @@ struct CpuFeatures {
     bool avx512 = false;
     bool avx512_vnni = false;
     bool avx512_bf16 = false;
+    bool avx_vnni = false;
 };
 CpuFeatures cpu_features();
 

@@ -115,6 +115,7 @@ std::string_view to_string(Route route) {
         "portable",
         "dot_avx2",
         "dot_avx2_assembly",
+        "dot_avx2_vnni",
         "dot_vnni_assembly",
         "dot_vnni_words",
         "dot_vnni_bytes",
@@ -144,7 +145,7 @@ std::string_view to_string(Route route) {
 
 int lanes_of(Route route) {
     using enum Route;
-    if (route == avx2 || route == avx2_assembly || route == matrix_intel8) return 8;
+    if ((route >= avx2 && route <= avx2_vnni) || route == matrix_intel8) return 8;
     if (route == matrix_cdna) return 64;
     if (route == matrix_ptx || route == sub_groups_ptx || (route >= matrix_turing && route <= async_copy_ptx))
         return 32;
@@ -174,7 +175,11 @@ DeviceFacts derive_facts(const DeviceReport& report, const std::function<bool(Ro
         // PoCL may compile for a CPU without VNNI, where only assembly reaches it. Intel's runtime takes no assembly.
         const bool assembly = is_pocl(report);
         facts.chains_launches = facts.works_in_place = is_pocl(report);
-        if (report.host.avx2) facts.avx2 = first_that_works({assembly ? Route::avx2_assembly : Route::avx2}, works);
+        if (report.host.avx_vnni && assembly && works(Route::avx2_vnni)) {
+            facts.avx2 = Route::avx2_vnni;
+        } else if (report.host.avx2) {
+            facts.avx2 = first_that_works({assembly ? Route::avx2_assembly : Route::avx2}, works);
+        }
         if (report.host.avx512_vnni) {
             facts.vnni = first_that_works(
                 assembly ? std::vector{Route::vnni_assembly} : std::vector{Route::vnni_words, Route::vnni_bytes},
@@ -194,7 +199,7 @@ DeviceFacts derive_facts(const DeviceReport& report, const std::function<bool(Ro
 std::vector<std::string> capability_names(const DeviceFacts& facts) {
     std::vector<std::string> names;
     if (facts.vector_width > 1) names.push_back("float" + std::to_string(facts.vector_width));
-    if (facts.avx2 != Route::none) names.emplace_back("avx2");
+    if (facts.avx2 != Route::none) names.emplace_back(facts.avx2 == Route::avx2_vnni ? "avx2_vnni" : "avx2");
     if (facts.vnni != Route::none) names.emplace_back("vnni");
     for (const Route route :
          {facts.dot, facts.sub_groups, facts.block_reads, facts.half, facts.matrix, facts.async_copy, facts.images}) {

@@ -18,6 +18,7 @@ enum class Route {
     portable,
     avx2,
     avx2_assembly,
+    avx2_vnni,  ///< the same, with the dot product of AVX-VNNI
     vnni_assembly,
     vnni_words,
     vnni_bytes,

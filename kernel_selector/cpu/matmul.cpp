@@ -53,7 +53,7 @@ KernelPlan plan_stream(RegisterTile tile, const KernelDesc& op, const DeviceFact
     // The points of a grid wait in registers, so its columns go through in tiles of two vectors.
     if (tile.path == q8 && is_block(op.weights.codes) && block_format(op.weights.codes).has_grid()) tile.vectors = 2;
     const std::int64_t depth = op.inputs[0].inner_size();
-    LeftForm form = tile.left_form(op);
+    LeftForm form = tile.left_form(op, device);
     form.staging = {"__private", depth <= short_stream_depth ? short_stream_depth : long_stream_depth};
     MatmulPlanner planner(tile.path, op, device, form);
     Launch launch = planner.begin("fc_bf_tiled_stream", planner.prepare_left(), tile.prefetch_bytes);
@@ -67,7 +67,7 @@ KernelPlan plan_stream(RegisterTile tile, const KernelDesc& op, const DeviceFact
 }
 
 KernelPlan plan_panel(const RegisterTile& tile, const KernelDesc& op, const DeviceFacts& device) {
-    MatmulPlanner planner(tile.path, op, device, tile.left_form(op));
+    MatmulPlanner planner(tile.path, op, device, tile.left_form(op, device));
     Launch launch = planner.begin("fc_bf_tiled_panel", planner.prepare_left(), tile.prefetch_bytes);
     define_tile(launch.jit, tile, op, device);
     launch.jit.file("PANEL", tile.path == q8 ? "cpu/integer_panel.cl" : "cpu/panel.cl")

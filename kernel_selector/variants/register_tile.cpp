@@ -15,7 +15,7 @@ WhyNot why_not_tile(const RegisterTile& tile, const KernelDesc& op, const Device
 }
 
 KernelPlan plan_tile(const RegisterTile& tile, const KernelDesc& op, const DeviceFacts& device) {
-    MatmulPlanner planner(tile.path, op, device, tile.left_form(op));
+    MatmulPlanner planner(tile.path, op, device, tile.left_form(op, device));
     Launch launch = planner.begin("fc_bf_tiled", planner.prepare_left(), tile.prefetch_bytes);
     define_tile(launch.jit, tile, op, device);
     if (tile.vector_width == 1) launch.group_size[0] = plain_group_size(device);
@@ -25,8 +25,9 @@ KernelPlan plan_tile(const RegisterTile& tile, const KernelDesc& op, const Devic
 
 }  // namespace
 
-LeftForm RegisterTile::left_form(const KernelDesc& op) const {
-    return {.record_rows = rows, .wide_codes = dot == &DeviceFacts::avx2 && op.weights.number_bits() == 8};
+LeftForm RegisterTile::left_form(const KernelDesc& op, const DeviceFacts& device) const {
+    const bool has_short_sums = dot == &DeviceFacts::avx2 && device.avx2 != Route::avx2_vnni;
+    return {.record_rows = rows, .wide_codes = has_short_sums && op.weights.number_bits() == 8};
 }
 
 void define_tile(Jit& jit, const RegisterTile& tile, const KernelDesc& op, const DeviceFacts& device) {

@@ -23,7 +23,7 @@ struct RegisterTile {
     std::int64_t item_columns(const KernelDesc& op) const {
         return vector_width * vectors_for(op) * item_tiles / op.results();
     }
-    LeftForm left_form(const KernelDesc& op) const;
+    LeftForm left_form(const KernelDesc& op, const DeviceFacts& device) const;
 };
 
 /// The tile's constants and its instructions.

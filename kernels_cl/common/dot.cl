@@ -6,6 +6,7 @@
 //
 // DOT_AVX2           vpmaddubsw, or with WIDE_CODES vpmaddwd, since 8-bit weights would saturate the first
 // DOT_AVX2_ASSEMBLY  the same, where the runtime also takes inline assembly
+// DOT_AVX2_VNNI      vpdpbusd of AVX-VNNI, as inline assembly
 // DOT_VNNI_ASSEMBLY  vpdpbusd as inline assembly, which does not depend on the runtime's compile target
 // DOT_VNNI_WORDS     vpdpbusd as an intrinsic on 16 ints
 // DOT_VNNI_BYTES     the same on 64 chars, as newer LLVMs declare it
@@ -17,6 +18,11 @@
 //
 // ONLY_SIGNED_DOTS   defined for Mali, where Khronos's product of unsigned with signed bytes is 15 instructions
 #include "common/vector.cl"
+
+// The products are first summed in 16 bits.
+#if defined(DOT_AVX2) && !defined(DOT_AVX2_VNNI)
+#define SHORT_SUMS
+#endif
 
 // Left alone, the compiler regroups a tile's sums row by row, and then runs out of registers.
 #ifdef DOT_AVX2_ASSEMBLY
@@ -47,7 +53,7 @@ typedef vuint Quad;
 #define to_quad(bytes) (bytes)
 #endif
 
-#if defined(DOT_AVX2) && WIDE_CODES
+#if defined(SHORT_SUMS) && WIDE_CODES
 
 int8 multiply_add_words(short16, short16) __asm("llvm.x86.avx2.pmadd.wd");
 
@@ -58,7 +64,7 @@ INLINE vint dot_add(vint partial, Quad quad, Activations activations) {
 }
 #define dot_finish(partial) (partial)
 
-#elif defined(DOT_AVX2)
+#elif defined(SHORT_SUMS)
 
 typedef char char32 __attribute__((ext_vector_type(32)));
 short16 multiply_add_bytes(char32, char32) __asm("llvm.x86.avx2.pmadd.ub.sw");
@@ -78,12 +84,16 @@ INLINE vint dot_finish(vint partial) {
 
 #else
 
-#if defined(DOT_VNNI_ASSEMBLY)
+#if defined(DOT_VNNI_ASSEMBLY) || defined(DOT_AVX2_VNNI)
 INLINE vint dot_lanes(vint partial, vuint unsigned_codes, vuint signed_codes) {
+#ifdef DOT_AVX2_VNNI
+    __asm__ volatile("%{vex%} vpdpbusd %2, %1, %0" : "+x"(partial) : "x"(unsigned_codes), "x"(signed_codes));
+#else
     __asm__ volatile("vpdpbusd %2, %1, %0" : "+v"(partial) : "v"(unsigned_codes), "v"(signed_codes));
+#endif
     return partial;
 }
-#define dot_add(partial, quad, codes) dot_lanes(partial, quad, (uint16)(codes))
+#define dot_add(partial, quad, codes) dot_lanes(partial, quad, (vuint)(codes))
 #elif defined(DOT_VNNI_WORDS) || defined(DOT_VNNI_BYTES)
 #ifdef DOT_VNNI_WORDS
 typedef int16 VnniOperand;

@@ -35,6 +35,9 @@
 #define UNROLL _Pragma("unroll")
 #define NO_UNROLL _Pragma("unroll 1")
 
+#ifdef DOT_AVX2_VNNI
+#define DOT_AVX2_ASSEMBLY
+#endif
 #ifdef DOT_AVX2_ASSEMBLY
 #define DOT_AVX2
 #endif

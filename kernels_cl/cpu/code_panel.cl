@@ -32,7 +32,7 @@ typedef struct {
 } Columns;
 #define SIGNED_QUAD(columns, v, quad) ((columns)->quads[v][(long)(quad) * (PACKED_COLUMNS / VEC)] ^ (columns)->flips[v])
 
-#ifdef DOT_AVX2
+#ifdef SHORT_SUMS
 
 typedef uchar uchar32 __attribute__((ext_vector_type(32)));
 short16 saturating_add(short16, short16) __asm("llvm.sadd.sat.v16i16");
@@ -226,7 +226,7 @@ INLINE void fill_panel(Panel* panel, const Columns* columns, uint start, bool ne
 INLINE void add_panel(vint (*totals)[TILE_V], __global const uint* const* starts, int row_count, const Panel* panel) {
     __global const uint* rows[TILE_M];
     FOR_ROWS(r, row_count) rows[r] = starts[r];
-#ifdef DOT_AVX2
+#ifdef SHORT_SUMS
     add_spans(totals, rows, row_count, panel);
 #endif
     const long count = SINGLE_COUNT(panel);

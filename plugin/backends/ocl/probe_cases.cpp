@@ -201,7 +201,7 @@ std::vector<ProbeCase> probe_cases(Route route, bool as_twin) {
     const Route taken = as_twin ? Route::portable : route;
     if (route == Route::dot_khronos) return {dot_case(route, false), dot_case(route, true)};
     // AVX2 is used only for short codes, since its sums saturate.
-    if (route < Route::sub_groups_ptx) return {dot_case(route, lanes_of(route) == lanes_of(Route::avx2))};
+    if (route < Route::sub_groups_ptx) return {dot_case(route, route == Route::avx2 || route == Route::avx2_assembly)};
     if (route == Route::image_reads) return {image_case()};
     if (route < Route::block_reads_intel) return {sub_group_case(taken)};
     if (route == Route::block_reads_intel) return {block_read_case(taken)};
