@@ -10,6 +10,7 @@ import keel
 from tools import (
     compare_encoders,
     compare_genai,
+    compare_large,
     compare_llama,
     compare_models,
     compare_onnx,
@@ -51,6 +52,10 @@ ROWS: dict[str, Callable[[str, int], None]] = {
     "llama-types": compare_llama.weight_types,
     "llama-memory": compare_llama.memory,
     "llama-server": compare_server.busy,
+    "1b-prompt": compare_large.prompt,
+    "1b-long-prompt": compare_large.long_prompt,
+    "1b-generation": compare_large.generation,
+    "1b-memory": compare_large.memory,
 }
 
 

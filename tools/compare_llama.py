@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
-from tools import llama, tiny_gguf, wide_gguf
+from tools import large_gguf, llama, tiny_gguf
 from tools.ggufs import gguf
 from tools.turns import Figures, in_turns, peak_megabytes, report
 
@@ -21,11 +21,11 @@ def words_for(model: Path, device: str | None) -> list[str]:
     return ["-m", str(model), "-dev", "KEEL0" if device else "none", "-t", str(len(os.sched_getaffinity(0)))]
 
 
-def bench(model: Path, device: str | None, *options: str) -> Figures:
-    words = [*words_for(model, device), "-r", "2", "-o", "json", *options]
+def bench(model: Path, device: str | None, *options: str, repeats: int = 2) -> Figures:
+    """The speeds of the last prompt, and of the last generation."""
+    words = [*words_for(model, device), "-r", str(repeats), "-o", "json", *options]
     done = llama.run("llama-bench", *words, with_keel=bool(device), env={"KEEL_DEVICE": device or ""})
-    prompt, generation = json.loads(done.stdout)
-    return {"prompt": prompt["avg_ts"], "generation": generation["avg_ts"]}
+    return {"prompt" if test["n_prompt"] else "generation": test["avg_ts"] for test in json.loads(done.stdout)}
 
 
 def speed(device: str, rounds: int, types: Sequence[str] = TYPES) -> None:
@@ -40,15 +40,15 @@ def weight_types(device: str, rounds: int, types: Sequence[str] = SMALL_TYPES) -
     """Nearly all the time of these layers is in their matmuls, and their weights fit in no cache."""
     for weights in types:
         with tempfile.TemporaryDirectory() as folder:
-            model = wide_gguf.write(weights, Path(folder) / "wide.gguf")
+            model = large_gguf.write(large_gguf.TWO_LAYERS_OF_8B, Path(folder) / "wide.gguf", weights)
             ours, theirs = (partial(bench, model, side, "-p", "256", "-n", "32") for side in (device, None))
             turns = in_turns(ours, theirs, rounds)
         report(f"8B layers in {weights}, 256 rows", turns, "prompt", "tokens/s", PEER)
         report(f"8B layers in {weights}, one row", turns, "generation", "tokens/s", PEER)
 
 
-def peak(model: Path, device: str | None) -> float:
-    command = [str(llama.program("llama-bench")), *words_for(model, device), "-r", "1", "--load-mode", "none"]
+def peak(model: Path, device: str | None, load_mode: str = "none") -> float:
+    command = [str(llama.program("llama-bench")), *words_for(model, device), "-r", "1", "--load-mode", load_mode]
     env = {**llama.environment(bool(device)), "KEEL_DEVICE": device or ""}
     return peak_megabytes(command, env)
 
