@@ -79,6 +79,9 @@ void* load_symbol(const Path& library, const char* name);
 /// A symbol as the library that holds `address` sees it, even where that was loaded in a scope of its own. Or null.
 void* find_symbol_beside(const void* address, const char* name);
 
+/// A symbol as a program that links to this library of the system's would see it: a preloaded one comes first. Or null.
+void* find_system_symbol(const char* library, const char* name);
+
 /// What the machine could still give without swapping.
 std::optional<std::size_t> available_memory();
 

@@ -124,6 +124,12 @@ void* find_symbol_beside(const void* address, const char* name) {
     return symbol != nullptr ? symbol : dlsym(RTLD_DEFAULT, name);
 }
 
+void* find_system_symbol(const char* library, const char* name) {
+    if (void* preloaded = dlsym(RTLD_DEFAULT, name)) return preloaded;
+    void* handle = dlopen(library, RTLD_NOW | RTLD_LOCAL);
+    return handle != nullptr ? dlsym(handle, name) : nullptr;
+}
+
 std::optional<std::size_t> available_memory() {
     std::ifstream figures("/proc/meminfo");
     std::size_t kilobytes = 0;

@@ -178,6 +178,11 @@ void* find_symbol_beside(const void* address, const char* name) {
     return reinterpret_cast<void*>(GetProcAddress(module_at(address), name));
 }
 
+void* find_system_symbol(const char* library, const char* name) {
+    const HMODULE module = LoadLibraryExA(library, nullptr, LOAD_LIBRARY_SEARCH_DEFAULT_DIRS);
+    return module != nullptr ? reinterpret_cast<void*>(GetProcAddress(module, name)) : nullptr;
+}
+
 std::optional<std::size_t> available_memory() {
     MEMORYSTATUSEX memory{.dwLength = sizeof memory};
     return GlobalMemoryStatusEx(&memory) != 0 ? std::optional<std::size_t>(memory.ullAvailPhys) : std::nullopt;

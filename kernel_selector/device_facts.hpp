@@ -120,6 +120,7 @@ struct GpuVendor {
     std::vector<std::string_view> opencl_names;  ///< words in the vendor or the name that OpenCL reports
     std::vector<std::string_view> icd_names;     ///< words in the name of its own .icd file
     std::string_view advice;
+    std::string_view pci_vendor;  ///< as sysfs writes it
 };
 const std::vector<GpuVendor>& gpu_vendors();
 

@@ -17,8 +17,8 @@ keel_library(keel_openvino_frontend frontends/openvino keel_ops pugixml::pugixml
 keel_library(keel_onnx_frontend frontends/onnx keel_ops)
 target_include_directories(keel_onnx_frontend SYSTEM PRIVATE ${PROTOZERO_INCLUDE_DIR})
 
-keel_library(keel_ocl backends/ocl keel_kinds OpenCL::OpenCL)
-target_include_directories(keel_ocl SYSTEM PUBLIC ${OPENCL_HPP_INCLUDE_DIR} PRIVATE ${XXHASH_INCLUDE_DIR})
+keel_library(keel_ocl backends/ocl keel_kinds)
+target_include_directories(keel_ocl SYSTEM PUBLIC ${OpenCL_INCLUDE_DIR} ${OPENCL_HPP_INCLUDE_DIR} PRIVATE ${XXHASH_INCLUDE_DIR})
 
 add_library(keel_onednn_loader STATIC backends/onednn/loader.cpp)
 target_link_libraries(keel_onednn_loader PUBLIC keel_cpu)

@@ -18,6 +18,8 @@ cp build/libexec/* "$bundle/libexec/"
 libraries=(build/lib/libkeel.so build/lib/libggml-keel.so)
 [[ ! -e build/lib/libkeel_onednn.so ]] || libraries+=(build/lib/libkeel_onednn.so)
 cp "${libraries[@]}" "$bundle/lib/"
+# A container may have a driver and no ICD loader. Keel looks for this name first.
+cp --dereference "$(g++ -print-file-name=libOpenCL.so.1)" "$bundle/lib/libkeel-OpenCL.so.1"
 cp thirdparty/README.md "$bundle/THIRD-PARTY.md"
 
 renames=()

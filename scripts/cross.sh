@@ -4,7 +4,7 @@
 
 cross_cache=$KEEL_DEV_CACHE/cross
 
-# apt with lists of its own, which also hold sources and arm64. The machine's packages stay as they are.
+# apt with lists of its own, which also hold sources. The machine's packages stay as they are.
 private_apt() {
     apt-get --option Dir::State::Lists="$cross_cache/apt/lists" --option Dir::Cache="$cross_cache/apt" \
         --option Dir::Etc::SourceList="$cross_cache/apt/sources.list" --option Dir::Etc::SourceParts=/nonexistent \
@@ -17,28 +17,22 @@ fetch_cross_sources() {
     system_packages dpkg-dev
     rm -rf "$cross_cache"
     mkdir -p "$cross_cache/apt/lists/partial"
-    local mirror release options="arch=arm64 signed-by=/usr/share/keyrings/debian-archive-keyring.gpg"
+    local mirror release options="signed-by=/usr/share/keyrings/debian-archive-keyring.gpg"
     release=$(sed -n 's/^VERSION_CODENAME=//p' /etc/os-release)
     mirror=$(apt-get indextargets --format "\$(REPO_URI)" "Codename: $release" "Origin: Debian" | head -1)
     printf '%s [%s] %s %s main\n' deb "$options" "$mirror" "$release" deb-src "$options" "$mirror" "$release" \
         >"$cross_cache/apt/sources.list"
-    quietly private_apt --option APT::Architectures::=arm64 update
+    quietly private_apt update
     (
         cd "$cross_cache" || exit
         quietly private_apt source fmtlib pugixml nlohmann-json3 cli11 xxhash googletest
-        quietly private_apt --option APT::Architectures::=arm64 download ocl-icd-libopencl1:arm64
-        dpkg-deb --extract ocl-icd-libopencl1_*.deb arm64
-        # OpenCL's headers are the same everywhere, and Windows has a loader of its own, for which a list of names will do.
         mkdir include
         ln -s /usr/include/CL include/
-        echo EXPORTS >OpenCL.def
-        grep -ohE '\bcl[A-Z][A-Za-z0-9]+\(' /usr/include/CL/cl.h | tr -d '(' | sort -u >>OpenCL.def
-        x86_64-w64-mingw32-dlltool --input-def OpenCL.def --dllname OpenCL.dll --output-lib libOpenCL.dll.a
     )
     touch "$cross_cache/.installed"
 }
 
-# cross_build SYSTEM OPENCL_LIBRARY TARGETS OPTIONS... It does not optimise, which would double the time.
+# cross_build SYSTEM TARGETS OPTIONS... It does not optimise, which would double the time.
 cross_build() {
     local folder=build/cross-$1 name sources=()
     for name in FMT:fmtlib PUGIXML:pugixml NLOHMANN_JSON:nlohmann-json3 CLI11:cli11 XXHASH:xxhash GTEST:googletest; do
@@ -46,20 +40,19 @@ cross_build() {
     done
     ln -sfn /usr/include/protozero "$cross_cache/include/protozero"
     quietly cmake -S . -B "$folder" -G Ninja --toolchain "cmake/$1.cmake" -DKEEL_PRECOMPILED_HEADERS=ON \
-        -DCMAKE_CXX_FLAGS_RELEASE=-O0 -DKEEL_WARNINGS_AS_ERRORS=ON "${sources[@]}" -DOpenCL_LIBRARY="$2" \
+        -DCMAKE_CXX_FLAGS_RELEASE=-O0 -DKEEL_WARNINGS_AS_ERRORS=ON "${sources[@]}" \
         -DOpenCL_INCLUDE_DIR="$cross_cache/include" -DOPENCL_HPP_INCLUDE_DIR="$cross_cache/include" \
-        -DPROTOZERO_INCLUDE_DIR="$cross_cache/include" "${@:4}"
+        -DPROTOZERO_INCLUDE_DIR="$cross_cache/include" "${@:3}"
     local -a targets
-    read -ra targets <<<"$3"
+    read -ra targets <<<"$2"
     quietly cmake --build "$folder" --parallel "$(nproc)" --target "${targets[@]}"
-    say "built $3 for $1"
+    say "built $2 for $1"
 }
 
 test_other_systems() {
     system_packages g++-aarch64-linux-gnu g++-mingw-w64-x86-64-posix qemu-user
     fetch_cross_sources
-    cross_build aarch64 "$cross_cache/arm64/usr/lib/aarch64-linux-gnu/libOpenCL.so.1" \
-        "keel_cli ggml-keel keel-unit-tests keel-kernel-tests" -DKEEL_LLAMA_CPP_DIR="$(realpath "$1")" \
+    cross_build aarch64 "keel_cli ggml-keel keel-unit-tests keel-kernel-tests" -DKEEL_LLAMA_CPP_DIR="$(realpath "$1")" \
         -DCMAKE_PROJECT_keel_INCLUDE="$PWD/cmake/emulated_build_time.cmake"
     # The machine's drivers are not for this processor.
     local emulated=(env OCL_ICD_VENDORS=/nonexistent/ qemu-aarch64 -L /usr/aarch64-linux-gnu) programs=build/cross-aarch64/bin
@@ -67,6 +60,6 @@ test_other_systems() {
     "${emulated[@]}" "$programs/keel-unit-tests" --gtest_brief=1
     "${emulated[@]}" "$programs/keel-kernel-tests" --gtest_brief=1 --gtest_filter='*Fallback*' &
     local fallback_tests=$!
-    cross_build mingw "$cross_cache/libOpenCL.dll.a" keel_cli -DKEEL_BUILD_TESTS=OFF
+    cross_build mingw keel_cli -DKEEL_BUILD_TESTS=OFF
     wait "$fallback_tests"
 }

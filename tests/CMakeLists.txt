@@ -39,7 +39,7 @@ add_dependencies(keel-sweep keel)
 keel_configure(keel-sweep)
 
 add_executable(keel-host-time perf/host_time.cpp)
-target_include_directories(keel-host-time SYSTEM PRIVATE $<TARGET_PROPERTY:OpenCL::OpenCL,INTERFACE_INCLUDE_DIRECTORIES>)
+target_include_directories(keel-host-time SYSTEM PRIVATE ${OpenCL_INCLUDE_DIR})
 target_link_libraries(keel-host-time PRIVATE keel ${CMAKE_DL_LIBS})
 set_target_properties(keel-host-time PROPERTIES ENABLE_EXPORTS ON)
 keel_configure(keel-host-time NONE)
@@ -60,7 +60,7 @@ if(OCLGRIND_LIBRARY)
 endif()
 
 add_library(opencl-spy MODULE support/opencl_spy.cpp)
-target_include_directories(opencl-spy SYSTEM PRIVATE $<TARGET_PROPERTY:OpenCL::OpenCL,INTERFACE_INCLUDE_DIRECTORIES>)
+target_include_directories(opencl-spy SYSTEM PRIVATE ${OpenCL_INCLUDE_DIR})
 target_link_libraries(opencl-spy PRIVATE ${CMAKE_DL_LIBS})
 keel_configure(opencl-spy NONE)
 

@@ -27,9 +27,9 @@ std::string without_opencl() {
     if (ocl::drivers_were_forked() && !ocl::find_devices().empty()) {
         warn_once("fork", fmt::format("OpenCL does not survive a fork, so this process runs on `{}`", device));
     } else {
-        warn_once("auto",
-                  fmt::format("no GPU or other OpenCL device was found, so this runs on `{}`. `keel devices` says why",
-                              device));
+        warn_once("auto", ocl::with_driver_advice(
+                              fmt::format("no GPU or other OpenCL device was found, so this runs on `{}`", device)) +
+                              ". `keel devices` shows more");
     }
     return device;
 }
@@ -44,8 +44,9 @@ std::string choose_automatically() {
     if (const auto gpus = usable_devices(false); !gpus.empty()) return gpus[0];
     std::string device = best_cpu();
     if (const auto index = opencl_index(device)) {
-        warn_once("auto", fmt::format("no GPU was found, so this runs on the CPU through OpenCL, on {} ({})", device,
-                                      ocl::find_devices()[*index].name));
+        warn_once("auto", ocl::with_driver_advice(
+                              fmt::format("no GPU was found, so this runs on the CPU through OpenCL, on {} ({})",
+                                          device, ocl::find_devices()[*index].name)));
     }
     return device;
 }

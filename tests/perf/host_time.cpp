@@ -41,10 +41,11 @@ double median(std::vector<double> values) {
 }  // namespace
 
 // The calls of a decoding step. These definitions take the place of the loader's.
-#define TIMED(name, parameters, ...)                                                           \
-    extern "C" __attribute__((visibility("default"))) cl_int name parameters {                 \
-        static const auto real = reinterpret_cast<decltype(&(name))>(dlsym(RTLD_NEXT, #name)); \
-        return timed(real, __VA_ARGS__);                                                       \
+#define TIMED(name, parameters, ...)                                                               \
+    extern "C" __attribute__((visibility("default"))) cl_int name parameters {                     \
+        static const auto real =                                                                   \
+            reinterpret_cast<decltype(&(name))>(dlsym(dlopen("libOpenCL.so.1", RTLD_NOW), #name)); \
+        return timed(real, __VA_ARGS__);                                                           \
     }
 // NOLINTBEGIN(readability-inconsistent-declaration-parameter-name)
 TIMED(clFinish, (cl_command_queue queue), queue)

@@ -70,7 +70,7 @@ TEST(MissingGpus, EachCauseIsNamed) {
     std::filesystem::create_directories(root.path / "sys/class/drm/renderD128/device");
     std::filesystem::create_symlink("../drivers/panfrost", root.path / "sys/class/drm/renderD128/device/driver");
     const auto explains = [&](std::string_view cause) {
-        const std::vector<std::string> notes = ocl::explain_missing_gpus({}, root.path);
+        const std::vector<std::string> notes = ocl::explain_missing_gpus({}, {root.path, true});
         return notes.size() == 1 && notes[0].find(cause) != std::string::npos;
     };
     EXPECT_TRUE(explains("no access to"));
@@ -79,7 +79,48 @@ TEST(MissingGpus, EachCauseIsNamed) {
     root.write("etc/OpenCL/vendors/rusticl.icd", "");
     unsetenv("RUSTICL_ENABLE");
     EXPECT_TRUE(explains("RUSTICL_ENABLE"));
-    EXPECT_TRUE(ocl::explain_missing_gpus({{.name = "Mali-G52"}}, root.path).empty());
+    EXPECT_TRUE(ocl::explain_missing_gpus({{.name = "Mali-G52"}}, {root.path, true}).empty());
+}
+
+std::string advice(const TemporaryFolder& root, bool has_loader = true) {
+    return ocl::with_driver_advice("none", {}, {root.path, has_loader});
+}
+
+TEST(MissingGpus, TheFirstMessageNamesThePackageForThisGpu) {
+    const std::map<std::string, std::string> packages = {{"i915", "intel-opencl-icd"}, {"xe", "intel-opencl-icd"},
+                                                         {"amdgpu", "ROCm"},           {"nouveau", "nvidia-opencl-icd"},
+                                                         {"panthor", "Arm's driver"},  {"msm", "Qualcomm's driver"}};
+    for (const auto& [driver, package] : packages) {
+        const TemporaryFolder root;
+        std::filesystem::create_directories(root.path / "sys/class/drm/renderD129/device");
+        std::filesystem::create_symlink("../" + driver, root.path / "sys/class/drm/renderD129/device/driver");
+        EXPECT_NE(advice(root).find(package), std::string::npos) << "with no access: " << advice(root);
+        root.write("dev/dri/renderD129", "");
+        EXPECT_NE(advice(root).find(package), std::string::npos) << advice(root);
+        EXPECT_EQ(advice(root).find("pocl"), std::string::npos) << advice(root);
+    }
+}
+
+TEST(MissingGpus, ACardWithNoKernelDriverIsFoundOnItsBus) {
+    const TemporaryFolder root;
+    root.write("sys/bus/pci/devices/bridge/class", "0x060400\n");
+    root.write("sys/bus/pci/devices/bridge/vendor", "0x8086\n");
+    EXPECT_EQ(advice(root), "none. To run the kernels on the CPU, install pocl-opencl-icd");
+    EXPECT_EQ(ocl::with_driver_advice("none", {{.is_cpu = true}}, {root.path, true}), "none");
+    root.write("sys/bus/pci/devices/card/class", "0x030200\n");
+    root.write("sys/bus/pci/devices/card/vendor", "0x10de\n");
+    EXPECT_TRUE(advice(root).starts_with("none. The NVIDIA GPU is not listed: it has no kernel driver"))
+        << advice(root);
+    EXPECT_NE(advice(root).find("nvidia-opencl-icd"), std::string::npos);
+}
+
+TEST(MissingGpus, AMissingLoaderIsNotBlamedOnTheDriver) {
+    const TemporaryFolder root;
+    root.write("dev/nvidiactl", "");
+    root.write("etc/OpenCL/vendors/nvidia.icd", "");
+    EXPECT_EQ(advice(root, false),
+              "none. There is no libOpenCL.so.1: install ocl-icd-libopencl1. The NVIDIA GPU is not listed: "
+              "its .icd file is there, and only that library is missing");
 }
 
 }  // namespace

@@ -103,6 +103,7 @@ std::optional<os::Path> folder_for_pocl() {
 }
 
 Inventory take_inventory() {
+    if (!has_loader()) return {};
     forks_at_start = os::fork_count();
     const DriverScope scope;
     std::optional<os::TemporaryVariable> pocl_folder;

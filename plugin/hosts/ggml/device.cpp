@@ -106,7 +106,8 @@ std::vector<std::string> choose_devices() {
             why_unusable(found[index]).empty() && !is_simulated(found[index]) && (!found[index].is_cpu || ids.empty());
         if (is_wanted) ids.push_back(fmt::format("cl:{}", index));
     }
-    if (ids.empty()) refuse("there is no usable OpenCL device. `keel devices` says why");
+    if (ids.empty())
+        refuse("{}. `keel devices` shows more", ocl::with_driver_advice("there is no usable OpenCL device"));
     return ids;
 }
 
