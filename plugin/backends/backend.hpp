@@ -161,6 +161,10 @@ public:
     Choice choice;
 };
 
+/// Whether the programs for other lengths are built before those lengths come, and whether the first result waits for
+/// all of them.
+enum class BuildAhead { no, background, all };
+
 class Backend {
 public:
     virtual ~Backend() = default;
@@ -173,6 +177,16 @@ public:
 
     /// Takes a variant in `forced` wherever it is right, and the fallback where nothing else is.
     virtual std::unique_ptr<Task> prepare(const KernelDesc& op, const std::vector<std::string>& forced) = 0;
+
+    /// Like `prepare`, but where that would wait for the compiler it starts the builds and gives null.
+    /// With `lengths_vary`, the same op will come with other counts of rows or queries.
+    virtual std::unique_ptr<Task> try_prepare(const KernelDesc& op, const std::vector<std::string>& forced,
+                                              bool /*lengths_vary*/) {
+        return prepare(op, forced);
+    }
+
+    /// Waits for the programs without which another length would stall.
+    virtual void finish_other_lengths(const Queue& /*queue*/) {}
 
     /// A task for the launches that pack weights. It is null where the host should pack them.
     virtual std::unique_ptr<Task> prepare_packing(const KernelPlan& /*plan*/) { return nullptr; }

@@ -31,6 +31,17 @@ bool use_same_tensors(const Step& first, const Step& second) {
     return first.output == second.output && first.inputs == second.inputs && first.weights == second.weights;
 }
 
+bool is_for(const std::shared_ptr<const PreparedOp>& known, const KernelDesc& op, const Node& node) {
+    return known && known->uses_fallback == node.uses_fallback && known->op == op;
+}
+
+bool has_open_shape(const Graph& graph, const Node& node) {
+    return std::ranges::any_of(node.outputs, [&](ValueId id) {
+        const std::optional<Shape>& shape = graph.values[id].known_shape;
+        return !shape || !is_static(*shape);
+    });
+}
+
 void add_offset(TensorView& view, const Place& place) {
     const std::size_t width = bytes_for(view.type, 1);
     if (place.offset % width != 0) refuse("a tensor of {} starts at byte {}", to_string(view.type), place.offset);
@@ -435,37 +446,51 @@ void Planner::submit(KernelDesc op, const std::vector<TensorRef>& inputs, const 
     for (const WeightPiece& piece : pieces) add_step(op_for_piece(op, piece), piece.buffer.get());
 }
 
+std::shared_ptr<const PreparedOp> Planner::prepare(Draft& draft, Preparing how) {
+    queue_.check_cancelled();
+    const Node& node = *draft.step->node;
+    const auto recent =
+        std::ranges::find_if(recent_ops_, [&](const auto& known) { return is_for(known, draft.op, node); });
+    if (recent != recent_ops_.end()) return *recent;
+    Backend& backend = *executable_.backend;
+    auto prepared = executable_.shared_ops != nullptr
+                        ? executable_.shared_ops->prepare(std::move(draft.op), node, backend, executable_.settings, how)
+                        : prepare_op(std::move(draft.op), node, backend, executable_.settings, how);
+    if (prepared && prepared->task->is_shareable()) recent_ops_.push_front(prepared);
+    if (recent_ops_.size() > recent_ops_kept) recent_ops_.pop_back();
+    return prepared;
+}
+
+/// It waits for no program until the builds of all have started.
 void Planner::prepare_drafts() {
+    std::unordered_map<const Node*, std::size_t> steps_seen;
     for (Draft& draft : drafts_) {
-        queue_.check_cancelled();
         Step& step = *draft.step;
-        const auto prepare = [&] {
+        const Node& node = *step.node;
+        const auto find = [&] {
             for (std::size_t i = 0; i < step.inputs.size(); ++i) add_offset(draft.op.inputs[i], step.inputs[i]);
             add_offset(draft.op.output, step.output);
-            const auto is_same = [&](const std::shared_ptr<const PreparedOp>& known) {
-                return known && known->uses_fallback == step.node->uses_fallback && known->op == draft.op;
-            };
-            if (is_same(step.prepared)) return step.prepared;
-            if (const auto last = last_ops_.find(step.node); is_new_ && last != last_ops_.end()) {
-                const std::size_t number = own_ops_[step.node].size();
-                if (number < last->second.size() && is_same(last->second[number])) return last->second[number];
-            }
-            const auto recent = std::ranges::find_if(recent_ops_, is_same);
-            if (recent != recent_ops_.end()) return *recent;
-            Backend& backend = *executable_.backend;
-            auto prepared =
-                executable_.shared_ops != nullptr
-                    ? executable_.shared_ops->prepare(std::move(draft.op), *step.node, backend, executable_.settings)
-                    : prepare_op(std::move(draft.op), *step.node, backend, executable_.settings);
-            if (prepared->task->is_shareable()) recent_ops_.push_front(prepared);
-            if (recent_ops_.size() > recent_ops_kept) recent_ops_.pop_back();
-            return prepared;
+            const auto last = is_new_ ? last_ops_.find(&node) : last_ops_.end();
+            const std::size_t number = last != last_ops_.end() ? own_ops_[&node].size() + steps_seen[&node]++ : 0;
+            if (is_for(step.prepared, draft.op, node)) return step.prepared;
+            if (last != last_ops_.end() && number < last->second.size() && is_for(last->second[number], draft.op, node))
+                return last->second[number];
+            // A host that shares ops has a graph for each length.
+            const bool lengths_vary = executable_.shared_ops != nullptr || has_open_shape(graph_, node);
+            return prepare(draft, lengths_vary ? Preparing::tries_all_lengths : Preparing::tries);
         };
-        step.prepared = in_context([&] { return describe(*step.node); }, prepare);
+        step.prepared = in_context([&] { return describe(node); }, find);
+    }
+    for (Draft& draft : drafts_) {
+        Step& step = *draft.step;
+        if (!step.prepared)
+            step.prepared =
+                in_context([&] { return describe(*step.node); }, [&] { return prepare(draft, Preparing::waits); });
         if (is_new_ && is_stale_)
             own_ops_[step.node].push_back(step.prepared->task->is_shareable() ? step.prepared : nullptr);
     }
     drafts_.clear();
+    executable_.backend->finish_other_lengths(queue_);
 }
 
 }  // namespace keel

@@ -84,6 +84,7 @@ private:
     void start_work(Work& work, const Node& node);
     void finish_work();
     Place place_of(const TensorRef& tensor);
+    std::shared_ptr<const PreparedOp> prepare(Draft& draft, Preparing how);
     void prepare_drafts();
     void list_steps(std::size_t end);
 

@@ -80,11 +80,14 @@ void plan_slots(Schedule& schedule, const std::vector<std::size_t>& tensor_bytes
     memory.slot_bytes.insert(memory.slot_bytes.end(), rest.slot_bytes.begin(), rest.slot_bytes.end());
 }
 
-std::shared_ptr<const PreparedOp> prepare_op(KernelDesc op, const Node& node, Backend& backend,
-                                             const Settings& settings) {
+std::shared_ptr<const PreparedOp> prepare_op(KernelDesc&& op, const Node& node, Backend& backend,
+                                             const Settings& settings, Preparing how) {
     const std::vector<std::string>& forced = settings.forced_variants;
-    std::unique_ptr<Task> task =
-        node.uses_fallback ? cpu::fallback_task(op, cpu::fallback_arithmetic(op)) : backend.prepare(op, forced);
+    std::unique_ptr<Task> task = node.uses_fallback ? cpu::fallback_task(op, cpu::fallback_arithmetic(op))
+                                 : how == Preparing::waits
+                                     ? backend.prepare(op, forced)
+                                     : backend.try_prepare(op, forced, how == Preparing::tries_all_lengths);
+    if (!task) return nullptr;
     for (const Rejection& rejection : task->choice.rejected) {
         if (std::ranges::count(forced, rejection.kernel) == 0 || std::ranges::count(forced, task->choice.kernel) != 0)
             continue;

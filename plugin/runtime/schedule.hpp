@@ -65,8 +65,12 @@ struct Schedule {
 /// not use.
 void plan_slots(Schedule& schedule, const std::vector<std::size_t>& tensor_bytes);
 
-std::shared_ptr<const PreparedOp> prepare_op(KernelDesc op, const Node& node, Backend& backend,
-                                             const Settings& settings);
+/// How an op is prepared: by Backend::prepare, or by Backend::try_prepare without and with `lengths_vary`.
+enum class Preparing { waits, tries, tries_all_lengths };
+
+/// It takes `op`, unless it only tries and gives null.
+std::shared_ptr<const PreparedOp> prepare_op(KernelDesc&& op, const Node& node, Backend& backend,
+                                             const Settings& settings, Preparing how = Preparing::waits);
 
 std::vector<StepInfo> describe(const Schedule& schedule);
 

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "backends/backend.hpp"
 #include "passes/passes.hpp"
 
 namespace keel {
@@ -17,6 +18,9 @@ struct Settings {
     std::optional<os::Path> audit_directory;
     std::optional<os::Path> explain_directory;
     std::optional<os::Path> cache_directory;
+    std::optional<os::Path> shipped_cache;
+    BuildAhead build_ahead = BuildAhead::no;
+    bool shows_progress = true;
     std::optional<os::Path> tuning_directory;
     bool uses_tuning = true;
     std::optional<std::uint64_t> seed;  ///< for the random nodes that state none

@@ -25,8 +25,8 @@ std::size_t hash_of(const KernelDesc& op) {
 
 }  // namespace
 
-std::shared_ptr<const PreparedOp> SharedOps::prepare(KernelDesc op, const Node& node, Backend& backend,
-                                                     const Settings& settings) {
+std::shared_ptr<const PreparedOp> SharedOps::prepare(KernelDesc&& op, const Node& node, Backend& backend,
+                                                     const Settings& settings, Preparing how) {
     if (node.uses_fallback) return prepare_op(std::move(op), node, backend, settings);
     const std::size_t hash = hash_of(op);
     const auto find = [&](const Table& table) -> std::shared_ptr<const PreparedOp> {
@@ -38,8 +38,8 @@ std::shared_ptr<const PreparedOp> SharedOps::prepare(KernelDesc op, const Node& 
     std::shared_ptr<const PreparedOp> prepared = find(newer_);
     if (prepared) return prepared;
     prepared = find(older_);
-    if (!prepared) prepared = prepare_op(std::move(op), node, backend, settings);
-    if (!prepared->task->is_shareable()) return prepared;
+    if (!prepared) prepared = prepare_op(std::move(op), node, backend, settings, how);
+    if (!prepared || !prepared->task->is_shareable()) return prepared;
     // These are most of an op's memory, and only an explanation reads them.
     if (!settings.explain_directory) prepared->task->choice.rejected = std::vector<Rejection>();
     if (newer_.size() == ops_in_a_table) older_ = std::exchange(newer_, {});

@@ -12,8 +12,8 @@ namespace keel {
 class SharedOps {
 public:
     /// Like `prepare_op`.
-    std::shared_ptr<const PreparedOp> prepare(KernelDesc op, const Node& node, Backend& backend,
-                                              const Settings& settings);
+    std::shared_ptr<const PreparedOp> prepare(KernelDesc&& op, const Node& node, Backend& backend,
+                                              const Settings& settings, Preparing how);
 
 private:
     using Table = std::unordered_multimap<std::size_t, std::shared_ptr<const PreparedOp>>;

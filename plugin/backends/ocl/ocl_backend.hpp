@@ -31,6 +31,9 @@ struct BackendOptions {
     bool tries_vendor_kernels = false;  ///< on a GPU, before their first use. A check or a race judges them itself
     bool chains_launches = true;
     std::optional<os::Path> tuning_directory;
+    std::optional<os::Path> shipped_cache;
+    BuildAhead build_ahead = BuildAhead::no;
+    bool shows_progress = false;
 };
 
 std::unique_ptr<Backend> create_backend(const std::shared_ptr<Device>& device, const BackendOptions& options);
