@@ -32,17 +32,22 @@ fetch_cross_sources() {
     touch "$cross_cache/.installed"
 }
 
-# cross_build SYSTEM TARGETS OPTIONS... It does not optimise, which would double the time.
-cross_build() {
-    local folder=build/cross-$1 name sources=()
+# Prints the options with which CMake takes those sources, one in a line.
+dependencies_from_sources() {
+    local name
     for name in FMT:fmtlib PUGIXML:pugixml NLOHMANN_JSON:nlohmann-json3 CLI11:cli11 XXHASH:xxhash GTEST:googletest; do
-        sources+=("-DFETCHCONTENT_SOURCE_DIR_${name%:*}=$(echo "$cross_cache/${name#*:}"-*/)")
+        echo "-DFETCHCONTENT_SOURCE_DIR_${name%:*}=$(echo "$cross_cache/${name#*:}"-*/)"
     done
     ln -sfn /usr/include/protozero "$cross_cache/include/protozero"
+    printf '%s\n' -D{OpenCL,OPENCL_HPP,PROTOZERO}_INCLUDE_DIR="$cross_cache/include"
+}
+
+# cross_build SYSTEM TARGETS OPTIONS... It does not optimise, which would double the time.
+cross_build() {
+    local folder=build/cross-$1 sources
+    mapfile -t sources < <(dependencies_from_sources)
     quietly cmake -S . -B "$folder" -G Ninja --toolchain "cmake/$1.cmake" -DKEEL_PRECOMPILED_HEADERS=ON \
-        -DCMAKE_CXX_FLAGS_RELEASE=-O0 -DKEEL_WARNINGS_AS_ERRORS=ON "${sources[@]}" \
-        -DOpenCL_INCLUDE_DIR="$cross_cache/include" -DOPENCL_HPP_INCLUDE_DIR="$cross_cache/include" \
-        -DPROTOZERO_INCLUDE_DIR="$cross_cache/include" "${@:3}"
+        -DCMAKE_CXX_FLAGS_RELEASE=-O0 -DKEEL_WARNINGS_AS_ERRORS=ON "${sources[@]}" "${@:3}"
     local -a targets
     read -ra targets <<<"$2"
     quietly cmake --build "$folder" --parallel "$(nproc)" --target "${targets[@]}"
