@@ -96,22 +96,16 @@ void Convolution::lower(Lowering& lowering, const Values& inputs, Values& output
     const ElementType type = storage_type(is_fused ? outputs[0].type : inputs[0].type);
     const TensorRef result = outputs[0].tensor = allocate_channels_last(lowering, type, shape);
     lowering.emit(std::move(op), tensors, as_image(result), weights);
-    if (!is_fused) apply_epilogue(lowering, result, inputs, outputs[0]);
+    if (!is_fused) lower_epilogue(lowering, expression, result, inputs, outputs);
 }
 
-/// A step of its own, for operands that broadcast the result.
-void Convolution::apply_epilogue(Lowering& lowering, const TensorRef& result, const Values& inputs,
-                                 Value& output) const {
-    Expression tail = expression;
-    for (Term& term : tail.terms) {
-        if (term.op == ScalarOp::result) term = {.op = ScalarOp::operand, .integer = expression.operand_count()};
+void lower_epilogue(Lowering& lowering, Expression epilogue, const TensorRef& result, Values inputs, Values& outputs) {
+    const int last_operand = epilogue.operand_count();
+    for (Term& term : epilogue.terms) {
+        if (term.op == ScalarOp::result) term = {.op = ScalarOp::operand, .integer = last_operand};
     }
-    std::vector<TensorRef> operands;
-    append_operands(operands, inputs, output.shape());
-    operands.push_back(result.viewed(result.view.broadcast_to(output.shape())));
-    for (TensorRef& operand : operands) operand.view = operand.view.with_axis_last(1);
-    output.tensor = allocate_channels_last(lowering, storage_type(output.type), output.shape());
-    lowering.emit({.expression = tail}, operands, output.tensor.viewed(output.tensor.view.with_axis_last(1)));
+    inputs.push_back({.type = result.view.type, .known_shape = result.view.sizes, .tensor = result});
+    Elementwise(std::move(epilogue)).lower(lowering, inputs, outputs);
 }
 
 }  // namespace keel

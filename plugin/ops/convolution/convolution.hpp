@@ -45,10 +45,12 @@ private:
     std::size_t filter_rank() const { return window_.rank() + (form_.is_grouped ? 3 : 2); }
     std::size_t sizes_input() const { return weights ? 1 : 2; }
     void add_transposed_axis(Geometry& geometry, std::size_t axis, std::int64_t taps, const Values& inputs) const;
-    void apply_epilogue(Lowering& lowering, const TensorRef& result, const Values& inputs, Value& output) const;
 
     WindowAttributes window_;
     ConvolutionForm form_;
 };
+
+/// The epilogue of a node with these inputs as a step of its own, for operands that broadcast the result.
+void lower_epilogue(Lowering& lowering, Expression epilogue, const TensorRef& result, Values inputs, Values& outputs);
 
 }  // namespace keel

@@ -110,15 +110,7 @@ void IntegerProduct::lower(Lowering& lowering, const Values& inputs, Values& out
         outputs[0].tensor = multiply(lowering, inputs, shape, storage_type(outputs[0].type), expression);
         return;
     }
-    // The epilogue's operands broadcast the result, so it is a step of its own.
-    Expression tail = expression;
-    for (Term& term : tail.terms) {
-        if (term.op == ScalarOp::result) term = {.op = ScalarOp::operand, .integer = expression.operand_count()};
-    }
-    std::vector<TensorRef> operands;
-    append_operands(operands, inputs, outputs[0].shape());
-    operands.push_back(multiply(lowering, inputs, shape, ElementType::f32, {}));
-    outputs[0].tensor = compute(lowering, tail, operands);
+    lower_epilogue(lowering, expression, multiply(lowering, inputs, shape, ElementType::f32, {}), inputs, outputs);
 }
 
 }  // namespace keel
