@@ -11,6 +11,7 @@ set(KEEL_ONNXRUNTIME_DIR "$ENV{KEEL_ONNXRUNTIME_DIR}" CACHE PATH "A prefix that 
 option(KEEL_USE_ONEDNN "Build the onednn device, where oneDNN 3.5 or later is found" ON)
 set(KEEL_LLAMA_CPP_DIR "$ENV{KEEL_LLAMA_CPP_DIR}" CACHE PATH "A source tree of llama.cpp, to build its backend for")
 option(KEEL_PRECOMPILED_HEADERS "For a build in about half the time" OFF)
+option(KEEL_UNITY_BUILD "Compile each target as one file, which halves a first build and slows an edit" ON)
 option(KEEL_WARNINGS_AS_ERRORS "Fail the build on a compiler warning" OFF)
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)

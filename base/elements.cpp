@@ -56,14 +56,14 @@ const TypeFacts& facts(ElementType type) {
 
 // Constants in a mapped file need not be aligned.
 template <typename T>
-T read(const std::byte* data, std::int64_t index) {
+T read_at(const std::byte* data, std::int64_t index) {
     T value;
     std::memcpy(&value, data + index * static_cast<std::int64_t>(sizeof(T)), sizeof(T));
     return value;
 }
 
 template <typename T>
-void write(std::byte* data, std::int64_t index, T value) {
+void write_at(std::byte* data, std::int64_t index, T value) {
     std::memcpy(data + index * static_cast<std::int64_t>(sizeof(T)), &value, sizeof(T));
 }
 
@@ -72,8 +72,8 @@ void write(std::byte* data, std::int64_t index, T value) {
 std::uint64_t read_u3(const std::byte* data, std::int64_t index) {
     const std::int64_t first = index / 8 * 3;
     const std::int64_t place = index % 8;
-    const std::uint64_t low = read<std::uint8_t>(data, first + place / 4) >> (6 - place % 4 * 2);
-    const std::uint64_t high = read<std::uint8_t>(data, first + 2) >> (7 - place);
+    const std::uint64_t low = read_at<std::uint8_t>(data, first + place / 4) >> (6 - place % 4 * 2);
+    const std::uint64_t high = read_at<std::uint8_t>(data, first + 2) >> (7 - place);
     return (low & 3U) | (high & 1U) << 2;
 }
 
@@ -116,18 +116,18 @@ std::size_t bytes_for(ElementType type, std::int64_t count) {
 
 std::uint64_t load_bits(ElementType type, const std::byte* data, std::int64_t index) {
     switch (bit_width(type)) {
-        case 2: return (read<std::uint8_t>(data, index / 4) >> (index % 4 * 2)) & 3U;
+        case 2: return (read_at<std::uint8_t>(data, index / 4) >> (index % 4 * 2)) & 3U;
         case 3: return read_u3(data, index);
-        case 4: return (read<std::uint8_t>(data, index / 2) >> (index % 2 * 4)) & 0xFU;
-        case 8: return read<std::uint8_t>(data, index);
-        case 16: return read<std::uint16_t>(data, index);
-        case 32: return read<std::uint32_t>(data, index);
-        default: return read<std::uint64_t>(data, index);
+        case 4: return (read_at<std::uint8_t>(data, index / 2) >> (index % 2 * 4)) & 0xFU;
+        case 8: return read_at<std::uint8_t>(data, index);
+        case 16: return read_at<std::uint16_t>(data, index);
+        case 32: return read_at<std::uint32_t>(data, index);
+        default: return read_at<std::uint64_t>(data, index);
     }
 }
 
 float load_float(ElementType type, const std::byte* data, std::int64_t index) {
-    if (type == ElementType::f32) return read<float>(data, index);
+    if (type == ElementType::f32) return read_at<float>(data, index);
     const std::uint64_t bits = load_bits(type, data, index);
     switch (type) {
         case ElementType::f16: return f16_to_float(static_cast<std::uint16_t>(bits));
@@ -149,14 +149,14 @@ std::int64_t load_integer(ElementType type, const std::byte* data, std::int64_t 
 
 void store_float(ElementType type, std::byte* data, std::int64_t index, float value) {
     switch (type) {
-        case ElementType::f32: return write(data, index, value);
-        case ElementType::f16: return write(data, index, float_to_f16(value));
-        case ElementType::bf16: return write(data, index, float_to_bf16(value));
-        case ElementType::f64: return write(data, index, static_cast<double>(value));
-        case ElementType::f8e4m3: return write(data, index, float_to_f8e4m3(value));
+        case ElementType::f32: return write_at(data, index, value);
+        case ElementType::f16: return write_at(data, index, float_to_f16(value));
+        case ElementType::bf16: return write_at(data, index, float_to_bf16(value));
+        case ElementType::f64: return write_at(data, index, static_cast<double>(value));
+        case ElementType::f8e4m3: return write_at(data, index, float_to_f8e4m3(value));
         case ElementType::f8e8m0:
-            return write(data, index, static_cast<std::uint8_t>(std::bit_cast<std::uint32_t>(value) >> 23));
-        case ElementType::boolean: return write(data, index, static_cast<std::uint8_t>(value != 0));
+            return write_at(data, index, static_cast<std::uint8_t>(std::bit_cast<std::uint32_t>(value) >> 23));
+        case ElementType::boolean: return write_at(data, index, static_cast<std::uint8_t>(value != 0));
         default: return store_integer(type, data, index, float_to_integer(type, value));
     }
 }
@@ -164,10 +164,10 @@ void store_float(ElementType type, std::byte* data, std::int64_t index, float va
 void store_integer(ElementType type, std::byte* data, std::int64_t index, std::int64_t value) {
     if (!is_integer(type)) return store_float(type, data, index, static_cast<float>(value));
     switch (bit_width(type)) {
-        case 8: return write(data, index, static_cast<std::uint8_t>(value));
-        case 16: return write(data, index, static_cast<std::uint16_t>(value));
-        case 32: return write(data, index, static_cast<std::uint32_t>(value));
-        default: return write(data, index, value);
+        case 8: return write_at(data, index, static_cast<std::uint8_t>(value));
+        case 16: return write_at(data, index, static_cast<std::uint16_t>(value));
+        case 32: return write_at(data, index, static_cast<std::uint32_t>(value));
+        default: return write_at(data, index, value);
     }
 }
 

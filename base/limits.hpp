@@ -16,6 +16,9 @@ inline constexpr std::size_t layers = std::size_t{1} << 20;
 inline constexpr std::size_t axes = 64;
 inline constexpr std::size_t einsum_operands = 64;
 
+/// Each level multiplies the rounds in which a loop's shapes are worked out.
+inline constexpr int nested_loops = 4;
+
 /// Of a list that a layer reads on the host: axes, sizes, the lengths of a split, beams.
 inline constexpr std::int64_t list_length = std::int64_t{1} << 16;
 

@@ -37,6 +37,10 @@ std::int64_t element_count(const Shape& shape) {
     return empty ? 0 : count;
 }
 
+std::int64_t product_of(const Shape& sizes) {
+    return is_static(sizes) ? element_count(sizes) : dynamic_dim;
+}
+
 bool is_static(const Shape& shape) {
     return std::ranges::find(shape, dynamic_dim) == shape.end();
 }

@@ -20,6 +20,8 @@ constexpr std::int64_t round_up(std::int64_t value, std::int64_t step) {
 
 /// Refuses a shape so large that its size in bits could overflow.
 std::int64_t element_count(const Shape& shape);
+/// The same, or dynamic where a size is.
+std::int64_t product_of(const Shape& sizes);
 bool is_static(const Shape& shape);
 std::string shape_text(const Shape& shape);
 

@@ -1,5 +1,14 @@
 keel_library(keel_selector ${CMAKE_CURRENT_SOURCE_DIR} keel_base)
 
+# The families use the same names for their tiles, so each is compiled apart, as are the CPU's kernels and convolutions.
+set_target_properties(keel_selector PROPERTIES UNITY_BUILD_MODE GROUP)
+foreach(folder . gpu variants)
+  file(GLOB members ${folder}/*.cpp)
+  list(FILTER members EXCLUDE REGEX "convolution[a-z_]*\\.cpp$")
+  string(MAKE_C_IDENTIFIER ${folder} group)
+  set_source_files_properties(${members} PROPERTIES UNITY_GROUP ${group})
+endforeach()
+
 # Each header kinds/two_words.hpp is a kind of op, with a struct TwoWordsParams. kinds.hpp lists them for op.hpp.
 file(GLOB kind_headers CONFIGURE_DEPENDS kinds/*.hpp)
 foreach(header IN LISTS kind_headers)

@@ -15,6 +15,11 @@ namespace keel {
 /// The most axes that a kernel's view has: MAX_RANK in common/view.cl.
 inline constexpr std::size_t kernel_rank = 8;
 
+inline constexpr std::int64_t word_bytes = 4;
+
+/// What Launch::operations counts for each activation that a launch norms, scales or quantises.
+inline constexpr double operations_per_activation = 8;
+
 struct BufferArgument {
     /// `fault` stands for two parameters: the buffer in which a kernel reports bad data, and the number of the step.
     /// `weight_image` is the weights' buffer, seen as an image whose pixels are four words.

@@ -7,6 +7,13 @@ file(GLOB_RECURSE kind_sources CONFIGURE_DEPENDS ops/*fallback*.cpp ops/*case*.c
 add_library(keel_kind_objects OBJECT ${kind_sources})
 target_link_libraries(keel_kind_objects PUBLIC keel_cpu)
 keel_configure(keel_kind_objects)
+# A file's helpers have a namespace of their own, unless its header names some of them.
+foreach(source IN LISTS kind_sources)
+  string(REGEX REPLACE "cpp$" hpp header ${source})
+  if(EXISTS ${header})
+    set_source_files_properties(${source} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+  endif()
+endforeach()
 add_library(keel_kinds INTERFACE)
 target_link_libraries(keel_kinds INTERFACE keel_kind_objects $<TARGET_OBJECTS:keel_kind_objects>)
 

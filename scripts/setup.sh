@@ -143,7 +143,8 @@ configure() {
     quietly cmake -S . -B build -G Ninja -DCMAKE_CXX_COMPILER_LAUNCHER="$(command -v ccache)" -DCMAKE_CXX_FLAGS_RELEASE=-O2 \
         -DKEEL_WARNINGS_AS_ERRORS="$([[ -n ${CI:-} ]] && echo ON || echo OFF)" -U 'DNNL_*' \
         -DKEEL_ONEDNN_DIR="$KEEL_DEV_CACHE/onednn-3.13-adapted" -DKEEL_BUILD_PYTHON=ON -DPython_EXECUTABLE="$python" \
-        -DKEEL_PRECOMPILED_HEADERS=ON -DKEEL_BUILD_OPENVINO=ON -DKEEL_LLAMA_CPP_DIR="$(realpath "${llama_tree:?}")" \
+        -DKEEL_PRECOMPILED_HEADERS=ON -DKEEL_UNITY_BUILD="${KEEL_UNITY:-ON}" \
+        -DKEEL_BUILD_OPENVINO=ON -DKEEL_LLAMA_CPP_DIR="$(realpath "${llama_tree:?}")" \
         -DKEEL_BUILD_ONNXRUNTIME="$(has_onnxruntime_headers && echo ON || echo OFF)" \
         -DKEEL_ONNXRUNTIME_DIR="${KEEL_ONNXRUNTIME_DIR:-$KEEL_DEV_CACHE/onnxruntime-1.24.2}"
 }

@@ -22,6 +22,8 @@ file(GLOB kernel_sources CONFIGURE_DEPENDS kernels/*.cpp)
 keel_gtest(keel-unit-tests SOURCES ${unit_sources} LINKS keel_runtime keel_openvino_frontend keel_onnx_frontend keel_check)
 set_source_files_properties(unit/docs_test.cpp unit/stored_test.cpp
   PROPERTIES COMPILE_DEFINITIONS KEEL_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+# These bring in enumerators whose names the other tests use for something else.
+set_source_files_properties(unit/contract_test.cpp kernels/expression_oracle.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 keel_gtest(keel-api-tests SOURCES unit/api_test.cpp LINKS keel keel_base)
 keel_gtest(keel-kernel-tests SOURCES ${kernel_sources} offline/hot_ops.cpp LINKS keel_runtime keel_tune)
 keel_gtest(keel-thread-tests SOURCES threads/threads_test.cpp threads/model.cpp LINKS keel keel_base)

@@ -12,7 +12,6 @@
 namespace keel {
 namespace {
 
-constexpr std::int64_t word_bytes = 4;
 constexpr std::int64_t piece = 8;            // elements, in cache_pieces.cl
 constexpr std::int64_t groups_per_unit = 3;  // of attention_decode.cl, that fit in the registers of NVIDIA's units
 constexpr int keys_in_team = 64;             // of attention_split.cl

@@ -14,7 +14,6 @@ constexpr std::int64_t longest_head = 256;
 constexpr std::int64_t fragment = 16;
 constexpr int most_tile_keys = 64;
 constexpr std::int64_t half_bytes = 2;
-constexpr std::int64_t word_bytes = 4;
 
 // The kernel counts keys, queries and the places in a tile in 32 bits.
 constexpr std::int64_t most_rows = std::int64_t{1} << 30;
@@ -22,7 +21,7 @@ constexpr std::int64_t longest_stride = most_rows / most_tile_keys;
 
 // A split writes and reads as many bytes as two tiles of K and V hold, so it must have several.
 constexpr std::int64_t least_split = 256;
-constexpr std::int64_t groups_per_unit = 2;
+constexpr std::int64_t flash_groups_per_unit = 2;
 
 /// What fits in a lane's registers and in local memory.
 struct Shaping {
@@ -143,7 +142,7 @@ KernelPlan plan_flash(const HalfLayout& layout, int queries, const KernelDesc& o
     plan_bounds(planner, launch, queries, shaping.keys, device);
     launch.groups = {ceil_div(planner.queries(), queries), planner.heads() * slices, planner.batches()};
     const std::int64_t wanted =
-        groups_per_unit * device.compute_units / std::max<std::int64_t>(launch.group_count(), 1);
+        flash_groups_per_unit * device.compute_units / std::max<std::int64_t>(launch.group_count(), 1);
     const KeySplits splits = planner.split_keys(std::min(wanted, planner.keys() / least_split), most_tile_keys);
     launch.groups[2] *= splits.count;
     splits.add_to(launch);

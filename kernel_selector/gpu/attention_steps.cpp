@@ -9,7 +9,6 @@
 namespace keel {
 namespace {
 
-constexpr std::int64_t word_bytes = 4;
 constexpr std::int64_t wide_load_bits = 128;
 constexpr std::int64_t merged_columns = 32;
 

@@ -14,7 +14,6 @@ namespace {
 constexpr std::int64_t least_rows = 9;
 constexpr int quantising_width = 8;
 constexpr int quantising_items = 128;
-constexpr double operations_per_activation = 8;
 
 // A shorter split spends more on filling its pipeline and on its partial sums than it gains.
 constexpr std::int64_t least_split_depth = 512;

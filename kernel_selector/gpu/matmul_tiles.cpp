@@ -10,7 +10,6 @@
 namespace keel {
 namespace {
 
-constexpr std::int64_t word_bytes = 4;
 constexpr int stage_depth = 32;  // STAGE_DEPTH in fc_bf_tiled_local.cl
 
 struct Tile {
@@ -49,7 +48,7 @@ KernelPlan plan_tile(const Tile& tile, const KernelDesc& op, const DeviceFacts& 
     return planner.finish(std::move(launch));
 }
 
-void add(std::vector<Variant>& variants, OpKind op, std::string_view suffix, const Tile& tile) {
+void add_tile(std::vector<Variant>& variants, OpKind op, std::string_view suffix, const Tile& tile) {
     if (op == OpKind::gemm && tile.path == Path::integers) return;
     variants.push_back({
         .name = matmul_name(op, tile.path, tile.rows * tile.slices, tile.vectors * tile.lanes, suffix),
@@ -67,7 +66,7 @@ void add(std::vector<Variant>& variants, OpKind op, std::string_view suffix, con
 }  // namespace
 
 void add_gpu_matmul_tiles(std::vector<Variant>& variants, OpKind op) {
-    for (const Tile& tile : local_tiles) add(variants, op, "local", tile);
+    for (const Tile& tile : local_tiles) add_tile(variants, op, "local", tile);
 }
 
 void add_gpu_matmul_tile_alternatives(std::vector<Variant>& variants, OpKind op) {
@@ -76,7 +75,7 @@ void add_gpu_matmul_tile_alternatives(std::vector<Variant>& variants, OpKind op)
         add_neighbours(found, tile, &Tile::rows, "r", {2, 8});
         add_neighbours(found, tile, &Tile::vectors, "v", {2, 8});
     }
-    for (const auto& [suffix, tile] : found) add(variants, op, "local" + suffix, tile);
+    for (const auto& [suffix, tile] : found) add_tile(variants, op, "local" + suffix, tile);
 }
 
 }  // namespace keel

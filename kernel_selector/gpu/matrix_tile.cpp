@@ -7,7 +7,6 @@
 namespace keel {
 namespace {
 
-constexpr std::int64_t word_bytes = 4;
 constexpr int longest_part = 32;
 constexpr int round_rows = 32;  // ROUND_ROWS
 constexpr int middle_byte = 128;

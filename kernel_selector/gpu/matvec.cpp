@@ -6,7 +6,7 @@
 namespace keel {
 namespace {
 
-struct Tuned {
+struct TunedMatvec {
     std::string suffix;
     Niche niche;
     MatvecTile tile;  ///< for each of the two paths
@@ -28,7 +28,7 @@ using enum WeightReads;
 
 // Mali's 64 registers hold no more than two rows.
 // clang-format off
-const Tuned tiles[] = {
+const TunedMatvec tiles[] = {
     {"direct", mali(1),            {.kernel = direct, .rows = 1, .lanes = 32, .slices = 1}},
     {"direct", mali(many),         {.kernel = direct, .rows = 2, .lanes = 16, .slices = 4}},
     {"image",  gpu(1),             {.rows = 1, .slices = 16, .reads = image}},
@@ -39,21 +39,21 @@ const Tuned tiles[] = {
 };
 
 /// Intel's block reads give a lane one word, and not 16 bytes, so these run only where a tuning finds them faster.
-const Tuned block_tiles[] = {
+const TunedMatvec block_tiles[] = {
     {"blocks", gpu(1),   {.path = Path::integers, .rows = 1, .slices = 16, .reads = sub_group_blocks}},
     {"blocks", gpu(few), {.path = Path::integers, .rows = 4, .slices = 8, .reads = sub_group_blocks}},
 };
 
 /// One launch, in place of one that quantises the row and one that multiplies. NVIDIA has the registers for 768
 /// work-items of a K-quant, and not for 1024.
-const Tuned whole_row_tiles[] = {
+const TunedMatvec whole_row_tiles[] = {
     {"whole_s48", gpu(1), {.path = Path::integers, .slices = 48, .groups_per_unit = 1}},
     {"whole_s32", gpu(1), {.path = Path::integers, .slices = 32, .groups_per_unit = 2}},
     {"whole_s16", gpu(1), {.path = Path::integers, .slices = 16, .groups_per_unit = 4}},
 };
 // clang-format on
 
-void add(std::vector<Variant>& variants, OpKind op, const Tuned& tuned) {
+void add_matvec(std::vector<Variant>& variants, OpKind op, const TunedMatvec& tuned) {
     const MatvecTile& tile = tuned.tile;
     if (op == OpKind::gemm && (tile.path == Path::integers || tile.reads != vectors)) return;
     variants.push_back({
@@ -69,15 +69,15 @@ void add(std::vector<Variant>& variants, OpKind op, const Tuned& tuned) {
     });
 }
 
-std::vector<Tuned> on_both_paths() {
-    std::vector<Tuned> all;
+std::vector<TunedMatvec> on_both_paths() {
+    std::vector<TunedMatvec> all;
     for (const Path path : {Path::integers, Path::floats}) {
-        for (const Tuned& tuned : tiles) all.emplace_back(tuned).tile.path = path;
+        for (const TunedMatvec& tuned : tiles) all.emplace_back(tuned).tile.path = path;
     }
     return all;
 }
 
-void add_neighbours_of(std::vector<Variant>& variants, OpKind op, const Tuned& tuned) {
+void add_neighbours_of(std::vector<Variant>& variants, OpKind op, const TunedMatvec& tuned) {
     const MatvecTile& tile = tuned.tile;
     std::vector<std::pair<std::string, MatvecTile>> found;
     if (tile.kernel == direct) {
@@ -87,20 +87,21 @@ void add_neighbours_of(std::vector<Variant>& variants, OpKind op, const Tuned& t
         add_neighbours(found, tile, &MatvecTile::slices, "s", {4, 8, 32});
         if (tile.reads != sub_group_blocks) add_neighbours(found, tile, &MatvecTile::lanes, "l", {32});
     }
-    for (const auto& [suffix, neighbour] : found) add(variants, op, {tuned.suffix + suffix, tuned.niche, neighbour});
+    for (const auto& [suffix, neighbour] : found)
+        add_matvec(variants, op, {tuned.suffix + suffix, tuned.niche, neighbour});
 }
 
 }  // namespace
 
 void add_gpu_matvecs(std::vector<Variant>& variants, OpKind op) {
-    for (const Tuned& tuned : on_both_paths()) add(variants, op, tuned);
+    for (const TunedMatvec& tuned : on_both_paths()) add_matvec(variants, op, tuned);
 }
 
 void add_gpu_matvec_alternatives(std::vector<Variant>& variants, OpKind op) {
-    for (const Tuned& tuned : on_both_paths()) add_neighbours_of(variants, op, tuned);
-    for (const Tuned& tuned : whole_row_tiles) add(variants, op, tuned);
-    for (const Tuned& tuned : block_tiles) {
-        add(variants, op, tuned);
+    for (const TunedMatvec& tuned : on_both_paths()) add_neighbours_of(variants, op, tuned);
+    for (const TunedMatvec& tuned : whole_row_tiles) add_matvec(variants, op, tuned);
+    for (const TunedMatvec& tuned : block_tiles) {
+        add_matvec(variants, op, tuned);
         add_neighbours_of(variants, op, tuned);
     }
 }

@@ -13,10 +13,8 @@
 namespace keel {
 namespace {
 
-constexpr std::int64_t word_bytes = 4;
 constexpr std::int64_t load_bytes = 16;
 constexpr int plain_loads = 4;
-constexpr double operations_per_activation = 8;
 
 /// A row this short is two loads for each work-item, so a work-group quantises it in less time than a launch takes.
 constexpr std::int64_t most_staged_depth = 2048;

@@ -34,14 +34,14 @@ Launch block_launch(const PackingJob& job) {
 Launch code_launch(const PackingJob& job) {
     const WeightLayout& layout = job.layout;
     const int bits = layout.code_bits();
-    const std::int64_t word_bytes = bits == 16 ? 2 : 4;
-    Launch launch = over_items("pack_codes", layout.tile_bytes() / word_bytes, layout.tiles(), layout);
+    const std::int64_t unit_bytes = bits == 16 ? 2 : 4;
+    Launch launch = over_items("pack_codes", layout.tile_bytes() / unit_bytes, layout.tiles(), layout);
     launch.jit.integer("CODE_BITS", bits);
     const TensorView& codes = job.codes;
     launch.add({input_buffer(0), codes.offset, codes.strides[0], codes.strides[1], codes.strides[2], layout.columns,
                 static_cast<std::int32_t>(codes.sizes[2]), static_cast<std::int32_t>(layout.depth),
                 std::int32_t{is_signed_integer(layout.codes) ? 1 << (bits - 1) : 0}, input_buffer(1), output_buffer,
-                job.offset, layout.scales_offset() / word_bytes, layout.tile_bytes() / word_bytes});
+                job.offset, layout.scales_offset() / unit_bytes, layout.tile_bytes() / unit_bytes});
     return launch;
 }
 

@@ -10,7 +10,6 @@
 namespace keel {
 namespace {
 
-constexpr std::int64_t word_bytes = 4;
 constexpr std::int64_t beyond_all_keys = std::int64_t{1} << 50;
 
 }  // namespace

@@ -4,7 +4,7 @@
 namespace keel {
 namespace {
 
-constexpr double operations_per_element = 32;
+constexpr double operations_per_rounding = 32;
 
 KernelPlan plan_block_float(const KernelDesc& op, const DeviceFacts& device) {
     const BlockFloatParams& params = op.block_float();
@@ -20,7 +20,7 @@ KernelPlan plan_block_float(const KernelDesc& op, const DeviceFacts& device) {
     launch.group_size[0] = plain_group_size(device);
     launch.groups[0] = ceil_div(blocks, launch.group_size[0]);
     launch.operations = static_cast<double>(launch.groups[0] * launch.group_size[0]) *
-                        static_cast<double>(std::min(params.block, op.output.inner_size())) * operations_per_element;
+                        static_cast<double>(std::min(params.block, op.output.inner_size())) * operations_per_rounding;
     return {{std::move(launch)}};
 }
 

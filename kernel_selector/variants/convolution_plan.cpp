@@ -11,7 +11,6 @@
 namespace keel {
 namespace {
 
-constexpr std::int64_t word_bytes = 4;
 constexpr std::int64_t largest_side = std::int64_t{1} << 30;
 constexpr std::int64_t items_per_core = 2;
 constexpr std::int64_t least_local_columns = 8;

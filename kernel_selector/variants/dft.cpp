@@ -6,11 +6,9 @@
 namespace keel {
 namespace {
 
-using In = DftInput;
-
 constexpr double operations_per_term = 8;
-constexpr std::int64_t items_per_core = 8;
-constexpr std::int64_t elements_per_cpu_item = 4096;
+constexpr std::int64_t dft_items_per_core = 8;
+constexpr std::int64_t samples_per_cpu_item = 4096;
 
 // Up to here, the two buffers of a vector of rows stay in a core's cache.
 constexpr std::int64_t longest_whole_row = 4096;
@@ -39,16 +37,16 @@ std::vector<Stages> stages_of(std::int64_t length, bool is_one_launch) {
 }
 
 KernelPlan plan_dft(int widest, const KernelDesc& op, const DeviceFacts& device) {
-    const TensorView& signal = op.inputs[In::signal];
-    const std::int64_t length = op.inputs[In::roots].sizes[0];
+    const TensorView& signal = op.inputs[DftInput::signal];
+    const std::int64_t length = op.inputs[DftInput::roots].sizes[0];
     const std::int64_t lanes = 2 * op.output.inner_size(2) >= widest ? widest : 1;
     const std::int64_t blocks = op.output.block_count(3) * ceil_div(op.output.inner_size(2), lanes);
 
     // A work-item that has whole rows waits for no other, and takes its next rows through the same buffers.
     const bool is_whole = widest > 1 && length <= longest_whole_row;
-    const std::int64_t blocks_per_slot = is_whole ? ceil_div(blocks, items_per_core * device.compute_units) : 1;
+    const std::int64_t blocks_per_slot = is_whole ? ceil_div(blocks, dft_items_per_core * device.compute_units) : 1;
     const std::int64_t slots = ceil_div(blocks, blocks_per_slot);
-    const std::int64_t span = is_whole ? length : device.kind == DeviceClass::cpu ? elements_per_cpu_item : 1;
+    const std::int64_t span = is_whole ? length : device.kind == DeviceClass::cpu ? samples_per_cpu_item : 1;
     const std::int64_t pieces = slots * ceil_div(length, span);
 
     KernelPlan plan;
@@ -56,9 +54,9 @@ KernelPlan plan_dft(int widest, const KernelDesc& op, const DeviceFacts& device)
     launch.jit.integer("VEC", lanes).type("INPUT_TYPE", signal.type);
     launch.add({span, pieces,
                 StructArgument{"Sizes",
-                               {length, signal.inner_size(1), signal.inner_size(), op.inputs[In::before].sizes[0],
-                                op.inputs[In::before].sizes[1], op.inputs[In::after].sizes[1], blocks, blocks_per_slot,
-                                op.dft().is_inverse ? 1 : 0, op.dft().mirrors ? 1 : 0}}});
+                               {length, signal.inner_size(1), signal.inner_size(), op.inputs[DftInput::before].sizes[0],
+                                op.inputs[DftInput::before].sizes[1], op.inputs[DftInput::after].sizes[1], blocks,
+                                blocks_per_slot, op.dft().is_inverse ? 1 : 0, op.dft().mirrors ? 1 : 0}}});
     for (std::size_t input = 0; input < op.inputs.size(); ++input)
         launch.add({input_buffer(input), view_argument(op.inputs[input])});
     launch.add({plan.add_scratch(static_cast<std::size_t>(slots * lanes * length) * 4 * sizeof(float)), output_buffer,
@@ -77,7 +75,8 @@ KernelPlan plan_dft(int widest, const KernelDesc& op, const DeviceFacts& device)
 
 WhyNot why_not_dft(const KernelDesc& op, const DeviceFacts& /*device*/) {
     const auto is_f32 = [&](std::size_t input) { return op.inputs[input].type == ElementType::f32; };
-    if (is_f32(In::roots) && is_f32(In::before) && is_f32(In::after) && op.output.type == ElementType::f32)
+    if (is_f32(DftInput::roots) && is_f32(DftInput::before) && is_f32(DftInput::after) &&
+        op.output.type == ElementType::f32)
         return std::nullopt;
     return "it keeps its factors and results in f32";
 }

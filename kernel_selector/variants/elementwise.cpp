@@ -18,7 +18,7 @@ Variant elementwise_variant(OpKind kind, int width, Niche niche) {
     return {.name = fmt::format("{}_{}", to_string(kind), suffix), .op = kind, .niche = niche, .plan = plan};
 }
 
-void add_variants(std::vector<Variant>& variants, OpKind kind) {
+void add_elementwise_family(std::vector<Variant>& variants, OpKind kind) {
     variants.push_back(elementwise_variant(kind, 16, {.device = DeviceClass::cpu, .vector_width = 16}));
     variants.push_back(elementwise_variant(kind, 8, {.device = DeviceClass::cpu}));
     variants.push_back(elementwise_variant(kind, 1, {}));
@@ -27,11 +27,11 @@ void add_variants(std::vector<Variant>& variants, OpKind kind) {
 }  // namespace
 
 void add_elementwise_variants(std::vector<Variant>& variants) {
-    add_variants(variants, OpKind::elementwise);
+    add_elementwise_family(variants, OpKind::elementwise);
 }
 
 void add_copy_variants(std::vector<Variant>& variants) {
-    add_variants(variants, OpKind::copy);
+    add_elementwise_family(variants, OpKind::copy);
 }
 
 }  // namespace keel

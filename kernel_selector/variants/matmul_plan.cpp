@@ -10,10 +10,8 @@
 namespace keel {
 namespace {
 
-constexpr std::int64_t word_bytes = 4;
 constexpr int quantising_width = 8;
 constexpr std::int64_t quantising_span_on_cpu = 4096;
-constexpr double operations_per_activation = 8;
 
 }  // namespace
 

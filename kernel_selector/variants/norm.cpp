@@ -24,12 +24,12 @@ KernelPlan plan_norm(const Team& team, const KernelDesc& op, const DeviceFacts& 
     return plan;
 }
 
-WhyNot why_not_columns(const KernelDesc& op) {
+WhyNot why_not_norm_columns(const KernelDesc& op) {
     if (!has_interleaved_rows(op.inputs[0])) return "its lanes are rows, and those are not interleaved";
     return std::nullopt;
 }
 
-KernelPlan plan_columns(int vector_width, const KernelDesc& op) {
+KernelPlan plan_norm_columns(int vector_width, const KernelDesc& op) {
     KernelDesc swapped = op;
     swapped.output = op.output.with_last_axes_swapped();
     for (TensorView& input : swapped.inputs) input = input.with_last_axes_swapped();
@@ -44,7 +44,7 @@ KernelPlan plan_columns(int vector_width, const KernelDesc& op) {
 }  // namespace
 
 void add_norm_variants(std::vector<Variant>& variants) {
-    add_column_variants(variants, OpKind::norm, why_not_columns, plan_columns);
+    add_column_variants(variants, OpKind::norm, why_not_norm_columns, plan_norm_columns);
     add_team_variants(variants, OpKind::norm, plan_norm);
 }
 

@@ -8,8 +8,6 @@
 namespace keel {
 namespace {
 
-constexpr double operations_per_activation = 8;
-
 int group_of(const Arithmetic& arithmetic) {
     return is_quantised(arithmetic.types.src) ? arithmetic.activation_group : default_activation_group;
 }

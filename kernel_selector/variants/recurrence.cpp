@@ -10,18 +10,17 @@ namespace keel {
 namespace {
 
 using Form = RecurrenceForm;
-using In = RecurrenceInput;
 
 constexpr std::int64_t quad = 4;
 constexpr std::int64_t quad_bytes = 16;
 constexpr std::int64_t float_bytes = 4;
-constexpr double operations_per_element = 6;
+constexpr double operations_per_state_element = 6;
 
 constexpr std::int64_t most_rows = std::int64_t{1} << 30;
 
 // With few tokens a CPU waits for memory. A core then takes a run of tiles, so that what it fetches ahead is its own.
 constexpr std::int64_t few_tokens = 8;
-constexpr std::int64_t items_per_core = 8;
+constexpr std::int64_t recurrence_items_per_core = 8;
 
 constexpr std::int64_t sliced_group = 128;
 constexpr std::int64_t most_slices = 32;
@@ -31,19 +30,19 @@ constexpr std::int64_t longest_chunk = 16;
 constexpr std::int64_t staging_bytes = 15 << 10;
 
 std::int64_t columns_of(const KernelDesc& op) {
-    return op.inputs[In::key].inner_size();
+    return op.inputs[RecurrenceInput::key].inner_size();
 }
 
 bool decays_by_column(const KernelDesc& op) {
-    return op.inputs[In::decay].inner_stride() != 0;
+    return op.inputs[RecurrenceInput::decay].inner_stride() != 0;
 }
 
 /// The inputs whose last axis is the state's columns, but for the states themselves.
 std::vector<std::size_t> column_inputs(const KernelDesc& op) {
-    std::vector<std::size_t> inputs = {In::query, In::key};
-    if (decays_by_column(op)) inputs.push_back(In::decay);
-    if (op.recurrence().form == Form::rwkv6) inputs.push_back(In::bonus);
-    if (op.recurrence().form == Form::rwkv7) inputs.insert(inputs.end(), {In::a, In::b});
+    std::vector<std::size_t> inputs = {RecurrenceInput::query, RecurrenceInput::key};
+    if (decays_by_column(op)) inputs.push_back(RecurrenceInput::decay);
+    if (op.recurrence().form == Form::rwkv6) inputs.push_back(RecurrenceInput::bonus);
+    if (op.recurrence().form == Form::rwkv7) inputs.insert(inputs.end(), {RecurrenceInput::a, RecurrenceInput::b});
     return inputs;
 }
 
@@ -55,9 +54,9 @@ bool has_aligned_quads(const TensorView& view) {
 }
 
 /// recurrence.cl. `tile_rows` is the rows of a head that go to one work-item or work-group, which it counts.
-Launch start_launch(const std::string& kernel, const KernelDesc& op, std::int64_t tile_rows) {
+Launch start_recurrence(const std::string& kernel, const KernelDesc& op, std::int64_t tile_rows) {
     const RecurrenceParams& params = op.recurrence();
-    const TensorView& values = op.inputs[In::value];
+    const TensorView& values = op.inputs[RecurrenceInput::value];
     Launch launch{.kernel = kernel};
     launch.jit.integer("FORM", static_cast<int>(params.form))
         .integer("COLUMNS", columns_of(op))
@@ -65,30 +64,33 @@ Launch start_launch(const std::string& kernel, const KernelDesc& op, std::int64_
         .flag("TRANSPOSES_STATES", params.transposes_states)
         .flag("HAS_SLOTS", params.has_slots);
     const auto add_input = [&](std::size_t input, bool is_used = true) {
-        const std::size_t given = is_used ? input : In::query;
+        const std::size_t given = is_used ? input : RecurrenceInput::query;
         launch.add({input_buffer(given), view_argument(op.inputs[given])});
     };
-    for (const std::size_t input : {In::query, In::key, In::value, In::decay, In::states}) add_input(input);
-    add_input(In::rate, params.form == Form::state_space || params.form == Form::delta);
-    add_input(In::bonus, params.form == Form::rwkv6);
-    for (const std::size_t input : {In::a, In::b}) add_input(input, params.form == Form::rwkv7);
+    for (const std::size_t input : {RecurrenceInput::query, RecurrenceInput::key, RecurrenceInput::value,
+                                    RecurrenceInput::decay, RecurrenceInput::states})
+        add_input(input);
+    add_input(RecurrenceInput::rate, params.form == Form::state_space || params.form == Form::delta);
+    add_input(RecurrenceInput::bonus, params.form == Form::rwkv6);
+    for (const std::size_t input : {RecurrenceInput::a, RecurrenceInput::b})
+        add_input(input, params.form == Form::rwkv7);
 
-    const std::size_t slots = params.has_slots ? op.inputs.size() - 1 : In::query;
+    const std::size_t slots = params.has_slots ? op.inputs.size() - 1 : RecurrenceInput::query;
     StructArgument sizes = {"Sizes", values.sizes};
-    sizes.add({params.snapshots, op.inputs[In::states].sizes[0], op.output.offset, op.inputs[slots].offset,
+    sizes.add({params.snapshots, op.inputs[RecurrenceInput::states].sizes[0], op.output.offset, op.inputs[slots].offset,
                op.inputs[slots].inner_stride()});
     launch.add({input_buffer(slots), output_buffer, sizes, params.scale});
     if (params.has_slots) launch.add({fault_buffer});
 
     launch.groups[0] = values.sizes[0] * values.sizes[2] * values.sizes[3] * ceil_div(values.inner_size(), tile_rows);
     launch.operations =
-        static_cast<double>(values.count()) * static_cast<double>(columns_of(op)) * operations_per_element;
+        static_cast<double>(values.count()) * static_cast<double>(columns_of(op)) * operations_per_state_element;
     return launch;
 }
 
 WhyNot why_not_recurrence(const KernelDesc& op, const DeviceFacts& /*device*/) {
     // A GPU's division in 64 bits would take more registers than the state.
-    const TensorView& values = op.inputs[In::value];
+    const TensorView& values = op.inputs[RecurrenceInput::value];
     if (std::max(values.sizes[1], values.count() / std::max<std::int64_t>(values.sizes[1], 1)) > most_rows)
         return "it counts rows and tokens in 32 bits";
     if (columns_of(op) > 0 && columns_of(op) <= longest_state_row) return std::nullopt;
@@ -99,15 +101,17 @@ Variant rows_variant(int width, Niche niche) {
     const auto plan = [width](const KernelDesc& op, const DeviceFacts& device) {
         const std::int64_t vectors = width == 1 ? 1 : 2;
         const auto is_dense = [&](std::size_t input) { return op.inputs[input].inner_stride() == 1; };
-        Launch launch = start_launch("recurrence_rows", op, vectors * width);
+        Launch launch = start_recurrence("recurrence_rows", op, vectors * width);
         launch.jit.integer("VEC", width)
             .integer("TILE_VECTORS", vectors)
             .flag("DENSE_TOKENS", std::ranges::all_of(column_inputs(op), is_dense));
         launch.items = Items::by_id;
         launch.group_size[0] = plain_group_size(device);
         const std::int64_t tiles = launch.groups[0];
-        const bool streams = device.kind == DeviceClass::cpu && op.inputs[In::value].sizes[1] <= few_tokens;
-        const std::int64_t tiles_per_item = streams ? ceil_div(tiles, items_per_core * device.compute_units) : 1;
+        const bool streams =
+            device.kind == DeviceClass::cpu && op.inputs[RecurrenceInput::value].sizes[1] <= few_tokens;
+        const std::int64_t tiles_per_item =
+            streams ? ceil_div(tiles, recurrence_items_per_core * device.compute_units) : 1;
         launch.add({static_cast<std::int32_t>(tiles_per_item)});
         launch.groups[0] = ceil_div(tiles, tiles_per_item * launch.group_size[0]);
         return KernelPlan{{std::move(launch)}};
@@ -126,7 +130,7 @@ WhyNot why_not_sliced(const KernelDesc& op, const DeviceFacts& device) {
 
 KernelPlan plan_sliced(const KernelDesc& op, const DeviceFacts& device) {
     const RecurrenceParams& params = op.recurrence();
-    const TensorView& values = op.inputs[In::value];
+    const TensorView& values = op.inputs[RecurrenceInput::value];
     const std::vector<std::size_t> by_column = column_inputs(op);
     // Mamba-1 has short rows and an exponential for each element, so it needs more work-items to fill a GPU.
     const bool holds_exponents = params.form == Form::state_space && decays_by_column(op);
@@ -147,15 +151,15 @@ KernelPlan plan_sliced(const KernelDesc& op, const DeviceFacts& device) {
                              : std::clamp<std::int64_t>((staging_bytes - other_bytes) / token_bytes, 1, longest_chunk);
 
     const auto is_aligned = [&](std::size_t input) { return has_aligned_quads(op.inputs[input]); };
-    Launch launch = start_launch("recurrence_sliced", op, rows);
+    Launch launch = start_recurrence("recurrence_sliced", op, rows);
     launch.jit.integer("VEC", quad)
         .integer("GROUP", sliced_group)
         .integer("SLICES", slices)
         .integer("HELD", held)
         .integer("CHUNK", chunk)
         .flag("ALIGNED_TOKENS", std::ranges::all_of(by_column, is_aligned))
-        .flag("ALIGNED_STATES",
-              is_aligned(In::states) && !params.transposes_states && (op.output.offset + values.count()) % quad == 0);
+        .flag("ALIGNED_STATES", is_aligned(RecurrenceInput::states) && !params.transposes_states &&
+                                    (op.output.offset + values.count()) % quad == 0);
     launch.group_size[0] = sliced_group;
     launch.local_memory = chunk * token_bytes + other_bytes;
     return {{std::move(launch)}};

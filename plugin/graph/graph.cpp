@@ -156,8 +156,13 @@ NodeId Graph::add_constant(Node node, ElementType type, const Shape& shape, cons
     const TensorRef tensor = bytes == 0 ? TensorRef::on_host(type, shape)
                                         : TensorRef{std::make_shared<Storage>(Storage{bytes, data, std::move(owner)}),
                                                     TensorView::dense(type, shape)};
+    return producers[add_constant(std::move(node), tensor)];
+}
+
+ValueId Graph::add_constant(Node node, const TensorRef& tensor) {
     node.is_constant = true;
-    return add(std::move(node), {{type, shape, tensor}});
+    add(std::move(node), {{tensor.view.type, tensor.view.sizes, tensor}});
+    return values.size() - 1;
 }
 
 NodeId Graph::add_inferred(Node node, std::size_t output_count) {

@@ -103,6 +103,9 @@ struct Graph {
     /// Appends an input of the model.
     NodeId add_input(Node node, Port port);
 
+    /// Appends a constant that is on the host, and gives its value.
+    ValueId add_constant(Node node, const TensorRef& tensor);
+
     /// Appends a constant whose bytes stay where they are, for as long as `owner` lives.
     NodeId add_constant(Node node, ElementType type, const Shape& shape, const std::byte* data,
                         std::shared_ptr<const void> owner);

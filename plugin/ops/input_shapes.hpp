@@ -12,4 +12,8 @@ inline void check_input_shape(const Value& input, const Shape& wanted, std::stri
         refuse("its {} must have shape {}, not {}", name, shape_text(wanted), shape_text(input.shape()));
 }
 
+inline void check_one_number(const Shape& shape) {
+    if (!common_size(product_of(shape), 1)) refuse("an input that must be one number has shape {}", shape_text(shape));
+}
+
 }  // namespace keel

@@ -12,7 +12,7 @@ namespace keel {
 namespace {
 
 using enum ScalarOp;
-constexpr ElementType f64 = ElementType::f64;
+using enum ElementType;
 constexpr double minus_infinity = -std::numeric_limits<double>::infinity();
 
 /// Passes match on the class of an operation, and none knows this one.

@@ -175,7 +175,7 @@ bool take_in_regroups(const Graph& graph, const Scores& scores, Attention& atten
     }
 }
 
-void recognise(Graph& graph, const Readers& readers, Node& node) {
+void recognise_attention_at(Graph& graph, const Readers& readers, Node& node) {
     const MatMul* weighting = as_plain_product(graph, node);
     if (weighting == nullptr || weighting->transpose_right || readers[node.inputs[0]].size() != 1) return;
     const std::vector<const Node*> guard = match_nan_guard(graph, readers, node.inputs[0]);
@@ -374,7 +374,7 @@ bool inline_operand(Graph& graph, const Readers& readers, Node& node, ValueId op
 
 void recognise_attention(Graph& graph) {
     const Readers readers = graph.readers();
-    for (Node& node : graph.nodes) recognise(graph, readers, node);
+    for (Node& node : graph.nodes) recognise_attention_at(graph, readers, node);
     graph.remove_unused_nodes();
 }
 

@@ -15,7 +15,7 @@ namespace {
 using enum ScalarOp;
 
 constexpr std::int64_t all_codes = 256;
-constexpr int longest_walk = 32;
+constexpr int longest_walk_to_codes = 32;
 // In steps. A range that was stored in f32 misses its zero point by far less.
 constexpr double zero_tolerance = 0x1p-10;
 
@@ -40,9 +40,7 @@ OperationPtr to_levels(std::int64_t levels, std::int64_t shift) {
 }  // namespace
 
 ValueId CodeFinder::add_constant(const Node& beside, const TensorRef& tensor) {
-    graph_.add({.name = beside.name, .type = "Const", .is_constant = true},
-               {{tensor.view.type, tensor.view.sizes, tensor}});
-    return graph_.values.size() - 1;
+    return graph_.add_constant({.name = beside.name, .type = "Const"}, tensor);
 }
 
 /// Its output has the shape of that of `like`.
@@ -166,7 +164,7 @@ std::optional<Coded> CodeFinder::find(ValueId value, int depth) {
     const Node node = graph_.producer(value);
     const ElementType type = graph_.values[value].type;
     if (!node.operation || node.is_constant || node.outputs.size() != 1 || !is_narrow_float(type) ||
-        depth > longest_walk)
+        depth > longest_walk_to_codes)
         return std::nullopt;
     std::optional<Coded> coded;
     if (node.as<FakeQuantise>() != nullptr) {

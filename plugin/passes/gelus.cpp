@@ -43,7 +43,7 @@ std::vector<const Node*> match_shifted_erf(Graph& graph, ValueId value, ValueId 
     return matches ? std::vector{&sum, &erf, &scaling} : std::vector<const Node*>{};
 }
 
-void recognise(Graph& graph, const Readers& readers, Node& node) {
+void recognise_gelu_at(Graph& graph, const Readers& readers, Node& node) {
     const auto product = match_half_product(graph, node);
     if (!product) return;
     for (const auto& [x, other] : {std::pair(product->first, product->second), {product->second, product->first}}) {
@@ -65,7 +65,7 @@ void recognise_gelus(Graph& graph) {
     const Readers readers = graph.readers();
     for (Node& node : graph.nodes) {
         if (node.as<Elementwise>() != nullptr && is_float(graph.values[node.outputs[0]].type))
-            recognise(graph, readers, node);
+            recognise_gelu_at(graph, readers, node);
     }
     graph.remove_unused_nodes();
 }

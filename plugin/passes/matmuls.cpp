@@ -137,9 +137,7 @@ public:
             graph_.producers[output] = id;
         }
         if (biases) {
-            joined.inputs.push_back(graph_.values.size());
-            graph_.add({.name = joined.name, .type = "Const", .is_constant = true},
-                       {{ElementType::f32, biases->view.sizes, *biases}});
+            joined.inputs.push_back(graph_.add_constant({.name = joined.name, .type = "Const"}, *biases));
             matmul.expression.apply(ScalarOp::add,
                                     {matmul.expression.add({.op = ScalarOp::result}), matmul.expression.operand(0)},
                                     graph_.values[joined.outputs[0]].type);

@@ -118,7 +118,7 @@ private:
     Graph& graph_;
 };
 
-void recognise(Graph& graph, const Readers& readers, Node& node) {
+void recognise_norm_at(Graph& graph, const Readers& readers, Node& node) {
     if (const auto* mvn = node.as<Mvn>()) {
         if (!mvn->normalise_variance || node.inputs.size() < 2 ||
             !names_last_axis(graph, node.inputs[0], node.inputs[1]))
@@ -157,7 +157,7 @@ void extend_over_affine(Graph& graph, Node& norm, const Readers& readers) {
 
 void recognise_norms(Graph& graph) {
     Readers readers = graph.readers();
-    for (Node& node : graph.nodes) recognise(graph, readers, node);
+    for (Node& node : graph.nodes) recognise_norm_at(graph, readers, node);
     graph.remove_unused_nodes();
     readers = graph.readers();
     for (Node& node : graph.nodes) {

@@ -13,7 +13,7 @@ namespace keel {
 namespace {
 
 // Far more views than any exporter puts there.
-constexpr int longest_walk = 16;
+constexpr int longest_walk_to_past = 16;
 
 bool appends_to_variable(const Graph& graph, const Readers& readers, const Node& concat) {
     const Node* past = &graph.producer(concat.inputs[0]);
@@ -28,7 +28,7 @@ bool appends_to_variable(const Graph& graph, const Readers& readers, const Node&
 /// Follows the axis of the keys, which is the second from the end, back through transposes and repeats of the heads.
 bool holds_past(const Graph& graph, const Readers& readers, ValueId value) {
     std::int64_t inner_axis = 1;
-    for (int step = 0; step < longest_walk; ++step, value = graph.producer(value).inputs[0]) {
+    for (int step = 0; step < longest_walk_to_past; ++step, value = graph.producer(value).inputs[0]) {
         const Node& node = graph.producer(value);
         const std::size_t rank = known_rank(graph, value);
         if (const auto* concat = node.as<Concat>())

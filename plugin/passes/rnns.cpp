@@ -37,10 +37,9 @@ void split(Graph& graph, NodeId id) {
     const auto place = static_cast<std::ptrdiff_t>(layer.place_of(Rnn::Role::weights));
     const Shape sizes = {layer.params.directions() * layer.params.gates() * layer.units,
                          graph.values[node.inputs[place]].shape().back()};
-    const NodeId pattern =
-        graph.add({.name = node.name, .type = node.type, .is_constant = true},
-                  {{ElementType::i64, Shape{2}, TensorRef::from_integers(ElementType::i64, {2}, sizes)}});
-    const ValueId matrix = add(std::make_shared<Reshape>(false), {node.inputs[place], graph.nodes[pattern].outputs[0]});
+    const ValueId pattern = graph.add_constant({.name = node.name, .type = node.type},
+                                               TensorRef::from_integers(ElementType::i64, {2}, sizes));
+    const ValueId matrix = add(std::make_shared<Reshape>(false), {node.inputs[place], pattern});
 
     const auto product = std::make_shared<MatMul>();
     product->transpose_right = true;

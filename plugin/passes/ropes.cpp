@@ -98,7 +98,7 @@ private:
     std::int64_t length_;
 };
 
-void recognise(Graph& graph, const Readers& readers, Node& sum) {
+void recognise_rope_at(Graph& graph, const Readers& readers, Node& sum) {
     for (std::size_t form = 0; form < 8; ++form) {
         const Node& straight = graph.producer(sum.inputs[form & 1]);
         const Node& turned = graph.producer(sum.inputs[1 - (form & 1)]);
@@ -122,7 +122,7 @@ void recognise_ropes(Graph& graph) {
     const Readers readers = graph.readers();
     for (Node& node : graph.nodes) {
         if (applies(node, ScalarOp::add) && is_float(graph.values[node.outputs[0]].type))
-            recognise(graph, readers, node);
+            recognise_rope_at(graph, readers, node);
     }
     graph.remove_unused_nodes();
 }

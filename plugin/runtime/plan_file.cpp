@@ -11,10 +11,9 @@
 namespace keel {
 namespace {
 
-using Json = nlohmann::json;
 constexpr int plan_version = 1;
 
-Contract read_entry(const Json& fields) {
+Contract read_entry(const nlohmann::json& fields) {
     if (!fields.is_object()) refuse("its entry must be an object of fields");
     Contract contract;
     for (const auto& field : fields.items()) {
@@ -30,7 +29,7 @@ Contract read_entry(const Json& fields) {
 
 Plan read_plan_file(const os::Path& path) {
     Plan contracts;
-    const Json plan = read_json_file(path, limits::plan_bytes);
+    const nlohmann::json plan = read_json_file(path, limits::plan_bytes);
     in_context([&] { return path.string(); },
                [&] {
                    if (!plan.is_object() || !plan.contains("version"))
@@ -63,12 +62,12 @@ std::map<std::string, std::string> fields_of(const Contract& contract) {
 
 void write_plan_file(const os::Path& path, const Plan& plan) {
     // An ordered object searches all its keys for each one that is added.
-    Json nodes = Json::object();
+    nlohmann::json nodes = nlohmann::json::object();
     for (const auto& [name, contract] : plan) nodes[name] = fields_of(contract);
     const nlohmann::ordered_json file = {{"version", plan_version}, {"nodes", nodes}};
     try {
         os::write_file(path, {file.dump(2), "\n"});
-    } catch (const Json::type_error&) {
+    } catch (const nlohmann::json::type_error&) {
         refuse("{}: a plan is UTF-8, and the name of one of its nodes is not", path.string());
     }
 }

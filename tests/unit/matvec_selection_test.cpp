@@ -16,7 +16,7 @@ const DeviceReport discrete = named_gpu("h100").report;
 const DeviceReport mali = named_gpu("mali-g715").report;
 const DeviceReport adreno = named_gpu("adreno-750").report;
 
-DeviceFacts facts_of(const DeviceReport& report, bool probes_pass = true) {
+DeviceFacts gpu_facts(const DeviceReport& report, bool probes_pass = true) {
     return derive_facts(report, [=](Route) { return probes_pass; });
 }
 
@@ -35,7 +35,7 @@ std::string chosen(const KernelDesc& op, const DeviceFacts& facts) {
 TEST(MatvecSelection, AMaliMultipliesWithNoLocalMemory) {
     for (const ElementType type : {q4_0, q6_k, f16}) {
         for (const std::int64_t rows : {1, 4, 512}) {
-            const KernelPlan plan = select(product(rows, type), facts_of(mali)).plan;
+            const KernelPlan plan = select(product(rows, type), gpu_facts(mali)).plan;
             const auto launch = std::ranges::find(plan.launches, "fc_bf_tiled_direct", &Launch::kernel);
             ASSERT_NE(launch, plan.launches.end());
             EXPECT_EQ(launch->local_memory, 0);
@@ -46,41 +46,41 @@ TEST(MatvecSelection, AMaliMultipliesWithNoLocalMemory) {
 TEST(MatvecSelection, RusticlsWordOnLocalMemoryCountsOnlyForAMali) {
     DeviceReport report = mali;
     report.platform = "rusticl";
-    EXPECT_EQ(chosen(product(1), facts_of(report)), "fc_bf_tiled_q8_1x4_direct");
+    EXPECT_EQ(chosen(product(1), gpu_facts(report)), "fc_bf_tiled_q8_1x4_direct");
     report.name = "AMD Radeon RX 7900 XTX";
     report.vendor = "AMD";
-    EXPECT_EQ(chosen(product(1), facts_of(report)), "fc_bf_tiled_q8_1x16_split");
+    EXPECT_EQ(chosen(product(1), gpu_facts(report)), "fc_bf_tiled_q8_1x16_split");
 }
 
 TEST(MatvecSelection, AnAdrenoReadsThroughImagesAfterTheirProbe) {
-    EXPECT_EQ(chosen(product(1), facts_of(adreno)), "fc_bf_tiled_q8_1x16_image");
-    EXPECT_EQ(chosen(product(8, f16), facts_of(adreno)), "fc_bf_tiled_f32_4x16_image");
-    EXPECT_EQ(chosen(product(512), facts_of(adreno)), "fc_bf_tiled_q8_4x4_image");
-    EXPECT_EQ(chosen(product(1), facts_of(adreno, false)), "fc_bf_tiled_q8_1x16_split");
+    EXPECT_EQ(chosen(product(1), gpu_facts(adreno)), "fc_bf_tiled_q8_1x16_image");
+    EXPECT_EQ(chosen(product(8, f16), gpu_facts(adreno)), "fc_bf_tiled_f32_4x16_image");
+    EXPECT_EQ(chosen(product(512), gpu_facts(adreno)), "fc_bf_tiled_q8_4x4_image");
+    EXPECT_EQ(chosen(product(1), gpu_facts(adreno, false)), "fc_bf_tiled_q8_1x16_split");
 }
 
 TEST(MatvecSelection, WeightsPastTheEndOfAnImageAreReadFromTheBuffer) {
     KernelDesc op = product(1);
     const std::int64_t last_start = adreno.largest_image * 16 - static_cast<std::int64_t>(op.weights.bytes());
     op.weights.parts = {{.offset = last_start}};
-    EXPECT_EQ(chosen(op, facts_of(adreno)), "fc_bf_tiled_q8_1x16_image");
+    EXPECT_EQ(chosen(op, gpu_facts(adreno)), "fc_bf_tiled_q8_1x16_image");
     op.weights.parts = {{.offset = last_start + 16}};
-    EXPECT_EQ(chosen(op, facts_of(adreno)), "fc_bf_tiled_q8_1x16_split");
+    EXPECT_EQ(chosen(op, gpu_facts(adreno)), "fc_bf_tiled_q8_1x16_split");
     // The part that lies last need not be the last part.
     op.weights.parts = {{.offset = last_start + 2 * op.weights.tile_bytes()}, {.first_tile = op.weights.tiles() - 1}};
-    EXPECT_EQ(chosen(op, facts_of(adreno)), "fc_bf_tiled_q8_1x16_split");
+    EXPECT_EQ(chosen(op, gpu_facts(adreno)), "fc_bf_tiled_q8_1x16_split");
 }
 
 TEST(MatvecSelection, WeightsThatAreNotAlignedGetNoVectorLoads) {
     KernelDesc op = product(1);
     op.weights.parts = {{.offset = 4}};
-    for (const Launch& launch : select(op, facts_of(discrete)).plan.launches)
+    for (const Launch& launch : select(op, gpu_facts(discrete)).plan.launches)
         EXPECT_FALSE(launch.jit.defines("HELD_VECTORS")) << launch.kernel;
 }
 
 TEST(MatvecSelection, OnlyFewColumnsPayForAJoin) {
-    EXPECT_EQ(select(product(1, q4_0, 4096, 14336), facts_of(discrete)).plan.launches.size(), 2);
-    const KernelPlan plan = select(product(1, q4_0, 1024, 28672), facts_of(discrete)).plan;
+    EXPECT_EQ(select(product(1, q4_0, 4096, 14336), gpu_facts(discrete)).plan.launches.size(), 2);
+    const KernelPlan plan = select(product(1, q4_0, 1024, 28672), gpu_facts(discrete)).plan;
     ASSERT_EQ(plan.launches.size(), 3);
     EXPECT_GE(plan.launches[1].group_count(), discrete.compute_units);
 }

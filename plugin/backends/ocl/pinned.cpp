@@ -7,7 +7,7 @@
 namespace keel::ocl {
 namespace {
 
-constexpr std::size_t alignment = 128;
+constexpr std::size_t pinned_alignment = 128;
 
 struct Mapping {
     Mapping() = default;
@@ -31,7 +31,7 @@ struct Mapping {
 std::shared_ptr<std::byte> allocate_pinned(const Device& device, std::size_t bytes) {
     check_not_forked();
     const auto mapping = std::make_shared<Mapping>();
-    std::size_t room = bytes + alignment;
+    std::size_t room = bytes + pinned_alignment;
     cl_int status = CL_SUCCESS;
     mapping->queue = cl::CommandQueue(device.context, device.handle, 0, &status);
     device.check(status, "create a queue");
@@ -44,7 +44,7 @@ std::shared_ptr<std::byte> allocate_pinned(const Device& device, std::size_t byt
     device.check(status, commands[0].action);
     check_outcomes(device, commands);
     void* start = mapping->memory;
-    return {mapping, static_cast<std::byte*>(std::align(alignment, bytes, start, room))};
+    return {mapping, static_cast<std::byte*>(std::align(pinned_alignment, bytes, start, room))};
 }
 
 }  // namespace keel::ocl

@@ -14,7 +14,7 @@ namespace keel::ocl {
 namespace {
 
 constexpr int tuning_version = 1;
-constexpr std::size_t most_bytes = std::size_t{16} << 20;
+constexpr std::size_t most_file_bytes = std::size_t{16} << 20;
 constexpr std::size_t longest_name = 48;
 constexpr std::size_t digest_letters = 12;
 
@@ -83,7 +83,7 @@ Json tuning_entry(const TuningKey& key, const TunedVariant& tuned) {
 }
 
 TuningFile read_tuning_file(const os::Path& path) {
-    const nlohmann::json json = read_json_file(path, most_bytes);
+    const nlohmann::json json = read_json_file(path, most_file_bytes);
     return in_context([&] { return path.string(); }, [&] { return parse_tuning(json); });
 }
 

@@ -160,9 +160,7 @@ ValueId Builder::compute(const std::vector<ValueId>& inputs, const std::function
 }
 
 ValueId Builder::constant(const TensorRef& tensor) {
-    result.graph.add({.name = name_, .type = "NONE", .is_constant = true},
-                     {{tensor.view.type, tensor.view.sizes, tensor}});
-    return result.graph.values.size() - 1;
+    return result.graph.add_constant({.name = name_, .type = "NONE"}, tensor);
 }
 
 ValueId Builder::integers(const Shape& list) {

@@ -14,9 +14,6 @@
 namespace keel::onnx {
 namespace {
 
-// Each level multiplies the rounds in which a loop's shapes are worked out.
-constexpr int most_nested_loops = 4;
-
 Scope scope_within(Scope& outer, Builder& builder, const Contract& stated) {
     return {builder, outer.opsets, &outer, outer.caller_attributes, outer.prefix, stated};
 }
@@ -121,7 +118,7 @@ Body Call::body(const std::string& name, const Values& inputs, const Adapter& st
     Shared& shared = scope_.builder.shared;
     const Nesting nesting(shared.open_scopes, Nesting::most_scopes, "functions and graphs");
     std::optional<Nesting> loop;
-    if (!inputs.empty()) loop.emplace(shared.open_loops, most_nested_loops, "loops");
+    if (!inputs.empty()) loop.emplace(shared.open_loops, limits::nested_loops, "loops");
 
     Builder builder(shared, graph_.folding);
     Scope scope = scope_within(scope_, builder, model_.stated);

@@ -9,7 +9,7 @@
 namespace keel::onnx {
 namespace {
 
-constexpr ElementType f32 = ElementType::f32;
+using enum ElementType;
 
 std::int64_t within(std::string_view name, std::int64_t value, std::int64_t least, std::int64_t most) {
     if (value < least || value > most)

@@ -11,7 +11,7 @@ namespace keel::onnx {
 namespace {
 
 using enum ScalarOp;
-constexpr ElementType boolean = ElementType::boolean;
+using enum ElementType;
 constexpr double infinity = std::numeric_limits<double>::infinity();
 constexpr float selu_alpha = 1.67326319F;
 constexpr float selu_gamma = 1.05070102F;

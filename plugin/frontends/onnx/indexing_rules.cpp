@@ -10,7 +10,7 @@ namespace keel::onnx {
 namespace {
 
 using enum ScalarOp;
-constexpr ElementType i64 = ElementType::i64;
+using enum ElementType;
 
 ScatterReduction scatter_reduction(Call& call, bool takes_mean) {
     using enum ScatterReduction;

@@ -114,9 +114,6 @@ Value declared_variable(const Layer& layer, const Value* first) {
     return held;
 }
 
-// Each level multiplies the rounds in which a loop's shapes are worked out.
-constexpr int most_nested_loops = 4;
-
 /// What a model shares with the bodies of its layers.
 struct ModelFile {
     ModelFile(const pugi::xml_node& net, WeightBytes bytes)
@@ -242,7 +239,8 @@ private:
         if (xml.outputs.empty()) refuse("it has no output");
         const int loops = xml.type == "If" ? 0 : 1;
         file_.open_loops += loops;
-        if (file_.open_loops > most_nested_loops) refuse("Keel takes loops nested at most {} deep", most_nested_loops);
+        if (file_.open_loops > limits::nested_loops)
+            refuse("Keel takes loops nested at most {} deep", limits::nested_loops);
         node.operation = read_control_flow(xml, layer, [&](const pugi::xml_node& section) {
             check_sections(section);
             Graph body = Builder(section, file_, graph_.folding).build();

@@ -9,7 +9,7 @@ namespace {
 constexpr std::size_t least_bytes_wrapped = std::size_t{256} << 10;
 
 // Where the smaller inputs come to this much, as those of a KV cache do, copying them costs more than a replay saves.
-constexpr std::size_t most_bytes_copied = std::size_t{2} << 20;
+constexpr std::size_t most_bytes_staged = std::size_t{2} << 20;
 constexpr std::size_t least_bytes_of_many = std::size_t{16} << 10;
 
 constexpr std::size_t buffer_alignment = 64;
@@ -78,7 +78,7 @@ const std::vector<TensorRef>& Binder::bind_inputs(std::vector<HostTensor> inputs
     inputs_ = std::move(inputs);
     std::size_t copied = 0;
     for (const HostTensor& input : inputs_) copied += input.bytes < least_bytes_wrapped ? input.bytes : 0;
-    least_bytes_ = copied > most_bytes_copied ? least_bytes_of_many : least_bytes_wrapped;
+    least_bytes_ = copied > most_bytes_staged ? least_bytes_of_many : least_bytes_wrapped;
     bound_.clear();
     for (std::size_t i = 0; i < inputs_.size(); ++i) bound_.push_back(bind_input(i));
     is_updated_.assign(inputs_.size(), false);

@@ -7,7 +7,7 @@
 #include "backends/cpu/fallback.hpp"
 #include "ops/rope/fallback.hpp"
 
-namespace keel::cpu {
+namespace keel::cpu::attention_fallback {
 namespace {
 
 constexpr float minus_infinity = -std::numeric_limits<float>::infinity();
@@ -150,4 +150,4 @@ void attention(const KernelDesc& op, const Arithmetic& /*arithmetic*/, const Poi
 const Registered<Fallback> registered(OpKind::attention, {.run = attention});
 
 }  // namespace
-}  // namespace keel::cpu
+}  // namespace keel::cpu::attention_fallback

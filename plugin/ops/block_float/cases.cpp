@@ -3,7 +3,7 @@
 
 #include "ops/case.hpp"
 
-namespace keel::check {
+namespace keel::check::block_float_cases {
 namespace {
 
 Case& add(std::vector<Case>& cases, const std::string& name, const BlockFloatParams& params, const Shape& sizes,
@@ -43,4 +43,4 @@ const Registered<CaseSet> registered(OpKind::block_float,
                                      {.random = add_random, .hard = add_hard, .shapes = {{70, 83}}});
 
 }  // namespace
-}  // namespace keel::check
+}  // namespace keel::check::block_float_cases

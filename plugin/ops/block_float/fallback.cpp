@@ -3,7 +3,7 @@
 
 #include "backends/cpu/fallback.hpp"
 
-namespace keel::cpu {
+namespace keel::cpu::block_float_fallback {
 namespace {
 
 constexpr int least_shared_exponent = -127;
@@ -47,4 +47,4 @@ void block_float(const KernelDesc& op, const Arithmetic& /*arithmetic*/, const P
 const Registered<Fallback> registered(OpKind::block_float, {.run = block_float});
 
 }  // namespace
-}  // namespace keel::cpu
+}  // namespace keel::cpu::block_float_fallback

@@ -6,8 +6,6 @@
 namespace keel {
 namespace {
 
-constexpr std::int64_t any = dynamic_dim;
-
 Quantity as_level(Quantity level, ElementType type) {
     return clamped(is_integer(type) ? apply(ScalarOp::round_away, {level}) : level, 0, 255);
 }

@@ -5,10 +5,6 @@
 namespace keel {
 namespace {
 
-std::int64_t times(std::int64_t first, std::int64_t second) {
-    return first == dynamic_dim || second == dynamic_dim ? dynamic_dim : element_count({first, second});
-}
-
 /// A 1 x 1 window over a few pixels, as in squeeze-and-excitation, only streams its filters, and matmuls do that best.
 /// Beside quantised weights they would also quantise the pixels.
 bool is_small_layer(const WindowParams& window, const Shape& shape, const Weights* weights) {
@@ -55,11 +51,11 @@ Convolution::Geometry Convolution::geometry(const Values& inputs) const {
     if (!fits_filters(given)) refuse("the filters have shape {}, and need rank {}", shape_text(given), filter_rank());
     const Shape filters = by_column({.sizes = given, .strides = given}).sizes;
     if (filters[0] == 0) refuse("the filters have no groups");
-    if (const std::int64_t channels = times(filters[0], filters.back()); !common_size(image[1], channels))
+    if (const std::int64_t channels = product_of({filters[0], filters.back()}); !common_size(image[1], channels))
         refuse("the input has {} channels, and filters {} take {}", image[1], shape_text(given), channels);
 
     Geometry result{{.groups = filters[0], .is_transposed = form_.is_transposed},
-                    {image[0], times(filters[0], filters[1])}};
+                    {image[0], product_of({filters[0], filters[1]})}};
     for (std::size_t axis = 0; axis < window_.rank(); ++axis) {
         const std::int64_t taps = filters[axis + 2];
         if (form_.is_transposed) {

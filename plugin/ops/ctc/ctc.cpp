@@ -11,8 +11,7 @@ namespace keel {
 namespace {
 
 using enum ScalarOp;
-constexpr ElementType i64 = ElementType::i64;
-constexpr ElementType boolean = ElementType::boolean;
+using enum ElementType;
 
 const Shape& scores_shape(const Value& scores) {
     if (scores.rank() != 3 || scores.shape()[2] == 0)

@@ -4,7 +4,7 @@
 #include "backends/cpu/fallback.hpp"
 #include "ops/case.hpp"
 
-namespace keel::cpu {
+namespace keel::cpu::ctc_fallback {
 namespace {
 
 constexpr double never = -std::numeric_limits<double>::infinity();
@@ -55,9 +55,9 @@ void ctc_loss(const KernelDesc& op, const Arithmetic& /*arithmetic*/, const Poin
 const Registered<Fallback> registered(OpKind::ctc_loss, {.run = ctc_loss, .run_in_f64 = ctc_loss});
 
 }  // namespace
-}  // namespace keel::cpu
+}  // namespace keel::cpu::ctc_fallback
 
-namespace keel::check {
+namespace keel::check::ctc_cases {
 namespace {
 
 void add_random(std::vector<Case>& cases, const Shape& shape) {
@@ -83,4 +83,4 @@ void add_random(std::vector<Case>& cases, const Shape& shape) {
 const Registered<CaseSet> registered(OpKind::ctc_loss, {.random = add_random, .shapes = {{1, 1}, {70, 7}, {2, 300}}});
 
 }  // namespace
-}  // namespace keel::check
+}  // namespace keel::check::ctc_cases

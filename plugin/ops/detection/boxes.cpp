@@ -12,10 +12,6 @@ const Shape& require_shape(const Value& input, std::string_view name, const Shap
     return input.shape();
 }
 
-std::int64_t product_of(const Shape& sizes) {
-    return is_static(sizes) ? element_count(sizes) : dynamic_dim;
-}
-
 std::int64_t quotient_of(std::int64_t size, std::int64_t divisor, std::string_view name) {
     if (size == dynamic_dim || divisor == dynamic_dim) return dynamic_dim;
     if (divisor == 0 || size % divisor != 0) refuse("{} is {}, which is no multiple of {}", name, size, divisor);

@@ -17,11 +17,12 @@ public:
     bool rounds_output() const override { return false; }
 };
 
-/// Refuses an input in f64, or of another shape. A size that is dynamic in `wanted` may be any.
+inline constexpr std::int64_t any = dynamic_dim;
+
+/// Refuses an input in f64, or of another shape. A size in `wanted` may be `any`.
 const Shape& require_shape(const Value& input, std::string_view name, const Shape& wanted);
 
-/// Dynamic where a size is. Each refuses what does not fit.
-std::int64_t product_of(const Shape& sizes);
+/// Dynamic where either is. Refuses a size that is no multiple.
 std::int64_t quotient_of(std::int64_t size, std::int64_t divisor, std::string_view name);
 
 /// A negative limit is none.

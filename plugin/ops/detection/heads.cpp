@@ -5,8 +5,6 @@
 namespace keel {
 namespace {
 
-constexpr std::int64_t any = dynamic_dim;
-
 /// Of boxes [B, C, K], rows [B, limit, 7] of (image, class, score, box), best first.
 TensorRef best_rows(Lowering& lowering, const Survivors& kept, std::int64_t first_class, std::int64_t limit,
                     bool clips) {

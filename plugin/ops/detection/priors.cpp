@@ -8,8 +8,6 @@
 namespace keel {
 namespace {
 
-constexpr std::int64_t any = dynamic_dim;
-
 class PriorGrid : public BoxOperation {
 public:
     explicit PriorGrid(PriorGridAttributes attributes) : attributes_(std::move(attributes)) {}

@@ -8,8 +8,6 @@
 namespace keel {
 namespace {
 
-constexpr std::int64_t any = dynamic_dim;
-
 // Detectron lets a regression grow a box of 16 pixels to 1000 at most.
 const double most_growth = std::log(1000.0 / 16);
 

@@ -3,7 +3,7 @@
 
 #include "ops/case.hpp"
 
-namespace keel::check {
+namespace keel::check::elementwise_cases {
 namespace {
 
 using enum ScalarOp;
@@ -139,4 +139,4 @@ const Registered<CaseSet> registered_elementwise(OpKind::elementwise, {.random =
 const Registered<CaseSet> registered_copy(OpKind::copy, {.random = add_copy_cases});
 
 }  // namespace
-}  // namespace keel::check
+}  // namespace keel::check::elementwise_cases

@@ -1,6 +1,6 @@
 #include "backends/cpu/fallback.hpp"
 
-namespace keel::cpu {
+namespace keel::cpu::elementwise_fallback {
 namespace {
 
 void evaluate(const KernelDesc& op, const Arithmetic& /*arithmetic*/, const Pointers& pointers) {
@@ -11,4 +11,4 @@ const Registered<Fallback> registered_copy(OpKind::copy, {.run = evaluate, .run_
 const Registered<Fallback> registered_elementwise(OpKind::elementwise, {.run = evaluate, .run_in_f64 = evaluate});
 
 }  // namespace
-}  // namespace keel::cpu
+}  // namespace keel::cpu::elementwise_fallback

@@ -6,7 +6,7 @@
 #include "backends/cpu/fallback.hpp"
 #include "ops/case.hpp"
 
-namespace keel::cpu {
+namespace keel::cpu::fourier_fallback {
 namespace {
 
 using In = DftInput;
@@ -72,9 +72,9 @@ void dft(const KernelDesc& op, const Arithmetic& /*arithmetic*/, const Pointers&
 const Registered<Fallback> registered(OpKind::dft, {.run = dft, .run_in_f64 = dft});
 
 }  // namespace
-}  // namespace keel::cpu
+}  // namespace keel::cpu::fourier_fallback
 
-namespace keel::check {
+namespace keel::check::fourier_cases {
 namespace {
 
 /// Each shape ends with a count of elements and a count of parts.
@@ -128,4 +128,4 @@ const Registered<CaseSet> registered(OpKind::dft, {.random = add_random,
                                                    .shapes = {{1, 1}, {3, 7}, {13, 120}, {150, 16}}});
 
 }  // namespace
-}  // namespace keel::check
+}  // namespace keel::check::fourier_cases

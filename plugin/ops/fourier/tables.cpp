@@ -6,6 +6,7 @@
 #include "base/doubles.hpp"
 #include "base/errors.hpp"
 #include "base/limits.hpp"
+#include "ops/input_shapes.hpp"
 
 namespace keel {
 namespace {
@@ -18,8 +19,7 @@ std::int64_t count_in(const Value& value, std::string_view name) {
 }
 
 double number_in(const Value& value) {
-    if (value.tensor.view.count() != 1)
-        refuse("an input that must be one number has shape {}", shape_text(value.shape()));
+    check_one_number(value.shape());
     return load_double(value.tensor.view.type, value.tensor.storage->host, value.tensor.view.offset);
 }
 

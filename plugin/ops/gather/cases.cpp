@@ -1,6 +1,6 @@
 #include "ops/case.hpp"
 
-namespace keel::check {
+namespace keel::check::gather_cases {
 namespace {
 
 using enum ElementType;
@@ -36,4 +36,4 @@ const Registered<CaseSet> registered_gather(OpKind::gather, {.random = add_gathe
 const Registered<CaseSet> registered_embedding(OpKind::embedding, {.random = add_embedding_cases});
 
 }  // namespace
-}  // namespace keel::check
+}  // namespace keel::check::gather_cases

@@ -1,7 +1,7 @@
 #include "backends/cpu/fallback.hpp"
 #include "backends/cpu/packing.hpp"
 
-namespace keel::cpu {
+namespace keel::cpu::gather_fallback {
 namespace {
 
 void gather(const KernelDesc& op, const Arithmetic& /*arithmetic*/, const Pointers& pointers) {
@@ -42,4 +42,4 @@ const Registered<Fallback> registered_gather(OpKind::gather, {.run = gather, .ru
 const Registered<Fallback> registered_embedding(OpKind::embedding, {.run = embedding});
 
 }  // namespace
-}  // namespace keel::cpu
+}  // namespace keel::cpu::gather_fallback

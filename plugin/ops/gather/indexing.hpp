@@ -59,7 +59,7 @@ public:
         }
         if (indices.back() == dynamic_dim) throw Undecided{};
         Shape batch = sizes_between(indices, 0, batch_);
-        if (joins_batch_ && batch_ > 1) batch = {is_static(batch) ? element_count(batch) : dynamic_dim};
+        if (joins_batch_ && batch_ > 1) batch = {product_of(batch)};
         return {joined({batch, sizes_between(indices, batch_, indices.size() - 1),
                         sizes_between(data, batch_ + static_cast<std::size_t>(indices.back()), data.size())})};
     }

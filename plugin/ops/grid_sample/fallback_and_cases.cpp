@@ -29,7 +29,7 @@ const Registered<ShapeRule> registered(OpKind::grid_sample, {output_shape});
 }  // namespace
 }  // namespace keel
 
-namespace keel::cpu {
+namespace keel::cpu::grid_sample_fallback {
 namespace {
 
 /// The pixel that a tap reads, or -1 for a zero.
@@ -117,9 +117,9 @@ void grid_sample(const KernelDesc& op, const Arithmetic& /*arithmetic*/, const P
 const Registered<Fallback> registered(OpKind::grid_sample, {.run = grid_sample, .run_in_f64 = grid_sample});
 
 }  // namespace
-}  // namespace keel::cpu
+}  // namespace keel::cpu::grid_sample_fallback
 
-namespace keel::check {
+namespace keel::check::grid_sample_cases {
 namespace {
 
 using enum ElementType;
@@ -190,4 +190,4 @@ const Registered<CaseSet> registered(OpKind::grid_sample,
                                      {.random = add_random, .hard = add_hard, .shapes = {{1, 1}, {5, 2}, {33, 70}}});
 
 }  // namespace
-}  // namespace keel::check
+}  // namespace keel::check::grid_sample_cases

@@ -2,6 +2,7 @@
 
 #include "base/elements.hpp"
 #include "base/errors.hpp"
+#include "ops/input_shapes.hpp"
 #include "ops/steps.hpp"
 #include "ops/view/views.hpp"
 
@@ -9,8 +10,7 @@ namespace keel {
 namespace {
 
 using enum ScalarOp;
-constexpr ElementType i64 = ElementType::i64;
-constexpr ElementType boolean = ElementType::boolean;
+using enum ElementType;
 
 // Each row takes a few steps of the schedule.
 constexpr std::int64_t largest_side = 4096;
@@ -181,11 +181,7 @@ public:
             element_count(inputs[input].integers());
             return inputs[input].integers();
         };
-        for (const std::size_t input : {rows, columns, diagonal}) {
-            const Shape& shape = inputs[input].shape();
-            if (!shapes_agree(shape, Shape(shape.size(), 1)))
-                refuse("an input that must be one number has shape {}", shape_text(shape));
-        }
+        for (const std::size_t input : {rows, columns, diagonal}) check_one_number(inputs[input].shape());
         return {joined({inputs.size() > batch ? sizes(batch) : Shape(), sizes(rows), sizes(columns)})};
     }
 

@@ -6,7 +6,7 @@
 #include "backends/cpu/fallback.hpp"
 #include "backends/cpu/packing.hpp"
 
-namespace keel::cpu {
+namespace keel::cpu::matmul_fallback {
 namespace {
 
 using Sums = std::array<float, packed_columns>;
@@ -202,4 +202,4 @@ const Registered<Fallback> registered_fully_connected(OpKind::fully_connected, {
 const Registered<Fallback> registered_gemm(OpKind::gemm, {.run = matmul, .run_in_f64 = gemm_in_f64});
 
 }  // namespace
-}  // namespace keel::cpu
+}  // namespace keel::cpu::matmul_fallback

@@ -1,6 +1,6 @@
 #include "ops/case.hpp"
 
-namespace keel::check {
+namespace keel::check::norm_cases {
 namespace {
 
 using enum ElementType;
@@ -55,4 +55,4 @@ void add_hard_norm_cases(std::vector<Case>& cases) {
 const Registered<CaseSet> registered(OpKind::norm, {.random = add_norm_cases, .hard = add_hard_norm_cases});
 
 }  // namespace
-}  // namespace keel::check
+}  // namespace keel::check::norm_cases

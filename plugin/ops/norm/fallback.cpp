@@ -3,7 +3,7 @@
 
 #include "backends/cpu/fallback.hpp"
 
-namespace keel::cpu {
+namespace keel::cpu::norm_fallback {
 namespace {
 
 void norm(const KernelDesc& op, const Arithmetic& /*arithmetic*/, const Pointers& pointers) {
@@ -23,4 +23,4 @@ void norm(const KernelDesc& op, const Arithmetic& /*arithmetic*/, const Pointers
 const Registered<Fallback> registered(OpKind::norm, {.run = norm});
 
 }  // namespace
-}  // namespace keel::cpu
+}  // namespace keel::cpu::norm_fallback

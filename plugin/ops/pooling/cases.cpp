@@ -2,7 +2,7 @@
 
 #include "ops/convolution/cases.hpp"
 
-namespace keel::check {
+namespace keel::check::pooling_cases {
 namespace {
 
 using enum ElementType;
@@ -80,4 +80,4 @@ void add_hard(std::vector<Case>& cases) {
 const Registered<CaseSet> registered(OpKind::pooling, {.random = add_random, .hard = add_hard, .shapes = {}});
 
 }  // namespace
-}  // namespace keel::check
+}  // namespace keel::check::pooling_cases

@@ -5,7 +5,7 @@
 #include "backends/cpu/fallback.hpp"
 #include "backends/cpu/scalar_ops.hpp"
 
-namespace keel::cpu {
+namespace keel::cpu::pooling_fallback {
 namespace {
 
 /// The window of one output pixel, for its first channel.
@@ -88,4 +88,4 @@ void pooling(const KernelDesc& op, const Arithmetic& /*arithmetic*/, const Point
 const Registered<Fallback> registered(OpKind::pooling, {.run = pooling, .run_in_f64 = pooling});
 
 }  // namespace
-}  // namespace keel::cpu
+}  // namespace keel::cpu::pooling_fallback

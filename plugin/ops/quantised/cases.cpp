@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-namespace keel::check {
+namespace keel::check::quantised_cases {
 namespace {
 
 using enum ElementType;
@@ -170,4 +170,4 @@ const Registered<CaseSet> products(OpKind::integer_convolution,
 const Registered<CaseSet> ranges(OpKind::code_range, {.random = add_random_ranges, .hard = add_hard_ranges});
 
 }  // namespace
-}  // namespace keel::check
+}  // namespace keel::check::quantised_cases

@@ -6,7 +6,7 @@
 #include "base/elements.hpp"
 #include "ops/convolution/fallback.hpp"
 
-namespace keel::cpu {
+namespace keel::cpu::quantised_fallback {
 namespace {
 
 using Input = IntegerConvolutionInput;
@@ -113,4 +113,4 @@ const Registered<Fallback> products(OpKind::integer_convolution, {.run = integer
 const Registered<Fallback> ranges(OpKind::code_range, {.run = code_range});
 
 }  // namespace
-}  // namespace keel::cpu
+}  // namespace keel::cpu::quantised_fallback

@@ -2,7 +2,7 @@
 #include "backends/cpu/fallback.hpp"
 #include "ops/case.hpp"
 
-namespace keel::cpu {
+namespace keel::cpu::random_fallback {
 namespace {
 
 constexpr std::int64_t block_words = 4;
@@ -38,9 +38,9 @@ void random_bits(const KernelDesc& op, const Arithmetic& /*arithmetic*/, const P
 const Registered<Fallback> registered(OpKind::random_bits, {.run = random_bits});
 
 }  // namespace
-}  // namespace keel::cpu
+}  // namespace keel::cpu::random_fallback
 
-namespace keel::check {
+namespace keel::check::random_cases {
 namespace {
 
 Case& add(std::vector<Case>& cases, const std::string& name, std::int64_t count, const std::vector<double>& start,
@@ -66,4 +66,4 @@ void add_hard(std::vector<Case>& cases) {
 const Registered<CaseSet> registered(OpKind::random_bits, {.random = add_random, .hard = add_hard});
 
 }  // namespace
-}  // namespace keel::check
+}  // namespace keel::check::random_cases

@@ -8,6 +8,7 @@
 #include "base/elements.hpp"
 #include "base/errors.hpp"
 #include "base/limits.hpp"
+#include "ops/input_shapes.hpp"
 #include "ops/search/sorting.hpp"
 #include "ops/steps.hpp"
 #include "ops/view/views.hpp"
@@ -16,7 +17,7 @@ namespace keel {
 namespace {
 
 using enum ScalarOp;
-constexpr ElementType i64 = ElementType::i64;
+using enum ElementType;
 
 // TensorFlow, and OpenVINO after it, leave this many blocks for each element before the next inference's.
 constexpr std::uint64_t blocks_for_each_element = 256;
@@ -60,8 +61,7 @@ int fraction_bits(ElementType type) {
 /// Of a distribution whose two parameters follow the shape among the inputs.
 Shape drawn_shape(const Values& inputs) {
     for (const Value& parameter : {inputs[1], inputs[2]}) {
-        if (parameter.known_shape && !shapes_agree(parameter.shape(), Shape(parameter.rank(), 1)))
-            refuse("an input that must be one number has shape {}", shape_text(parameter.shape()));
+        if (parameter.known_shape) check_one_number(parameter.shape());
     }
     if (!inputs[0].has_data()) return dynamic_shape_from(inputs[0]);
     element_count(inputs[0].integers());

@@ -3,7 +3,7 @@
 
 #include "ops/case.hpp"
 
-namespace keel::check {
+namespace keel::check::ranking_cases {
 namespace {
 
 using enum ElementType;
@@ -114,4 +114,4 @@ const Registered<CaseSet> registered_argmax(OpKind::argmax, cases_of<OpKind::arg
 const Registered<CaseSet> registered_top_k(OpKind::top_k, cases_of<OpKind::top_k>());
 
 }  // namespace
-}  // namespace keel::check
+}  // namespace keel::check::ranking_cases

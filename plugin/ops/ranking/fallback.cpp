@@ -4,7 +4,7 @@
 
 #include "backends/cpu/fallback.hpp"
 
-namespace keel::cpu {
+namespace keel::cpu::ranking_fallback {
 namespace {
 
 template <typename Number>
@@ -50,4 +50,4 @@ const Registered<Fallback> registered_argmax(OpKind::argmax, {.run = rank});
 const Registered<Fallback> registered_top_k(OpKind::top_k, {.run = rank});
 
 }  // namespace
-}  // namespace keel::cpu
+}  // namespace keel::cpu::ranking_fallback

@@ -3,7 +3,7 @@
 #include <array>
 #include <cmath>
 
-namespace keel::cpu {
+namespace keel::cpu::recurrence_fallback {
 namespace {
 
 using Form = RecurrenceForm;
@@ -123,4 +123,4 @@ void recurrence(const KernelDesc& op, const Arithmetic& /*arithmetic*/, const Po
 const Registered<Fallback> registered(OpKind::recurrence, {.run = recurrence});
 
 }  // namespace
-}  // namespace keel::cpu
+}  // namespace keel::cpu::recurrence_fallback

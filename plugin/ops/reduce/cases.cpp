@@ -1,6 +1,6 @@
 #include "ops/case.hpp"
 
-namespace keel::check {
+namespace keel::check::reduce_cases {
 namespace {
 
 using enum ElementType;
@@ -44,4 +44,4 @@ void add_outer_reductions(std::vector<Case>& cases) {
 const Registered<CaseSet> registered(OpKind::reduce, {.random = add_reduce_cases, .hard = add_outer_reductions});
 
 }  // namespace
-}  // namespace keel::check
+}  // namespace keel::check::reduce_cases

@@ -3,7 +3,7 @@
 #include "backends/cpu/fallback.hpp"
 #include "backends/cpu/scalar_ops.hpp"
 
-namespace keel::cpu {
+namespace keel::cpu::reduce_fallback {
 namespace {
 
 double join(Reduction reduction, ElementType /*type*/, double total, double x) {
@@ -71,4 +71,4 @@ void reduce(const KernelDesc& op, const Arithmetic& /*arithmetic*/, const Pointe
 const Registered<Fallback> registered(OpKind::reduce, {.run = reduce, .run_in_f64 = reduce});
 
 }  // namespace
-}  // namespace keel::cpu
+}  // namespace keel::cpu::reduce_fallback

@@ -2,7 +2,7 @@
 
 #include "ops/case.hpp"
 
-namespace keel::check {
+namespace keel::check::regions_cases {
 namespace {
 
 using enum RegionPooling;
@@ -107,4 +107,4 @@ const Registered<CaseSet> registered(OpKind::region_sampling,
                                      {.random = add_random, .hard = add_hard, .shapes = {{70, 1}, {40, 19}}});
 
 }  // namespace
-}  // namespace keel::check
+}  // namespace keel::check::regions_cases

@@ -8,8 +8,6 @@
 namespace keel {
 namespace {
 
-constexpr std::int64_t any = dynamic_dim;
-
 class DeformableConvolution : public Operation {
 public:
     DeformableConvolution(WindowAttributes window, const DeformableAttributes& attributes)

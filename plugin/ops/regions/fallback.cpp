@@ -4,7 +4,7 @@
 #include <array>
 #include <cmath>
 
-namespace keel::cpu {
+namespace keel::cpu::regions_fallback {
 namespace {
 
 using Lattice = std::array<float, lattice_fields>;
@@ -107,4 +107,4 @@ void region_sampling(const KernelDesc& op, const Arithmetic& /*arithmetic*/, con
 const Registered<Fallback> registered(OpKind::region_sampling, {.run = region_sampling});
 
 }  // namespace
-}  // namespace keel::cpu
+}  // namespace keel::cpu::regions_fallback

@@ -8,7 +8,6 @@ namespace keel {
 namespace {
 
 using enum ScalarOp;
-constexpr std::int64_t any = dynamic_dim;
 
 double real(std::int64_t number) {
     return static_cast<double>(number);

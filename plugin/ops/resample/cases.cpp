@@ -4,7 +4,7 @@
 
 #include "ops/case.hpp"
 
-namespace keel::check {
+namespace keel::check::resample_cases {
 namespace {
 
 using enum ElementType;
@@ -65,4 +65,4 @@ void add_hard(std::vector<Case>& cases) {
 const Registered<CaseSet> registered(OpKind::resample, {.random = add_random, .hard = add_hard, .shapes = {}});
 
 }  // namespace
-}  // namespace keel::check
+}  // namespace keel::check::resample_cases

@@ -1,6 +1,6 @@
 #include "backends/cpu/fallback.hpp"
 
-namespace keel::cpu {
+namespace keel::cpu::resample_fallback {
 namespace {
 
 /// `Real` is the type of the sums.
@@ -31,4 +31,4 @@ void resample(const KernelDesc& op, const Arithmetic& /*arithmetic*/, const Poin
 const Registered<Fallback> registered(OpKind::resample, {.run = resample<float>, .run_in_f64 = resample<double>});
 
 }  // namespace
-}  // namespace keel::cpu
+}  // namespace keel::cpu::resample_fallback

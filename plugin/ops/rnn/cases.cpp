@@ -2,7 +2,7 @@
 
 #include "ops/case.hpp"
 
-namespace keel::check {
+namespace keel::check::rnn_cases {
 namespace {
 
 using Kind = RnnActivation::Kind;
@@ -77,4 +77,4 @@ const Registered<CaseSet> registered(OpKind::rnn,
                                      {.random = add_random, .hard = add_hard, .shapes = {{1, 70}, {11, 9}}});
 
 }  // namespace
-}  // namespace keel::check
+}  // namespace keel::check::rnn_cases

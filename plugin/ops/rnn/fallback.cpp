@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-namespace keel::cpu {
+namespace keel::cpu::rnn_fallback {
 namespace {
 
 using In = RnnInput;
@@ -171,4 +171,4 @@ void rnn(const KernelDesc& op, const Arithmetic& /*arithmetic*/, const Pointers&
 const Registered<Fallback> registered(OpKind::rnn, {.run = rnn, .run_in_f64 = rnn});
 
 }  // namespace
-}  // namespace keel::cpu
+}  // namespace keel::cpu::rnn_fallback

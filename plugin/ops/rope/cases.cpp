@@ -5,7 +5,7 @@
 
 #include "ops/case.hpp"
 
-namespace keel::check {
+namespace keel::check::rope_cases {
 namespace {
 
 using enum ElementType;
@@ -82,4 +82,4 @@ const Registered<CaseSet> registered(OpKind::rope, {.random = add_random,
                                                     .shapes = {{1, 64}, {5, 2}, {70, 22}, {3, 576}}});
 
 }  // namespace
-}  // namespace keel::check
+}  // namespace keel::check::rope_cases

@@ -3,7 +3,7 @@
 
 #include "ops/case.hpp"
 
-namespace keel::check {
+namespace keel::check::scan_cases {
 namespace {
 
 using enum ElementType;
@@ -60,4 +60,4 @@ const Registered<CaseSet> registered(OpKind::scan, {.random = add_random,
                                                     .shapes = {{5, 1}, {70, 7}, {3, 256}, {3, 1031}, {2, 9001}}});
 
 }  // namespace
-}  // namespace keel::check
+}  // namespace keel::check::scan_cases

@@ -1,6 +1,6 @@
 #include "backends/cpu/fallback.hpp"
 
-namespace keel::cpu {
+namespace keel::cpu::scan_fallback {
 namespace {
 
 void scan(const KernelDesc& op, const Arithmetic& /*arithmetic*/, const Pointers& pointers) {
@@ -30,4 +30,4 @@ void scan(const KernelDesc& op, const Arithmetic& /*arithmetic*/, const Pointers
 const Registered<Fallback> registered(OpKind::scan, {.run = scan, .run_in_f64 = scan});
 
 }  // namespace
-}  // namespace keel::cpu
+}  // namespace keel::cpu::scan_fallback

@@ -3,7 +3,7 @@
 
 #include "ops/case.hpp"
 
-namespace keel::check {
+namespace keel::check::scatter_cases {
 namespace {
 
 using enum ElementType;
@@ -64,4 +64,4 @@ const Registered<CaseSet> registered(OpKind::scatter, {.random = add_random,
                                                        .shapes = {{5, 1}, {300, 7}, {3, 64}, {2, 9001}}});
 
 }  // namespace
-}  // namespace keel::check
+}  // namespace keel::check::scatter_cases

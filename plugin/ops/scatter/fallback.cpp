@@ -1,7 +1,7 @@
 #include "backends/cpu/fallback.hpp"
 #include "backends/cpu/scalar_ops.hpp"
 
-namespace keel::cpu {
+namespace keel::cpu::scatter_fallback {
 namespace {
 
 void make_update(const KernelDesc& op, const Pointers& pointers, std::int64_t from, std::int64_t to) {
@@ -42,4 +42,4 @@ void scatter(const KernelDesc& op, const Arithmetic& /*arithmetic*/, const Point
 const Registered<Fallback> registered(OpKind::scatter, {.run = scatter, .run_in_f64 = scatter});
 
 }  // namespace
-}  // namespace keel::cpu
+}  // namespace keel::cpu::scatter_fallback

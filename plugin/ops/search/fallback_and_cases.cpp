@@ -5,7 +5,7 @@
 #include "backends/cpu/order.hpp"
 #include "ops/case.hpp"
 
-namespace keel::cpu {
+namespace keel::cpu::search_fallback {
 namespace {
 
 void search(const KernelDesc& op, const Arithmetic& /*arithmetic*/, const Pointers& pointers) {
@@ -32,9 +32,9 @@ void search(const KernelDesc& op, const Arithmetic& /*arithmetic*/, const Pointe
 const Registered<Fallback> registered(OpKind::search, {.run = search});
 
 }  // namespace
-}  // namespace keel::cpu
+}  // namespace keel::cpu::search_fallback
 
-namespace keel::check {
+namespace keel::check::search_cases {
 namespace {
 
 using enum ElementType;
@@ -74,4 +74,4 @@ const Registered<CaseSet> registered(OpKind::search,
                                      {.random = add_random, .hard = add_hard, .shapes = {{5, 1}, {70, 7}, {2, 9001}}});
 
 }  // namespace
-}  // namespace keel::check
+}  // namespace keel::check::search_cases

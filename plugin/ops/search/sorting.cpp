@@ -9,7 +9,7 @@
 namespace keel {
 namespace {
 
-constexpr ElementType i64 = ElementType::i64;
+using enum ElementType;
 
 class Search : public Operation {
 public:

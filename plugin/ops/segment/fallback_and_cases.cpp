@@ -5,7 +5,7 @@
 #include "backends/cpu/order.hpp"
 #include "ops/case.hpp"
 
-namespace keel::cpu {
+namespace keel::cpu::segment_fallback {
 namespace {
 
 void segment(const KernelDesc& op, const Arithmetic& /*arithmetic*/, const Pointers& pointers) {
@@ -44,9 +44,9 @@ void segment(const KernelDesc& op, const Arithmetic& /*arithmetic*/, const Point
 const Registered<Fallback> registered(OpKind::segment, {.run = segment, .run_in_f64 = segment});
 
 }  // namespace
-}  // namespace keel::cpu
+}  // namespace keel::cpu::segment_fallback
 
-namespace keel::check {
+namespace keel::check::segment_cases {
 namespace {
 
 using enum ElementType;
@@ -91,4 +91,4 @@ const Registered<CaseSet> registered(OpKind::segment,
                                      {.random = add_random, .hard = add_hard, .shapes = {{5, 1}, {70, 7}, {2, 9001}}});
 
 }  // namespace
-}  // namespace keel::check
+}  // namespace keel::check::segment_cases

@@ -15,8 +15,7 @@ namespace keel {
 namespace {
 
 using enum ScalarOp;
-constexpr ElementType i64 = ElementType::i64;
-constexpr ElementType boolean = ElementType::boolean;
+using enum ElementType;
 
 /// Vectors of i64.
 struct Segments {

@@ -8,8 +8,7 @@ namespace keel {
 namespace {
 
 using enum ScalarOp;
-constexpr ElementType i64 = ElementType::i64;
-constexpr ElementType boolean = ElementType::boolean;
+using enum ElementType;
 
 /// A gather would count a negative index from the end, so this makes it `end`, which the gather refuses.
 int unless_negative(Expression& expression, int index, int end) {

@@ -8,6 +8,7 @@
 #include "base/errors.hpp"
 #include "base/limits.hpp"
 #include "graph/operation.hpp"
+#include "ops/input_shapes.hpp"
 
 namespace keel {
 
@@ -53,7 +54,7 @@ private:
     /// For an output of integers, rounded toward zero.
     double number(const Value& input) const {
         const TensorView& view = input.tensor.view;
-        if (view.count() != 1) refuse("an input that must be one number has shape {}", shape_text(view.sizes));
+        check_one_number(view.sizes);
         const double value = load_double(view.type, input.tensor.storage->host, view.offset);
         return is_integer(type_) ? std::trunc(value) : value;
     }

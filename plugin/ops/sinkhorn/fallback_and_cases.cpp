@@ -23,7 +23,7 @@ const Registered<ShapeRule> registered(OpKind::sinkhorn, {output_shape});
 }  // namespace
 }  // namespace keel
 
-namespace keel::cpu {
+namespace keel::cpu::sinkhorn_fallback {
 namespace {
 
 void softmax_of(std::span<double> row, double epsilon) {
@@ -63,9 +63,9 @@ void sinkhorn(const KernelDesc& op, const Arithmetic& /*arithmetic*/, const Poin
 const Registered<Fallback> registered(OpKind::sinkhorn, {.run = sinkhorn});
 
 }  // namespace
-}  // namespace keel::cpu
+}  // namespace keel::cpu::sinkhorn_fallback
 
-namespace keel::check {
+namespace keel::check::sinkhorn_cases {
 namespace {
 
 Case& add(std::vector<Case>& cases, const std::string& name, const SinkhornParams& params, const Shape& shape,
@@ -95,4 +95,4 @@ const Registered<CaseSet> registered(OpKind::sinkhorn,
                                      {.random = add_random, .hard = add_hard, .shapes = {{1, 4}, {70, 4}, {5, 3}}});
 
 }  // namespace
-}  // namespace keel::check
+}  // namespace keel::check::sinkhorn_cases

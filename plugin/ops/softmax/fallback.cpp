@@ -4,7 +4,7 @@
 
 #include "backends/cpu/fallback.hpp"
 
-namespace keel::cpu {
+namespace keel::cpu::softmax_fallback {
 namespace {
 
 constexpr float minus_infinity = -std::numeric_limits<float>::infinity();
@@ -36,4 +36,4 @@ void softmax(const KernelDesc& op, const Arithmetic& /*arithmetic*/, const Point
 const Registered<Fallback> registered(OpKind::softmax, {.run = softmax});
 
 }  // namespace
-}  // namespace keel::cpu
+}  // namespace keel::cpu::softmax_fallback

@@ -8,13 +8,13 @@
 namespace keel {
 namespace {
 
-constexpr std::size_t length_axis = 2;
+constexpr std::size_t cached_axis = 2;
 
 /// Stores K and V from place `first` on. `tables` are the cos and sin that rotate K.
 void write_cache(Lowering& lowering, const CacheSpace& space, std::int64_t first, const TensorRef& keys,
                  const TensorRef& values, Pairing pairing, const std::vector<TensorRef>& tables) {
     const auto place_of = [&](const TensorRef& part, const TensorRef& source) {
-        TensorView view = part.view.sliced(length_axis, first, source.view.sizes[length_axis]);
+        TensorView view = part.view.sliced(cached_axis, first, source.view.sizes[cached_axis]);
         view.sizes[0] = source.view.sizes[0];
         return part.viewed(view.with_new_axis(0));
     };
@@ -72,17 +72,17 @@ std::vector<Shape> CacheAppend::output_shapes(const Values& inputs) const {
         const Shape& past = inputs[part].shape();
         Shape& shape = shapes.emplace_back(part == 0 ? new_keys_shape(inputs) : inputs[3].shape());
         const std::int64_t batch = has_beams_ ? element_count(inputs[beams_input].shape()) : past[0];
-        const bool is_empty = past[length_axis] == 0;
+        const bool is_empty = past[cached_axis] == 0;
         if (shape[0] != batch && (has_beams_ || !is_empty))
             refuse("the input has a batch of {}, and {} has {}", shape[0], has_beams_ ? "beam_idx" : "the KV cache",
                    batch);
         if (!is_empty && (shape[1] != past[1] || shape[3] != past[3]))
             refuse("the KV cache has shape {}, and cannot take {}", shape_text(past), shape_text(shape));
-        shape[length_axis] += past[length_axis];
+        shape[cached_axis] += past[cached_axis];
     }
     if (!std::equal(shapes[0].begin(), shapes[0].end() - 1, shapes[1].begin()))
         refuse("K would have shape {}, and V {}", shape_text(shapes[0]), shape_text(shapes[1]));
-    shapes.push_back({shapes[0][0], shapes[0][length_axis]});
+    shapes.push_back({shapes[0][0], shapes[0][cached_axis]});
     return shapes;
 }
 
@@ -91,7 +91,7 @@ void CacheAppend::lower(Lowering& lowering, const Values& inputs, Values& output
     const CacheSpace space =
         lowering.extend({cache_, inputs[0].shape(), keys.view.sizes, inputs[3].shape(),
                          has_beams_ ? std::optional(inputs[beams_input].integers()) : std::nullopt});
-    const std::int64_t past = inputs[0].shape()[length_axis];
+    const std::int64_t past = inputs[0].shape()[cached_axis];
     if (!space.holds_past && past > 0)
         write_cache(lowering, space, 0, inputs[0].tensor, inputs[1].tensor, Pairing::none, {});
     std::vector<TensorRef> tables;

@@ -2,7 +2,7 @@
 
 #include "ops/case.hpp"
 
-namespace keel::check {
+namespace keel::check::suppression_cases {
 namespace {
 
 using enum SuppressionMethod;
@@ -71,4 +71,4 @@ const Registered<CaseSet> registered(OpKind::suppression,
                                      {.random = add_random, .hard = add_hard, .shapes = {{2, 1}, {3, 70}, {2, 300}}});
 
 }  // namespace
-}  // namespace keel::check
+}  // namespace keel::check::suppression_cases

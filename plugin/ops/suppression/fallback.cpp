@@ -4,7 +4,7 @@
 #include <array>
 #include <cmath>
 
-namespace keel::cpu {
+namespace keel::cpu::suppression_fallback {
 namespace {
 
 constexpr float absent = std::numeric_limits<float>::quiet_NaN();
@@ -127,4 +127,4 @@ void suppression(const KernelDesc& op, const Arithmetic& /*arithmetic*/, const P
 const Registered<Fallback> registered(OpKind::suppression, {.run = suppression});
 
 }  // namespace
-}  // namespace keel::cpu
+}  // namespace keel::cpu::suppression_fallback

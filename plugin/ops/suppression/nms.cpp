@@ -8,8 +8,6 @@
 namespace keel {
 namespace {
 
-constexpr std::int64_t any = dynamic_dim;
-
 // Sorting this many scores takes longer than a wait for the device.
 constexpr std::int64_t many_scores = std::int64_t{1} << 15;
 

@@ -22,7 +22,7 @@ const Registered<ShapeRule> registered(OpKind::triangular_solve, {output_shape})
 }  // namespace
 }  // namespace keel
 
-namespace keel::cpu {
+namespace keel::cpu::triangular_solve_fallback {
 namespace {
 
 void triangular_solve(const KernelDesc& op, const Arithmetic& /*arithmetic*/, const Pointers& pointers) {
@@ -50,9 +50,9 @@ void triangular_solve(const KernelDesc& op, const Arithmetic& /*arithmetic*/, co
 const Registered<Fallback> registered(OpKind::triangular_solve, {.run = triangular_solve});
 
 }  // namespace
-}  // namespace keel::cpu
+}  // namespace keel::cpu::triangular_solve_fallback
 
-namespace keel::check {
+namespace keel::check::triangular_solve_cases {
 namespace {
 
 using enum ElementType;
@@ -91,4 +91,4 @@ const Registered<CaseSet> registered(OpKind::triangular_solve,
                                      {.random = add_random, .hard = add_hard, .shapes = {{1, 1}, {70, 67}, {3, 4101}}});
 
 }  // namespace
-}  // namespace keel::check
+}  // namespace keel::check::triangular_solve_cases

@@ -12,8 +12,7 @@ namespace keel {
 namespace {
 
 using enum ScalarOp;
-constexpr ElementType i64 = ElementType::i64;
-constexpr ElementType boolean = ElementType::boolean;
+using enum ElementType;
 
 TensorRef part(const TensorRef& tensor, std::size_t axis, std::int64_t start, std::int64_t length,
                std::int64_t step = 1) {
@@ -70,7 +69,7 @@ public:
 
     std::vector<Shape> output_shapes(const Values& inputs) const override {
         Shape shape = inputs[0].shape();
-        if (inputs.size() == 1) shape = {is_static(shape) ? element_count(shape) : dynamic_dim};
+        if (inputs.size() == 1) shape = {product_of(shape)};
         const std::int64_t length = std::exchange(shape[axis_of(inputs)], dynamic_dim);
         // That also keeps the product of two ranks within 64 bits.
         if (length > std::numeric_limits<std::int32_t>::max()) refuse("Keel cannot sort an axis of size {}", length);

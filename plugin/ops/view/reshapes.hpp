@@ -90,8 +90,7 @@ public:
         const auto middle = axis_ == std::ssize(shape)
                                 ? shape.end()
                                 : shape.begin() + static_cast<std::ptrdiff_t>(normalise_axis(axis_, shape.size()));
-        const auto count = [](const Shape& sizes) { return is_static(sizes) ? element_count(sizes) : dynamic_dim; };
-        return {{count({shape.begin(), middle}), count({middle, shape.end()})}};
+        return {{product_of({shape.begin(), middle}), product_of({middle, shape.end()})}};
     }
 
 private:
