@@ -123,16 +123,22 @@ write_environment() {
 
 has_onnxruntime_headers() { [[ -n ${KEEL_ONNXRUNTIME_DIR:-} || -e $KEEL_DEV_CACHE/onnxruntime-1.24.2/.installed ]]; }
 
+# What only the plugins for ONNX Runtime and llama.cpp need.
+fetch_host_headers() {
+    # The wheel lacks them.
+    conda_package onnxruntime-1.24.2 'onnxruntime-cpp=1.24.2=*cpu' --no-deps
+    fetch_llama
+}
+
+# configure [--no-hosts]. A plugin whose headers are here already stays in the build.
 configure() {
     system_packages g++ cmake ninja-build ccache ocl-icd-opencl-dev opencl-clhpp-headers pocl-opencl-icd libpugixml-dev \
         libfmt-dev libxxhash-dev libcli11-dev nlohmann-json3-dev libgtest-dev libprotozero-dev
     conda_package pocl-7.1 pocl-cpu=7.1
     conda_package onednn-3.13 'onednn=3.13.*=omp*'
     adapt_onednn
-    # Only for its headers, which the wheel lacks.
-    conda_package onnxruntime-1.24.2 'onnxruntime-cpp=1.24.2=*cpu' --no-deps
     python_packages build
-    fetch_llama
+    [[ ${1:-} == --no-hosts ]] || fetch_host_headers
     "$python" -c 'import os, sysconfig; os.stat(sysconfig.get_path("include") + "/Python.h")' 2>/dev/null ||
         system_packages python3-dev
     write_environment
@@ -144,14 +150,14 @@ configure() {
         -DKEEL_WARNINGS_AS_ERRORS="$([[ -n ${CI:-} ]] && echo ON || echo OFF)" -U 'DNNL_*' \
         -DKEEL_ONEDNN_DIR="$KEEL_DEV_CACHE/onednn-3.13-adapted" -DKEEL_BUILD_PYTHON=ON -DPython_EXECUTABLE="$python" \
         -DKEEL_PRECOMPILED_HEADERS=ON -DKEEL_UNITY_BUILD="${KEEL_UNITY:-ON}" \
-        -DKEEL_BUILD_OPENVINO=ON -DKEEL_LLAMA_CPP_DIR="$(realpath "${llama_tree:?}")" \
+        -DKEEL_BUILD_OPENVINO=ON -DKEEL_LLAMA_CPP_DIR="$([[ ! -e ${llama_tree:?} ]] || realpath "$llama_tree")" \
         -DKEEL_BUILD_ONNXRUNTIME="$(has_onnxruntime_headers && echo ON || echo OFF)" \
         -DKEEL_ONNXRUNTIME_DIR="${KEEL_ONNXRUNTIME_DIR:-$KEEL_DEV_CACHE/onnxruntime-1.24.2}"
 }
 
 build() {
     local target targets=()
-    configure
+    if [[ $* == keel_cli ]]; then configure --no-hosts; else configure; fi
     for target; do
         [[ $target == onnxruntime_ep_keel ]] && ! has_onnxruntime_headers || targets+=("$target")
     done

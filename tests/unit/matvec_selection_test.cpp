@@ -28,7 +28,7 @@ KernelDesc product(std::int64_t rows, ElementType type = q4_0, std::int64_t colu
             .weights = cpu::layout_for(cpu::rows_as_source(type, columns, depth))};
 }
 
-std::string chosen(const KernelDesc& op, const DeviceFacts& facts) {
+std::string chosen_matvec(const KernelDesc& op, const DeviceFacts& facts) {
     return select(op, facts).variant->name;
 }
 
@@ -46,29 +46,29 @@ TEST(MatvecSelection, AMaliMultipliesWithNoLocalMemory) {
 TEST(MatvecSelection, RusticlsWordOnLocalMemoryCountsOnlyForAMali) {
     DeviceReport report = mali;
     report.platform = "rusticl";
-    EXPECT_EQ(chosen(product(1), gpu_facts(report)), "fc_bf_tiled_q8_1x4_direct");
+    EXPECT_EQ(chosen_matvec(product(1), gpu_facts(report)), "fc_bf_tiled_q8_1x4_direct");
     report.name = "AMD Radeon RX 7900 XTX";
     report.vendor = "AMD";
-    EXPECT_EQ(chosen(product(1), gpu_facts(report)), "fc_bf_tiled_q8_1x16_split");
+    EXPECT_EQ(chosen_matvec(product(1), gpu_facts(report)), "fc_bf_tiled_q8_1x16_split");
 }
 
 TEST(MatvecSelection, AnAdrenoReadsThroughImagesAfterTheirProbe) {
-    EXPECT_EQ(chosen(product(1), gpu_facts(adreno)), "fc_bf_tiled_q8_1x16_image");
-    EXPECT_EQ(chosen(product(8, f16), gpu_facts(adreno)), "fc_bf_tiled_f32_4x16_image");
-    EXPECT_EQ(chosen(product(512), gpu_facts(adreno)), "fc_bf_tiled_q8_4x4_image");
-    EXPECT_EQ(chosen(product(1), gpu_facts(adreno, false)), "fc_bf_tiled_q8_1x16_split");
+    EXPECT_EQ(chosen_matvec(product(1), gpu_facts(adreno)), "fc_bf_tiled_q8_1x16_image");
+    EXPECT_EQ(chosen_matvec(product(8, f16), gpu_facts(adreno)), "fc_bf_tiled_f32_4x16_image");
+    EXPECT_EQ(chosen_matvec(product(512), gpu_facts(adreno)), "fc_bf_tiled_q8_4x4_image");
+    EXPECT_EQ(chosen_matvec(product(1), gpu_facts(adreno, false)), "fc_bf_tiled_q8_1x16_split");
 }
 
 TEST(MatvecSelection, WeightsPastTheEndOfAnImageAreReadFromTheBuffer) {
     KernelDesc op = product(1);
     const std::int64_t last_start = adreno.largest_image * 16 - static_cast<std::int64_t>(op.weights.bytes());
     op.weights.parts = {{.offset = last_start}};
-    EXPECT_EQ(chosen(op, gpu_facts(adreno)), "fc_bf_tiled_q8_1x16_image");
+    EXPECT_EQ(chosen_matvec(op, gpu_facts(adreno)), "fc_bf_tiled_q8_1x16_image");
     op.weights.parts = {{.offset = last_start + 16}};
-    EXPECT_EQ(chosen(op, gpu_facts(adreno)), "fc_bf_tiled_q8_1x16_split");
+    EXPECT_EQ(chosen_matvec(op, gpu_facts(adreno)), "fc_bf_tiled_q8_1x16_split");
     // The part that lies last need not be the last part.
     op.weights.parts = {{.offset = last_start + 2 * op.weights.tile_bytes()}, {.first_tile = op.weights.tiles() - 1}};
-    EXPECT_EQ(chosen(op, gpu_facts(adreno)), "fc_bf_tiled_q8_1x16_split");
+    EXPECT_EQ(chosen_matvec(op, gpu_facts(adreno)), "fc_bf_tiled_q8_1x16_split");
 }
 
 TEST(MatvecSelection, WeightsThatAreNotAlignedGetNoVectorLoads) {

@@ -8,7 +8,7 @@
 #include "ops/case.hpp"
 #include "ops/kernel_operation.hpp"
 
-namespace keel {
+namespace keel::grid_sample_shape {
 namespace {
 
 Shape output_shape(const KernelParams& /*params*/, const std::vector<Shape>& inputs) {
@@ -27,7 +27,7 @@ Shape output_shape(const KernelParams& /*params*/, const std::vector<Shape>& inp
 const Registered<ShapeRule> registered(OpKind::grid_sample, {output_shape});
 
 }  // namespace
-}  // namespace keel
+}  // namespace keel::grid_sample_shape
 
 namespace keel::cpu::grid_sample_fallback {
 namespace {

@@ -8,7 +8,7 @@
 #include "ops/case.hpp"
 #include "ops/kernel_operation.hpp"
 
-namespace keel {
+namespace keel::sinkhorn_shape {
 namespace {
 
 Shape output_shape(const KernelParams& /*params*/, const std::vector<Shape>& inputs) {
@@ -21,7 +21,7 @@ Shape output_shape(const KernelParams& /*params*/, const std::vector<Shape>& inp
 const Registered<ShapeRule> registered(OpKind::sinkhorn, {output_shape});
 
 }  // namespace
-}  // namespace keel
+}  // namespace keel::sinkhorn_shape
 
 namespace keel::cpu::sinkhorn_fallback {
 namespace {

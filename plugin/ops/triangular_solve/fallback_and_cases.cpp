@@ -5,7 +5,7 @@
 #include "ops/case.hpp"
 #include "ops/kernel_operation.hpp"
 
-namespace keel {
+namespace keel::triangular_solve_shape {
 namespace {
 
 Shape output_shape(const KernelParams& /*params*/, const std::vector<Shape>& inputs) {
@@ -20,7 +20,7 @@ Shape output_shape(const KernelParams& /*params*/, const std::vector<Shape>& inp
 const Registered<ShapeRule> registered(OpKind::triangular_solve, {output_shape});
 
 }  // namespace
-}  // namespace keel
+}  // namespace keel::triangular_solve_shape
 
 namespace keel::cpu::triangular_solve_fallback {
 namespace {
