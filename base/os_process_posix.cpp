@@ -3,8 +3,12 @@
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <fmt/core.h>
+#include <link.h>
+#include <poll.h>
 #include <pthread.h>
 #include <spawn.h>
+#include <sys/resource.h>
+#include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -19,6 +23,7 @@
 #include <mutex>
 #include <thread>
 
+#include "base/os_helper.hpp"
 #include "base/text.hpp"
 
 namespace keel::os {
@@ -29,6 +34,7 @@ using SignalAction = struct sigaction;
 constexpr int standard_signals = 32;
 constexpr int ended_by_signal = 128;
 constexpr int status_descriptor = 3;
+constexpr int background_niceness = 10;
 constexpr const char* status_variable = "KEEL_STATUS_PIPE";
 
 SignalAction action_of(int signal) {
@@ -65,7 +71,8 @@ std::vector<char*> pointers_to(std::vector<std::string>& words) {
     return pointers;
 }
 
-std::optional<pid_t> spawn(std::vector<std::string> words, int status_pipe) {
+std::optional<pid_t> spawn(const Path& program, std::vector<std::string> words, int status_pipe, bool has_own_group) {
+    words.insert(words.begin(), program.string());
     std::vector<std::string> variables = {fmt::format("{}=1", status_variable)};
     for (char** variable = environ; *variable != nullptr; ++variable) variables.emplace_back(*variable);
 
@@ -80,7 +87,7 @@ std::optional<pid_t> spawn(std::vector<std::string> words, int status_pipe) {
     sigemptyset(&reset);
     sigaddset(&reset, SIGCHLD);
     posix_spawnattr_setsigdefault(&attributes, &reset);
-    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGDEF);
+    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGDEF | (has_own_group ? POSIX_SPAWN_SETPGROUP : 0));
 
     pid_t child = 0;
     const int error = posix_spawn(&child, words[0].c_str(), &actions, &attributes, pointers_to(words).data(),
@@ -106,6 +113,47 @@ std::optional<int> wait_for(pid_t child, int status_pipe, int seconds) {
     kill(child, SIGKILL);
     waitpid(child, &status, 0);
     return std::nullopt;
+}
+
+/// Each text goes after its length, and a list after its count.
+void append_size(std::string& message, std::size_t size) {
+    message.append(reinterpret_cast<const char*>(&size), sizeof size);
+}
+
+bool send_texts(int socket, const std::vector<std::string>& texts) {
+    std::string message;
+    append_size(message, texts.size());
+    for (const std::string& text : texts) {
+        append_size(message, text.size());
+        message += text;
+    }
+    for (std::string_view rest = message; !rest.empty();) {
+        const ssize_t sent = send(socket, rest.data(), rest.size(), MSG_NOSIGNAL);
+        if (sent < 0 && errno != EINTR) return false;
+        rest.remove_prefix(static_cast<std::size_t>(std::max<ssize_t>(sent, 0)));
+    }
+    return true;
+}
+
+bool receive_bytes(int socket, void* place, std::size_t bytes) {
+    for (std::size_t done = 0; done < bytes;) {
+        const ssize_t got = recv(socket, static_cast<char*>(place) + done, bytes - done, 0);
+        if (got == 0 || (got < 0 && errno != EINTR)) return false;
+        done += static_cast<std::size_t>(std::max<ssize_t>(got, 0));
+    }
+    return true;
+}
+
+std::optional<std::vector<std::string>> receive_texts(int socket) {
+    std::size_t size = 0;
+    if (!receive_bytes(socket, &size, sizeof size)) return std::nullopt;
+    std::vector<std::string> texts(size);
+    for (std::string& text : texts) {
+        if (!receive_bytes(socket, &size, sizeof size)) return std::nullopt;
+        text.resize(size);
+        if (!receive_bytes(socket, text.data(), size)) return std::nullopt;
+    }
+    return texts;
 }
 
 /// Anyone can make a name among the temporary files, and a cache holds machine code.
@@ -192,15 +240,64 @@ int report_exit_status(int status) {
 }
 
 std::optional<int> run_program(const Path& program, const std::vector<std::string>& arguments, int seconds) {
-    std::vector<std::string> words = {program.string()};
-    words.insert(words.end(), arguments.begin(), arguments.end());
     std::array<int, 2> ends{};
     if (pipe2(ends.data(), O_CLOEXEC | O_NONBLOCK) != 0) return std::nullopt;
-    const std::optional<pid_t> child = spawn(std::move(words), ends[1]);
+    const std::optional<pid_t> child = spawn(program, arguments, ends[1], false);
     close(ends[1]);
     const std::optional<int> status = child ? wait_for(*child, ends[0], seconds) : std::nullopt;
     close(ends[0]);
     return status;
+}
+
+Helper::Helper(const Path& program, const std::vector<std::string>& arguments) {
+    std::array<int, 2> ends{};
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) return;
+    process_ = spawn(program, arguments, ends[1], true).value_or(0);
+    close(ends[1]);
+    socket_ = ends[0];
+}
+
+/// A host may reap it, and its number may then go to another. So it gets a signal only while it holds its socket.
+Helper::~Helper() {
+    if (socket_ < 0) return;
+    pollfd other_end{.fd = socket_};
+    if (process_ != 0 && poll(&other_end, 1, 0) == 0) kill(process_, SIGKILL);
+    close(socket_);
+    while (process_ != 0 && waitpid(process_, nullptr, 0) < 0 && errno == EINTR) {
+    }
+}
+
+std::optional<std::string> Helper::ask(const Request& request, int seconds) const {
+    const timeval limit{.tv_sec = seconds};
+    setsockopt(socket_, SOL_SOCKET, SO_RCVTIMEO, &limit, sizeof limit);
+    std::optional<std::vector<std::string>> answer =
+        send_texts(socket_, request) ? receive_texts(socket_) : std::nullopt;
+    return answer ? std::optional(std::move(answer->at(0))) : std::nullopt;
+}
+
+/// Linux keeps a priority for each thread, and only a whole group's reaches all of them.
+void Helper::lower_priority() const {
+    if (process_ != 0)
+        setpriority(PRIO_PGRP, static_cast<id_t>(process_), getpriority(PRIO_PROCESS, 0) + background_niceness);
+}
+
+void serve(const std::function<std::optional<std::string>(const Request&)>& answer) {
+    // Or the linker would hold the socket open after this process has died.
+    fcntl(status_descriptor, F_SETFD, FD_CLOEXEC);
+    while (const std::optional<Request> request = receive_texts(status_descriptor)) {
+        const std::optional<std::string> given = answer(*request);
+        if (!given || !send_texts(status_descriptor, {*given})) return;
+    }
+}
+
+std::vector<Path> loaded_libraries() {
+    std::vector<Path> libraries;
+    const auto add = [](dl_phdr_info* library, std::size_t, void* list) {
+        static_cast<std::vector<Path>*>(list)->emplace_back(library->dlpi_name);
+        return 0;
+    };
+    dl_iterate_phdr(add, &libraries);
+    return libraries;
 }
 
 bool can_make_directory(const Path& path) {

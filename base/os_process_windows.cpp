@@ -3,6 +3,8 @@
 
 #include <cstdlib>
 
+#include "base/os_helper.hpp"
+
 namespace keel::os {
 
 unsigned fork_count() {
@@ -28,6 +30,21 @@ void reset_child_signal() {}
 
 int report_exit_status(int status) {
     return status;
+}
+
+/// No helper starts here, so a process builds its own programs.
+Helper::Helper(const Path& /*program*/, const std::vector<std::string>& /*arguments*/) {}
+Helper::~Helper() = default;
+void Helper::lower_priority() const {}
+
+std::optional<std::string> Helper::ask(const Request& /*request*/, int /*seconds*/) const {
+    return std::nullopt;
+}
+
+void serve(const std::function<std::optional<std::string>(const Request&)>& /*answer*/) {}
+
+std::vector<Path> loaded_libraries() {
+    return {};
 }
 
 /// Only making a file would tell what the folder's access list allows.

@@ -68,13 +68,13 @@ bool is_worth_chaining(std::size_t short_products) {
     return short_products >= least_short_products;
 }
 
-std::vector<std::string> chain_sources(const std::vector<const Launch*>& parts, const Templates& templates,
+std::vector<std::string> chain_sources(const std::vector<Launch>& parts, const Templates& templates,
                                        const DeviceFacts& device) {
     std::vector<std::string> sources(1);
     std::string declarations;
     std::string cases;
     for (std::size_t part = 0; part < parts.size(); ++part) {
-        sources.push_back(as_function(*parts[part], part, templates, device));
+        sources.push_back(as_function(parts[part], part, templates, device));
         declarations += signature(part) + ";";
         cases += fmt::format("case {0}: part{0}(item, buffers, words); break; ", part);
     }

@@ -21,7 +21,7 @@ bool is_short_product(const Launch& launch);
 bool is_worth_chaining(std::size_t short_products);
 
 /// Units to compile and link: chain.cl, and then a launch of each program as a function.
-std::vector<std::string> chain_sources(const std::vector<const Launch*>& parts, const Templates& templates,
+std::vector<std::string> chain_sources(const std::vector<Launch>& parts, const Templates& templates,
                                        const DeviceFacts& device);
 
 /// Appends one launch to a table. `next_buffer` numbers each of its buffers in turn.

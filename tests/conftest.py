@@ -11,6 +11,9 @@ from keel.llama import load as load_into_llama
 
 from tools import keel_cli
 
+# Tests count launches and programs, and few of them need a second length. test_cold_start.py has the default.
+os.environ.setdefault("KEEL_BUILD_AHEAD", "NO")
+
 
 class Keel:
     """The command line on one device, with a private program cache."""

@@ -1,6 +1,7 @@
 """Keel against OpenVINO's CPU plugin, llama.cpp's CPU backend, ONNX Runtime's, tinygrad and OpenCV."""
 
 import argparse
+import os
 import sys
 from collections.abc import Callable
 from functools import partial
@@ -67,6 +68,8 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--models", nargs="+", choices=WORKLOADS, help=f"for {', '.join(compare_onnx.ROWS)}")
     options = parser.parse_args()
+    # A warm-up turn then leaves every program built. The rows of a cold start take this out again.
+    os.environ.setdefault("KEEL_BUILD_AHEAD", "NO")
     rows = ROWS | {name: partial(row, options.models or list(WORKLOADS)) for name, row in compare_onnx.ROWS.items()}
     if unknown := set(options.rows) - set(names):
         parser.error(f"there is no row {min(unknown)}: use {', '.join(names)}")

@@ -3,6 +3,7 @@
 #include "backends/cpu/cpu_backend.hpp"
 #include "backends/ocl/devices.hpp"
 #include "backends/ocl/probe.hpp"
+#include "backends/ocl/progress.hpp"
 #include "backends/onednn/loader.hpp"
 #include "base/errors.hpp"
 #include "base/text.hpp"
@@ -134,8 +135,14 @@ std::shared_ptr<Backend> Devices::create_backend(const std::string& device, cons
     if (!index) return std::make_shared<cpu::CpuBackend>();
 
     const std::lock_guard lock(mutex_);
-    // In exclusive-process mode the probes' helper can open the device only while this process has not.
-    const DeviceFacts known = facts ? *facts : ocl::probed_facts(*index, ocl::DiskCache(settings.cache_directory));
+    const ocl::ShippedFolders shipped = {settings.shipped_cache, settings.filled_cache};
+    // In exclusive-process mode the probes' helper can open the device only while this process has not. PoCL has no
+    // such mode, and is probed while the weights load.
+    std::optional<DeviceFacts> known = facts;
+    if (!known && !ocl::builds_in_helpers(*index)) {
+        const ocl::ShownWait shown(settings.shows_progress, [] { return "probing the device's instructions, once"; });
+        known = ocl::probed_facts(*index, ocl::DiskCache(settings.cache_directory, std::nullopt, shipped));
+    }
     if (!opened) opened = open_[*index] = shared_device(*index);
     return ocl::create_backend(opened,
                                {.cache_directory = settings.cache_directory,
@@ -144,7 +151,11 @@ std::shared_ptr<Backend> Devices::create_backend(const std::string& device, cons
                                 .facts = known,
                                 .tries_vendor_kernels = !facts,
                                 .chains_launches = settings.chains_launches,
-                                .tuning_directory = settings.uses_tuning ? settings.tuning_directory : std::nullopt});
+                                .tuning_directory = settings.uses_tuning ? settings.tuning_directory : std::nullopt,
+                                .shipped_caches = shipped,
+                                // A profile must time the kernels that it names.
+                                .build_ahead = facts || settings.profiling ? BuildAhead::no : settings.build_ahead,
+                                .shows_progress = settings.shows_progress && !facts});
 }
 
 }  // namespace keel

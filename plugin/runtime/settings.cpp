@@ -106,6 +106,20 @@ void set_skipped_passes(Settings& settings, Text value) {
     for (Text name : split(value, ',')) settings.passes.skipped.push_back(one_of(name, optional_passes()));
 }
 
+void set_shipped_cache(Settings& settings, Text value) {
+    std::error_code ignored;
+    if (!value.empty() && !std::filesystem::is_directory(value, ignored)) refuse("{} is not a folder", value);
+    settings.shipped_cache = path_or_none(value);
+}
+
+/// A folder that is filled must get every program.
+void set_build_ahead(Settings& settings, Text value) {
+    const std::string word = one_of(value, {"background", "all", "no"});
+    settings.build_ahead = word == "all" || settings.filled_cache ? BuildAhead::all
+                           : word == "no"                         ? BuildAhead::no
+                                                                  : BuildAhead::background;
+}
+
 std::vector<Property> known_properties() {
     const auto cache = default_cache_root();
     return {
@@ -123,6 +137,11 @@ std::vector<Property> known_properties() {
         {"CACHE_DIR", cache ? (*cache / "keel" / "programs").string() : "",
          [](Settings& s, Text v) { s.cache_directory = path_or_none(v); }},
         {"KEEL_CACHE_LIMIT", "1024", [](Settings& s, Text v) { s.most_cache_bytes = count_of(v) * megabyte; }},
+        {"KEEL_SHIPPED_CACHE", "", set_shipped_cache},
+        {"KEEL_FILL_CACHE", "", [](Settings& s, Text v) { s.filled_cache = path_or_none(v); }},
+        {"KEEL_BUILD_AHEAD", os::environment("KEEL_BUILD_AHEAD").value_or("BACKGROUND"), set_build_ahead},
+        {"KEEL_PROGRESS", os::environment("KEEL_PROGRESS").value_or("YES"),
+         [](Settings& s, Text v) { s.shows_progress = yes_or_no(v); }},
         {"PERF_COUNT", "NO", [](Settings& s, Text v) { s.profiling = yes_or_no(v); }},
         {"KEEL_NARROWEST", "NO", [](Settings& s, Text v) { s.passes.precision.narrowest = yes_or_no(v); }},
         {"KEEL_ACTIVATION_FORMAT", "scaled",

@@ -19,6 +19,7 @@ struct Settings {
     std::optional<os::Path> explain_directory;
     std::optional<os::Path> cache_directory;
     std::optional<os::Path> shipped_cache;
+    std::optional<os::Path> filled_cache;
     BuildAhead build_ahead = BuildAhead::no;
     bool shows_progress = true;
     std::optional<os::Path> tuning_directory;

@@ -72,6 +72,42 @@ void mark_as_used(const os::Path& file) {
     fs::last_write_time(file, fs::file_time_type::clock::now(), ignored);
 }
 
+std::optional<std::string> content_of(const std::string& key, const std::optional<std::string>& entry) {
+    if (!entry) return std::nullopt;
+    std::string content = entry->substr(entry->find('\n') + 1);
+    return entry->starts_with(header(key, content)) ? std::optional(std::move(content)) : std::nullopt;
+}
+
+constexpr fs::perms written_by_others = fs::perms::group_write | fs::perms::others_write;
+constexpr fs::perms read_by_all = fs::perms::owner_read | fs::perms::group_read | fs::perms::others_read;
+
+/// An application that names the folder trusts its owner, as it does the owner of its libraries, and nobody else.
+std::optional<std::string> read_shipped(const os::Path& file) {
+    std::error_code ignored;
+    if (!fs::is_regular_file(file, ignored)) return std::nullopt;
+    const std::string folder = file.parent_path().string();
+    try {
+        for (const os::Path& path : {file.parent_path(), file}) {
+            if ((fs::status(path, ignored).permissions() & written_by_others) != fs::perms::none)
+                fail("others can write to {}. `chmod -R go-w` mends that", path.string());
+        }
+        return os::read_file(file);
+    } catch (const Error& error) {
+        warn_once(folder, fmt::format("KEEL_SHIPPED_CACHE is not used: {}", error.what()));
+        return std::nullopt;
+    }
+}
+
+void write_shipped(const os::Path& folder, const std::string& key, std::string_view content) {
+    const os::Path file = folder / (key + extension);
+    std::error_code ignored;
+    const bool is_new = !fs::exists(folder, ignored);
+    os::make_folder(folder);
+    if (is_new) fs::permissions(folder, fs::perms::all & ~written_by_others, ignored);
+    os::write_file(file, {header(key, content), content});
+    fs::permissions(file, read_by_all | fs::perms::owner_write, ignored);
+}
+
 }  // namespace
 
 std::string cache_key(const DeviceReport& device, std::string_view options, std::string_view source) {
@@ -81,17 +117,19 @@ std::string cache_key(const DeviceReport& device, std::string_view options, std:
 }
 
 std::optional<std::string> DiskCache::load(const std::string& key) const {
-    if (!directory_) return std::nullopt;
-    const os::Path file = *directory_ / (key + extension);
-    const std::optional<std::string> entry = os::read_private_file(file);
-    if (!entry) return std::nullopt;
-    std::string content = entry->substr(entry->find('\n') + 1);
-    if (!entry->starts_with(header(key, content))) return std::nullopt;
-    mark_as_used(file);
+    std::optional<std::string> content;
+    if (shipped_.read) content = content_of(key, read_shipped(*shipped_.read / (key + extension)));
+    if (!content && directory_) {
+        const os::Path file = *directory_ / (key + extension);
+        content = content_of(key, os::read_private_file(file));
+        if (content) mark_as_used(file);
+    }
+    if (content && shipped_.filled) write_shipped(*shipped_.filled, key, *content);
     return content;
 }
 
 void DiskCache::store(const std::string& key, std::string_view content) const {
+    if (shipped_.filled) write_shipped(*shipped_.filled, key, content);
     if (!directory_) return;
     const os::Path file = *directory_ / (key + extension);
     const std::string first_line = header(key, content);

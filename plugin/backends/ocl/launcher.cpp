@@ -87,6 +87,7 @@ Launcher::Finished Launcher::retire() {
     unflushed_ = 0;
     handlers_.reset();
     children_.reset();
+    if (!in_flight_.launched.empty()) had_stand_ins_ = in_flight_.has_stand_ins;
     return std::exchange(in_flight_, {});
 }
 
@@ -143,8 +144,12 @@ std::shared_ptr<Chain> Launcher::chain_of(const std::vector<Call>& calls) {
     }
 
     std::shared_ptr<const Program>& program = chain_programs_[programs];
-    if (!still_serves(program))
-        program = programs_->link("chain", chain_sources(parts, programs_->templates(), facts_));
+    if (!still_serves(program)) {
+        // The launches between two stand-ins would get a chain that soon serves no more.
+        program = had_stand_ins_ || in_flight_.has_stand_ins ? nullptr : programs_->find_chain(parts, facts_);
+    }
+    in_flight_.lacks_chain |= !program;
+    if (!program) return nullptr;
     chain->program = program;
     if (!program->failure) return chain;
     warn_once("chain", "chain.cl failed to build, so each step gets a launch of its own:\n" + *program->failure);

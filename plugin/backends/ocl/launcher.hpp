@@ -76,10 +76,15 @@ public:
         std::vector<Command> checked;   ///< under profiling, which needs their times
         std::vector<Launched> launched;
         int cut_short = 0;  ///< launches of which only some parts may have run
+        bool has_stand_ins = false;
+        bool lacks_chain = false;  ///< whose program is being built
     };
 
     /// For after the queue has finished.
     Finished retire();
+
+    /// Says that a launch stands in for one whose program is being built.
+    void note_stand_in() { in_flight_.has_stand_ins = true; }
 
     const DeviceFacts& facts() const { return facts_; }
 
@@ -113,6 +118,7 @@ private:
     std::optional<os::WaitableChildren> children_;
 
     std::vector<Call> held_;
+    bool had_stand_ins_ = false;  ///< in the last run
     std::map<std::vector<std::shared_ptr<const Program>>, std::shared_ptr<const Program>> chain_programs_;
     Owned<cl::Buffer> table_;
     std::size_t table_bytes_ = 0;

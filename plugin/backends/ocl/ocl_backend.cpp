@@ -1,52 +1,24 @@
 #include "backends/ocl/ocl_backend.hpp"
 
 #include <algorithm>
+#include <set>
 #include <utility>
 
 #include "backends/cpu/cpu_backend.hpp"
+#include "backends/ocl/kernel_task.hpp"
 #include "backends/ocl/probe.hpp"
-#include "backends/ocl/recording.hpp"
+#include "backends/ocl/queue.hpp"
 #include "backends/ocl/trials.hpp"
 #include "backends/ocl/tuning_file.hpp"
 #include "base/errors.hpp"
 #include "base/text.hpp"
-#include "kernel_selector/plan_source.hpp"
+#include "kernel_selector/lengths.hpp"
 
 namespace keel::ocl {
 namespace {
 
-using ProgramList = std::vector<std::shared_ptr<const Program>>;
-
-class KernelTask : public Task {
-public:
-    KernelTask(Choice made, KernelPlan plan, ProgramList programs, Templates templates)
-        : Task(std::move(made)),
-          plan_(std::move(plan)),
-          programs_(std::move(programs)),
-          templates_(std::move(templates)) {}
-
-    void run(Queue& queue, const Bindings& bindings) override {
-        auto& device_queue = static_cast<ClQueue&>(queue);
-        device_queue.reserve_scratch(plan_.scratch_bytes);
-        for (std::size_t i = 0; i < programs_.size(); ++i)
-            device_queue.launch(plan_.launches[i], programs_[i], bindings);
-    }
-
-    bool amend(Recording& recording, int step, const Task& before) const override {
-        const auto& recorded = static_cast<const KernelTask&>(before);
-        return programs_ == recorded.programs_ &&
-               static_cast<LaunchRecording&>(recording).amend(step, plan_, recorded.plan_);
-    }
-
-    bool is_shareable() const override { return true; }
-
-    std::string source() const override { return plan_source(plan_, choice.kernel, templates_); }
-
-private:
-    KernelPlan plan_;
-    ProgramList programs_;
-    Templates templates_;
-};
+// Each helper that starts before it has work costs a second of a core, and a model may have only a few programs.
+constexpr std::size_t most_early_helpers = 4;
 
 DeviceFacts without_routes(DeviceFacts facts) {
     facts.dot = facts.sub_groups = facts.block_reads = facts.half = Route::none;
@@ -58,16 +30,22 @@ class ClBackend : public Backend {
 public:
     ClBackend(const std::shared_ptr<Device>& device, const BackendOptions& options)
         : device_(device),
-          facts_(options.facts ? *options.facts : probed_facts(device->index, DiskCache(options.cache_directory))),
-          programs_(std::make_shared<Programs>(device, Templates(options.kernel_directory),
-                                               DiskCache(options.cache_directory, options.most_cache_bytes))) {
+          options_(options),
+          facts_(options.facts ? *options.facts
+                               : derive_facts(find_devices()[device->index], [](Route) { return false; })),
+          disk_(options.cache_directory, options.most_cache_bytes, options.shipped_caches),
+          programs_(std::make_shared<Programs>(
+              device, Templates(options.kernel_directory), disk_,
+              Programs::Options{options.build_ahead == BuildAhead::background && facts_.kind == DeviceClass::cpu,
+                                options.shows_progress})) {
         facts_.chains_launches &= options.chains_launches;
-        if (options.tries_vendor_kernels && facts_.kind == DeviceClass::gpu) {
-            trials_.emplace(device, facts_, programs_->templates(),
-                            DiskCache(options.cache_directory, options.most_cache_bytes));
+        if (!options.facts && builds_in_helpers(device->index))
+            probes_ = start_probes(device->index, disk_, device->pool(), options.shows_progress);
+        if (probes_.empty()) {
+            probed();
+        } else if (options.build_ahead != BuildAhead::no && disk_.is_enabled()) {
+            start_helpers();
         }
-        if (options.tuning_directory)
-            tuning_ = load_tuning(*options.tuning_directory, find_devices()[device->index], facts_);
     }
 
     std::string name() const override { return fmt::format("cl:{}", device_->index); }
@@ -87,9 +65,82 @@ public:
     bool keeps_halves() const override { return facts_.kind == DeviceClass::gpu; }
 
     std::unique_ptr<Task> prepare(const KernelDesc& op, const std::vector<std::string>& forced) override {
-        SelectionRules rules{.forced = forced,
-                             .tuning = tuning_.device.empty() && tuning_.family.empty() ? nullptr : &tuning_};
-        DeviceFacts facts = facts_;
+        return make_task(op, forced, true, false);
+    }
+
+    std::unique_ptr<Task> try_prepare(const KernelDesc& op, const std::vector<std::string>& forced,
+                                      bool lengths_vary) override {
+        return make_task(op, forced, false, lengths_vary);
+    }
+
+    void finish_other_lengths(const Queue& queue) override {
+        std::unique_lock lock(mutex_);
+        while (!other_lengths_.empty()) {
+            queue.check_cancelled();
+            const KernelDesc op = std::move(other_lengths_.back());
+            other_lengths_.pop_back();
+            lock.unlock();
+            prepare(op, {});
+            lock.lock();
+        }
+    }
+
+    std::unique_ptr<Task> prepare_packing(const KernelPlan& plan) override {
+        const auto fits = [&](const Launch& launch) { return launch.items_per_group() <= facts_.largest_group; };
+        if (facts_.kind != DeviceClass::gpu || !std::ranges::all_of(plan.launches, fits)) return nullptr;
+        ProgramList programs;
+        find_programs(plan, true, programs);
+        if (const WhyNot failure = failure_of(programs)) {
+            const std::string message = fmt::format("{}.cl failed to build on {}", plan.launches.back().kernel, name());
+            warn_once(message, fmt::format("{}, so the host packs the weights:\n{}", message, *failure));
+            return nullptr;
+        }
+        if (why_too_large(plan, programs)) return nullptr;
+        return std::make_unique<KernelTask>(Choice{name(), plan.launches.back().kernel}, plan, std::move(programs),
+                                            programs_->templates());
+    }
+
+private:
+    /// No probe has run, so no program is cached either. The compilers get ready while the weights load.
+    void start_helpers() {
+        for (std::size_t i = probes_.size(); i < std::min(device_->pool().most_threads(), most_early_helpers); ++i) {
+            const auto start = std::make_shared<Build>();
+            start->work = [](Builder& builder, Urgency urgency) {
+                builder.ask(start_request(), urgency);
+                return nullptr;
+            };
+            device_->pool().add_with_thread(start);
+        }
+    }
+
+    /// The facts with the routes that work. The first call waits for the probes, and sets up what depends on them.
+    const DeviceFacts& probed() {
+        check_not_forked();
+        const std::lock_guard lock(probing_mutex_);
+        if (probed_) return *probed_;
+        for (const std::shared_ptr<Build>& probe : probes_) device_->pool().wait(*probe);
+        const DeviceFacts facts = options_.facts ? facts_ : probed_facts(device_->index, disk_);
+        if (options_.tries_vendor_kernels && facts.kind == DeviceClass::gpu)
+            trials_.emplace(device_, facts, programs_->templates(), disk_, options_.shows_progress);
+        if (options_.tuning_directory)
+            tuning_ = load_tuning(*options_.tuning_directory, find_devices()[device_->index], facts);
+        return probed_.emplace(facts);
+    }
+
+    SelectionRules rules_for(const std::vector<std::string>& forced) const {
+        return {.forced = forced, .tuning = tuning_.device.empty() && tuning_.family.empty() ? nullptr : &tuning_};
+    }
+
+    Choice choice_of(const KernelDesc& op, Selection& selection) const {
+        return {name(), selection.variant->name, selection.variant->arithmetic(op), std::move(selection.rejected),
+                std::string(selection.source)};
+    }
+
+    /// Null only where it does not wait.
+    std::unique_ptr<Task> make_task(const KernelDesc& op, const std::vector<std::string>& forced, bool waits,
+                                    bool lengths_vary) {
+        DeviceFacts facts = probed();
+        SelectionRules rules = rules_for(forced);
         std::vector<Rejection> unsafe;
         while (true) {
             Selection selection = select(op, facts, rules);
@@ -104,8 +155,17 @@ public:
                 return cpu::fallback_task(op, cpu::fallback_arithmetic(op), std::move(selection.rejected));
 
             const std::string& variant = selection.variant->name;
+            const bool comes_in_lengths =
+                forced.empty() && rules.excluded.empty() && note_lengths(op, selection.plan, lengths_vary);
+            std::optional<KernelPlan> stand_in = comes_in_lengths ? stand_in_for(op, selection) : std::nullopt;
             ProgramList programs;
-            const WhyNot failure = build(selection.plan, programs);
+            if (!find_programs(stand_in ? *stand_in : selection.plan, waits, programs)) return nullptr;
+            if (stand_in && !failure_of(programs)) {
+                return std::make_unique<InterimTask>(choice_of(op, selection), std::move(selection.plan),
+                                                     std::move(*stand_in), std::move(programs), programs_);
+            }
+            if (stand_in) find_programs(selection.plan, true, programs);
+            const WhyNot failure = failure_of(programs);
             if (const WhyNot reason = failure ? std::nullopt : why_too_large(selection.plan, programs)) {
                 rules.excluded.push_back({variant, *reason});
                 continue;
@@ -119,10 +179,8 @@ public:
                 continue;
             }
             if (!failure) {
-                Choice choice{name(), variant, selection.variant->arithmetic(op), std::move(selection.rejected),
-                              std::string(selection.source)};
-                return std::make_unique<KernelTask>(std::move(choice), std::move(selection.plan), std::move(programs),
-                                                    programs_->templates());
+                return std::make_unique<KernelTask>(choice_of(op, selection), std::move(selection.plan),
+                                                    std::move(programs), programs_->templates());
             }
             const std::string message = fmt::format("{} failed to build on {}", variant, name());
             if (std::ranges::count(forced, variant) != 0) fail("{}:\n{}", message, *failure);
@@ -131,27 +189,42 @@ public:
         }
     }
 
-    std::unique_ptr<Task> prepare_packing(const KernelPlan& plan) override {
-        const auto fits = [&](const Launch& launch) { return launch.items_per_group() <= facts_.largest_group; };
-        if (facts_.kind != DeviceClass::gpu || !std::ranges::all_of(plan.launches, fits)) return nullptr;
-        ProgramList programs;
-        if (const WhyNot failure = build(plan, programs)) {
-            const std::string message = fmt::format("{}.cl failed to build on {}", plan.launches.back().kernel, name());
-            warn_once(message, fmt::format("{}, so the host packs the weights:\n{}", message, *failure));
-            return nullptr;
+    /// Whether an op with these programs is known to come in other lengths. The first such op starts their builds.
+    bool note_lengths(const KernelDesc& op, const KernelPlan& plan, bool lengths_vary) {
+        if (options_.build_ahead == BuildAhead::no || !has_other_lengths(op)) return false;
+        const auto is_new = [&](const KernelPlan& met, bool adds) {
+            std::string key;
+            for (const Launch& launch : met.launches) key += constants_of(launch);
+            const std::lock_guard lock(mutex_);
+            return adds ? plans_in_lengths_.insert(std::move(key)).second : !plans_in_lengths_.contains(key);
+        };
+        if (!is_new(plan, lengths_vary)) return true;
+        if (!lengths_vary) return false;
+        for (KernelDesc& other : at_other_lengths(op)) {
+            const Selection selection = select(other, probed(), rules_for({}));
+            if (selection.variant == nullptr || !is_new(selection.plan, true)) continue;
+            if (make_task(other, {}, false, false) && !trials_) continue;
+            const std::lock_guard lock(mutex_);
+            other_lengths_.push_back(std::move(other));
         }
-        if (why_too_large(plan, programs)) return nullptr;
-        return std::make_unique<KernelTask>(Choice{name(), plan.launches.back().kernel}, plan, std::move(programs),
-                                            programs_->templates());
+        return true;
     }
 
-private:
-    WhyNot build(const KernelPlan& plan, ProgramList& programs) {
-        for (const Launch& launch : plan.launches) {
-            const Program& program = *programs.emplace_back(programs_->find(launch));
-            if (program.failure) return program.failure;
+    std::optional<KernelPlan> stand_in_for(const KernelDesc& op, const Selection& selection) {
+        const auto is_built = [&](const Launch& launch) { return programs_->has(launch); };
+        if (!programs_->builds_in_background() || std::ranges::all_of(selection.plan.launches, is_built))
+            return std::nullopt;
+        return plan_stand_in(op, selection, probed());
+    }
+
+    /// It starts all their builds, and is false where it does not wait for one.
+    bool find_programs(const KernelPlan& plan, bool waits, ProgramList& programs) {
+        programs.clear();
+        for (const Launch& launch : plan.launches) programs.push_back(programs_->find_or_start(launch, Urgency::now));
+        for (std::size_t i = 0; waits && i < programs.size(); ++i) {
+            if (!programs[i]) programs[i] = programs_->find(plan.launches[i]);
         }
-        return std::nullopt;
+        return std::ranges::count(programs, nullptr) == 0;
     }
 
     /// A kernel that needs many registers may run only in smaller work-groups than the device's largest.
@@ -168,10 +241,20 @@ private:
     }
 
     std::shared_ptr<Device> device_;
-    DeviceFacts facts_;
-    Tuning tuning_;
+    BackendOptions options_;
+    DeviceFacts facts_;  ///< they may lack the routes
+    DiskCache disk_;
     std::shared_ptr<Programs> programs_;
+
+    std::mutex probing_mutex_;
+    std::vector<std::shared_ptr<Build>> probes_;
+    std::optional<DeviceFacts> probed_;
+    Tuning tuning_;
     std::optional<Trials> trials_;
+
+    std::mutex mutex_;
+    std::set<std::string> plans_in_lengths_;
+    std::vector<KernelDesc> other_lengths_;  ///< whose builds have started
 };
 
 }  // namespace

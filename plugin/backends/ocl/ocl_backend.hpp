@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "backends/backend.hpp"
+#include "backends/ocl/disk_cache.hpp"
 #include "keel/remote.hpp"
 
 namespace keel::ocl {
@@ -31,7 +32,7 @@ struct BackendOptions {
     bool tries_vendor_kernels = false;  ///< on a GPU, before their first use. A check or a race judges them itself
     bool chains_launches = true;
     std::optional<os::Path> tuning_directory;
-    std::optional<os::Path> shipped_cache;
+    ShippedFolders shipped_caches;
     BuildAhead build_ahead = BuildAhead::no;
     bool shows_progress = false;
 };

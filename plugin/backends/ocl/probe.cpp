@@ -6,8 +6,9 @@
 #include <map>
 #include <mutex>
 
+#include "backends/ocl/build_pool.hpp"
+#include "backends/ocl/compiler.hpp"
 #include "backends/ocl/images.hpp"
-#include "backends/ocl/opencl.hpp"
 #include "backends/ocl/probe_cases.hpp"
 #include "base/text.hpp"
 #include "kernel_selector/templates.hpp"
@@ -22,9 +23,9 @@ std::string source_of(const ProbeCase& probe) {
     return Templates().source(probe.launch.kernel, probe.launch.jit);
 }
 
-bool passes(ProbeCase& probe, const cl::Device& device, const cl::Context& context) {
-    const cl::Program program(context, source_of(probe));
-    if (build_program(program, device)) return false;
+bool passes(ProbeCase& probe, std::size_t index, const cl::Context& context) {
+    const auto [program, failure] = compile(context, index, {source_of(probe)}, [](cl_int, std::string_view) {});
+    if (failure) return false;
     constexpr std::size_t word = sizeof(cl_int);
     std::vector<std::int32_t> results(probe.expected.size());
     const cl::Buffer first(context, CL_MEM_COPY_HOST_PTR, probe.first.size() * word, probe.first.data());
@@ -37,7 +38,7 @@ bool passes(ProbeCase& probe, const cl::Device& device, const cl::Context& conte
     kernel.setArg(0, source);
     kernel.setArg(1, second);
     kernel.setArg(2, output);
-    const cl::CommandQueue queue(context, device);
+    const cl::CommandQueue queue(context, device_handle(index));
     const cl::NDRange group(static_cast<std::size_t>(probe.launch.group_size[0]),
                             static_cast<std::size_t>(probe.launch.group_size[1]));
     cl::Event run;
@@ -59,10 +60,14 @@ std::optional<bool> remembered(const std::string& key, std::optional<bool> works
     return works ? verdicts[key] = works : verdicts[key];
 }
 
-bool works(std::size_t index, Route route, const DiskCache& cache) {
+std::string key_of(std::size_t index, Route route) {
     std::vector<std::string> sources;
     for (const ProbeCase& probe : probe_cases(route)) sources.push_back(source_of(probe));
-    const std::string key = cache_key(find_devices()[index], build_options, join(sources, "\f"));
+    return cache_key(find_devices()[index], build_options, join(sources, "\f"));
+}
+
+bool works(std::size_t index, Route route, const DiskCache& cache) {
+    const std::string key = key_of(index, route);
     if (const auto known = cache.load(key)) return *remembered(key, *known == "works");
     const auto settle = [&](bool passed) {
         cache.store(key, passed ? "works" : "fails");
@@ -113,11 +118,34 @@ DeviceFacts probed_facts(std::size_t index, const DiskCache& cache) {
     return derive_facts(find_devices()[index], [&](Route route) { return works(index, route, cache); });
 }
 
+/// With that variable, PoCL can be made to run the code that a helper leaves out.
+bool builds_in_helpers(std::size_t index) {
+    const DeviceReport& report = find_devices()[index];
+    return report.is_cpu && runs_a_linker(report) && !os::environment("POCL_WORK_GROUP_SPECIALIZATION");
+}
+
+std::vector<std::shared_ptr<Build>> start_probes(std::size_t index, const DiskCache& cache, BuildPool& pool,
+                                                 bool shows_progress) {
+    std::vector<std::shared_ptr<Build>> probes;
+    derive_facts(find_devices()[index], [&](Route route) {
+        const std::string key = key_of(index, route);
+        if (remembered(key) || cache.load(key)) return true;
+        const std::shared_ptr<Build>& probe = probes.emplace_back(std::make_shared<Build>());
+        probe->shows_progress = shows_progress;
+        probe->work = [key, route, cache](Builder& builder, Urgency urgency) {
+            if (builder.ask(probe_request(route), urgency) && *remembered(key, true)) cache.store(key, "works");
+            return nullptr;
+        };
+        pool.add_with_thread(probe);
+        return true;
+    });
+    return probes;
+}
+
 bool run_probe(std::size_t index, Route route, bool as_twin) {
-    const cl::Device device = device_handle(index);
-    const cl::Context context = create_context(device);
+    const cl::Context context = create_context(device_handle(index));
     return std::ranges::all_of(probe_cases(route, as_twin),
-                               [&](ProbeCase probe) { return passes(probe, device, context); });
+                               [&](ProbeCase probe) { return passes(probe, index, context); });
 }
 
 }  // namespace keel::ocl

@@ -1,13 +1,25 @@
 // An instruction is used only after it has given the right answer on the device.
 #pragma once
 
+#include <memory>
+
 #include "backends/ocl/disk_cache.hpp"
 #include "kernel_selector/device_facts.hpp"
 
 namespace keel::ocl {
 
+struct Build;
+class BuildPool;
+
 /// The facts of `cl:index`. Each probe runs in the keel-probe program, since a wrong guess can abort the process.
 DeviceFacts probed_facts(std::size_t index, const DiskCache& cache);
+
+/// Whether `cl:index` has its programs built, and its probes run, by helpers that stay.
+bool builds_in_helpers(std::size_t index);
+
+/// Gives the pool's helpers the probes that have no result yet. `probed_facts` then finds those that have passed.
+std::vector<std::shared_ptr<Build>> start_probes(std::size_t index, const DiskCache& cache, BuildPool& pool,
+                                                 bool shows_progress);
 
 /// Of all that the device might take.
 std::vector<Route> working_routes(std::size_t index, const DiskCache& cache);

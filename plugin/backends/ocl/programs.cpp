@@ -1,8 +1,12 @@
 #include "backends/ocl/programs.hpp"
 
+#include <utility>
+
 #include "backends/ocl/driver_scope.hpp"
+#include "backends/ocl/probe.hpp"
 #include "base/errors.hpp"
 #include "base/text.hpp"
+#include "kernel_selector/chain.hpp"
 
 namespace keel::ocl {
 namespace {
@@ -10,14 +14,21 @@ namespace {
 // The second try comes at the next look-up, and later ones after 16, 256, ... more.
 constexpr std::int64_t patience_factor = 16;
 
-std::optional<std::string> binary_of(const cl::Program& program) {
-    cl_int status = CL_SUCCESS;
-    const auto binaries = program.getInfo<CL_PROGRAM_BINARIES>(&status);
-    if (status != CL_SUCCESS || binaries.size() != 1 || binaries[0].empty()) return std::nullopt;
-    return std::string(binaries[0].begin(), binaries[0].end());
+Recipe chain_recipe(const std::vector<Launch>& parts, const Templates& templates, const DeviceFacts& facts) {
+    Recipe recipe{"chain", chain_sources(parts, templates, facts), {sizeof(cl_mem), sizeof(cl_int), sizeof(cl_int)}};
+    recipe.argument_bytes.insert(recipe.argument_bytes.end(), chain_buffers, sizeof(cl_mem));
+    return recipe;
 }
 
 }  // namespace
+
+Device::Device(std::size_t number, cl_context given)
+    : Connection(number, given), pool_(std::make_unique<BuildPool>(number)) {}
+
+/// A fork has none of the pool's threads.
+Device::~Device() {
+    drivers_were_forked() ? void(pool_.release()) : pool_->stop();  // NOLINT(bugprone-unused-return-value)
+}
 
 void Device::inspect(Program& program, const std::string& kernel) const {
     cl_int status = CL_SUCCESS;
@@ -34,85 +45,166 @@ void Device::inspect(Program& program, const std::string& kernel) const {
 }
 
 /// Null where the driver does not take it.
-std::shared_ptr<Program> Device::from_binary(const std::string& kernel, const std::string& binary) const {
+std::shared_ptr<Program> Device::from_binary(const std::string& kernel,
+                                             const std::optional<std::string>& binary) const {
+    if (!binary) return nullptr;
+    const DriverScope scope;
     const auto program = std::make_shared<Program>();
     cl_int status = CL_SUCCESS;
-    program->handle = cl::Program(context, {handle}, {{binary.begin(), binary.end()}}, nullptr, &status);
+    program->handle = cl::Program(context, {handle}, {{binary->begin(), binary->end()}}, nullptr, &status);
     if (status != CL_SUCCESS || build_program(program->handle, handle)) return nullptr;
     inspect(*program, kernel);
     return program->failure ? nullptr : program;
 }
 
-cl::Program Device::create_program(const std::string& source) const {
-    cl_int status = CL_SUCCESS;
-    cl::Program program(context, source, false, &status);
-    check(status, "create a program");
+std::shared_ptr<Program> Device::from_sources(const Recipe& recipe) {
+    Compiled compiled =
+        compile(context, index, recipe.sources, [&](cl_int status, std::string_view action) { check(status, action); });
+    auto program = std::make_shared<Program>();
+    program->handle = std::move(compiled.handle);
+    program->failure = std::move(compiled.failure);
+    if (!program->failure) inspect(*program, recipe.kernel);
+    if (program->failure) check_presence(CL_BUILD_PROGRAM_FAILURE, fmt::format("build {}.cl", recipe.kernel));
     return program;
 }
 
-void Device::compile_and_link(Program& program, const std::vector<std::string>& sources) const {
-    std::vector<cl::Program> units;
-    std::vector<cl_program> handles;
-    for (const std::string& source : sources) {
-        const cl::Program& unit = units.emplace_back(create_program(source));
-        handles.push_back(unit());
-        if (const cl_int status = unit.compile(build_options); status != CL_SUCCESS) {
-            program.failure = build_failure(unit, handle, status);
-            return;
+std::string Device::key_of(const Recipe& recipe) const {
+    const bool has_one_size = !recipe.argument_bytes.empty() && builds_in_helpers(index);
+    return cache_key(find_devices()[index],
+                     fmt::format("{}{}", build_options, has_one_size ? " for groups of one" : ""),
+                     join(recipe.sources, "\f"));
+}
+
+Device::Entry& Device::entry_of(const std::string& key, const DiskCache& disk) {
+    const std::lock_guard lock(mutex_);
+    return programs_[{disk.directory(), disk.filled_directory(), key}];
+}
+
+std::shared_ptr<const Program> Device::load(const Recipe& recipe, const DiskCache& disk) {
+    const std::string key = key_of(recipe);
+    Entry& known = entry_of(key, disk);
+    const std::lock_guard lock(known.mutex);
+    if (still_serves(known.program)) return known.program;
+    const std::shared_ptr<const Program> loaded = from_binary(recipe.kernel, disk.load(key));
+    return loaded ? known.program = loaded : nullptr;
+}
+
+std::shared_ptr<const Program> Device::build(const Recipe& recipe, const DiskCache& disk, Builder& builder,
+                                             Urgency urgency, std::atomic<int>& built) {
+    const std::string key = key_of(recipe);
+    Entry& known = entry_of(key, disk);
+    const std::lock_guard lock(known.mutex);
+    if (known.program && !known.program->failure) return known.program;
+
+    if (disk.is_enabled() && !recipe.argument_bytes.empty() && builds_in_helpers(index)) {
+        const std::optional<std::string> binary = builder.ask(build_request(recipe), urgency);
+        if (binary) disk.store(key, *binary);
+        if (const auto program = pool_->is_stopping() ? nullptr : from_binary(recipe.kernel, binary)) {
+            ++built;
+            return known.program = program;
         }
     }
-    cl_int status = CL_SUCCESS;
-    program.handle = cl::Program(clLinkProgram(context(), 0, nullptr, "", static_cast<cl_uint>(handles.size()),
-                                               handles.data(), nullptr, nullptr, &status));
-    if (status != CL_SUCCESS) program.failure = fmt::format("the linker gave status {}", status);
-}
-
-std::shared_ptr<Program> Device::from_sources(const std::string& kernel,
-                                              const std::vector<std::string>& sources) const {
-    auto program = std::make_shared<Program>();
-    if (sources.size() == 1) {
-        program->handle = create_program(sources[0]);
-        program->failure = build_program(program->handle, handle);
-    } else {
-        compile_and_link(*program, sources);
-    }
-    if (!program->failure) inspect(*program, kernel);
-    if (program->failure) check_presence(CL_BUILD_PROGRAM_FAILURE, fmt::format("build {}.cl", kernel));
-    return program;
-}
-
-std::shared_ptr<const Program> Device::program(const std::string& kernel, const std::vector<std::string>& sources,
-                                               const DiskCache& disk, bool& built) {
-    check_not_forked();
-    const std::string key = cache_key(find_devices()[index], build_options, join(sources, "\f"));
-    const std::lock_guard lock(mutex_);
-    std::shared_ptr<const Program>& known = programs_[{disk.directory(), key}];
-    if (still_serves(known)) return known;
+    if (urgency == Urgency::background || pool_->is_stopping()) return nullptr;
 
     const DriverScope scope;
-    const auto kept = disk.load(key);
-    if (const auto loaded = kept ? from_binary(kernel, *kept) : nullptr) return known = loaded;
-    const std::shared_ptr<Program> program = from_sources(kernel, sources);
-    if (known) program->patience = patience_factor * std::max<std::int64_t>(known->patience, 1);
-    built = !program->failure;
-    if (const auto binary = built && disk.is_enabled() ? binary_of(program->handle) : std::nullopt)
-        disk.store(key, *binary);
-    return known = program;
+    const std::shared_ptr<Program> program = from_sources(recipe);
+    if (known.program) program->patience = patience_factor * std::max<std::int64_t>(known.program->patience, 1);
+    if (program->failure) return known.program = program;
+    ++built;
+    if (const auto binary = disk.is_enabled() ? binary_of(program->handle) : std::nullopt) disk.store(key, *binary);
+    return known.program = program;
+}
+
+std::string constants_of(const Launch& launch) {
+    return launch.kernel + "\n" + launch.jit.text();
+}
+
+Programs::Programs(std::shared_ptr<Device> device, Templates templates, DiskCache disk, Options options)
+    : device_(std::move(device)), templates_(std::move(templates)), disk_(std::move(disk)), options_(options) {
+    options_.builds_in_background &= disk_.is_enabled() && builds_in_helpers(device_->index);
+}
+
+/// In the background, even a load is left to the pool: it takes longer than a short inference.
+void Programs::start(Entry& entry, RecipeMaker make_recipe, Urgency urgency) {
+    const auto build = std::make_shared<Build>();
+    const bool has_looked = urgency == Urgency::now;
+    if (has_looked) {
+        Recipe recipe = make_recipe();
+        entry.program = device_->load(recipe, disk_);
+        if (entry.program) return;
+        build->weight = recipe.sources[0].size();
+        make_recipe = [recipe = std::move(recipe)] { return recipe; };
+    }
+    build->urgency = urgency;
+    build->shows_progress = options_.shows_progress;
+    build->work = [&device = *device_, disk = disk_, built = built_, make_recipe = std::move(make_recipe), has_looked](
+                      Builder& builder, Urgency now) {
+        const Recipe recipe = make_recipe();
+        const auto loaded = has_looked ? nullptr : device.load(recipe, disk);
+        return loaded ? loaded : device.build(recipe, disk, builder, now, *built);
+    };
+    device_->pool().add(build);
+    entry = {build};
+}
+
+std::shared_ptr<const Program> Programs::look_up(const std::string& key, const std::function<RecipeMaker()>& recipes,
+                                                 Urgency urgency, bool waits) {
+    check_not_forked();
+    std::unique_lock lock(mutex_);
+    Entry& entry = by_constants_[key];
+    if (!entry.build && !still_serves(entry.program)) start(entry, recipes(), urgency);
+    const std::shared_ptr<Build> build = entry.build;
+    if (!build) return entry.program;
+    lock.unlock();
+    if (urgency == Urgency::now) device_->pool().hurry(*build);
+    if (!waits && !build->is_done) return nullptr;
+    device_->pool().wait(*build);
+
+    lock.lock();
+    if (entry.build == build) entry = {.program = build->program};
+    lock.unlock();
+    if (build->error) std::rethrow_exception(build->error);
+    if (!build->program && device_->pool().is_stopping()) throw Cancelled();
+    return build->program ? build->program : look_up(key, recipes, Urgency::now, true);
+}
+
+std::shared_ptr<const Program> Programs::look_up(const Launch& launch, Urgency urgency, bool waits) {
+    const auto recipes = [&] {
+        return [launch, templates = templates_] {
+            return Recipe{launch.kernel, {templates.source(launch.kernel, launch.jit)}, argument_bytes(launch)};
+        };
+    };
+    return look_up(constants_of(launch), recipes, urgency, waits);
 }
 
 std::shared_ptr<const Program> Programs::find(const Launch& launch) {
-    check_not_forked();
+    return look_up(launch, Urgency::now, true);
+}
+
+std::shared_ptr<const Program> Programs::find_or_start(const Launch& launch, Urgency urgency) {
+    return look_up(launch, urgency, false);
+}
+
+bool Programs::has(const Launch& launch) {
     const std::lock_guard lock(mutex_);
-    std::shared_ptr<const Program>& program = by_constants_[launch.kernel + "\n" + launch.jit.text()];
-    if (!still_serves(program)) program = link(launch.kernel, {templates_.source(launch.kernel, launch.jit)});
-    return program;
+    const auto known = by_constants_.find(constants_of(launch));
+    return known != by_constants_.end() && known->second.program;
+}
+
+std::shared_ptr<const Program> Programs::find_chain(const std::vector<const Launch*>& parts, const DeviceFacts& facts) {
+    std::string key = "chain";
+    for (const Launch* part : parts) key += "\f" + constants_of(*part);
+    const auto recipes = [&] {
+        std::vector<Launch> copies;
+        for (const Launch* part : parts) copies.push_back(*part);
+        return [copies, templates = templates_, facts] { return chain_recipe(copies, templates, facts); };
+    };
+    return look_up(key, recipes, builds_in_background() ? Urgency::background : Urgency::now, !builds_in_background());
 }
 
 std::shared_ptr<const Program> Programs::link(const std::string& kernel, const std::vector<std::string>& sources) {
-    bool built = false;
-    std::shared_ptr<const Program> program = device_->program(kernel, sources, disk_, built);
-    if (built) ++built_;
-    return program;
+    const auto recipes = [&] { return [recipe = Recipe{kernel, sources}] { return recipe; }; };
+    return look_up(join(sources, "\f"), recipes, Urgency::now, true);
 }
 
 }  // namespace keel::ocl

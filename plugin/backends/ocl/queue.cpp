@@ -310,10 +310,12 @@ std::optional<int> ClQueue::finish() {
     add_times(finished.checked);
     add_times(finished.commands);
     last_launched_ = std::move(finished.launched);
+    will_launch_otherwise_ = finished.has_stand_ins || finished.lacks_chain;
     return fault == no_fault ? std::nullopt : std::optional(fault);
 }
 
 std::unique_ptr<Recording> ClQueue::last_work() {
+    if (will_launch_otherwise_) return nullptr;
     std::erase_if(last_launched_, [](const Launched& work) {
         const auto* call = std::get_if<Call>(&work);
         return call != nullptr && call->step < 0;

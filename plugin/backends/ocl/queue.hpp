@@ -65,6 +65,7 @@ public:
     void launch(const Launch& launch, const std::shared_ptr<const Program>& program, const Bindings& bindings);
 
     void launch(const std::vector<Launched>& recorded);
+    void note_stand_in() { launcher_.note_stand_in(); }
 
     /// With every earlier launch on it.
     cl::CommandQueue& commands();
@@ -98,6 +99,7 @@ private:
     bool has_launches_ = false;
     bool has_transfers_ = false;
     std::vector<Launched> last_launched_;
+    bool will_launch_otherwise_ = false;  ///< once a build has ended, so the last launches are not worth recording
     std::vector<std::unique_ptr<ClBuffer>> scratch_;
 
     /// An unmap has no caller to tell of its failure, so `finish` does that, and tries again.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "backends/ocl/progress.hpp"
 #include "backends/ocl/trial_answer.hpp"
 #include "backends/ocl/trial_ops.hpp"
 #include "base/errors.hpp"
@@ -114,6 +115,8 @@ WhyNot Trials::verdict_of(const KernelDesc& op, const Selection& selection) {
     }
     const std::optional<TrialPlan> trial = plan_trial(op, selection, facts_);
     if (!trial) return "there is no small case to try it on";
+    const ShownWait shown(shows_progress_,
+                          [&] { return "trying " + selection.variant->name + " on this driver, once"; });
     return hold_trial(*trial, selection.variant->arithmetic(op), key);
 }
 

@@ -23,8 +23,12 @@ TrialJob job_of(const TrialPlan& trial, const Arithmetic& arithmetic, const Temp
 
 class Trials {
 public:
-    Trials(std::shared_ptr<Device> device, DeviceFacts facts, Templates templates, DiskCache cache)
-        : device_(std::move(device)), facts_(facts), templates_(std::move(templates)), cache_(std::move(cache)) {}
+    Trials(std::shared_ptr<Device> device, DeviceFacts facts, Templates templates, DiskCache cache, bool shows_progress)
+        : device_(std::move(device)),
+          facts_(facts),
+          templates_(std::move(templates)),
+          cache_(std::move(cache)),
+          shows_progress_(shows_progress) {}
 
     /// Why the selection must not run. `programs` are those of its launches.
     WhyNot why_unsafe(const KernelDesc& op, const Selection& selection,
@@ -39,6 +43,7 @@ private:
     DeviceFacts facts_;
     Templates templates_;
     DiskCache cache_;
+    bool shows_progress_;
 };
 
 }  // namespace keel::ocl

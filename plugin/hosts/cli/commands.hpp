@@ -38,12 +38,13 @@ int list_devices(const Options& options);
 int run_model(const Options& options);
 int explain_model(const Options& options);
 int bench_model(const Options& options);
+int build_programs(const Options& options);
 int check_device(const Options& options);
 int audit_model(const Options& options);
 int tune_device(const Options& options);
 int report_device(const Options& options);
 
-/// A Core with the properties of --set and --plan.
-Core configured_core(const Options& options);
+/// A Core with the properties of --set and --plan, which win over `defaults`.
+Core configured_core(const Options& options, const Properties& defaults = {});
 
 }  // namespace keel::cli

@@ -7,8 +7,11 @@
 
 namespace keel::cli {
 
-Core configured_core(const Options& options) {
+Core configured_core(const Options& options, const Properties& defaults) {
     Core core;
+    // A command meets one set of shapes, and must time the kernels that it names.
+    core.set_property({{"KEEL_BUILD_AHEAD", "NO"}});
+    core.set_property(defaults);
     for (const std::string& setting : options.properties) core.set_property({split_setting(setting)});
     if (!options.plan.empty()) core.set_property({{"KEEL_PLAN", options.plan}});
     return core;

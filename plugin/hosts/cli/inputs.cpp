@@ -103,6 +103,19 @@ void set_inputs(InferRequest& request, const CompiledModel& model, const Options
     }
 }
 
+void set_open_sizes(InferRequest& request, const CompiledModel& model, std::int64_t length, std::int64_t past) {
+    const std::vector<Port> ports = model.inputs();
+    const auto is_past = [](const Port& port) { return port.name.starts_with("past"); };
+    if (request.query_state().empty() && std::ranges::none_of(ports, is_past)) past = 0;
+    for (std::size_t index = 0; index < ports.size(); ++index) {
+        const Port& port = ports[index];
+        if (!port.shape) refuse("input '{}' has no fixed rank", port.name);
+        Shape wanted(port.shape->size(), is_past(port) ? past : port.name == "attention_mask" ? past + length : length);
+        if (!wanted.empty()) wanted[0] = 1;
+        request.set_input_tensor(index, made_up(port, model.nearest_input_shape(index, wanted)));
+    }
+}
+
 std::map<std::string, Tensor> read_inputs(const std::vector<Port>& ports, const Options& options) {
     InputClaims claims(ports, options.model);
     std::map<std::string, Tensor> tensors;

@@ -85,7 +85,13 @@ int run_command(int argc, char** argv) {
             "Take the winners of keel report, and time nothing")
         ->type_name("report.json")
         ->excludes("--budget");
-    for (CLI::App* each : {explain, bench, tune})
+    CLI::App* build =
+        model_command("build", "Build a model's programs for every length, into a folder that can be shipped",
+                      keel::cli::build_programs);
+    build->add_option("-o,--output", options.output_folder, "The folder, which keeps what it has")
+        ->required()
+        ->type_name("DIR");
+    for (CLI::App* each : {explain, bench, tune, build})
         each->add_option("--shape", options.shapes, "The shape of an input that has no file")->type_name("NAME=1,128");
 
     CLI::App* audit =
@@ -134,7 +140,7 @@ int run_command(int argc, char** argv) {
     } catch (const CLI::ParseError& error) {
         if (app.get_subcommands().empty())
             keel::refuse(
-                "give one of the commands devices, run, explain, bench, audit, tune, check and report. See keel "
+                "give one of the commands devices, run, explain, bench, build, audit, tune, check and report. See keel "
                 "--help");
         keel::refuse("{}. See keel {} --help", error.what(), app.get_subcommands()[0]->get_name());
     }

@@ -5,6 +5,7 @@
 #include "base/os_staging.hpp"
 #include "base/stopwatch.hpp"
 #include "base/terminal.hpp"
+#include "base/text.hpp"
 #include "base/view.hpp"
 #include "hosts/cli/inputs.hpp"
 #include "hosts/cli/npy.hpp"
@@ -26,11 +27,12 @@ struct Loaded {
 Loaded load(Core& core, const Options& options, bool make_up_inputs, Properties more = {}) {
     if (!options.as_gpu.empty()) more["KEEL_AS_GPU"] = options.as_gpu;
     ProgressLine progress;
-    progress.show("Reading the model and packing its weights");
+    if (parse_boolean(core.get_property("cpu", "KEEL_PROGRESS")) == true)
+        progress.show("Reading the model and packing its weights");
     const CompiledModel model = core.compile_model(options.model, options.device, more);
     InferRequest request = model.create_infer_request();
     set_inputs(request, model, options, make_up_inputs);
-    progress.show("Building kernels, or loading them from the cache");
+    progress.show("");
     request.explain();
     return {model, request};
 }
@@ -116,7 +118,8 @@ Json measure_latency(Core& core, const Options& options) {
 }  // namespace
 
 int run_model(const Options& options) {
-    Core core = configured_core(options);
+    // One inference cannot repay the build of a chain.
+    Core core = configured_core(options, {{"KEEL_CHAIN", "NO"}});
     Loaded loaded = load(core, options, false);
     loaded.request.infer();
 
