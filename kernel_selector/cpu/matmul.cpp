@@ -1,4 +1,5 @@
 // The CPU's matmul variants: register tiles that stream the weights, reuse them from the cache, or decode a panel.
+#include "kernel_selector/cpu/integer_matmul.hpp"
 #include "kernel_selector/variants/common.hpp"
 #include "kernel_selector/variants/matmul_families.hpp"
 #include "kernel_selector/variants/register_tile.hpp"
@@ -6,7 +7,7 @@
 namespace keel {
 namespace {
 
-enum class Kernel { registers, stream, panel };
+enum class Kernel { registers, stream, panel, codes };
 
 struct Tuned {
     std::string suffix;
@@ -34,10 +35,10 @@ constexpr auto avx2 = &DeviceFacts::avx2;
 const Tuned tiles[] = {
     {"vnni",     cpu(1),        stream,    {.path = q8, .dot = vnni, .vector_width = 16, .rows = 1, .vectors = 2, .prefetch_bytes = streaming}},
     {"vnni",     cpu(4),        stream,    {.path = q8, .dot = vnni, .vector_width = 16, .rows = 4, .vectors = 2, .prefetch_bytes = streaming}},
-    {"vnni",     cpu(many),     registers, {.path = q8, .dot = vnni, .vector_width = 16, .rows = 6, .vectors = 2, .item_rows = 66}},
+    {"vnni",     cpu(many),     codes,     {.path = q8, .dot = vnni, .vector_width = 16, .rows = 6, .vectors = 2, .item_rows = 264, .panel_depth = 512}},
     {"avx2",     cpu(1),        stream,    {.path = q8, .dot = avx2, .vector_width = 8, .rows = 1, .vectors = 4, .prefetch_bytes = streaming}},
     {"avx2",     cpu(2),        stream,    {.path = q8, .dot = avx2, .vector_width = 8, .rows = 2, .vectors = 2, .prefetch_bytes = streaming}},
-    {"avx2",     cpu(many),     registers, {.path = q8, .dot = avx2, .vector_width = 8, .rows = 4, .vectors = 2, .item_rows = 128}},
+    {"avx2",     cpu(many),     codes,     {.path = q8, .dot = avx2, .vector_width = 8, .rows = 4, .vectors = 2, .item_rows = 256, .panel_depth = 768}},
     {"vector8",  cpu(2),        stream,    {.path = q8, .vector_width = 8, .rows = 1, .vectors = 2}},
 
     {"vector16", cpu(1, 16),    stream,    {.vector_width = 16, .rows = 1, .vectors = 2, .prefetch_bytes = streaming}},
@@ -70,20 +71,13 @@ KernelPlan plan_panel(const RegisterTile& tile, const KernelDesc& op, const Devi
     MatmulPlanner planner(tile.path, op, device, tile.left_form(op, device));
     Launch launch = planner.begin("fc_bf_tiled_panel", planner.prepare_left(), tile.prefetch_bytes);
     define_tile(launch.jit, tile, op, device);
-    launch.jit.file("PANEL", tile.path == q8 ? "cpu/integer_panel.cl" : "cpu/panel.cl")
+    launch.jit.file("PANEL", "cpu/panel.cl")
         .integer("ITEM_ROWS", tile.item_rows)
         .integer("ITEM_TILES", tile.item_tiles)
         .integer("PANEL_DEPTH", tile.panel_depth)
         .flag("PREFETCH", true);
     share_rows(launch, planner, tile, tile.item_columns(op), device);
     return planner.finish(std::move(launch));
-}
-
-/// Whether a tile of rows takes less time to multiply these codes than to decode them.
-bool is_slow_to_decode(const WeightLayout& weights) {
-    if (!is_block(weights.codes)) return false;
-    const BlockFormat& format = block_format(weights.codes);
-    return format.code_bits % 4 != 0 || format.factor_bits != 0 || !format.table.empty();
 }
 
 void add(std::vector<Variant>& variants, OpKind op, const Tuned& tuned) {
@@ -94,12 +88,9 @@ void add(std::vector<Variant>& variants, OpKind op, const Tuned& tuned) {
         variant.plan = [tile](const KernelDesc& desc, const DeviceFacts& device) {
             return plan_panel(tile, desc, device);
         };
-    if (tuned.kernel == registers && tile.path == q8)
-        variant.plan = [tile, in_registers = variant.plan](const KernelDesc& desc, const DeviceFacts& device) {
-            // A panel's totals are whole tiles of rows.
-            RegisterTile over_panels = tile;
-            over_panels.item_rows = static_cast<int>(round_up(tile.item_rows, tile.rows));
-            return is_slow_to_decode(desc.weights) ? plan_panel(over_panels, desc, device) : in_registers(desc, device);
+    if (tuned.kernel == codes)
+        variant.plan = [tile](const KernelDesc& desc, const DeviceFacts& device) {
+            return plan_integer_panel(tile, desc, device);
         };
     // Only packed weights stream.
     if (tuned.kernel != stream || op == OpKind::gemm) return;
@@ -122,6 +113,7 @@ std::vector<std::pair<std::string, RegisterTile>> neighbours_of(Kernel kernel, c
             add_neighbours(found, tile, &RegisterTile::prefetch_bytes, "p", {768, 3072});
             break;
         case registers:
+        case codes:
             add_neighbours(found, tile, &RegisterTile::rows, "r", {3, 6, 8});
             if (tile.item_rows > 8) add_neighbours(found, tile, &RegisterTile::item_rows, "i", {48});
             break;

@@ -29,6 +29,8 @@ void MatmulPlanner::define_records(Jit& jit) const {
         .flag("HALF_CODES", half_codes())
         .flag("REFINES", refines())
         .symbol("RECORD_SPACE", left_space());
+    if (form_.for_panel) jit.flag("FOR_PANEL", true);
+    if (form_.centred) jit.flag("CENTRED", true);
 }
 
 bool MatmulPlanner::converts() const {
@@ -82,7 +84,7 @@ Operand MatmulPlanner::quantised(const Operand& source) {
     const BufferArgument records = plan_.add_scratch(static_cast<std::size_t>(blocks * record_bytes() * planes()));
 
     Launch launch{.kernel = "quantise_rows"};
-    define_records(launch.jit.integer("VEC", quantising_width));
+    define_records(launch.jit.integer("VEC", std::max(quantising_width, form_.vector_width)));
     launch.add({source.buffer, view_argument(source.view), extent_argument(source.view), records,
                 static_cast<std::int32_t>(padded_depth()), static_cast<std::int32_t>(span)});
     add_source(launch, source, 1, norms_on_reading());

@@ -18,6 +18,9 @@ struct Staging {
 struct LeftForm {
     int record_rows = 1;      ///< RECORD_ROWS in common/records.cl
     bool wide_codes = false;  ///< WIDE_CODES there
+    bool for_panel = false;   ///< FOR_PANEL
+    bool centred = false;     ///< CENTRED
+    int vector_width = 1;     ///< of the kernel. A norm sums in as many lanes, as it does where the kernel stages rows
     std::optional<Staging> staging;
 };
 

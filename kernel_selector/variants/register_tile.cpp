@@ -26,8 +26,9 @@ KernelPlan plan_tile(const RegisterTile& tile, const KernelDesc& op, const Devic
 }  // namespace
 
 LeftForm RegisterTile::left_form(const KernelDesc& op, const DeviceFacts& device) const {
-    const bool has_short_sums = dot == &DeviceFacts::avx2 && device.avx2 != Route::avx2_vnni;
-    return {.record_rows = rows, .wide_codes = has_short_sums && op.weights.number_bits() == 8};
+    return {.record_rows = rows,
+            .wide_codes = has_short_sums(device) && op.weights.number_bits() == 8,
+            .vector_width = vector_width};
 }
 
 void define_tile(Jit& jit, const RegisterTile& tile, const KernelDesc& op, const DeviceFacts& device) {

@@ -23,6 +23,10 @@ struct RegisterTile {
     std::int64_t item_columns(const KernelDesc& op) const {
         return vector_width * vectors_for(op) * item_tiles / op.results();
     }
+    /// Whether products of bytes are first summed in 16 bits.
+    bool has_short_sums(const DeviceFacts& device) const {
+        return dot == &DeviceFacts::avx2 && device.avx2 != Route::avx2_vnni;
+    }
     LeftForm left_form(const KernelDesc& op, const DeviceFacts& device) const;
 };
 

@@ -73,11 +73,12 @@ int8 multiply_add_words(short16, short16) __asm("llvm.x86.avx2.pmadd.wd");
 // Each 16-bit half of a lane takes 16 products of at most 15 * 127, which stays below 32768. Each further bit halves
 // that.
 #define DOT_DEPTH(bits) (32 >> LARGER((bits) - 4, 0))
-INLINE vint dot_add(vint partial, vuint quad, Activations activations) {
+INLINE vint dot_lanes(vint partial, vuint unsigned_codes, vuint signed_codes) {
     const short16 pairs =
-        multiply_add_bytes(__builtin_astype(quad, char32), __builtin_astype((uint8)activations, char32));
+        multiply_add_bytes(__builtin_astype(unsigned_codes, char32), __builtin_astype(signed_codes, char32));
     return in_order(as_int8(as_short16(partial) + pairs));
 }
+#define dot_add(partial, quad, codes) dot_lanes(partial, quad, (vuint)(codes))
 INLINE vint dot_finish(vint partial) {
     return multiply_add_words(as_short16(partial), (short16)1);
 }
@@ -159,6 +160,16 @@ INLINE vint dot_add(vint partial, vuint quad, Activations codes) {
 
 #define dot_finish(partial) (partial)
 
+#endif
+
+// On a CPU, the same with signed weights and unsigned activations.
+#ifdef DOT_TWIN
+INLINE vint dot_add_signed(vint partial, vuint quad, uint codes) {
+    UNROLL for (int i = 0; i < 4; ++i) partial += (as_vint(quad << (24 - 8 * i)) >> 24) * (int)(codes >> 8 * i & 0xFFu);
+    return partial;
+}
+#else
+#define dot_add_signed(partial, quad, codes) dot_lanes(partial, (vuint)(codes), quad)
 #endif
 
 #ifndef DOT_DEPTH

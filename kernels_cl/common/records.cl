@@ -9,6 +9,9 @@
 // WIDE_CODES   codes are 16-bit, each four in the order 0, 2, 1, 3
 // REFINES      whether a block can be refined
 // RECORD_SPACE the address space that holds them
+// FOR_PANEL    defined where only the remainders of refined blocks are read, so that no zeros are written
+// CENTRED      defined where the weights are signed. Bytes are then unsigned, by CODE_BIAS. Wide codes have the sum
+//              of the products of their pairs in the place of their own, for Winograd's inner product
 #include "common/vector.cl"
 
 #define WORDS_PER_QUAD (WIDE_CODES ? 2 : 1)
@@ -17,6 +20,12 @@
 
 // The words from one block's record to the next one's.
 #define BLOCK_WORDS (RECORD_ROWS * RECORD_WORDS)
+
+#if defined(CENTRED) && !WIDE_CODES
+#define CODE_BIAS 128
+#else
+#define CODE_BIAS 0
+#endif
 
 #define REMAINDER_BITS 7
 #define HAS_REMAINDERS (REFINES && !WIDE_CODES)
@@ -35,6 +44,7 @@ INLINE long tile_records(long batch, long tile, long rows, int padded_depth) {
 
 #define RECORD_SCALE(record) as_float((record)[CODE_WORDS])
 #define RECORD_SUM(record) as_float((record)[CODE_WORDS + 1])
+#define RECORD_PAIRS(record) (record)[CODE_WORDS + 1]
 
 // How far a sum over a record's codes moves left, before the sum over its remainders joins it.
 #define IS_REFINED(scale) (as_int(scale) < 0)

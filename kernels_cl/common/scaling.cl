@@ -28,18 +28,30 @@ typedef struct {
         zero_at(columns, k), scale_at(columns, k), offset_at(columns, k) \
     }
 
-// `raw` is the sum over unsigned weight codes. It is below 2^24, so the zero point leaves exactly. That of a refined
-// block is rounded once, far below the step of its codes.
+// In one expression, the last product and the sum can be one instruction.
+INLINE vfloat add_sum(TALLY_PARAM vfloat total, vfloat sum, vfloat weight_scale, float activation_scale) {
+    return KEEL_ACCUMULATE(0, total, PASTE(SCALED_, SCALE_ORDER)(sum, weight_scale, (vfloat)activation_scale));
+}
+
+// A sum over unsigned weight codes is below 2^24, so the zero point leaves exactly in floats. That of a refined block
+// can be larger. A GPU rounds it first, far below the step of its codes, and a CPU has the bits of its centred panels.
+INLINE vfloat without_zero(vint raw, vfloat zero, float code_sum) {
+#if !defined(FOR_GPU) && REFINES && BLOCK << NUMBER_BITS > 1024
+    return to_vfloat(raw - to_vint(zero) * (int)code_sum);
+#else
+    return to_vfloat(raw) - zero * code_sum;
+#endif
+}
+
 // An offset's share is always in f32, since the sum of a block's activations alone can pass the largest half.
 INLINE vfloat add_block(TALLY_PARAM vfloat total, vint raw, Group group, float code_sum, float activation_scale) {
     const vfloat zero = ZERO_POINTS ? group.zero : (vfloat)SHARED_ZERO;
-    const vfloat sum = ZERO_POINTS || SHARED_ZERO != 0 ? to_vfloat(raw) - zero * code_sum : to_vfloat(raw);
+    const vfloat sum = ZERO_POINTS || SHARED_ZERO != 0 ? without_zero(raw, zero, code_sum) : to_vfloat(raw);
 #if WEIGHT_OFFSETS && PASTE(SCALES_IN_, SCALE_ORDER)
     return KEEL_ACCUMULATE(0, total, (sum * group.scale + group.offset * code_sum) * activation_scale);
 #else
     if (WEIGHT_OFFSETS) total += group.offset * (code_sum * activation_scale);
-    // In one expression, the last product and the sum can be one instruction.
-    return KEEL_ACCUMULATE(0, total, PASTE(SCALED_, SCALE_ORDER)(sum, group.scale, (vfloat)activation_scale));
+    return add_sum(TALLY total, sum, group.scale, activation_scale);
 #endif
 }
 #endif

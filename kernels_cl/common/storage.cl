@@ -35,14 +35,18 @@ INLINE vuint f8e4m3_to_bits(vfloat x) {
     return x == x ? (size < 0x1p-6f ? small : normal) | (as_vuint(x) & SIGN_BIT) >> 24 : (vuint)0x7Fu;
 }
 
-// PoCL's vstore writes a vector of bytes one byte at a time.
+// PoCL's vstore writes a vector of bytes one byte at a time. Its vload reads floats in halves, and a copy of those in
+// private memory then stalls the next whole load.
 #if defined(__clang__) && !defined(FOR_GPU) && VEC > 1
 #define STORE_UNALIGNED(stored, value, pointer)                       \
     do {                                                              \
         typedef VECTOR(stored) __attribute__((aligned(1))) Unaligned; \
         *(__global Unaligned*)(pointer) = (value);                    \
     } while (0)
+#define LOAD_UNALIGNED(stored, pointer) \
+    (((__global const struct __attribute__((packed)) { VECTOR(stored) lanes; }*)(pointer))->lanes)
 #else
+#define LOAD_UNALIGNED(stored, pointer) VLOAD(pointer)
 #define STORE_UNALIGNED(stored, value, pointer) VSTORE(value, pointer)
 #endif
 
@@ -52,7 +56,7 @@ INLINE vuint f8e4m3_to_bits(vfloat x) {
     INLINE held load_##name(__global const stored* pointer, long stride, int count) {         \
         VECTOR(stored) x;                                                                     \
         if (VEC == 1 || (stride == 1 && count == VEC)) {                                      \
-            x = VLOAD(pointer);                                                               \
+            x = LOAD_UNALIGNED(stored, pointer);                                              \
         } else if (stride == 0) {                                                             \
             x = (VECTOR(stored))(*pointer);                                                   \
         } else {                                                                              \

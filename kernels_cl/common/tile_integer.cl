@@ -2,8 +2,7 @@
 //
 // TILE_M, TILE_V  rows, and vectors of columns, in the tile. `depth` is the padded depth
 #include "common/dot.cl"
-#include "common/matmul.cl"
-#include "common/records.cl"
+#include "common/record_tiles.cl"
 #include "common/scaling.cl"
 
 // On a CPU a step is a whole group of weights, whose scales are then decoded once. GPUs split the sum more finely.
@@ -16,18 +15,8 @@
 #define STEP_DEPTH (STEPS_OF_256 ? 256 : STEPS_OF_32 ? 32 : VEC > 1 && WEIGHT_GROUP > 0 ? WEIGHT_GROUP : BLOCK)
 #define PART_DEPTH SMALLER(BLOCK, DOT_DEPTH(NUMBER_BITS))
 
-typedef RECORD_SPACE const uint* Rows;
-
-INLINE Rows open_rows(Rows left, const View* view, const Extent* extent, long batch, long first_row, int depth) {
-    return left + tile_records(batch, first_row / TILE_M, extent->size[1], depth);
-}
-
-// A tile decodes its weights as it goes, or finds them in cpu/integer_panel.cl, or has the words of a grid's points.
-#ifdef PANEL_DEPTH
-typedef Quad (*TileWeights)[TILE_V];
-#define QUAD_AT(weights, v, k, q) (weights)[(k) / 4 + (q)][v]
-#define PREFETCH_QUADS(weights, v, k)
-#elif HOLDS_POINTS
+// A tile decodes its weights as it goes, or has the words of a grid's points.
+#if HOLDS_POINTS
 typedef vuint (*TileWeights)[TILE_V];
 #define QUAD_AT(weights, v, k, q) table_numbers((weights)[((k) / 4 + (q)) / 2][v], ((k) / 4 + (q)) % 2)
 #define PREFETCH_QUADS(weights, v, k)
@@ -71,10 +60,7 @@ INLINE void add_one_block(TALLY_PARAM vfloat sums[TILE_M][TILE_V], Rows records,
     FOR_TILE(r, v) raw[r][v] = 0;
     add_codes(raw, records, weights, k, depth);
 #if HAS_REMAINDERS
-    // Only the top byte of each scale, or the compiler would move the scales from these registers to vectors.
-    int top_bytes = 0;
-    FOR_TILE_ROWS(r) top_bytes |= ((RECORD_SPACE const char*)(records + r * RECORD_WORDS + CODE_WORDS))[3];
-    if (RARELY(top_bytes < 0)) {
+    if (RARELY(has_refined_row(records))) {
         uint signs = 0;
         FOR_TILE_ROWS(r) signs |= records[r * RECORD_WORDS + CODE_WORDS];
         FOR_TILE(r, v) raw[r][v] <<= HIGH_SHIFT(records[r * RECORD_WORDS + CODE_WORDS]);
@@ -89,8 +75,6 @@ INLINE void add_one_block(TALLY_PARAM vfloat sums[TILE_M][TILE_V], Rows records,
         sums[r][v] = add_block(TALLY sums[r][v], raw[r][v], groups[v], RECORD_SUM(record), RECORD_SCALE(record));
     }
 }
-
-#ifndef PANEL_DEPTH
 
 // The 32 depths from `k`, with the groups of their blocks.
 INLINE void add_32(TALLY_PARAM vfloat sums[TILE_M][TILE_V], Rows records, const Columns columns[TILE_V],
@@ -142,5 +126,3 @@ INLINE void add_step(TALLY_PARAM vfloat sums[TILE_M][TILE_V], const Rows* rows, 
     while (STEP_DEPTH > BLOCK && k < end);
 #endif
 }
-
-#endif

@@ -197,15 +197,7 @@ INLINE void add_spans(vint (*totals)[TILE_V], __global const uint* const* rows, 
 
 #else
 
-#ifdef DOT_TWIN
-INLINE vint add_quad(vint sums, uint codes, vuint weights) {
-    UNROLL for (int i = 0; i < 4; ++i) sums += (as_vint(weights << (24 - 8 * i)) >> 24) * (int)(codes >> 8 * i & 0xFFu);
-    return sums;
-}
-#else
-#define add_quad(sums, codes, weights) dot_lanes(sums, (vuint)(codes), weights)
-#endif
-
+#define add_quad(sums, codes, weights) dot_add_signed(sums, weights, codes)
 #define find_largest(panel, first, end, starts, row_count)
 
 INLINE void fill_panel(Panel* panel, const Columns* columns, uint start, bool needs_sums, vint column_sums[TILE_V]) {
