@@ -12,6 +12,7 @@ namespace keel {
 class NoMemory : public Error {
 public:
     using Error::Error;
+    ~NoMemory() override;
 };
 
 template <typename... Args>

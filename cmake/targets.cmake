@@ -4,6 +4,8 @@ function(keel_set_flags target)
     ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/plugin ${PROJECT_SOURCE_DIR}/plugin/include)
   # Without contraction the fallback gives the same bits on every processor.
   target_compile_options(${target} PRIVATE -Wall -Wextra -Wno-missing-field-initializers -ffp-contract=off)
+  # Version scripts say what is exported, and nothing replaces a function of Keel's.
+  target_compile_options(${target} PRIVATE -fno-semantic-interposition)
   # GCC 12 reports overlaps inside std::string that cannot happen (its bug 105329).
   if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
     target_compile_options(${target} PRIVATE -Wno-restrict)
@@ -51,20 +53,36 @@ function(keel_library name folder)
   keel_configure(${name})
 endfunction()
 
-# keel_export(TARGET SYMBOLS) exports only those, and Keel's exceptions. Hidden visibility alone would leave every
-# template of the standard library that the target uses.
-function(keel_export target symbols)
+function(keel_version_script target script)
   if(WIN32 OR APPLE)
     return()
   endif()
-  set(script ${CMAKE_CURRENT_BINARY_DIR}/${target}.exports)
-  file(CONFIGURE OUTPUT ${script} CONTENT "{ global: ${symbols} _ZT[ISV]N4keel*; local: *; };\n")
-  target_link_options(${target} PRIVATE LINKER:--version-script=${script})
+  target_link_options(${target} PRIVATE LINKER:--version-script=${script} LINKER:-Bsymbolic-functions)
   # Clang leaves a sanitizer's runtime to the program.
   if(NOT CMAKE_CXX_FLAGS MATCHES "-fsanitize")
     target_link_options(${target} PRIVATE LINKER:--no-undefined)
   endif()
   set_property(TARGET ${target} APPEND PROPERTY LINK_DEPENDS ${script})
+endfunction()
+
+# keel_export(TARGET SYMBOLS) exports only those, and the types of Keel's public exceptions.
+function(keel_export target symbols)
+  set(script ${CMAKE_CURRENT_BINARY_DIR}/${target}.exports)
+  set(exceptions "_ZT[ISV]N4keel5ErrorE; _ZT[ISV]N4keel10InputErrorE; _ZT[ISV]N4keel9CancelledE;")
+  file(CONFIGURE OUTPUT ${script} CONTENT "{ global: ${symbols} ${exceptions} local: *; };\n")
+  keel_version_script(${target} ${script})
+endfunction()
+
+# keel_host_module(HOST RELEASE SYMBOLS SOURCES...) makes keel_HOST_module: all of a plugin that depends on the release
+# of its host. api/host_modules.cpp finds it by the name of its file.
+function(keel_host_module host release symbols)
+  set(target keel_${host}_module)
+  add_library(${target} MODULE ${ARGN})
+  target_link_libraries(${target} PRIVATE keel_internals)
+  set_target_properties(${target} PROPERTIES OUTPUT_NAME keel_${host}-${release})
+  keel_configure(${target})
+  keel_export(${target} "${symbols}")
+  install(TARGETS ${target} LIBRARY DESTINATION lib)
 endfunction()
 
 # A host unloads a plugin that declines, and by then a driver may have started threads, or an exception be on its way.

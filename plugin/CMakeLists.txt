@@ -37,14 +37,16 @@ keel_library(keel_check check keel_ocl keel_jobs)
 keel_library(keel_audit audit keel_runtime keel_openvino_frontend)
 keel_library(keel_tune tune keel_check)
 
-add_library(keel SHARED api/core.cpp api/model.cpp api/query.cpp api/compiled_model.cpp api/remote.cpp api/audit_report.cpp)
+add_library(keel SHARED api/core.cpp api/model.cpp api/query.cpp api/compiled_model.cpp api/remote.cpp api/audit_report.cpp
+  api/host_modules.cpp)
 add_library(keel::keel ALIAS keel)
 target_include_directories(keel PUBLIC ${public_headers})
 target_compile_features(keel PUBLIC cxx_std_20)
 target_link_libraries(keel PRIVATE keel_audit keel_tune keel_onnx_frontend)
 keel_configure(keel)
-keel_export(keel "_ZN4keel*; _ZNK4keel*;")
 install(TARGETS keel EXPORT keel LIBRARY DESTINATION lib ARCHIVE DESTINATION lib RUNTIME DESTINATION bin)
+
+include(${PROJECT_SOURCE_DIR}/cmake/thin_hosts.cmake)
 
 function(keel_helper name library user)
   add_executable(keel-${name} hosts/${name}/main.cpp)

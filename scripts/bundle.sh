@@ -15,7 +15,7 @@ bundle=$stage/keel
 mkdir -p "$bundle"/{bin,lib,libexec,vendors}
 cp build/bin/keel build/bin/keel-sweep "$bundle/bin/"
 cp build/libexec/* "$bundle/libexec/"
-libraries=(build/lib/libkeel.so build/lib/libggml-keel.so)
+libraries=(build/lib/libkeel.so build/lib/libggml-keel.so build/lib/libkeel_ggml-*.so)
 [[ ! -e build/lib/libkeel_onednn.so ]] || libraries+=(build/lib/libkeel_onednn.so)
 cp "${libraries[@]}" "$bundle/lib/"
 # A container may have a driver and no ICD loader. Keel looks for this name first.

@@ -78,9 +78,7 @@ void find_types(const void* caller) {
 
 }  // namespace
 
-WhyNot connect_to_host(const void* caller) try {
-    const std::string_view version = FIND(ggml_version)();
-    if (!version.starts_with(KEEL_GGML_VERSION)) fail("its version is {}", version);
+void connect_to_host(const void* caller) {
     found_host = {FIND(ggml_backend_buffer_init),
                   FIND(ggml_log_internal),
                   FIND(ggml_op_desc),
@@ -100,13 +98,6 @@ WhyNot connect_to_host(const void* caller) try {
     CHECK_LAYOUT(ggml_graph_nodes, ggml_cgraph, nodes);
     check_numbers(caller);
     find_types(caller);
-    return std::nullopt;
-} catch (const Error& error) {
-    return fmt::format(
-        "this is not the ggml {} that Keel was built for: {}. Rebuild Keel with KEEL_LLAMA_CPP_DIR set to the source "
-        "of "
-        "this llama.cpp, which must be from September 2026 or later",
-        KEEL_GGML_VERSION, error.what());
 }
 
 const Host& host() {

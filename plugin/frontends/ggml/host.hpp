@@ -22,9 +22,9 @@ struct Host {
     decltype(&ggml_rope_yarn_corr_dims) yarn_range = nullptr;
 };
 
-/// Finds the host's functions from an address in its code, and says why it is not the ggml that Keel was built for.
+/// Finds the host's functions from an address in its code, and throws where it is not the ggml of these headers.
 /// It gives the host none of its own structs before it has checked their layout.
-WhyNot connect_to_host(const void* caller);
+void connect_to_host(const void* caller);
 
 const Host& host();
 

@@ -11,18 +11,14 @@ file(STRINGS ${ggml}/CMakeLists.txt version REGEX "^set\\(GGML_VERSION_(MAJOR|MI
 string(REGEX MATCHALL "[0-9]+" version "${version}")
 list(JOIN version . version)
 
-keel_library(keel_ggml_frontend ../../frontends/ggml keel_ops)
-target_include_directories(keel_ggml_frontend SYSTEM PUBLIC ${ggml}/include ${ggml}/src)
-target_compile_definitions(keel_ggml_frontend PUBLIC KEEL_GGML_VERSION="${version}")
-# ggml-impl.h has static functions that call ggml. Keel uses none of them, but an unoptimised build would keep them.
-target_compile_options(keel_ggml_frontend PUBLIC -ffunction-sections)
-
+file(GLOB frontend CONFIGURE_DEPENDS ../../frontends/ggml/*.cpp)
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
-add_library(ggml-keel MODULE ${sources})
-target_link_libraries(ggml-keel PRIVATE keel_ggml_frontend keel_audit)
-target_link_options(ggml-keel PRIVATE LINKER:--gc-sections)
-keel_export(ggml-keel "ggml_backend_score; ggml_backend_init;")
-keel_keep_loaded(ggml-keel)
-add_dependencies(ggml-keel keel-probe)
-keel_configure(ggml-keel)
-install(TARGETS ggml-keel LIBRARY DESTINATION lib)
+list(FILTER sources EXCLUDE REGEX "/entry\\.cpp$")
+keel_host_module(ggml ${version} "keel_ggml_connect; keel_ggml_registry;" ${sources} ${frontend})
+set_target_properties(keel_ggml_module PROPERTIES UNITY_BUILD_MODE GROUP)
+set_source_files_properties(${frontend} PROPERTIES UNITY_GROUP frontend)
+set_source_files_properties(${sources} PROPERTIES UNITY_GROUP backend)
+target_include_directories(keel_ggml_module SYSTEM PRIVATE ${ggml}/include ${ggml}/src)
+# ggml-impl.h has static functions that call ggml. Keel uses none of them, but an unoptimised build would keep them.
+target_compile_options(keel_ggml_module PRIVATE -ffunction-sections)
+target_link_options(keel_ggml_module PRIVATE LINKER:--gc-sections)

@@ -1,11 +1,9 @@
-// The two entry points of libggml-keel.so, and ggml's tables for the registry, a device and a backend.
-#include <cstdio>
+// ggml's tables for the registry, a device and a backend, and the two functions that entry.cpp calls.
 #include <deque>
 #include <utility>
 
 #include "base/errors.hpp"
 #include "base/os_staging.hpp"
-#include "base/terminal.hpp"
 #include "base/text.hpp"
 #include "frontends/ggml/declined.hpp"
 #include "frontends/ggml/rules.hpp"
@@ -230,28 +228,15 @@ Registry* make_registry() {
     return made.release();
 }
 
-/// The line goes to standard error, since some of the host's tools silence its log, and its log may not be usable.
-/// Some tools try twice, and are told once.
-bool load(const void* caller) noexcept {
-    static const bool is_loaded = [&] {
-        try {
-            if (const WhyNot reason = connect_to_host(caller)) throw Error(*reason);
-            registry = make_registry();
-        } catch (const std::exception& error) {
-            std::fprintf(stderr, "keel: not loaded: %s\n", printable(error.what(), true).c_str());
-        }
-        return registry != nullptr;
-    }();
-    return is_loaded;
-}
-
 }  // namespace
+
+extern "C" KEEL_API void keel_ggml_connect(const void* caller) {
+    in_context([] { return "its backend was built for another ggml"; }, [&] { connect_to_host(caller); });
+}
+
+extern "C" KEEL_API void* keel_ggml_registry() {
+    if (registry == nullptr) registry = make_registry();
+    return &registry->handle;
+}
+
 }  // namespace keel::ggml
-
-extern "C" KEEL_API int ggml_backend_score() {
-    return keel::ggml::load(__builtin_return_address(0)) ? 1 : 0;
-}
-
-extern "C" KEEL_API ggml_backend_reg_t ggml_backend_init() {
-    return keel::ggml::load(__builtin_return_address(0)) ? &keel::ggml::registry->handle : nullptr;
-}

@@ -1,8 +1,8 @@
-// The entry points of libkeel_openvino.so. Each checks the host's release before it loads the code that links to it.
+// The entry points of libkeel_openvino.so. Each loads the module that links to the host's own release.
 #include <cstring>
 
+#include "api/host_modules.hpp"
 #include "base/errors.hpp"
-#include "base/os.hpp"
 #include "keel/openvino.hpp"
 
 namespace keel::openvino {
@@ -20,13 +20,13 @@ Function* load_for_host(const void* inside, const char* name) {
     const auto get_version = reinterpret_cast<Version (*)()>(os::find_symbol_beside(inside, "get_openvino_version"));
     const std::string_view build = get_version != nullptr ? get_version().build : "of an unknown release";
     const std::string_view release = build.substr(0, build.find('-'));
-    if (release != KEEL_OPENVINO_VERSION) {
-        fail(
-            "Keel was built for OpenVINO {0}, and this is OpenVINO {1}. Install openvino=={0}, or build Keel against "
-            "this one",
-            KEEL_OPENVINO_VERSION, release);
+    const std::vector<os::Path> modules = host_modules::find("openvino", release);
+    try {
+        if (modules.empty()) fail("it has no extension for this release");
+        return reinterpret_cast<Function*>(os::load_symbol(modules.front(), name));
+    } catch (const Error& error) {
+        fail("Keel cannot run in OpenVINO {}: {}. Build one with `keel build-host openvino`", release, error.what());
     }
-    return reinterpret_cast<Function*>(os::load_symbol(os::module_path("keel_openvino_ops"), name));
 }
 
 }  // namespace

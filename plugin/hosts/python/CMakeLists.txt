@@ -3,7 +3,7 @@ set(package ${PROJECT_BINARY_DIR}/python/keel)
 
 nanobind_add_module(keel_native NB_SUPPRESS_WARNINGS native.cpp)
 target_compile_definitions(keel_native PRIVATE KEEL_VERSION="${PROJECT_VERSION}")
-target_link_libraries(keel_native PRIVATE keel keel_base)
+target_link_libraries(keel_native PRIVATE keel_base keel)
 set_target_properties(keel_native PROPERTIES
   OUTPUT_NAME _native LIBRARY_OUTPUT_DIRECTORY ${package} BUILD_RPATH "$ORIGIN/../../lib" INSTALL_RPATH "$ORIGIN/lib")
 keel_configure(keel_native NONE)
