@@ -137,7 +137,7 @@ def complete(model, *words, **options):
     ]
     done = llama.run("llama-completion", "-m", model, *fixed, *words, **options)
     assert len(set(done.stdout)) > 20
-    return done.stdout, set(re.findall(r"(\S+) model buffer size", done.stderr)) - {"CPU_Mapped"}, done.stderr
+    return done.stdout, set(re.findall(r"(\S+) model buffer size", done.stderr)) - {"CPU", "CPU_Mapped"}, done.stderr
 
 
 @pytest.fixture(scope="module")
@@ -145,6 +145,12 @@ def on_one_device(tiny):
     text, devices, _ = complete(tiny("llama", "Q4_0"), "--device", "KEEL0")
     assert devices == {"KEEL0"}
     return text
+
+
+def test_a_device_in_the_hosts_memory_does_not_hold_the_file_mapped_too(tiny):
+    *_, log = complete(tiny("llama", "Q4_0"), "--device", "KEEL0")
+    assert re.search(r"\bCPU model buffer size", log)
+    assert "CPU_Mapped" not in log
 
 
 @contextlib.contextmanager
