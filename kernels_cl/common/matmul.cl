@@ -76,11 +76,14 @@
         }                                                                                         \
     }
 
-// Sums one register tile over all of K, and writes it.
-#define MAKE_TILE(rows, columns, row, column)                                                              \
-    vfloat sums[TILE_M][TILE_V];                                                                           \
-    FOR_TILE(r, v) sums[r][v] = 0;                                                                         \
-    NO_UNROLL for (uint k = 0; k < depth; k += STEP_DEPTH) add_step(TALLY sums, &rows, columns, k, depth); \
+// Declares `sums`, and sums one register tile over all of K.
+#define SUM_TILE(sums, rows, columns) \
+    vfloat sums[TILE_M][TILE_V];      \
+    FOR_TILE(r, v) sums[r][v] = 0;    \
+    NO_UNROLL for (uint k = 0; k < depth; k += STEP_DEPTH) add_step(TALLY sums, &rows, columns, k, depth);
+
+#define MAKE_TILE(rows, columns, row, column) \
+    SUM_TILE(sums, rows, columns)             \
     WRITE_TILE(sums, row, column)
 
 #define MULTIPLY_ADD(sum, x, weight) sum = KEEL_ACCUMULATE(0, sum, (x) * (weight))
