@@ -36,10 +36,8 @@ public:
     const std::uint64_t serial = next_serial();
 
 private:
-    static std::uint64_t next_serial() {
-        static std::atomic<std::uint64_t> count = 0;
-        return ++count;
-    }
+    /// Not inline, or a host's module would count for itself.
+    static std::uint64_t next_serial();
 
     std::size_t size_;
 };

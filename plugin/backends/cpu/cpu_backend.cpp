@@ -5,6 +5,11 @@
 #include "base/os.hpp"
 #include "base/stopwatch.hpp"
 
+std::uint64_t keel::Buffer::next_serial() {
+    static std::atomic<std::uint64_t> count = 0;
+    return ++count;
+}
+
 namespace keel::cpu {
 namespace {
 
