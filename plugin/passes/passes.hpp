@@ -73,6 +73,10 @@ void fuse_state_gathers(Graph& graph);
 /// Attention takes over the rotation of Q, and a cache write that of K.
 void fuse_rotations(Graph& graph);
 
+/// Where a model reads only the first or the last row of a tensor, as a classifier does, the layers before that compute
+/// only that row.
+void drop_unread_rows(Graph& graph);
+
 /// Gives each node its promise. Under KEEL_NARROWEST, a node that does not round its own output gains a step that does.
 void assign_precision(Graph& graph, const PrecisionSettings& settings);
 
