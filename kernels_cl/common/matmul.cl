@@ -76,11 +76,23 @@
         }                                                                                         \
     }
 
+#define SUM_DEPTHS(sums, rows, columns, first, end) \
+    vfloat sums[TILE_M][TILE_V];                    \
+    FOR_TILE(r, v) sums[r][v] = 0;                  \
+    NO_UNROLL for (uint k = first; k < (end); k += STEP_DEPTH) add_step(TALLY sums, &rows, columns, k, depth);
+
 // Declares `sums`, and sums one register tile over all of K.
-#define SUM_TILE(sums, rows, columns) \
-    vfloat sums[TILE_M][TILE_V];      \
-    FOR_TILE(r, v) sums[r][v] = 0;    \
-    NO_UNROLL for (uint k = 0; k < depth; k += STEP_DEPTH) add_step(TALLY sums, &rows, columns, k, depth);
+#ifdef RUN_DEPTH
+#define SUM_TILE(sums, rows, columns)                                               \
+    vfloat sums[TILE_M][TILE_V];                                                    \
+    FOR_TILE(r, v) sums[r][v] = 0;                                                  \
+    NO_UNROLL for (uint run = 0; run < depth; run += RUN_DEPTH) {                   \
+        SUM_DEPTHS(run_sums, rows, columns, run, SMALLER(run + RUN_DEPTH, depth))   \
+        FOR_TILE(r, v) sums[r][v] = KEEL_ACCUMULATE(0, sums[r][v], run_sums[r][v]); \
+    }
+#else
+#define SUM_TILE(sums, rows, columns) SUM_DEPTHS(sums, rows, columns, 0, depth)
+#endif
 
 #define MAKE_TILE(rows, columns, row, column) \
     SUM_TILE(sums, rows, columns)             \

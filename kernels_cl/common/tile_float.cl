@@ -2,6 +2,12 @@
 //
 // TILE_M, TILE_V  rows, and vectors of columns, in the tile
 // LEFT_SPACE      the address space of the rows, where they are staged
+
+// A CPU sums runs of this many depths and then adds the runs, which bounds the rounding error. Its panels have the
+// same depth, so a row has the same bits in a tile of any size.
+#if VEC > 1 && !defined(FOR_GPU)
+#define RUN_DEPTH 128
+#endif
 #include "common/matmul.cl"
 
 #ifndef LEFT_SPACE
