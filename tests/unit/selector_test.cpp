@@ -165,6 +165,11 @@ TEST(Selector, CpusGetOnlyInstructionsThatPassedTheirProbe) {
     EXPECT_EQ(chosen(fully_connected(128), facts_of(pocl("7.1", {true, true, true}), false)),
               "fc_bf_tiled_f32_3x32_panel8");
     EXPECT_EQ(facts_of(pocl("3.1", {true, true, true})).vnni, Route::vnni_assembly);
+
+    const DeviceReport alder_lake = pocl("7.1", {.avx2 = true, .avx_vnni = true});
+    EXPECT_EQ(facts_of(alder_lake).avx2, Route::avx2_vnni);
+    EXPECT_EQ(derive_facts(alder_lake, [](Route route) { return route != Route::avx2_vnni; }).avx2,
+              Route::avx2_assembly);
 }
 
 TEST(Selector, TheContractRulesOutQuantisedActivations) {
