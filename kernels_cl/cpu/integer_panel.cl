@@ -58,6 +58,12 @@ typedef struct {
 #endif
 } Part;
 
+#ifdef CENTRED
+#define START(part, v) (part)->starts[v]
+#else
+#define START(part, v) 0
+#endif
+
 typedef struct {
     Part parts[BLOCK / PART_DEPTH];
     vfloat scales[TILE_V];
@@ -93,64 +99,64 @@ INLINE void fill_panel(Panel panel, const Columns columns[TILE_V], uint first, u
     }
 }
 
-#define FOR_ROWS(r, count) FOR_TILE_ROWS(r) if (r < (count))
-
-// `row_count` is a constant, up to TILE_M.
-INLINE void add_quads(vint (*partial)[TILE_V], int row_count, Rows codes, const Quad quads[TILE_V]) {
-    vint products[TILE_M][TILE_V];
-    FOR_ROWS(r, row_count) {
-        const Activations x = LOAD_ACTIVATIONS(codes + r * RECORD_WORDS);
-#if defined(SHORT_SUMS) && !WIDE_CODES && TILE_M * TILE_V <= 10
-        // Where the registers allow it, two rows multiply before either adds. That keeps the multipliers busier.
-        FOR_TILE_VECTORS(v) products[r][v] = add_products(0, quads[v], x);
-        if (r % 2 == 0 && r + 1 < row_count) continue;
-        FOR_ROWS(i, r + 1) FOR_TILE_VECTORS(v) {
-            if (i / 2 == r / 2) partial[i][v] = in_order(as_vint(word_sum(partial[i][v], products[i][v])));
-        }
+// A long block may end with the `depth` that is left.
+#if BLOCK <= 32
+#define FOR_PARTS(at, depth) UNROLL for (uint at = 0; at < BLOCK; at += PART_DEPTH)
 #else
-        FOR_TILE_VECTORS(v) partial[r][v] = add_products(partial[r][v], quads[v], x);
+#define FOR_PARTS(at, depth) NO_UNROLL for (uint at = 0; at < SMALLER(BLOCK, depth); at += PART_DEPTH)
 #endif
+
+// The sums of Winograd's product may wrap.
+#define wrapping_sum(a, b) as_vint(as_vuint(a) + as_vuint(b))
+
+INLINE void add_quads(vint partial[TILE_M][TILE_V], Rows codes, const Quad quads[TILE_V]) {
+#if defined(SHORT_SUMS) && !WIDE_CODES && TILE_M == 4
+    // Where the registers allow it, two rows multiply before either adds. That keeps the multipliers busier.
+    UNROLL for (int r = 0; r < TILE_M; r += 2) {
+        vint products[2 * TILE_V];
+        UNROLL for (int i = 0; i < 2 * TILE_V; ++i) products[i] =
+            add_products(0, quads[i % TILE_V], codes[(r + i / TILE_V) * RECORD_WORDS]);
+        UNROLL for (int i = 0; i < 2 * TILE_V; ++i) {
+            vint* sum = &partial[r + i / TILE_V][i % TILE_V];
+            *sum = in_order(as_vint(word_sum(*sum, products[i])));
+        }
     }
+#else
+    FOR_TILE_ROWS(r) {
+        const Activations x = LOAD_ACTIVATIONS(codes + r * RECORD_WORDS);
+        FOR_TILE_VECTORS(v) partial[r][v] = add_products(partial[r][v], quads[v], x);
+    }
+#endif
 }
 
-INLINE void add_part(vint (*raw)[TILE_V], int row_count, Rows codes, const Part* part) {
+INLINE void add_part(vint raw[TILE_M][TILE_V], Rows codes, const Part* part) {
     vint partial[TILE_M][TILE_V];
-#ifdef CENTRED
-    FOR_ROWS(r, row_count) FOR_TILE_VECTORS(v) partial[r][v] = part->starts[v];
-#else
-    FOR_ROWS(r, row_count) FOR_TILE_VECTORS(v) partial[r][v] = 0;
-#endif
+    FOR_TILE(r, v) partial[r][v] = START(part, v);
     UNROLL for (uint q = 0; q < PART_DEPTH / 4; ++q) {
         // The compiler would load them again after each in_order.
         Quad quads[TILE_V];
         FOR_TILE_VECTORS(v) quads[v] = part->quads[q][v];
-        add_quads(partial, row_count, codes + q * WORDS_PER_QUAD, quads);
+        add_quads(partial, codes + q * WORDS_PER_QUAD, quads);
     }
-    FOR_ROWS(r, row_count)
-    FOR_TILE_VECTORS(v) raw[r][v] = as_vint(as_vuint(raw[r][v]) + as_vuint(dot_finish(partial[r][v])));
+    FOR_TILE(r, v) raw[r][v] = wrapping_sum(raw[r][v], dot_finish(partial[r][v]));
 }
 
-// A long block may end with the `depth` that is left.
-INLINE void add_codes(vint (*raw)[TILE_V], int row_count, Rows records, const PanelBlock* block, uint depth) {
-    uint step = 0;
-    NO_UNROLL do {
-        UNROLL for (uint done = 0; done < SMALLER(BLOCK, 32); done += PART_DEPTH) {
-            add_part(raw, row_count, records + (step + done) / 4 * WORDS_PER_QUAD,
-                     block->parts + (step + done) / PART_DEPTH);
+#if HAS_REMAINDERS
+// The second pass over one row's refined block.
+INLINE void add_remainders(vint raw[TILE_V], Rows codes, const PanelBlock* block, uint depth) {
+    FOR_TILE_VECTORS(v) raw[v] <<= REMAINDER_BITS;
+    FOR_PARTS(at, depth) {
+        const Part* part = block->parts + at / PART_DEPTH;
+        vint partial[TILE_V];
+        FOR_TILE_VECTORS(v) partial[v] = START(part, v);
+        UNROLL for (uint q = 0; q < PART_DEPTH / 4; ++q) {
+            const uint x = codes[at / 4 + q];
+            FOR_TILE_VECTORS(v) partial[v] = add_products(partial[v], part->quads[q][v], x);
         }
-        step += 32;
-    }
-    while (step < BLOCK && step < depth);
-}
-
-// The second pass, for those rows of the tile whose block is refined.
-INLINE void add_remainders(vint raw[TILE_M][TILE_V], Rows records, long plane, const PanelBlock* block, uint depth) {
-    FOR_TILE_ROWS(r) {
-        if (!IS_REFINED(records[r * RECORD_WORDS + CODE_WORDS])) continue;
-        FOR_TILE_VECTORS(v) raw[r][v] <<= REMAINDER_BITS;
-        add_codes(raw + r, 1, records + plane + r * RECORD_WORDS, block, depth);
+        FOR_TILE_VECTORS(v) raw[v] += dot_finish(partial[v]);
     }
 }
+#endif
 
 // With `asks`, it also asks for as many codes from `next_codes` on. Spread over the products, that wait is hidden.
 INLINE void add_panel(TALLY_PARAM vfloat total[TILE_M][TILE_V], Rows records, long plane, const PanelBlock* block,
@@ -168,9 +174,15 @@ INLINE void add_panel(TALLY_PARAM vfloat total[TILE_M][TILE_V], Rows records, lo
 #endif
         vint raw[TILE_M][TILE_V];
         FOR_TILE(r, v) raw[r][v] = 0;
-        add_codes(raw, TILE_M, records, block, length - done);
-        if (HAS_REMAINDERS && RARELY(has_refined_row(records)))
-            add_remainders(raw, records, plane, block, length - done);
+        FOR_PARTS(at, length - done) add_part(raw, records + at / 4 * WORDS_PER_QUAD, block->parts + at / PART_DEPTH);
+#if HAS_REMAINDERS
+        if (RARELY(has_refined_row(records))) {
+            FOR_TILE_ROWS(r) {
+                const Rows record = records + r * RECORD_WORDS;
+                if (IS_REFINED(record[CODE_WORDS])) add_remainders(raw[r], record + plane, block, length - done);
+            }
+        }
+#endif
 
         vfloat scales[TILE_V];
         FOR_TILE_VECTORS(v) scales[v] = block->scales[v];
