@@ -108,15 +108,15 @@ void translate_mul_mat_id(Builder& builder, const ggml_tensor* node) {
 }
 
 /// Parameters 0 and 3 are the precision, and 1 is a hint that changes no result.
-bool accepts(const ggml_tensor* node) {
+bool accepts_product(const ggml_tensor* node) {
     return is_float(type_of(node->src[0])) && holds_floats(node->src[1]) && node->op_params[2] == 0;
 }
 
 }  // namespace
 
 void add_matmul_rules(std::vector<Rule>& rules) {
-    rules.insert(rules.end(), {KEEL_GGML_RULE(MUL_MAT, 2, 4, accepts, translate_mul_mat),
-                               KEEL_GGML_RULE(MUL_MAT_ID, 3, 4, accepts, translate_mul_mat_id)});
+    rules.insert(rules.end(), {KEEL_GGML_RULE(MUL_MAT, 2, 4, accepts_product, translate_mul_mat),
+                               KEEL_GGML_RULE(MUL_MAT_ID, 3, 4, accepts_product, translate_mul_mat_id)});
 }
 
 }  // namespace keel::ggml

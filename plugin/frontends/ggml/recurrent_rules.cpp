@@ -31,7 +31,7 @@ void define_recurrence(Builder& builder, const RecurrenceParams& params, const s
     builder.define(builder.add(std::make_shared<Recurrence>(params), inputs, Precision::f32));
 }
 
-void translate_convolution(Builder& builder, const ggml_tensor* node) {
+void translate_token_convolution(Builder& builder, const ggml_tensor* node) {
     const ggml_tensor* x = node->src[0];
     const ggml_tensor* weights = node->src[1];
     const TensorView taps = view_of(weights).without_axis(0).without_axis(0).with_last_axes_swapped();
@@ -149,7 +149,7 @@ bool has_f32_sources(const ggml_tensor* node, std::size_t count) {
            });
 }
 
-bool accepts_convolution(const ggml_tensor* node) {
+bool accepts_token_convolution(const ggml_tensor* node) {
     return has_only_floats(node) && node->src[1]->ne[0] > 0;
 }
 
@@ -184,14 +184,15 @@ bool accepts_dense(const ggml_tensor* node) {
 
 void add_recurrent_rules(std::vector<Rule>& rules) {
     constexpr std::string_view states = "f32, with heads of up to 1024 that share their keys evenly";
-    rules.insert(rules.end(), {
-                                  KEEL_GGML_RULE(SSM_CONV, 2, 0, accepts_convolution, translate_convolution),
-                                  KEEL_GGML_RULE(SSM_SCAN, 7, 1, accepts_scan, translate_scan, states),
-                                  KEEL_GGML_RULE(GATED_DELTA_NET, 6, 1, accepts_delta, translate_delta, states),
-                                  KEEL_GGML_RULE(RWKV_WKV6, 6, 0, accepts_dense<6>, translate_rwkv6, states),
-                                  KEEL_GGML_RULE(RWKV_WKV7, 7, 0, accepts_dense<7>, translate_rwkv7, states),
-                                  KEEL_GGML_RULE(GATED_LINEAR_ATTN, 5, 1, accepts_dense<5>, translate_gated, states),
-                              });
+    rules.insert(rules.end(),
+                 {
+                     KEEL_GGML_RULE(SSM_CONV, 2, 0, accepts_token_convolution, translate_token_convolution),
+                     KEEL_GGML_RULE(SSM_SCAN, 7, 1, accepts_scan, translate_scan, states),
+                     KEEL_GGML_RULE(GATED_DELTA_NET, 6, 1, accepts_delta, translate_delta, states),
+                     KEEL_GGML_RULE(RWKV_WKV6, 6, 0, accepts_dense<6>, translate_rwkv6, states),
+                     KEEL_GGML_RULE(RWKV_WKV7, 7, 0, accepts_dense<7>, translate_rwkv7, states),
+                     KEEL_GGML_RULE(GATED_LINEAR_ATTN, 5, 1, accepts_dense<5>, translate_gated, states),
+                 });
 }
 
 }  // namespace keel::ggml

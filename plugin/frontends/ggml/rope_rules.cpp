@@ -134,7 +134,7 @@ void translate_rope(Builder& builder, const ggml_tensor* node) {
         rope, {builder.read(node->src[0]), table(builder, node, ScalarOp::cos), table(builder, node, ScalarOp::sin)}));
 }
 
-bool accepts(const ggml_tensor* node) {
+bool accepts_rope(const ggml_tensor* node) {
     const OpParams params = params_of(node);
     constexpr int modes[] = {GGML_ROPE_TYPE_NORMAL, GGML_ROPE_TYPE_NEOX, GGML_ROPE_TYPE_MROPE, GGML_ROPE_TYPE_IMROPE,
                              GGML_ROPE_TYPE_VISION};
@@ -148,8 +148,8 @@ bool accepts(const ggml_tensor* node) {
 
 void add_rope_rules(std::vector<Rule>& rules) {
     constexpr std::size_t parameters = sizeof(OpParams) / sizeof(std::int32_t);
-    rules.insert(rules.end(), {KEEL_GGML_RULE(ROPE, 3, parameters, accepts, translate_rope),
-                               KEEL_GGML_RULE(ROPE_BACK, 3, parameters, accepts, translate_rope)});
+    rules.insert(rules.end(), {KEEL_GGML_RULE(ROPE, 3, parameters, accepts_rope, translate_rope),
+                               KEEL_GGML_RULE(ROPE_BACK, 3, parameters, accepts_rope, translate_rope)});
 }
 
 }  // namespace keel::ggml

@@ -18,7 +18,7 @@ void translate_fill(Builder& builder, const ggml_tensor* node) {
 }
 
 /// Where SET and ACC put their second source. The parameters are three strides and an offset, in bytes.
-TensorView window_of(const ggml_tensor* node) {
+TensorView target_of(const ggml_tensor* node) {
     const auto counted = [&](std::size_t parameter) {
         return node->op_params[parameter] / static_cast<std::int64_t>(bytes_for(type_of(node), 1));
     };
@@ -34,14 +34,14 @@ bool accepts_window(const ggml_tensor* node) {
         return bytes >= 0 && static_cast<std::size_t>(bytes) % bytes_for(type_of(node), 1) == 0;
     };
     return std::ranges::all_of(std::span(node->op_params).first(4), is_aligned) &&
-           reach_of(window_of(node)).second <= reach_of(view_of(node)).second;
+           reach_of(target_of(node)).second <= reach_of(view_of(node)).second;
 }
 
 void translate_window(Builder& builder, const ggml_tensor* node) {
     if (node->view_src == nullptr)
         builder.define(
             builder.add(std::make_shared<Copy>(type_of(node), shape_of(node)), {builder.read(node->src[0])}));
-    const TensorView window = window_of(node);
+    const TensorView window = target_of(node);
     ValueId value = builder.read(node->src[1]);
     if (node->op == GGML_OP_ACC)
         value =

@@ -35,10 +35,6 @@ struct Registry {
 // Never destroyed: the host frees buffers while static destructors run, and a driver may be gone by then.
 Registry* registry = nullptr;
 
-Device& device_of(ggml_backend_dev_t handle) {
-    return *static_cast<Device*>(handle->context);
-}
-
 Stream& stream_of(ggml_backend_t backend) {
     return *static_cast<Stream*>(backend->context);
 }

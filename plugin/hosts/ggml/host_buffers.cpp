@@ -16,7 +16,7 @@ std::byte* data_of(const ggml_tensor* tensor, std::size_t offset) {
     return static_cast<std::byte*>(tensor->data) + offset;
 }
 
-void free_buffer(ggml_backend_buffer_t buffer) {
+void free_host_buffer(ggml_backend_buffer_t buffer) {
     Device& device = device_of(buffer->buft);
     const std::lock_guard lock(device.mutex);
     // A transfer may still be using it.
@@ -24,9 +24,9 @@ void free_buffer(ggml_backend_buffer_t buffer) {
     delete static_cast<HostMemory*>(buffer->context);
 }
 
-ggml_backend_buffer_t allocate(ggml_backend_buffer_type_t type, std::size_t size) {
+ggml_backend_buffer_t allocate_host_buffer(ggml_backend_buffer_type_t type, std::size_t size) {
     const ggml_backend_buffer_i table = {
-        .free_buffer = free_buffer,
+        .free_buffer = free_host_buffer,
         .get_base = base_of,
         .memset_tensor = [](ggml_backend_buffer_t, ggml_tensor* tensor, std::uint8_t value, std::size_t offset,
                             std::size_t bytes) { std::memset(data_of(tensor, offset), value, bytes); },
@@ -50,7 +50,7 @@ void describe_host_buffers(Device& device) {
     device.host_buffer_type = {
         .iface = {
             .get_name = [](ggml_backend_buffer_type_t type) { return device_of(type).host_name.c_str(); },
-            .alloc_buffer = allocate,
+            .alloc_buffer = allocate_host_buffer,
             .get_alignment = [](ggml_backend_buffer_type_t) { return std::size_t{64}; },
             .is_host = [](ggml_backend_buffer_type_t) { return true; },
         },

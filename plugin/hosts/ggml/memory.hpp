@@ -10,6 +10,10 @@ namespace keel::ggml {
 
 inline constexpr std::size_t tensor_alignment = 128;
 
+inline Device& device_of(ggml_backend_dev_t handle) {
+    return *static_cast<Device*>(handle->context);
+}
+
 inline Device& device_of(ggml_backend_buffer_type_t type) {
     return *static_cast<Device*>(type->context);
 }
