@@ -85,6 +85,14 @@ function(keel_host_module host release symbols)
   install(TARGETS ${target} LIBRARY DESTINATION lib)
 endfunction()
 
+# keel_find_openvino(OPTIONS...) also looks in Python's package, which has the public headers and a CMake package.
+macro(keel_find_openvino)
+  find_package(Python QUIET COMPONENTS Interpreter)
+  execute_process(COMMAND ${Python_EXECUTABLE} -c "import importlib.util as u; print(*u.find_spec('openvino').submodule_search_locations)"
+                  OUTPUT_VARIABLE openvino_hint OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_QUIET)
+  find_package(OpenVINO ${ARGN} COMPONENTS Runtime HINTS ${openvino_hint}/cmake)
+endmacro()
+
 # A host unloads a plugin that declines, and by then a driver may have started threads, or an exception be on its way.
 function(keel_keep_loaded target)
   if(NOT WIN32 AND NOT APPLE)

@@ -7,7 +7,7 @@ file(GLOB_RECURSE staged_inputs CONFIGURE_DEPENDS ../base/*.hpp ../kernel_select
   hosts/ggml/* hosts/openvino/* frontends/ggml/* ../cmake/host_build/*)
 # OpenVINO's package defines this macro for the whole build.
 set(cxx11_abi 1)
-if(OpenVINO_GLIBCXX_USE_CXX11_ABI STREQUAL 0)
+if(OpenVINO_GLIBCXX_USE_CXX11_ABI STREQUAL "0")
   set(cxx11_abi 0)
 endif()
 add_custom_command(
@@ -31,7 +31,10 @@ foreach(layer base selector cpu graph ops passes openvino_frontend ocl runtime a
   target_sources(keel PRIVATE $<TARGET_OBJECTS:keel_${layer}>)
 endforeach()
 add_library(keel_internals INTERFACE)
-target_link_libraries(keel_internals INTERFACE keel fmt::fmt Threads::Threads)
+# libc++ compares types by their addresses, and would take an op that a module made for another. There a module has all of Keel.
+include(CheckCXXSymbolExists)
+check_cxx_symbol_exists(_LIBCPP_VERSION version KEEL_HAS_LIBCXX)
+target_link_libraries(keel_internals INTERFACE $<IF:$<BOOL:${KEEL_HAS_LIBCXX}>,keel_audit,keel> fmt::fmt Threads::Threads)
 target_include_directories(keel_internals INTERFACE $<TARGET_PROPERTY:keel_selector,INTERFACE_INCLUDE_DIRECTORIES>)
 
 # What a host loads knows nothing of it but how to ask for its release. So any release can load it, and be told what to do.

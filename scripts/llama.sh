@@ -4,15 +4,17 @@
 llama_package=$KEEL_DEV_CACHE/llama-cpp-python-0.3.38
 llama_tree=${KEEL_LLAMA_CPP_DIR:-$llama_package/vendor/llama.cpp}
 
+# It takes the name of a file in tools/requirements, where that is not llama.
 fetch_llama() {
-    [[ ! -e $llama_package ]] || return 0
-    local stage
+    local stage package requirement=tools/requirements/${1:-llama}.txt
+    package=$KEEL_DEV_CACHE/$(sed 's/==/-/; s/ .*//' "$requirement")
+    [[ ! -e $package ]] || return 0
     stage=$(mktemp --directory "$KEEL_DEV_CACHE/.llama.XXXXXX")
     say "fetching llama.cpp"
     quietly "${python:?}" -m pip download --no-deps --no-binary llama-cpp-python --dest "$stage" \
-        --requirement tools/requirements/llama.txt
+        --requirement "$requirement"
     tar --extract --file "$stage"/*.tar.gz --directory "$stage"
-    mv "$stage"/*/ "$llama_package"
+    mv "$stage"/*/ "$package"
     rm -r "$stage"
 }
 

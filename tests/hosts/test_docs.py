@@ -56,6 +56,7 @@ ELSEWHERE = [
     (r"keel tune .*--from", "tests/cli/test_report.py", "--from"),
     (r"\./dev judge", "tests/offline/test_judge.py", "tools.judge"),
     (r"benchmark_app |extension=|python3 .*offload", TOOLS_TEST, "benchmark_app"),
+    (r"keel build-host", "tests/releases/conftest.py", "build-host"),
     (r"pip install", "tests/packages/test_pip.py", "install"),
     (r"cmake ", "tests/packages/test_cmake.py", "cmake"),
     (r".*(ggml-rpc-server|--rpc)", "tests/hosts/test_llama_models.py", "ggml-rpc-server"),

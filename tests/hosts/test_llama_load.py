@@ -21,10 +21,10 @@ def refusal(program, **environment):
     return line
 
 
-def test_an_old_host_is_told_how_to_rebuild(require):
+def test_an_old_host_is_told_how_to_rebuild(require, tmp_path):
     program = Path(os.environ["KEEL_DEV_CACHE"]) / "llama-9222/bin/llama-bench"
     require(program.exists(), "conda-forge's llama.cpp is not installed")
-    assert "Rebuild Keel with KEEL_LLAMA_CPP_DIR" in refusal(program)
+    assert "`keel build-host llama --source DIR`" in refusal(program, KEEL_HOSTS_DIR=str(tmp_path))
 
 
 @pytest.mark.parametrize(

@@ -136,6 +136,27 @@ def test_a_bad_index_is_an_exception_of_the_hosts_and_the_request_goes_on(offloa
     np.testing.assert_array_equal(request.infer([np.int64([3])])[0], FIRST[3:])
 
 
+WITHOUT_A_DRIVER = """
+import keel, numpy, openvino as ov
+core, by_regions = ov.Core(), ov.Core().read_model("model.xml")
+core.add_extension(keel.openvino.extension_path())
+print(keel.openvino.offload(by_regions))
+for model in (core.read_model("model.xml"), by_regions):
+    print(any("Keel" in op.get_type_name() for op in model.get_ops()), core.compile_model(model, "CPU")([[[10, 1]]])[0])
+"""
+
+
+def test_with_no_opencl_device_openvino_keeps_the_model(tmp_path):
+    x = ops.parameter([1, 2], np.float32)
+    ov.save_model(ov.Model([ops.matmul(x, np.float32([[2], [3]]), False, False)], [x]), tmp_path / "model.xml", False)
+    env = os.environ | {"OCL_ICD_VENDORS": f"{tmp_path}/", "KEEL_DEVICE": "", "PYTHONPATH": os.pathsep.join(sys.path)}
+    done = subprocess.run(
+        [sys.executable, "-c", WITHOUT_A_DRIVER], cwd=tmp_path, env=env, capture_output=True, text=True, check=True
+    )
+    assert done.stdout.endswith("(MatMul): there is no usable OpenCL device\n" + 2 * "False [[23.]]\n")
+    assert (done.stderr.count("\n"), "so OpenVINO keeps the model" in done.stderr) == (1, True)
+
+
 OTHER_RELEASE = """
 import keel, numpy, openvino as ov, openvino.opset13 as ops
 x = ops.parameter([1], numpy.float32)
@@ -149,12 +170,12 @@ print(ov.compile_model(model, "CPU")(numpy.float32([7]))[0])
 """
 
 
-def test_another_release_is_told_both_versions_and_carries_on(require):
+def test_another_release_is_told_what_to_build_and_carries_on(require):
     folder = Path(os.environ.get("KEEL_DEV_CACHE", "")) / "openvino-2025.4.1"
     require(folder.exists(), "./dev test hosts installs another release of OpenVINO")
     path = os.pathsep.join([str(folder), *sys.path])
     output = subprocess.check_output(
         [sys.executable, "-c", OTHER_RELEASE], env=os.environ | {"PYTHONPATH": path}, text=True
     )
-    assert output.count("built for OpenVINO 2026.4.1, and this is OpenVINO 2025.4.1") == 2
+    assert [output.count("OpenVINO 2025.4.1"), output.count("`keel build-host openvino`")] == [2, 2]
     assert output.endswith("[7.]\n")

@@ -59,7 +59,7 @@ PUBLIC_CLASSES = "AuditReport|Core|Model|ModelNode|CompiledModel|InferRequest|Va
 PUBLIC_CLASSES += "|Cancelled|RemoteContext|RemoteTensor"
 EXPORTS = {
     "libkeel.so": rf"keel::(({PUBLIC_CLASSES})::|to_string|bit_width|is_float).*",
-    "libkeel_openvino.so": "create_extensions|keel_openvino_offload|keel::Error::Error.*",
+    "libkeel_openvino.so": "create_extensions|keel_openvino_offload|keel::(Error::|(InputError|Cancelled)::~).*",
     "libonnxruntime_ep_keel.so": "CreateEpFactories|ReleaseEpFactory",
     "libggml-keel.so": "ggml_backend_(init|score)",
 }
@@ -71,5 +71,7 @@ def test_only_public_symbols_are_exported(outside, prefix, library):
         "nm", "--dynamic", "--defined-only", "--demangle", "--format=just-symbols", prefix / "lib" / library
     ).splitlines()
     allowed = rf"{EXPORTS[library]}|(typeinfo|typeinfo name|vtable) for keel::({PUBLIC_CLASSES})"
+    # The hosts' modules use libkeel.so's internals, under versions that say so.
+    symbols = [symbol.removesuffix("@@KEEL") for symbol in symbols if not re.search("^KEEL|@KEEL_PRIVATE", symbol)]
     assert len(symbols) >= 2
     assert [symbol for symbol in symbols if not re.fullmatch(allowed, symbol)] == []

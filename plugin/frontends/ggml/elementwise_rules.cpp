@@ -227,7 +227,9 @@ const std::vector<Formula>& gates() {
         GATE(SWIGLU_OAI, limited_swiglu),
         GATE(GEGLU_ERF, gated_by(plain<gelu_erf>)),
         GATE(GEGLU_QUICK, gated_by(with_number(swish, quick_gelu_slope))),
+#ifndef KEEL_GGML_BEFORE_1
         GATE(SWIGLU_CLAMP, limited_swiglu),
+#endif
     };
     return all;
 }

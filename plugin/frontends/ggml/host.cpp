@@ -46,49 +46,62 @@ void check_name(const char* (*name_of)(Number), Number number, std::string_view 
 
 void check_numbers(const void* caller) {
     for (const Rule& rule : op_rules()) check_name(FIND(ggml_op_name), static_cast<ggml_op>(rule.number), rule.name);
-    for (const DeclinedOp& op : declined_ops())
-        check_name(FIND(ggml_op_name), static_cast<ggml_op>(op.number), op.name);
+    for (const DeclinedOp& op : declined_ops()) {
+        if (op.number != GGML_OP_COUNT) check_name(FIND(ggml_op_name), static_cast<ggml_op>(op.number), op.name);
+    }
     for (const Formula& formula : unary_formulas())
         check_name(FIND(ggml_unary_op_name), static_cast<ggml_unary_op>(formula.number), formula.name);
     for (const Formula& gate : gates())
         check_name(FIND(ggml_glu_op_name), static_cast<ggml_glu_op>(gate.number), gate.name);
 }
 
-/// The front end names the plain types by their numbers. It knows blocks only by their descriptions.
+/// The front end names the plain types by their numbers. It knows the others by their names, which a host may lack.
 void find_types(const void* caller) {
     using enum ElementType;
     const auto name_of = FIND(ggml_type_name);
-    found_types = {{GGML_TYPE_F32, f32}, {GGML_TYPE_F16, f16}, {GGML_TYPE_BF16, bf16}, {GGML_TYPE_F8_E4M3, f8e4m3},
-                   {GGML_TYPE_I8, i8},   {GGML_TYPE_I16, i16}, {GGML_TYPE_I32, i32},   {GGML_TYPE_I64, i64}};
-    for (const auto& [number, type] : found_types)
-        check_name(name_of, number, type == f8e4m3 ? "f8_e4m3" : to_string(type));
-    for (const ElementType type : block_types()) {
-        const BlockFormat& format = block_format(type);
-        auto number = GGML_TYPE_F32;
-        while (name_of(number) == nullptr || lower_case(name_of(number)) != format.name) {
-            number = static_cast<ggml_type>(number + 1);
-            if (number == GGML_TYPE_COUNT) fail("it has no type {}", format.name);
+    found_types = {{GGML_TYPE_F32, f32}, {GGML_TYPE_F16, f16}, {GGML_TYPE_BF16, bf16}, {GGML_TYPE_I8, i8},
+                   {GGML_TYPE_I16, i16}, {GGML_TYPE_I32, i32}, {GGML_TYPE_I64, i64}};
+    for (const auto& [number, type] : found_types) check_name(name_of, number, to_string(type));
+    for (int place = 0; place < GGML_TYPE_COUNT; ++place) {
+        const auto number = static_cast<ggml_type>(place);
+        const std::string name = name_of(number) != nullptr ? lower_case(name_of(number)) : "";
+        if (name == "f8_e4m3") found_types[number] = f8e4m3;
+        for (const ElementType type : block_types()) {
+            const BlockFormat& format = block_format(type);
+            if (name != format.name) continue;
+            if (FIND(ggml_blck_size)(number) != format.length ||
+                std::cmp_not_equal(FIND(ggml_type_size)(number), format.bytes))
+                fail("its blocks of {} have another size", format.name);
+            found_types[number] = type;
         }
-        if (FIND(ggml_blck_size)(number) != format.length ||
-            std::cmp_not_equal(FIND(ggml_type_size)(number), format.bytes))
-            fail("its blocks of {} have another size", format.name);
-        found_types[number] = type;
     }
 }
+
+#ifdef KEEL_GGML_BEFORE_1
+/// The requests are in the same parameters as later, with no functions to read them.
+void find_precision_getters(const void* /*caller*/) {
+    static constexpr auto of_product = [](const ggml_tensor* node, std::size_t parameter) {
+        const bool is_product = node->op == GGML_OP_MUL_MAT || node->op == GGML_OP_MUL_MAT_ID;
+        return static_cast<ggml_prec>(is_product ? node->op_params[parameter] : 0);
+    };
+    found_host.get_acc = [](const ggml_tensor* node) {
+        return node->op == GGML_OP_FLASH_ATTN_EXT ? static_cast<ggml_prec>(node->op_params[3]) : of_product(node, 0);
+    };
+    found_host.get_src = [](const ggml_tensor* node, int source) { return of_product(node, 2 + source); };
+}
+#else
+void find_precision_getters(const void* caller) {
+    found_host.get_acc = FIND(ggml_prec_get_acc);
+    found_host.get_src = FIND(ggml_prec_get_src);
+}
+#endif
 
 }  // namespace
 
 void connect_to_host(const void* caller) {
-    found_host = {FIND(ggml_backend_buffer_init),
-                  FIND(ggml_log_internal),
-                  FIND(ggml_op_desc),
-                  FIND(ggml_type_name),
-                  FIND(ggml_nbytes),
-                  FIND(ggml_prec_get_acc),
-                  FIND(ggml_prec_get_src),
-                  FIND(ggml_rope_yarn_corr_dims)};
-    // The marker of the release that gave the function above its `truncate`.
-    FIND(ggml_rope_get_truncate);
+    found_host = {FIND(ggml_backend_buffer_init), FIND(ggml_log_internal), FIND(ggml_op_desc), FIND(ggml_type_name),
+                  FIND(ggml_nbytes)};
+    find_precision_getters(caller);
     if (FIND(ggml_tensor_overhead)() != sizeof(ggml_tensor) + 4 * sizeof(std::size_t))
         fail("its tensors have another size");
     CHECK_LAYOUT(ggml_backend_buft_get_device, ggml_backend_buffer_type, device);

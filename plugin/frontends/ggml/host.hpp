@@ -9,6 +9,20 @@
 
 #include "kernel_selector/arithmetic.hpp"
 
+// These came on the way to ggml 1.0, and some changed their meaning on that way. Keel leaves them to an older host.
+#ifdef KEEL_GGML_BEFORE_1
+#define GGML_OP_COL2IM_1D GGML_OP_COUNT
+#define GGML_OP_GATED_DELTA_NET GGML_OP_COUNT
+#define GGML_OP_LIGHTNING_INDEXER GGML_OP_COUNT
+#define GGML_OP_TOP_K_MASK GGML_OP_COUNT
+#define GGML_OP_DSV4_HC_PRE GGML_OP_COUNT
+#define GGML_OP_DSV4_HC_POST GGML_OP_COUNT
+#define GGML_OP_DSV4_HC_COMB GGML_OP_COUNT
+#define GGML_OP_SIGMOID_BACK GGML_OP_COUNT
+#define GGML_OP_SLEEP GGML_OP_COUNT
+#define GGML_GLU_OP_SWIGLU_CLAMP GGML_GLU_OP_COUNT
+#endif
+
 namespace keel::ggml {
 
 struct Host {
@@ -17,9 +31,8 @@ struct Host {
     decltype(&ggml_op_desc) op_desc = nullptr;
     decltype(&ggml_type_name) type_name = nullptr;
     decltype(&ggml_nbytes) nbytes = nullptr;
-    decltype(&ggml_prec_get_acc) get_acc = nullptr;
-    decltype(&ggml_prec_get_src) get_src = nullptr;
-    decltype(&ggml_rope_yarn_corr_dims) yarn_range = nullptr;
+    ggml_prec (*get_acc)(const ggml_tensor*) = nullptr;
+    ggml_prec (*get_src)(const ggml_tensor*, int source) = nullptr;
 };
 
 /// Finds the host's functions from an address in its code, and throws where it is not the ggml of these headers.

@@ -55,7 +55,9 @@ void translate_scan(Builder& builder, const ggml_tensor* node) {
     const Shape rates = by_group(TensorView::dense(ElementType::f32, {x->ne[3], x->ne[2], x->ne[1], 1}), 2).sizes;
     const TensorView exponents = view_of(node->src[3]).without_axis(0).with_new_axis(2);
     const TensorView slots = view_of(node->src[6]).without_axis(0).without_axis(0).without_axis(0);
-    define_recurrence(builder, {.form = Form::state_space, .snapshots = node->op_params[0], .has_slots = true},
+    // An older ggml has no such parameter, and gives the last state alone.
+    const int snapshots = std::max(node->op_params[0], 1);
+    define_recurrence(builder, {.form = Form::state_space, .snapshots = snapshots, .has_slots = true},
                       {shared(node->src[5]), shared(node->src[4]), builder.read(x, by_group(view_of(x), 2)),
                        builder.read(node->src[3], by_group(exponents, 1)),
                        builder.read(node->src[0], by_group(view_of(node->src[0]), 1)),
@@ -154,7 +156,7 @@ bool accepts_token_convolution(const ggml_tensor* node) {
 }
 
 bool accepts_scan(const ggml_tensor* node) {
-    return has_f32_sources(node, 6) && node->src[0]->ne[0] <= longest_state_row && node->op_params[0] >= 1 &&
+    return has_f32_sources(node, 6) && node->src[0]->ne[0] <= longest_state_row && node->op_params[0] >= 0 &&
            node->src[1]->ne[1] % node->src[4]->ne[1] == 0;
 }
 

@@ -2,6 +2,7 @@
 // the same parameters.
 #include <algorithm>
 #include <cmath>
+#include <numbers>
 
 #include "base/elements.hpp"
 #include "frontends/ggml/rules.hpp"
@@ -48,12 +49,24 @@ std::pair<int, int> section_of(const OpParams& params, int pair) {
     return {section, place};
 }
 
+/// The pairs between which YaRN goes from one angle to the other: those that make `beta_fast` and `beta_slow` turns
+/// in the trained context.
+std::array<float, 2> yarn_ramp(const OpParams& params) {
+    const auto dims = static_cast<float>(params.dims);
+    const auto pair_with = [&](float turns) {
+        const float period = static_cast<float>(params.trained_context) / (turns * 2 * std::numbers::pi_v<float>);
+        return dims * std::log(period) / (2 * std::log(params.base));
+    };
+    const float first = pair_with(params.beta_fast);
+    const float last = pair_with(params.beta_slow);
+    const bool is_rounded = params.keeps_fractions == 0;
+    return {std::max(is_rounded ? std::floor(first) : first, 0.0F),
+            std::min(is_rounded ? std::ceil(last) : last, dims - 1)};
+}
+
 /// The angle of each pair at position 1. YaRN mixes two angles that are both in proportion to the position.
 TensorRef frequencies(const OpParams& params) {
-    std::array<float, 2> ramp{};
-    if (params.extrapolation != 0)
-        host().yarn_range(params.dims, params.trained_context, params.base, params.beta_fast, params.beta_slow,
-                          params.keeps_fractions == 0, ramp.data());
+    const std::array<float, 2> ramp = params.extrapolation != 0 ? yarn_ramp(params) : std::array<float, 2>{};
     const double ratio = std::pow(params.base, -2.0F / static_cast<float>(params.dims));
     TensorRef table = TensorRef::on_host(f32, {params.pairs()});
     for (int pair = 0; pair < params.pairs(); ++pair) {

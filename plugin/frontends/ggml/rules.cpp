@@ -46,6 +46,7 @@ const std::vector<Rule>& op_rules() {
         for (const auto add :
              {add_window_rules, add_resizing_rules, add_position_rules, add_matrix_rules, add_hyper_connection_rules})
             add(all);
+        std::erase_if(all, [](const Rule& rule) { return rule.number == GGML_OP_COUNT; });
         return all;
     }();
     return rules;
@@ -60,7 +61,8 @@ WhyNot why_not_node(const ggml_tensor* node) {
     const Rule* rule = rule_for(node);
     if (rule == nullptr) {
         const auto declined = std::ranges::find(declined_ops(), static_cast<int>(node->op), &DeclinedOp::number);
-        return std::string(declined != declined_ops().end() ? declined->reason : "Keel does not know this op");
+        return std::string(declined != declined_ops().end() ? declined->reason
+                                                            : "Keel does not know this op in this version of ggml");
     }
     if (rule->translate == nullptr) return std::nullopt;
     const auto is_set = [](auto value) { return static_cast<bool>(value); };

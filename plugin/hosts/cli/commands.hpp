@@ -31,6 +31,9 @@ struct Options {
     std::string op;
     std::string variant;
     std::string shape;
+
+    std::string host;
+    std::string host_source;
 };
 
 /// Each gives the exit status.
@@ -43,6 +46,7 @@ int check_device(const Options& options);
 int audit_model(const Options& options);
 int tune_device(const Options& options);
 int report_device(const Options& options);
+int build_host(const Options& options);
 
 /// A Core with the properties of --set and --plan, which win over `defaults`.
 Core configured_core(const Options& options, const Properties& defaults = {});

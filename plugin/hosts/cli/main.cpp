@@ -133,6 +133,12 @@ int run_command(int argc, char** argv) {
     report->add_option("--variant", options.report.variant, "Only variants whose names hold this text");
     report->add_flag("--small", options.report.is_small, "Scale the shapes down, as on a CPU");
 
+    CLI::App* build_host = app.add_subcommand("build-host", "Build Keel's plugin for your own release of a host");
+    build_host->add_option("host", options.host)->required()->check(CLI::IsMember({"openvino", "llama"}));
+    build_host->add_option("--source", options.host_source, "llama.cpp's source tree, or an install of OpenVINO")
+        ->type_name("DIR");
+    build_host->callback([&] { status = keel::cli::build_host(options); });
+
     try {
         app.parse(argc, argv);
     } catch (const CLI::Success& request) {
@@ -140,8 +146,8 @@ int run_command(int argc, char** argv) {
     } catch (const CLI::ParseError& error) {
         if (app.get_subcommands().empty())
             keel::refuse(
-                "give one of the commands devices, run, explain, bench, build, audit, tune, check and report. See keel "
-                "--help");
+                "give one of the commands devices, run, explain, bench, build, audit, tune, check, report and "
+                "build-host. See keel --help");
         keel::refuse("{}. See keel {} --help", error.what(), app.get_subcommands()[0]->get_name());
     }
     return status;

@@ -153,13 +153,15 @@ enum ggml_backend_dev_type get_type(ggml_backend_dev_t handle) {
 
 void get_properties(ggml_backend_dev_t handle, ggml_backend_dev_props* properties) {
     const Device& device = device_of(handle);
-    // In the host's own memory, a mapped file beside the device's copy would double the peak.
-    const bool maps = !device.is_integrated;
     *properties = {.name = device.name.c_str(),
                    .description = device.description.c_str(),
                    .type = get_type(handle),
                    .device_id = device.pci_address.empty() ? nullptr : device.pci_address.c_str(),
-                   .caps = {.async = true, .host_buffer = device.is_gpu, .events = true, .mmap_support = maps}};
+                   .caps = {.async = true, .host_buffer = device.is_gpu, .events = true}};
+    // In the host's own memory, a mapped file beside the device's copy would double the peak.
+    [&](auto& caps) {
+        if constexpr (requires { caps.mmap_support; }) caps.mmap_support = !device.is_integrated;
+    }(properties->caps);
     get_memory(handle, &properties->memory_free, &properties->memory_total);
 }
 

@@ -15,8 +15,8 @@ void free_buffer(ggml_backend_buffer_t buffer) {
 }
 
 /// A slot that is saved has a part for each layer, or without flash attention for each of a layer's channels.
-void read_tensors(ggml_backend_buffer_t buffer, const ggml_tensor* const* tensors, void* const* data,
-                  const std::size_t* offsets, const std::size_t* sizes, std::size_t count) {
+[[maybe_unused]] void read_tensors(ggml_backend_buffer_t buffer, const ggml_tensor* const* tensors, void* const* data,
+                                   const std::size_t* offsets, const std::size_t* sizes, std::size_t count) {
     for (std::size_t i = 0; i < count; ++i) read_tensor(tensors[i], data[i], offsets[i], sizes[i], Until::synchronized);
     synchronize(memory_in(buffer)->device);
 }
@@ -31,7 +31,7 @@ void read_rows(ggml_backend_buffer_t buffer, const ggml_tensor* tensor, void* da
 }
 
 ggml_backend_buffer_t allocate(ggml_backend_buffer_type_t type, std::size_t size) {
-    const ggml_backend_buffer_i table = {
+    ggml_backend_buffer_i table = {
         .free_buffer = free_buffer,
         .get_base = [](ggml_backend_buffer_t) { return std::bit_cast<void*>(base_address); },
         .memset_tensor = [](ggml_backend_buffer_t buffer, ggml_tensor* tensor, std::uint8_t value, std::size_t offset,
@@ -44,8 +44,10 @@ ggml_backend_buffer_t allocate(ggml_backend_buffer_type_t type, std::size_t size
         .cpy_tensor = [](ggml_backend_buffer_t, const ggml_tensor* from,
                          ggml_tensor* to) { return copy_tensor(from, to); },
         .clear = [](ggml_backend_buffer_t buffer, std::uint8_t value) { fill_bytes(buffer, 0, value, buffer->size); },
-        .get_tensor_n = read_tensors,
     };
+    [](auto& slots) {
+        if constexpr (requires { slots.get_tensor_n; }) slots.get_tensor_n = read_tensors;
+    }(table);
     ggml_backend_buffer_t buffer = nullptr;
     guarded("allocate a buffer", [&] {
         auto memory = std::make_unique<Memory>(device_of(type), size);

@@ -11,25 +11,22 @@ namespace {
 
 /// `caller` is an address in the host's code.
 os::Path connected_module(const void* caller) {
-    const auto ask = [&](const char* name) -> std::string_view {
-        const auto function = reinterpret_cast<const char* (*)()>(os::find_symbol_beside(caller, name));
-        return function != nullptr ? function() : "unknown";
-    };
-    const std::string_view version = ask("ggml_version");
+    const auto get_version = reinterpret_cast<const char* (*)()>(os::find_symbol_beside(caller, "ggml_version"));
+    const std::string_view version = get_version != nullptr ? get_version() : "of an unknown version";
     std::string reason = "it has no backend for this version";
     // ggml also changes within a version.
     for (const os::Path& module : host_modules::find("ggml", version.substr(0, version.find('-')))) {
         try {
             reinterpret_cast<void (*)(const void*)>(os::load_symbol(module, "keel_ggml_connect"))(caller);
             return module;
-        } catch (const Error& error) {
+        } catch (const std::exception& error) {
             reason = error.what();
         }
     }
     fail(
-        "Keel cannot run in ggml {} (commit {}): {}. Build one with `keel build-host llama --source DIR`, where DIR is "
+        "Keel cannot run in ggml {}: {}. Build one with `keel build-host llama --source DIR`, where DIR is "
         "the source of this llama.cpp",
-        version, ask("ggml_commit"), reason);
+        version, reason);
 }
 
 /// The line goes to standard error, since some of the host's tools silence its log, and its log may not be usable.

@@ -1,3 +1,6 @@
+if(OpenVINO_VERSION VERSION_LESS 2025.0)
+  message(FATAL_ERROR "${OpenVINO_DIR} is of OpenVINO ${OpenVINO_VERSION}, and Keel takes 2025.0 or later")
+endif()
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 list(FILTER sources EXCLUDE REGEX "/entry\\.cpp$")
 keel_host_module(openvino ${OpenVINO_VERSION} "keel_add_extensions; keel_offload_regions;" ${sources})

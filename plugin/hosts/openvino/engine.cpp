@@ -2,6 +2,10 @@
 
 #include <fmt/ranges.h>
 
+#include <algorithm>
+
+#include "backends/ocl/devices.hpp"
+#include "base/text.hpp"
 #include "runtime/devices.hpp"
 #include "runtime/plan_file.hpp"
 
@@ -23,6 +27,17 @@ std::string key_of(const std::string& device, const HostSettings& host) {
     std::string text = fmt::format("{} {}", device, host.settings.values);
     for (const auto& [name, contract] : host.plan) text += fmt::format(" {} {}", name, fields_of(contract));
     return fmt::format("{:016x}", std::hash<std::string>()(text));
+}
+
+/// It takes the place of the line that says what `auto` has chosen.
+bool finds_no_device(const std::string& device) {
+    const auto is_usable = [](const DeviceReport& found) {
+        return why_unusable(found).empty() && !is_simulated(found);
+    };
+    if (lower_case(trim(device)) != "auto" || std::ranges::any_of(ocl::find_devices(), is_usable)) return false;
+    warn_once("auto", ocl::with_driver_advice("there is no usable OpenCL device, so OpenVINO keeps the model") +
+                          ". `keel devices` shows more");
+    return true;
 }
 
 struct Living {
@@ -64,7 +79,10 @@ Properties Engine::model_properties() const {
 }
 
 Engine::Engine(const std::string& device, Settings settings)
-    : host(std::move(settings)), backend(devices().create_backend(device, host.settings)), key(key_of(device, host)) {}
+    : declines(finds_no_device(device)),
+      host(std::move(settings)),
+      backend(devices().create_backend(device, host.settings)),
+      key(key_of(device, host)) {}
 
 Engine::~Engine() {
     if (checks_names) host.report_unused_names();

@@ -25,6 +25,9 @@ public:
     /// The properties that a model may set for itself, where they are not the defaults.
     Properties model_properties() const;
 
+    /// For `auto` with no OpenCL device. OpenVINO is faster than Keel's fallback, so Keel runs only its saved ops.
+    const bool declines;
+
     const HostSettings host;
     const std::shared_ptr<Backend> backend;
     const std::string key;  ///< a digest of the device, the properties and the plan

@@ -132,6 +132,7 @@ extern "C" KEEL_API void keel_add_extensions(void* list) {
     const auto engine = Engine::create(device, read_settings(properties));
     auto& extensions = *static_cast<std::vector<ov::Extension::Ptr>*>(list);
     extensions = loading_extensions(engine, device, properties);
+    if (engine->declines) return;
     const OpTypes& types = op_types();
     extensions.push_back(std::make_shared<Hook<ov::op::v0::MatMul>>(types.matmul, engine));
     extensions.push_back(std::make_shared<Hook<ov::op::v1::Softmax>>(types.softmax, engine));

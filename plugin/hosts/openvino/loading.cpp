@@ -120,7 +120,8 @@ bool is_reading_body() {
 
 std::vector<ov::Extension::Ptr> loading_extensions(const std::shared_ptr<Engine>& engine, const std::string& device,
                                                    const Properties& properties) {
-    std::vector<ov::Extension::Ptr> extensions = {std::make_shared<ConstantReader>(), std::make_shared<ResultReader>()};
+    std::vector<ov::Extension::Ptr> extensions = {std::make_shared<ConstantReader>()};
+    if (!engine->declines) extensions.push_back(std::make_shared<ResultReader>());
     const OpTypes& types = op_types();
     for (const ov::DiscreteTypeInfo* type : {&types.matmul, &types.softmax, &types.attention, &types.region})
         extensions.push_back(std::make_shared<OpReader>(*type, engine, device, properties));

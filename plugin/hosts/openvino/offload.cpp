@@ -126,6 +126,7 @@ private:
 
     /// A region that Keel refuses stays with OpenVINO. It reads the same tensors there, so no other region changes.
     void compile(int number, Region& region) try {
+        if (engine_->declines) refuse("there is no usable OpenCL device");
         const auto gives_floats = [](const auto& node) { return node->get_output_element_type(0).is_real(); };
         const auto uses_floats = [&](const auto& node) {
             return gives_floats(node) ||

@@ -27,7 +27,7 @@ def _call(library: ctypes.CDLL, name: str, result: type, *arguments: object) -> 
         # By index, since an attribute is shared with the package, which has set its types.
         function = library[name]
     except AttributeError:
-        raise Error(f"this llama-cpp-python has no {name}: upgrade it to 0.3.38 or later") from None
+        raise Error(f"this llama-cpp-python has no {name}: upgrade it to 0.3.21 or later") from None
     function.restype = result
     return function(*arguments)
 
