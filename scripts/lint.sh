@@ -35,12 +35,13 @@ source_for() {
         echo "$1"
     elif [[ -e ${1%.hpp}.cpp ]]; then
         echo "${1%.hpp}.cpp"
+    elif [[ $1 == kernel_selector/kinds/* ]]; then
+        echo kernel_selector/op.cpp
     else
-        includer=$(cmake --build build -- -t deps | awk -v header="/$1" '
-            /^[^ ]/ { source = "" }
-            /^ / && source == "" { source = $1 }
-            /^ / && !found && index($1, header) { print source; found = 1 }')
-        [[ -z $includer ]] || (cd build && realpath --relative-to=.. "$includer")
+        # Sources sort before headers, which lead on to a source.
+        includer=$(git grep --untracked -lE "^#include \"(${1#plugin/}|${1#plugin/include/}|${1#tests/}|${1##*/})\"" -- '*pp' |
+            sort --field-separator . --key 2 | sed -n 1p)
+        [[ -z $includer ]] || source_for "$includer"
     fi
 }
 
@@ -49,14 +50,13 @@ if has_changed .clang-tidy || ! base_commit >/dev/null; then
 else
     mapfile -t candidates < <(changed_files '*.cpp' '*.hpp' | while read -r file; do source_for "$file"; done | sort -u)
 fi
+mkdir -p build/tidy
+python -m tools.compile_commands build >build/tidy/compile_commands.json
 # Only what this build compiles: without oneDNN its module is left out.
 tidied=()
 for file in "${candidates[@]}"; do
-    if grep -qF "/$file\"" build/compile_commands.json; then tidied+=("$file"); fi
+    if grep -qF "/$file\"" build/tidy/compile_commands.json; then tidied+=("$file"); fi
 done
-# Clang cannot read GCC's precompiled header. Without it, a missing #include shows too.
-mkdir -p build/tidy
-sed -E 's/ -Winvalid-pch -include [^ ]+cmake_pch.hxx//' build/compile_commands.json >build/tidy/compile_commands.json
 SECONDS=0
 printf '%s\n' "${tidied[@]}" |
     xargs --no-run-if-empty --max-procs "$(nproc)" --max-args 1 clang-tidy-22 -p build/tidy --quiet --extra-arg=-w \

@@ -1,11 +1,12 @@
 """Includes and links run one way between the layers, and no host's spelling reaches the graph or the runtime."""
 
-import json
 import re
 from fnmatch import fnmatch
 from pathlib import Path
 
 import pytest
+
+from tools import compile_commands
 
 ROOT = Path(__file__).parents[2]
 
@@ -94,7 +95,7 @@ def files(*patterns):
 @pytest.fixture(scope="module")
 def targets():
     sources, found = files("*.cpp"), {}
-    for entry in json.loads((ROOT / "build/compile_commands.json").read_text()):
+    for entry in compile_commands.entries(ROOT / "build"):
         path = Path(entry["file"]).as_posix().removeprefix(f"{ROOT.as_posix()}/")
         target = re.search(
             r"plugin/.*?([\w-]+)\.dir/|(keel_base|keel_selector)\.dir/", entry["command"].split(" -o ")[1]
