@@ -11,7 +11,7 @@
 // A grid is looked up once for both quads of a word, and for both passes over a refined block.
 #define HOLDS_POINTS (STEPS_OF_32 && VEC > 4 && PACKED(point_length) > 0)
 // Where factors share their words, a CPU's step is their whole block of 256, for the same reason.
-#define STEPS_OF_256 (VEC > 1 && STREAMS_FACTORS)
+#define STEPS_OF_256 (VEC > 1 && FACTOR_BITS % 8 != 0 && !PACKED(has_factors_in_steps))
 #define STEP_DEPTH (STEPS_OF_256 ? 256 : STEPS_OF_32 ? 32 : VEC > 1 && WEIGHT_GROUP > 0 ? WEIGHT_GROUP : BLOCK)
 #define PART_DEPTH SMALLER(BLOCK, DOT_DEPTH(NUMBER_BITS))
 
@@ -19,36 +19,46 @@
 #if HOLDS_POINTS
 typedef vuint (*TileWeights)[TILE_V];
 #define QUAD_AT(weights, v, k, q) table_numbers((weights)[((k) / 4 + (q)) / 2][v], ((k) / 4 + (q)) % 2)
-#define PREFETCH_QUADS(weights, v, k)
+#define PREFETCH_QUAD(weights, v, k)
 #else
 typedef const Columns* TileWeights;
 #define QUAD_AT(weights, v, k, q) to_quad(decode_quad((weights)[v], k, q))
-#define PREFETCH_QUADS(weights, v, k) prefetch_columns((weights)[v], k, 8)
+#define PREFETCH_QUAD(weights, v, k) prefetch_columns((weights)[v], k, 4)
 #endif
 
-INLINE void add_part(vint raw[TILE_M][TILE_V], Rows codes, TileWeights weights, uint k) {
-    vint partial[TILE_M][TILE_V];
-    FOR_TILE(r, v) partial[r][v] = 0;
+// Where every block is refined, its remainders are more rows of the tile, so that the weights are decoded once.
+#if defined(REFINES_ALL) && defined(STREAMS_TILES)
+#define PLANES_AT_ONCE PLANES
+#else
+#define PLANES_AT_ONCE 1
+#endif
+#define CODE_ROWS (PLANES_AT_ONCE * TILE_M)
+#define FOR_CODE_ROWS(r) UNROLL for (int r = 0; r < CODE_ROWS; ++r)
+
+INLINE void add_part(vint raw[CODE_ROWS][TILE_V], Rows codes, long plane, TileWeights weights, uint k) {
+    vint partial[CODE_ROWS][TILE_V];
+    FOR_CODE_ROWS(r) FOR_TILE_VECTORS(v) partial[r][v] = 0;
     UNROLL for (uint q = 0; q < PART_DEPTH / 4; ++q) {
-        if (q % 2 == 0 && !STEPS_OF_32) FOR_EACH_LINE(v) PREFETCH_QUADS(weights, v, k + q * 4);
+        FOR_EACH_LINE(v) PREFETCH_QUAD(weights, v, k / PART_DEPTH * PART_DEPTH + 4 * q);
         Quad quad[TILE_V];
         FOR_TILE_VECTORS(v) quad[v] = QUAD_AT(weights, v, k, q);
-        FOR_TILE_ROWS(r) {
-            const Activations x = LOAD_ACTIVATIONS(codes + r * RECORD_WORDS + q * WORDS_PER_QUAD);
+        FOR_CODE_ROWS(r) {
+            const Activations x =
+                LOAD_ACTIVATIONS(codes + r / TILE_M * plane + r % TILE_M * RECORD_WORDS + q * WORDS_PER_QUAD);
             FOR_TILE_VECTORS(v) partial[r][v] = dot_add(partial[r][v], quad[v], x);
         }
     }
-    FOR_TILE(r, v) raw[r][v] += dot_finish(partial[r][v]);
+    FOR_CODE_ROWS(r) FOR_TILE_VECTORS(v) raw[r][v] += dot_finish(partial[r][v]);
 }
 
-INLINE void add_codes(vint raw[TILE_M][TILE_V], Rows records, TileWeights weights, uint k, uint depth) {
+INLINE void add_codes(vint raw[CODE_ROWS][TILE_V], Rows records, long plane, TileWeights weights, uint k, uint depth) {
     if (BLOCK <= 32) {
         UNROLL for (uint done = 0; done < SMALLER(BLOCK, 32); done += PART_DEPTH)
-            add_part(raw, records + done / 4 * WORDS_PER_QUAD, weights, k + done);
+            add_part(raw, records + done / 4 * WORDS_PER_QUAD, plane, weights, k + done);
     } else {
         uint done = 0;
         do {
-            add_part(raw, records + done / 4 * WORDS_PER_QUAD, weights, k + done);
+            add_part(raw, records + done / 4 * WORDS_PER_QUAD, plane, weights, k + done);
             done += PART_DEPTH;
         } while (done < BLOCK && k + done < depth);
     }
@@ -56,17 +66,19 @@ INLINE void add_codes(vint raw[TILE_M][TILE_V], Rows records, TileWeights weight
 
 INLINE void add_one_block(TALLY_PARAM vfloat sums[TILE_M][TILE_V], Rows records, TileWeights weights,
                           const Group groups[TILE_V], uint k, uint depth, long plane) {
-    vint raw[TILE_M][TILE_V];
-    FOR_TILE(r, v) raw[r][v] = 0;
-    add_codes(raw, records, weights, k, depth);
-#if HAS_REMAINDERS
+    vint raw[CODE_ROWS][TILE_V];
+    FOR_CODE_ROWS(r) FOR_TILE_VECTORS(v) raw[r][v] = 0;
+    add_codes(raw, records, plane, weights, k, depth);
+#if PLANES_AT_ONCE > 1
+    FOR_TILE(r, v) raw[r][v] = (raw[r][v] << HIGH_SHIFT(records[r * RECORD_WORDS + CODE_WORDS])) + raw[TILE_M + r][v];
+#elif HAS_REMAINDERS
     if (RARELY(has_refined_row(records))) {
         uint signs = 0;
         FOR_TILE_ROWS(r) signs |= records[r * RECORD_WORDS + CODE_WORDS];
         FOR_TILE(r, v) raw[r][v] <<= HIGH_SHIFT(records[r * RECORD_WORDS + CODE_WORDS]);
         // No scale is -0, so this is k. A compiler that knew it would spill the first pass's weights to use them again.
         const uint same_k = k + (signs == SIGN_BIT ? 32 : 0);
-        add_codes(raw, records + plane, weights, same_k, depth);
+        add_codes(raw, records + plane, 0, weights, same_k, depth);
     }
 #endif
 
@@ -79,8 +91,8 @@ INLINE void add_one_block(TALLY_PARAM vfloat sums[TILE_M][TILE_V], Rows records,
 // The 32 depths from `k`, with the groups of their blocks.
 INLINE void add_32(TALLY_PARAM vfloat sums[TILE_M][TILE_V], Rows records, const Columns columns[TILE_V],
                    Group groups[][TILE_V], uint k, uint depth) {
-    if (STEPS_OF_32) FOR_EACH_LINE(v) prefetch_columns(columns[v], k, 32);
 #if HOLDS_POINTS
+    FOR_EACH_LINE(v) prefetch_columns(columns[v], k, 32);
     vuint words[4][TILE_V];
     FOR_TILE_VECTORS(v) UNROLL for (uint i = 0; i < 4; ++i) words[i][v] = grid_word(columns[v], k + 8 * i);
 #define WEIGHTS_AND_DEPTH(done) words, groups[(done) / BLOCK], done
@@ -98,7 +110,6 @@ INLINE void add_step(TALLY_PARAM vfloat sums[TILE_M][TILE_V], const Rows* rows, 
     k = k / STEP_DEPTH * STEP_DEPTH;
     Group groups[STEP_DEPTH / BLOCK][TILE_V];
 #if STEPS_OF_256
-    FOR_EACH_LINE(v) prefetch_factors(columns[v], k);
     FOR_TILE_VECTORS(v) {
         // A compiler would convert these again for each group.
         const vfloat scale = halves_at(columns[v].scales, k), offset = block_offset_at(columns[v], k);

@@ -13,7 +13,7 @@ INLINE vfloat value_at(Columns columns, uint k, uint i) {
     // NaN and the eight sizes with no leading one index these bits to flip. An index of 128 or more gives 0.
     const uchar16 high_flips = (uchar16)(0x3C, 0x3C, 7, 7, 7, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0);
     const uchar16 low_flips = (uchar16)(0, 0, 0x10, 0xA0, 0xF0, 0x40, 0x70, 0x20, 0x10, 0, 0, 0, 0, 0, 0, 0);
-    const uint8 special = (((codes & 0x7F7F7F7Fu) + 0x01010101u) & 0x7F7F7F7Fu) + 0x70707070u;
+    const uint8 special = (__builtin_astype(as_bytes(codes) + (char)1, uint8) & 0x7F7F7F7Fu) + 0x70707070u;
 
     const Bytes32 high =
         look_up_bytes(sign_and_exponent, codes >> 4 & 0x0F0F0F0Fu) ^ look_up_bytes(high_flips, special);

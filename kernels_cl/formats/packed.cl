@@ -16,6 +16,7 @@
 // HELD_VECTORS    defined where the kernel loads the codes itself, this many vectors at a time, into `Columns.held`
 // LOCAL_TABLE     defined where the kernel has copied a table of values to local memory
 // PREFETCH_BYTES  how far ahead to ask for codes, or 0
+// STREAMS_TILES   defined where the kernel reads one tile after another, and says in `Columns` which is next
 #include "common/vector.cl"
 #include "common/view.cl"
 #include "formats/fp4.cl"
@@ -56,6 +57,17 @@ typedef struct {
     } parts[3];
 } RightLayout;
 
+#ifdef STREAMS_TILES
+// What each step of 32 depths asks for. The offsets are those of step 0 in the next tile.
+typedef struct {
+    uint turn;  // the first step that asks for the next tile's codes
+    uint code_step;
+    uint group_step;
+    long codes_offset;
+    long groups_offset;
+} Pace;
+#endif
+
 // VEC neighbouring columns of one tile.
 typedef struct {
     __global const uchar* codes;
@@ -77,6 +89,10 @@ typedef struct {
 #if EXTRA_BITS > 0
     Held extra;  // their extra bits, which HOLD_EXTRA loads
 #endif
+#endif
+#ifdef STREAMS_TILES
+    __global const uchar* next_codes;
+    Pace pace;
 #endif
 } Columns;
 
@@ -124,6 +140,9 @@ INLINE vuint code_word(Columns columns, uint k, uint word) {
 #endif
 }
 
+#ifdef STREAMS_TILES
+#include "formats/tile_stream.cl"
+#else
 INLINE void prefetch_columns(Columns columns, uint k, uint length) {
 #if PREFETCH_BYTES > 0 && CAN_PREFETCH
     UNROLL for (uint line = 0; line < length * BYTES_PER_DEPTH; line += 64) {
@@ -131,27 +150,7 @@ INLINE void prefetch_columns(Columns columns, uint k, uint length) {
     }
 #endif
 }
-
-// Factors that share their words are asked for some blocks ahead, and all else a tile ahead.
-#define STREAMS_FACTORS (FACTOR_BITS % 8 != 0 && !PACKED(has_factors_in_steps))
-#define BLOCK_FACTOR_BYTES (PACKED_COLUMNS * PACKED(factor_count) * FACTOR_BITS / 8)
-#define BLOCKS_AHEAD 3
-
-INLINE void prefetch_factors(Columns columns, uint k) {
-#if PREFETCH_BYTES > 0 && CAN_PREFETCH
-    UNROLL for (int at = 0; at < BLOCK_FACTOR_BYTES; at += 64)
-        __builtin_prefetch(columns.factors + (k / 256 + BLOCKS_AHEAD) * BLOCK_FACTOR_BYTES + at);
 #endif
-}
-
-// Asks for a tile's scales and zero points, which are too short a stream for the hardware to notice.
-INLINE void prefetch_tile(Columns columns, const RightLayout* layout) {
-#if PREFETCH_BYTES > 0 && CAN_PREFETCH
-    const long end = STREAMS_FACTORS ? layout->factors_offset + BLOCKS_AHEAD * BLOCK_FACTOR_BYTES : layout->tile_bytes;
-    NO_UNROLL for (long at = layout->scales_offset; at < end; at += 64) __builtin_prefetch(columns.codes + at, 0, 2);
-    UNROLL for (int at = 0; STREAMS_FACTORS && at < 512; at += 64) __builtin_prefetch(columns.codes + at, 0, 2);
-#endif
-}
 
 INLINE size_t group_at(uint k) {
     return WEIGHT_GROUP == 0 ? 0 : k / LARGER(WEIGHT_GROUP, 1);
