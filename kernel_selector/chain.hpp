@@ -9,8 +9,8 @@
 
 namespace keel {
 
-/// The buffers that one launch of a chain takes.
-inline constexpr std::size_t chain_buffers = 32;
+/// The buffers that one launch of a chain takes. A kernel's arguments may have 1024 bytes.
+inline constexpr std::size_t chain_buffers = 120;
 
 bool can_chain(const Launch& launch, const DeviceFacts& device);
 

@@ -9,6 +9,7 @@ from functools import partial
 import keel
 
 from tools import (
+    compare_cold,
     compare_encoders,
     compare_genai,
     compare_large,
@@ -38,6 +39,8 @@ ROWS: dict[str, Callable[[str, int], None]] = {
     **{name: partial(row, config={}) for name, row in QUANTISING_ROWS.items()},
     **{f"{name}-f32": partial(row, config=IN_F32) for name, row in QUANTISING_ROWS.items()},
     "load": compare_models.load,
+    "cold": compare_cold.first_result,
+    "cold-lengths": compare_cold.later_lengths,
     "memory": compare_models.memory,
     "context": compare_models.context,
     "vit": partial(compare_models.classifier, "ViT f32", "vit-fp32"),

@@ -1,0 +1,82 @@
+"""The rows of ./dev compare for a new process with empty caches. As a program, this is that process."""
+
+import importlib
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Sequence
+from functools import partial
+
+import numpy as np
+
+from tools.decoding import Decoder, random_tokens
+from tools.exports import export
+from tools.turns import Figures, in_turns, report
+
+# Each with the length of its first input.
+MODELS = {"minilm-fp32": ("MiniLM f32", 128), "smollm2-int4": ("SmolLM2 int4", 32)}
+EVERY_LENGTH = range(1, 601)
+# Planning is a part worth counting only of an inference that is this short.
+SHORT = 64
+
+
+def run_apart(package: str, device: str, name: str, lengths: Sequence[int], **variables: str) -> list[float]:
+    """Seconds from the start of the process to its first result, and then those of each later length."""
+    words = [sys.executable, "-m", "tools.compare_cold", package, device, str(export(name) / "openvino_model.xml")]
+    with tempfile.TemporaryDirectory() as caches:
+        inherited = {
+            key: value for key, value in os.environ.items() if key not in {"KEEL_BUILD_AHEAD", "POCL_CACHE_DIR"}
+        }
+        environment = {**inherited, "XDG_CACHE_HOME": caches, **variables}
+        start = time.monotonic()
+        first_end, *later = json.loads(subprocess.check_output([*words, *map(str, lengths)], env=environment))
+    return [first_end - start, *later]
+
+
+def first_result(device: str, rounds: int) -> None:
+    for name, (title, length) in MODELS.items():
+
+        def turn(package: str, on: str, name: str = name, length: int = length) -> Figures:
+            return {"ms": 1000 * run_apart(package, on, name, [length])[0]}
+
+        turns = in_turns(partial(turn, "keel", device), partial(turn, "openvino", "CPU"), rounds)
+        report(f"{title}, cold, to a result", turns, "ms", "ms")
+
+
+def later_lengths(
+    device: str, _rounds: int, lengths: Sequence[int] = EVERY_LENGTH, names: Sequence[str] = tuple(MODELS)
+) -> None:
+    """Each length comes once, straight after the first result. Its warm time is the median of repeats."""
+    for name in names:
+        title, first = MODELS[name]
+        cold = run_apart("keel", device, name, [first, *lengths])[1:]
+        repeats = np.repeat(lengths, [5 if length <= SHORT else 1 for length in lengths])
+        times = np.array(run_apart("keel", device, name, [first, *repeats], KEEL_BUILD_AHEAD="NO")[1:])
+        ratios = np.array(cold) / [np.median(times[repeats == length]) for length in lengths]
+        worst = ratios.argmax()
+        print(
+            f"{title + ', new lengths':34} at most {ratios[worst]:.2f}x the warm time, at length {lengths[worst]} "
+            f"({1000 * cold[worst]:.1f} ms), and {np.median(ratios):.2f}x in the median",
+            flush=True,
+        )
+
+
+def main() -> None:
+    package, device, path, *lengths = sys.argv[1:]
+    model = Decoder(importlib.import_module(package).Core().compile_model(path, device))
+    figures: list[float] = []
+    for length in map(int, lengths):
+        ids = random_tokens(length)
+        model.reset()
+        model.fixed = {"token_type_ids": np.zeros_like(ids)}
+        start = time.monotonic()
+        model.feed(ids)
+        figures.append(time.monotonic() - (start if figures else 0))
+    print(json.dumps(figures))
+
+
+if __name__ == "__main__":
+    main()
