@@ -8,6 +8,8 @@
 // Its barriers and its pause are clang's, since only PoCL gets this.
 DECLARE_PARTS
 
+#define DRAWS_PER_CORE 4
+
 typedef struct {
     int part;
     int items;
@@ -23,19 +25,22 @@ __kernel void chain(__global long* table, int first_word, int links BUFFER_PARAM
     __global void* const buffers[] = {BUFFER_LIST};
     for (table += first_word; links > 0; --links, table += ((__global Link*)table)->words) {
         __global Link* link = (__global Link*)table;
-        for (int item; (item = atomic_inc(&link->drawn)) < link->items;) {
+        // Each draw moves a cache line between cores, which takes as long as a small item.
+        const int batch = (link->items - 1) / (DRAWS_PER_CORE * get_global_size(0)) + 1;
+        const int draws = (link->items - 1) / batch + 1;
+        while (atomic_inc(&link->drawn) < draws) {
             // Half the cores work from the last item back. A core then meets the same part of an image in each link,
             // and finds it in its own cache.
             const int side = get_global_id(0) % 2;
-            if (link->items > get_global_size(0)) {
-                const int count = atomic_inc(&link->taken[side]);
-                item = side == 0 ? count : link->items - 1 - count;
+            const int count = atomic_inc(&link->taken[side]);
+            const int first = (side == 0 ? count : draws - 1 - count) * batch;
+            for (int item = first; item < first + batch && item < link->items; ++item) {
+                CALL_PART(link->part, item, buffers, link->arguments)
             }
-            CALL_PART(link->part, item, buffers, link->arguments)
             __sync_synchronize();
             atomic_inc(&link->done);
         }
-        while (*(volatile __global int*)&link->done < link->items) {
+        while (*(volatile __global int*)&link->done < draws) {
 #ifdef __x86_64__
             __builtin_ia32_pause();
 #endif
