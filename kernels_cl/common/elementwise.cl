@@ -7,6 +7,10 @@
 __kernel void elementwise(SPAN_PARAMS, OUTPUT_PARAMS) {
     FOR_EACH_SPAN(extent.size[0]) {
         SEEK_OUTPUT(row, 1)
-        for (long at = first; at < end; at += VEC) WRITE_OUTPUT((vfloat)0, 0, at);
+        long at = first;
+        if (VEC > 1 && OUTPUT_IS_DENSE) {
+            NO_UNROLL for (; at + VEC <= end; at += VEC) WRITE_DENSE((vfloat)0, 0, at);
+        }
+        for (; at < end; at += VEC) WRITE_OUTPUT((vfloat)0, 0, at);
     }
 }

@@ -43,6 +43,9 @@ INLINE Taps taps_of(WindowAxis axis, long place) {
 }
 
 #define FOR_TAPS(at, axis) NO_UNROLL for (long at = axis##_taps.first; at < axis##_taps.end; at += window.axis.dilation)
+#define JOIN(total, value) (MEAN ? total + value : op_maximum(total, value))
+#define STRIPS 4
+#define FOR_STRIPS(v) UNROLL for (int v = 0; v < STRIPS; ++v)
 
 __kernel void pooling(SPAN_PARAMS, __global const STORED(INPUT_TYPE) * input, View view, Window window, View index_view,
                       __global STORED(OUTPUT_TYPE) * output, View output_view, Extent extent) {
@@ -66,6 +69,24 @@ __kernel void pooling(SPAN_PARAMS, __global const STORED(INPUT_TYPE) * input, Vi
                 STORE_UNALIGNED(CODE, largest, output + place);
                 continue;
             }
+#elif VEC > 1
+            // Several vectors share the walk over the taps, and need not wait for each other.
+            if (view.stride[0] == 1 && output_view.stride[0] == 1 && !is_empty &&
+                c + STRIPS * VEC <= SMALLER((end - x * vectors) * VEC, extent.size[0])) {
+                vfloat totals[STRIPS];
+                FOR_STRIPS(v) totals[v] = MEAN ? 0.0f : -INFINITY;
+                FOR_TAPS(k, z) FOR_TAPS(j, y) FOR_TAPS(i, x) FOR_STRIPS(v) {
+                    const long at = pixel_offset(&view, image, k, j, i) + c + v * VEC;
+                    const vfloat value = to_vfloat(LOAD(INPUT_TYPE)(input + at, 1, VEC));
+                    totals[v] = JOIN(totals[v], value);
+                }
+                FOR_STRIPS(v) {
+                    const vfloat result = KEEL_STORE(0, MEAN ? totals[v] / count : totals[v]);
+                    STORE(OUTPUT_TYPE)(result, output + place + v * VEC, 1, VEC);
+                }
+                c += (STRIPS - 1) * VEC;
+                continue;
+            }
 #endif
             vfloat total = MEAN ? 0.0f : is_empty ? -FLT_MAX : -INFINITY;
             long index = -1;
@@ -76,7 +97,7 @@ __kernel void pooling(SPAN_PARAMS, __global const STORED(INPUT_TYPE) * input, Vi
                 if (index < 0 || value > total || (isnan(value) && !isnan(total)))
                     index = pixel_offset(&index_view, image, k, j, i) + c * index_view.stride[0];
 #endif
-                total = MEAN ? total + value : op_maximum(total, value);
+                total = JOIN(total, value);
             }
 #if INDEX
             const long result = LARGER(index, 0);

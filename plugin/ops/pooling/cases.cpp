@@ -62,7 +62,7 @@ void add_random(std::vector<Case>& cases, const Shape& shape) {
 
 void add_hard(std::vector<Case>& cases) {
     const PoolingSpec specs[] = {
-        {"3 x 3", {2, 1, 9, 8, 35}, halving},
+        {"3 x 3", {2, 1, 9, 8, 67}, halving},
         {"3 x 3, channels apart", {1, 1, 6, 8, 9}, halving, Layout::transposed, 1},
         {"the whole image", {2, 1, 7, 7, 16}, square_window({.taps = 7}), Layout::dense},
         {"3-D, dilated", {2, 5, 4, 9, 3}, {{{{2, 1, 2, 1, 0}, {2, 2, 1, 0, 1}, {3, 2, 3, 2, 1}}}}, Layout::padded, 1},
