@@ -45,6 +45,7 @@ ROWS: dict[str, Callable[[str, int], None]] = {
     "context": compare_models.context,
     "vit": partial(compare_models.classifier, "ViT f32", "vit-fp32"),
     "resnet": partial(compare_models.classifier, "ResNet-50 f32", "resnet-fp32"),
+    "mobilenet": partial(compare_models.classifier, "MobileNetV3 f32", "mobilenet-onnx", file="model.onnx"),
     "resnet-int8": compare_quantised.resnet,
     "onnx-int8": compare_quantised.encoder,
     "provider": compare_provider.encoder,

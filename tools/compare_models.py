@@ -45,9 +45,9 @@ def latency(request: Any, pixels: Any) -> Figures:
     return {"ms": 1000 * statistics.median(times)}
 
 
-def classifier(title: str, name: str, device: str, rounds: int) -> None:
+def classifier(title: str, name: str, device: str, rounds: int, file: str = "openvino_model.xml") -> None:
     """OpenVINO's default is bf16 on a processor that has it, so f32 is asked for, and the default is shown too."""
-    path = model_path(name)
+    path = export(name) / file
     pixels = np.random.default_rng(0).standard_normal((1, 3, 224, 224), np.float32)
     ours = partial(latency, keel.compile_model(path, device).create_infer_request(), pixels)
     default = openvino.Core().get_property("CPU", "INFERENCE_PRECISION_HINT").get_type_name()

@@ -87,7 +87,8 @@ void add_decoder(std::vector<Workload>& all, OpKind op, const Decoder& model) {
 void add_convolution(std::vector<Workload>& all, const std::string& name, check::ConvolutionSpec spec) {
     spec.layout = Layout::dense;
     const std::int64_t pixels = element_count(check::windowed(spec.image, spec.window)) / spec.image.back();
-    const Shape shape = {pixels, spec.columns, spec.window.taps() * spec.image.back() / spec.window.groups};
+    const Shape shape = {spec.window.is_transposed ? element_count(spec.image) / spec.image.back() : pixels,
+                         spec.columns, spec.window.taps() * spec.image.back() / spec.window.groups};
     all.push_back({OpKind::convolution, "f32_" + name, shape,
                    [=](const Shape&) { return check::random_convolution(name, spec); }, products_of(shape)});
 }
@@ -114,6 +115,13 @@ void add_model_convolutions(std::vector<Workload>& all) {
     add_convolution(all, "depthwise", {{1, 1, 56, 56, 144}, 144, grouped});
     grouped.groups = 32;
     add_convolution(all, "32_groups", {{1, 1, 56, 56, 128}, 128, grouped});
+    grouped = square_window({5, 1, 1, 2, 2});
+    grouped.groups = 672;
+    add_convolution(all, "depthwise_5x5", {{1, 1, 14, 14, 672}, 672, grouped});
+    WindowParams doubling = square_window({4, 2, 1, 1, 1});
+    doubling.is_transposed = true;
+    add_convolution(all, "transposed_4x4", {{1, 1, 32, 32, 128}, 64, doubling});
+    add_convolution(all, "transposed_line", {{1, 1, 1, 512, 256}, 128, {{{{}, {}, {16, 8, 1, 4, 4}}}, 1, true}});
 }
 
 }  // namespace

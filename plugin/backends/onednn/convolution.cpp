@@ -24,20 +24,30 @@ public:
         Shape strides, gaps, pads_begin, pads_end;
         for (std::size_t i = is_flat_ ? 1 : 0; i < image_axes; ++i) {
             const WindowAxis& axis = op_.window().axes[i];
-            if (axis.pad_begin < 0 || axis.pad_end < 0) return "oneDNN takes no negative padding";
+            // The sizes say how much of a transposed convolution's end is cut, since a model may also add to it.
+            const std::int64_t pad_end = op_.window().is_transposed
+                                             ? (op_.inputs[0].sizes[i + 1] - 1) * axis.stride + axis.span() -
+                                                   axis.pad_begin - op_.output.sizes[i + 1]
+                                             : axis.pad_end;
+            if (axis.pad_begin < 0 || pad_end < 0) return "oneDNN takes no negative padding";
             strides.push_back(axis.stride);
             gaps.push_back(axis.dilation - 1);
             pads_begin.push_back(axis.pad_begin);
-            pads_end.push_back(axis.pad_end);
+            pads_end.push_back(pad_end);
         }
-        const dnnl::convolution_forward::primitive_desc desc(
-            engine(), dnnl::prop_kind::forward_inference, dnnl::algorithm::convolution_direct, source_,
-            dnnl::memory::desc(plain_filters().sizes, Type::f32, Tag::any), output_, strides, gaps, pads_begin,
-            pads_end, {}, true);
-        if (!is_tuned(desc)) return "oneDNN has no tuned kernel for it on this CPU";
-        filters_ = desc.weights_desc();
-        primitive_ = dnnl::convolution_forward(desc);
-        return std::nullopt;
+        const auto create_as = [&]<typename Primitive>(dnnl::algorithm algorithm) -> WhyNot {
+            const typename Primitive::primitive_desc desc(
+                engine(), dnnl::prop_kind::forward_inference, algorithm, source_,
+                dnnl::memory::desc(plain_filters().sizes, Type::f32, Tag::any), output_, strides, gaps, pads_begin,
+                pads_end, {}, true);
+            if (!is_tuned(desc)) return "oneDNN has no tuned kernel for it on this CPU";
+            filters_ = desc.weights_desc();
+            primitive_ = Primitive(desc);
+            return std::nullopt;
+        };
+        if (op_.window().is_transposed)
+            return create_as.operator()<dnnl::deconvolution_forward>(dnnl::algorithm::deconvolution_direct);
+        return create_as.operator()<dnnl::convolution_forward>(dnnl::algorithm::convolution_direct);
     }
 
     void run(const cpu::Pointers& pointers) {
@@ -94,14 +104,13 @@ private:
     dnnl::memory::desc source_;
     dnnl::memory::desc filters_;
     dnnl::memory::desc output_;
-    dnnl::convolution_forward primitive_;
+    dnnl::primitive primitive_;
     std::map<const std::byte*, dnnl::memory> constants_;
 };
 
 }  // namespace
 
 Attempt try_convolution(const KernelDesc& op) {
-    if (op.window().is_transposed) return {"the convolution is transposed"};
     auto convolution = std::make_shared<Convolution>(op);
     if (auto reason = convolution->create()) return {reason};
     return {.body = [convolution](const cpu::Pointers& pointers) { convolution->run(pointers); }};
