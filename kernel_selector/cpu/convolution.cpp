@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <numeric>
 
 #include "kernel_selector/variants/common.hpp"
 #include "kernel_selector/variants/convolution_plan.hpp"
@@ -14,8 +15,11 @@ enum Axis : std::size_t { z, y, x };
 
 // REACH in convolution_depthwise.cl, which unrolls it.
 constexpr std::int64_t longest_reach = 64;
-constexpr int panel_depth = 128;
-constexpr std::int64_t products_per_item = 1 << 17;
+constexpr int panel_depth = 64;
+// Of the pixels that a depthwise work-item reads, so that they stay in its second cache.
+constexpr std::int64_t most_box_elements = 1 << 15;
+constexpr std::int64_t least_box_lines = 4;
+constexpr std::int64_t least_box_pixels = 28;
 // With fewer, the sums of pixels and of filters cost more than the products that they save.
 constexpr std::int64_t least_winograd_channels = 32;
 constexpr std::int64_t least_winograd_blocks = 12;
@@ -70,7 +74,7 @@ WhyNot why_not_winograd(const ConvolutionTile& tile, const KernelDesc& op) {
 Launch begin(KernelPlan& plan, std::string kernel, const ConvolutionTile& tile, const KernelDesc& op,
              const DeviceFacts& device) {
     const ImageSource image = unpadded_image(plan, op, device, tile.vector_width);
-    Launch launch{.kernel = std::move(kernel)};
+    Launch launch{.kernel = std::move(kernel), .items = Items::by_id};
     launch.add({image.buffer, view_argument(image.view)});
     add_packed_filters(launch, op.weights);
     launch.add({static_cast<std::int32_t>(image.view.inner_size())});
@@ -92,13 +96,26 @@ Launch begin(KernelPlan& plan, std::string kernel, const ConvolutionTile& tile, 
 KernelPlan plan_depthwise(const ConvolutionTile& tile, const KernelDesc& op, const DeviceFacts& device) {
     KernelPlan plan;
     Launch launch = begin(plan, "convolution_depthwise", tile, op, device);
-    const std::int64_t pixels =
-        round_up(ceil_div(products_per_item, op.output.inner_size() * op.window().taps()), tile.rows);
-    launch.add({static_cast<std::int32_t>(pixels)});
-    const WindowAxis& along = op.window().axes[x];
-    launch.jit.integer("TAPS", along.taps).integer("STRIDE_X", along.stride).integer("DILATION", along.dilation);
-    launch.items = Items::by_id;
-    launch.groups[0] = ceil_div(op.output.inner_size(1), pixels) * op.output.block_count(2);
+    const auto& axes = op.window().axes;
+    launch.jit.integer("TAPS", axes[x].taps).integer("STRIDE_X", axes[x].stride).integer("DILATION", axes[x].dilation);
+
+    // The cores share out the lines, as they do the pixels of a 1 x 1 convolution. With few pixels both take channels.
+    const std::int64_t images = op.output.sizes[0];
+    const std::int64_t lines = op.output.inner_size(2);
+    const std::int64_t pixels = op.output.inner_size(1);
+    const std::int64_t channels = op.output.inner_size();
+    const std::int64_t cores = device.compute_units / std::gcd(device.compute_units, images);
+    const std::int64_t least_lines = std::clamp<std::int64_t>(lines, 1, least_box_lines);
+    const std::int64_t area =
+        std::max(most_box_elements / (channels * axes[x].stride * axes[y].stride), least_lines * least_box_pixels);
+    const std::int64_t box_pixels = even_share(pixels, area / least_lines, 1, tile.rows);
+    const std::int64_t across = ceil_div(pixels, box_pixels);
+    const bool splits_lines = lines * across >= least_box_lines * cores;
+    const std::int64_t box_lines =
+        even_share(lines, std::max<std::int64_t>(1, area / box_pixels), splits_lines ? cores : 1, 1);
+    const std::int64_t box_channels = even_share(channels, channels, splits_lines ? 1 : cores, packed_columns);
+    launch.add({StructArgument{"Box", {box_channels, box_pixels, box_lines}}});
+    launch.groups[0] = images * ceil_div(lines, box_lines) * across * ceil_div(channels, box_channels);
     plan.launches.push_back(std::move(launch));
     return plan;
 }
@@ -115,14 +132,17 @@ KernelPlan plan_winograd(const ConvolutionTile& tile, const KernelDesc& op, cons
 
     // Fewer columns for each work-item sum the same pixels more often, and fewer blocks the same filters.
     const std::int64_t blocks = block_count(op);
-    const std::int64_t tiles = ceil_div(op.output.inner_size(), std::int64_t{tile.vector_width} * tile.vectors);
-    std::int64_t item_tiles = tile.item_tiles;
-    while (item_tiles > 1 && ceil_div(tiles, item_tiles) * ceil_div(blocks, tile.item_rows) < device.compute_units)
-        item_tiles /= 2;
-    const std::int64_t item_rows = share_rows(tile, blocks, ceil_div(tiles, item_tiles), device.compute_units, 1);
+    const std::int64_t columns = op.output.inner_size();
+    const std::int64_t tile_columns = std::int64_t{tile.vector_width} * tile.vectors;
+    const std::int64_t cores = device.compute_units;
+    const std::int64_t least_across = cores / std::gcd(cores, ceil_div(blocks, tile.item_rows));
+    const std::int64_t item_columns =
+        even_share(columns, tile.item_tiles * tile_columns, blocks < columns ? least_across : 1, tile_columns);
+    const std::int64_t across = ceil_div(columns, item_columns);
+    const std::int64_t item_rows = even_share(blocks, tile.item_rows, cores / std::gcd(cores, across), tile_row_step);
     launch.add({blocks_along(op, y), blocks_along(op, x), static_cast<std::int32_t>(item_rows),
-                static_cast<std::int32_t>(item_tiles)});
-    launch.groups = {ceil_div(tiles, item_tiles), ceil_div(blocks, item_rows), 1};
+                static_cast<std::int32_t>(item_columns)});
+    launch.groups[0] = across * ceil_div(blocks, item_rows);
     plan.launches.push_back(std::move(launch));
     return plan;
 }
@@ -142,9 +162,9 @@ void add_cpu_convolutions(std::vector<Variant>& variants) {
     };
     add("depthwise", {.vector_width = 16, .rows = 7}, why_not_depthwise, plan_depthwise);
     add("depthwise", {.vector_width = 8, .rows = 7}, why_not_depthwise, plan_depthwise);
-    add("winograd", {.vector_width = 16, .rows = 6, .vectors = 2, .item_rows = 72, .item_tiles = 4}, why_not_winograd,
+    add("winograd", {.vector_width = 16, .rows = 12, .vectors = 2, .item_rows = 50, .item_tiles = 8}, why_not_winograd,
         plan_winograd);
-    add("winograd", {.vector_width = 8, .rows = 3, .vectors = 4, .item_rows = 72, .item_tiles = 4}, why_not_winograd,
+    add("winograd", {.vector_width = 8, .rows = 6, .vectors = 2, .item_rows = 50, .item_tiles = 16}, why_not_winograd,
         plan_winograd);
 }
 

@@ -21,9 +21,9 @@ using enum ConvolutionKernel;
 
 // clang-format off
 constexpr Tuned tiles[] = {
-    {"panel16",  cpu16, {.kernel = panel, .vector_width = 16, .rows = 6, .vectors = 2, .item_rows = 384, .item_tiles = 2}},
-    {"panel8",   cpu,   {.kernel = panel, .vector_width = 8, .rows = 6, .vectors = 2, .item_rows = 384, .item_tiles = 7}},
-    {"panel8",   cpu,   {.kernel = panel, .vector_width = 8, .rows = 3, .vectors = 4, .item_rows = 384, .item_tiles = 2}},
+    {"panel16",  cpu16, {.kernel = panel, .vector_width = 16, .rows = 6, .vectors = 4, .item_rows = 768}},
+    {"panel8",   cpu,   {.kernel = panel, .vector_width = 8, .rows = 6, .vectors = 2, .item_rows = 768}},
+    {"panel8",   cpu,   {.kernel = panel, .vector_width = 8, .rows = 3, .vectors = 4, .item_rows = 768}},
     {"direct16", cpu16, {.vector_width = 16, .rows = 6, .item_rows = 96, .item_tiles = 16}},
     {"direct8",  cpu,   {.vector_width = 8, .rows = 6, .item_rows = 96, .item_tiles = 32}},
     {"local",    gpu,   {.kernel = local, .rows = 4, .vectors = 4, .side = 16}},

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "base/elements.hpp"
 #include "kernel_selector/expression_source.hpp"
 #include "kernel_selector/variants/pixels.hpp"
 
@@ -12,17 +13,23 @@ namespace keel {
 namespace {
 
 constexpr std::int64_t largest_side = std::int64_t{1} << 30;
-constexpr std::int64_t items_per_core = 2;
 constexpr std::int64_t least_local_columns = 8;
-constexpr int panel_depth = 128;
+// The filters that a CPU's tiles of rows share are to stay in its first cache, and their pixels in its second.
+constexpr std::int64_t panel_elements = 1 << 12;
+constexpr std::int64_t least_panel_depth = 128;
+constexpr std::int64_t cached_elements = 1 << 16;
+constexpr std::int64_t most_cached_columns = 128;
+// With fewer rows, a work-item waits for its filters, or spends too long decoding them.
+constexpr std::int64_t least_rows_in_place = 50;
+constexpr std::int64_t least_rows_decoded = 200;
 constexpr int stage_depth = 32;  // STAGE_DEPTH in convolution_local.cl
 constexpr int padding_width = 8;
 constexpr std::int64_t decoder_step = 8;  // STEP_DEPTH in tile_float.cl
 constexpr std::int64_t most_phases = 64;
 constexpr std::int64_t scaled_run = 32;  // channels that share a scale in halve_pixels.cl
-// A padded image may be this many times the patches that are read from it, or else this many elements.
+// A padded image may be this many times the patches that are read from it, or else this many bytes.
 constexpr double most_padding = 64;
-constexpr double harmless_image = 1 << 24;
+constexpr double harmless_bytes = 1 << 26;
 // patch_rows.cl counts them by eights, in 32 bits.
 constexpr double most_halves = 0x1p35;
 
@@ -141,12 +148,6 @@ ImageSource pad(KernelPlan& plan, const ImageSource& source, const Placings& pla
     return {padded, dense};
 }
 
-std::int64_t group_channels(const KernelDesc& op) {
-    return op.inputs[0].inner_size() / op.window().groups;
-}
-std::int64_t group_columns(const KernelDesc& op) {
-    return op.output.inner_size() / op.window().groups;
-}
 std::int64_t depth_of(const KernelDesc& op) {
     return op.window().taps() * group_channels(op);
 }
@@ -224,6 +225,7 @@ private:
     bool splits_groups() const { return tile_.kernel != ConvolutionKernel::direct; }
     std::int64_t columns() const { return matrices_.output.inner_size(); }
     std::int64_t rows() const { return matrices_.output.inner_size(1); }
+    std::int64_t tile_columns() const { return std::int64_t{tile_.vector_width} * tile_.vectors * tile_.side; }
     std::int64_t batches() const { return matrices_.output.block_count(2); }
 
     /// f32 with neighbouring channels, and with every tap inside it.
@@ -311,42 +313,67 @@ private:
 
     void shape_launch(Launch& launch, const TensorView& patch) const {
         launch.jit.integer("VEC", tile_.vector_width).integer("TILE_M", tile_.rows).integer("TILE_V", tile_.vectors);
-        std::int64_t block_columns = std::int64_t{tile_.vector_width} * tile_.vectors * tile_.item_tiles * tile_.side;
-        // Where the images outweigh the filters, each core should have whole pixels, which the next layer reads.
-        const bool splits_pixels = rows() * (depth_ + columns()) > 2 * depth_ * columns();
-        const std::int64_t items_across = splits_pixels ? 1 : ceil_div(columns(), block_columns);
-        const std::int64_t other_items = std::max<std::int64_t>(1, items_across * batches());
-        const std::int64_t least_items = splits_pixels && columns() > block_columns ? 1 : items_per_core;
-        const std::int64_t block_rows =
-            share_rows(tile_, rows(), other_items, device_.compute_units, least_items) * tile_.side;
         if (splits_groups()) launch.add({batches() / op_.window().groups});
-        switch (tile_.kernel) {
-            case ConvolutionKernel::panel:
-                launch.kernel = "convolution_panel";
-                launch.jit.integer("ITEM_ROWS", tile_.item_rows)
-                    .integer("ITEM_TILES", tile_.item_tiles)
-                    .integer("PANEL_DEPTH", panel_depth)
-                    .flag("IS_ONE_RUN", patch.block_count(1) == 1)
-                    .flag("PREFETCH", device_.kind == DeviceClass::cpu);
-                launch.add({static_cast<std::int32_t>(block_rows)});
-                break;
-            case ConvolutionKernel::local:
-                launch.kernel = "convolution_local";
-                launch.jit.integer("LANES", tile_.side).integer("SLICES", tile_.side);
-                launch.group_size = {tile_.side, tile_.side, 1};
-                launch.local_memory = (block_rows + block_columns) * (stage_depth + 2) * word_bytes;
-                break;
-            default:
-                launch.kernel = "convolution_direct";
-                for (const std::int64_t size : {group_columns(op_), group_channels(op_), block_columns, block_rows})
-                    launch.add({static_cast<std::int32_t>(size)});
-                if (tile_.vector_width == 1) block_columns *= launch.group_size[0] = plain_group_size(device_);
-                break;
+        if (tile_.kernel == ConvolutionKernel::panel) shape_panel_launch(launch, patch);
+        if (tile_.kernel == ConvolutionKernel::local) shape_local_launch(launch);
+        if (tile_.kernel == ConvolutionKernel::direct) shape_direct_launch(launch);
+    }
+
+    /// Each share of the pixels reads all its filters, and each share of the columns all its pixels. So the cores share
+    /// out the pixels, which the next layer then finds in their caches, unless the filters outweigh those.
+    std::int64_t column_shares(std::int64_t cores) const {
+        std::int64_t shares = 1;
+        for (std::int64_t more = 2; more <= std::min(cores, columns() / tile_columns()); ++more) {
+            const std::int64_t core_rows = rows() * shares / cores;
+            if (cores % more == 0 && core_rows * (depth_ + columns()) < depth_ * columns() / shares) shares = more;
         }
-        cover_output(launch, block_rows, block_columns);
-        if (tile_.kernel != ConvolutionKernel::panel) return;
+        return shares;
+    }
+
+    void shape_panel_launch(Launch& launch, const TensorView& patch) const {
+        const bool in_place = op_.has_weights() && op_.weights.codes == ElementType::f32;
+        launch.kernel = "convolution_panel";
+        launch.jit.integer("ITEM_ROWS", tile_.item_rows)
+            .integer("PANEL_DEPTH", std::max(panel_elements / tile_columns(), least_panel_depth))
+            .flag("IN_PLACE", in_place)
+            .flag("IS_ONE_RUN", patch.block_count(1) == 1)
+            .flag("PREFETCH", device_.kind == DeviceClass::cpu);
+
+        // Neighbouring patches overlap, so each brings only a stride's pixels.
+        std::int64_t row_elements = group_channels(op_);
+        for (const WindowAxis& axis : op_.window().axes)
+            row_elements *= op_.window().is_transposed ? 1 : std::min(axis.taps, axis.stride);
+        const std::int64_t most_rows = std::clamp<std::int64_t>(
+            cached_elements / (row_elements + std::clamp<std::int64_t>(columns(), 1, most_cached_columns)),
+            in_place ? least_rows_in_place : least_rows_decoded, tile_.item_rows);
+        const std::int64_t cores = device_.compute_units / std::gcd(device_.compute_units, batches());
+        const std::int64_t across = column_shares(cores);
+        const std::int64_t item_rows = even_share(rows(), most_rows, cores / across, tile_row_step);
+        const std::int64_t item_columns = even_share(columns(), columns(), across, tile_columns());
+        launch.add({static_cast<std::int32_t>(item_rows), static_cast<std::int32_t>(item_columns)});
+        cover_output(launch, item_rows, item_columns);
         launch.items = Items::by_id;
         launch.groups = {launch.group_count(), 1, 1};
+    }
+
+    void shape_local_launch(Launch& launch) const {
+        const std::int64_t block_rows = std::int64_t{tile_.rows} * tile_.side;
+        launch.kernel = "convolution_local";
+        launch.jit.integer("LANES", tile_.side).integer("SLICES", tile_.side);
+        launch.group_size = {tile_.side, tile_.side, 1};
+        launch.local_memory = (block_rows + tile_columns()) * (stage_depth + 2) * word_bytes;
+        cover_output(launch, block_rows, tile_columns());
+    }
+
+    void shape_direct_launch(Launch& launch) const {
+        const std::int64_t item_columns = tile_columns() * tile_.item_tiles;
+        const std::int64_t item_rows =
+            even_share(rows(), std::max(tile_.item_rows, tile_.rows), device_.compute_units, tile_.rows);
+        launch.kernel = "convolution_direct";
+        for (const std::int64_t size : {group_columns(op_), group_channels(op_), item_columns, item_rows})
+            launch.add({static_cast<std::int32_t>(size)});
+        if (tile_.vector_width == 1) launch.group_size[0] = plain_group_size(device_);
+        cover_output(launch, item_rows, item_columns * launch.group_size[0]);
     }
 
     void shape_matrix_launch(Launch& launch, const Halves& halves) const {
@@ -374,27 +401,30 @@ private:
     std::int64_t depth_ = 0;
 };
 
-double padded_elements(const ConvolutionTile& tile, const KernelDesc& op) {
-    auto elements = static_cast<double>(op.inputs[0].sizes[0] * op.inputs[0].inner_size());
-    for (const Placing& axis : placings_of(tile, op)) elements *= static_cast<double>(axis.size);
-    return elements;
+Shape padded_sizes(const ConvolutionTile& tile, const KernelDesc& op) {
+    const Placings placings = placings_of(tile, op);
+    return {op.inputs[0].sizes[0], placings[0].size, placings[1].size, placings[2].size, op.inputs[0].inner_size()};
 }
 
-bool is_mostly_padding(const ConvolutionTile& tile, const KernelDesc& op) {
-    double padded = 1;
-    auto read = static_cast<double>(op.window().taps());
-    double given = 1;
-    const Placings placings = placings_of(tile, op);
-    for (std::size_t i = 0; i < image_axes; ++i) {
-        padded *= static_cast<double>(placings[i].size);
-        read *= static_cast<double>(op.output.sizes[i + 1]);
-        given *= static_cast<double>(op.inputs[0].sizes[i + 1]);
-    }
-    const auto planes = static_cast<double>(op.inputs[0].sizes[0] * op.inputs[0].inner_size());
-    return padded * planes > harmless_image && padded > most_padding * std::max(read, given);
+/// In a double, since stated pads may overflow any integer.
+double elements_of(const Shape& sizes) {
+    return std::accumulate(sizes.begin(), sizes.end(), 1.0,
+                           [](double count, std::int64_t size) { return count * static_cast<double>(size); });
+}
+
+double pixels_of(const Shape& image) {
+    return elements_of({image[1], image[2], image[3]});
 }
 
 }  // namespace
+
+WhyNot why_not_padded(const KernelDesc& op, const Shape& sizes, ElementType type) {
+    const double read = static_cast<double>(op.window().taps()) * pixels_of(op.output.sizes);
+    if (elements_of(sizes) * bit_width(type) / 8 > harmless_bytes &&
+        pixels_of(sizes) > most_padding * std::max(read, pixels_of(op.inputs[0].sizes)))
+        return "its padded image would be almost all zeros that no tap reads";
+    return std::nullopt;
+}
 
 ImageSource unpadded_image(KernelPlan& plan, const KernelDesc& op, const DeviceFacts& device, int vector_width) {
     const TensorView& image = op.inputs[0];
@@ -409,26 +439,19 @@ void add_packed_filters(Launch& launch, WeightLayout layout) {
     add_packed_weights(launch, layout, 0);
 }
 
-std::int64_t share_rows(const ConvolutionTile& tile, std::int64_t rows, std::int64_t other_items, std::int64_t cores,
-                        std::int64_t least_items_per_core) {
-    if (tile.item_rows == 0) return tile.rows;
-    const std::int64_t least_shares =
-        std::max(ceil_div(rows, tile.item_rows), ceil_div(least_items_per_core * cores, other_items));
-    const std::int64_t shares = round_up(least_shares, cores / std::gcd(cores, other_items));
-    return round_up(std::max<std::int64_t>(1, ceil_div(rows, shares)), tile.rows);
+std::int64_t even_share(std::int64_t count, std::int64_t most, std::int64_t takers, std::int64_t step) {
+    if (count == 0) return step;
+    return round_up(ceil_div(count, round_up(ceil_div(count, most), takers)), step);
 }
 
 WhyNot why_not_convolution(const ConvolutionTile& tile, const KernelDesc& op) {
     if (std::max({depth_of(op), op.inputs[0].inner_size(), op.output.inner_size()}) > largest_side)
         return fmt::format("K or a count of channels is above {}", largest_side);
-    if (is_mostly_padding(tile, op)) return "its padded image would be almost all zeros that no tap reads";
+    if (auto reason = why_not_padded(op, padded_sizes(tile, op), ElementType::f32)) return reason;
     if (tile.kernel == ConvolutionKernel::matrix && (group_channels(op) % scaled_run != 0 || depth_of(op) == 0))
         return fmt::format("groups of {} input channels fill no whole slices of {}", group_channels(op), scaled_run);
-    if (tile.kernel == ConvolutionKernel::matrix && padded_elements(tile, op) > most_halves)
+    if (tile.kernel == ConvolutionKernel::matrix && elements_of(padded_sizes(tile, op)) > most_halves)
         return "its padded image is too large for indices of 32 bits";
-    if (tile.kernel == ConvolutionKernel::panel && std::int64_t{tile.vector_width} * tile.vectors == packed_columns &&
-        (ceil_div(group_columns(op), packed_columns) % 2 == 0 || group_columns(op) > tile.item_tiles * packed_columns))
-        return "a tile that is twice as wide has almost as few idle columns";
     if (op.window().groups == 1) return std::nullopt;
     if (tile.kernel == ConvolutionKernel::matrix && group_columns(op) % 2 != 0)
         return fmt::format("groups of {} output channels fill no whole pairs", group_columns(op));

@@ -19,6 +19,19 @@ struct ConvolutionTile {
     MatrixTile matrix;   ///< for the kernel of that name, in the place of the sizes above
 };
 
+/// The tiles of cpu/pixel_tile.cl cover a multiple of this many rows with none idle.
+inline constexpr std::int64_t tile_row_step = 2;
+
+inline std::int64_t group_channels(const KernelDesc& op) {
+    return op.inputs[0].inner_size() / op.window().groups;
+}
+inline std::int64_t group_columns(const KernelDesc& op) {
+    return op.output.inner_size() / op.window().groups;
+}
+
+/// The objection to a padded copy of the op's image with these sizes and this type.
+WhyNot why_not_padded(const KernelDesc& op, const Shape& sizes, ElementType type);
+
 struct ImageSource {
     BufferArgument buffer;
     TensorView view;
@@ -29,9 +42,9 @@ ImageSource unpadded_image(KernelPlan& plan, const KernelDesc& op, const DeviceF
 
 void add_packed_filters(Launch& launch, WeightLayout layout);
 
-/// Rows for each work-item, in equal shares. With the `other_items` that each share has, the cores divide their number.
-std::int64_t share_rows(const ConvolutionTile& tile, std::int64_t rows, std::int64_t other_items, std::int64_t cores,
-                        std::int64_t least_items_per_core);
+/// The size of equal shares of `count`, as a multiple of `step`. It is at most `most`, rounded up to that. `takers`
+/// divides the number of shares, as far as the rounding allows.
+std::int64_t even_share(std::int64_t count, std::int64_t most, std::int64_t takers, std::int64_t step);
 
 WhyNot why_not_convolution(const ConvolutionTile& tile, const KernelDesc& op);
 KernelPlan plan_convolution(const ConvolutionTile& tile, const KernelDesc& op, const DeviceFacts& device);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "kernel_selector/variants/convolution_plan.hpp"
 #include "kernel_selector/variants/families.hpp"
 #include "kernel_selector/variants/pixels.hpp"
 
@@ -55,18 +56,9 @@ constexpr std::int64_t direct_group = 32;
 constexpr int wide_copy = 16;
 // Places within a patch have 32 bits.
 constexpr double most_image_bytes = 0x1p32;
-// A padded image may be this many times the patches that are read from it, or else this many bytes.
-constexpr double most_padding = 64;
-constexpr double harmless_image = 1 << 26;
 
-std::int64_t group_channels(const KernelDesc& op) {
-    return op.inputs[Input::image].inner_size() / op.window().groups;
-}
 std::int64_t group_quads(const KernelDesc& op) {
     return ceil_div(group_channels(op), quad_codes);
-}
-std::int64_t group_columns(const KernelDesc& op) {
-    return op.output.inner_size() / op.window().groups;
 }
 
 /// Of the image that holds every tap, with whole quads for each group.
@@ -287,19 +279,10 @@ private:
 
 WhyNot why_not_image(const KernelDesc& op) {
     const Shape sizes = padded_sizes(op);
-    double padded = 1;
-    auto read = static_cast<double>(op.window().taps());
-    double given = 1;
-    for (std::size_t i = 1; i <= image_axes; ++i) {
-        padded *= static_cast<double>(sizes[i]);
-        read *= static_cast<double>(op.output.sizes[i]);
-        given *= static_cast<double>(op.inputs[Input::image].sizes[i]);
-    }
-    const double bytes = padded * static_cast<double>(sizes.back());
+    double bytes = 1;
+    for (std::size_t i = 1; i < sizes.size(); ++i) bytes *= static_cast<double>(sizes[i]);
     if (bytes >= most_image_bytes) return "its padded image is too large for places of 32 bits";
-    if (bytes * static_cast<double>(sizes[0]) > harmless_image && padded > most_padding * std::max(read, given))
-        return "its padded image would be almost all zeros that no tap reads";
-    return std::nullopt;
+    return why_not_padded(op, sizes, ElementType::u8);
 }
 
 WhyNot why_not_tile(const Tile& tile, const KernelDesc& op, const DeviceFacts& device) {

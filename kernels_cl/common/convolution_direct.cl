@@ -12,10 +12,22 @@ INLINE vfloat load_lanes(__global const float* pixel, const int channels[VEC]) {
     return VLOAD(lanes);
 }
 
-// For groups that fill half a vector, as ResNeXt's do.
+// For groups that fill half a vector.
 INLINE vfloat load_halves(__global const float* pixel, int low, int high) {
     return LANE_INDICES < VEC / 2 ? (vfloat)pixel[low] : (vfloat)pixel[high];
 }
+
+#if VEC > 1
+// For groups of 4 channels in and out, as ResNeXt's are: each lane gets channel `i` of its group.
+INLINE vfloat spread_quads(vfloat channels, int i) {
+    union {
+        vfloat vector;
+        float lanes[VEC];
+    } given = {channels}, spread;
+    UNROLL for (int lane = 0; lane < VEC; ++lane) spread.lanes[lane] = given.lanes[lane / 4 * 4 + i];
+    return spread.vector;
+}
+#endif
 
 #define CHANNEL_OF(lane) (SMALLER(column + (lane), end_column - 1) / group_columns * group_channels)
 
@@ -51,6 +63,19 @@ __kernel void convolution_direct(PATCH_PARAMS, int group_columns, int group_chan
             FOR_TILE_ROWS(r) sums[r][0] = 0;
             if (VEC > 1 && is_depthwise && column + VEC <= end_column) {
                 ADD_PATCHES(VLOAD(place + column))
+#if VEC > 1 && defined(PACKED_COLUMNS)
+            } else if (group_columns == 4 && group_channels == 4 && patch.size[0] == 4 && column + VEC <= end_column) {
+                NO_UNROLL for (uint tap = 0; tap < depth / 4; ++tap) {
+                    const long at = RUN_START(tap);
+                    UNROLL for (uint i = 0; i < 4; ++i) {
+                        const vfloat weight = decode(columns, tap / 2 * STEP_DEPTH, tap % 2 * 4 + i);
+                        FOR_TILE_ROWS(r) {
+                            const vfloat channels = READ_LANES(float, starts[r] + at + column);
+                            MULTIPLY_ADD(sums[r][0], spread_quads(channels, i), weight);
+                        }
+                    }
+                }
+#endif
             } else if (VEC > 1 && group_columns * 2 % VEC == 0) {
                 const int low = CHANNEL_OF(0);
                 const int high = CHANNEL_OF(VEC / 2);

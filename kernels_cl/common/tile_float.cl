@@ -14,6 +14,15 @@
 #define LEFT_SPACE __global
 #endif
 
+// A stream's step is a group or more, so that the compiler decodes its scales once.
+#if defined(STREAMS_TILES) && SCALE_BYTES + FACTOR_BITS > 0
+#define STEP_DEPTH 32
+#define EIGHT_OF(k, i) (((k) & -32) | ((i) & 24))
+#else
+#define STEP_DEPTH 8
+#define EIGHT_OF(k, i) (k)
+#endif
+
 typedef struct {
     LEFT_SPACE const float* row[TILE_M];
     long stride;
@@ -37,32 +46,14 @@ INLINE void add_products(TALLY_PARAM vfloat sums[TILE_M][TILE_V], const Rows* ro
     }
 }
 
-#if defined(STREAMS_TILES) && SCALE_BYTES + FACTOR_BITS > 0
-#define STEP_DEPTH 32
-
-// Written so that the compiler sees one group in the whole step, and decodes its scales once.
 INLINE void add_step(TALLY_PARAM vfloat sums[TILE_M][TILE_V], const Rows* rows, const Columns columns[TILE_V], uint k,
                      uint depth) {
-    k &= -32;
     if (k + STEP_DEPTH <= depth) {
         FOR_EACH_LINE(v) prefetch_columns(columns[v], k, STEP_DEPTH);
         NO_UNROLL for (uint done = 0; done < STEP_DEPTH; done += 8) {
-            UNROLL for (uint i = 0; i < 8; ++i) add_products(TALLY sums, rows, columns, k | (done & 24), i);
+            UNROLL for (uint i = 0; i < 8; ++i) add_products(TALLY sums, rows, columns, EIGHT_OF(k, done), i);
         }
     } else {
-        NO_UNROLL for (; k < depth; ++k) add_products(TALLY sums, rows, columns, k & -8, k % 8);
+        NO_UNROLL for (uint i = 0; k + i < depth; ++i) add_products(TALLY sums, rows, columns, EIGHT_OF(k, i), i % 8);
     }
 }
-#else
-#define STEP_DEPTH 8
-
-INLINE void add_step(TALLY_PARAM vfloat sums[TILE_M][TILE_V], const Rows* rows, const Columns columns[TILE_V], uint k,
-                     uint depth) {
-    if (k + STEP_DEPTH <= depth) {
-        FOR_EACH_LINE(v) prefetch_columns(columns[v], k, STEP_DEPTH);
-        UNROLL for (uint i = 0; i < STEP_DEPTH; ++i) add_products(TALLY sums, rows, columns, k, i);
-    } else {
-        NO_UNROLL for (uint i = 0; k + i < depth; ++i) add_products(TALLY sums, rows, columns, k, i);
-    }
-}
-#endif

@@ -1,79 +1,110 @@
-// A convolution on a CPU: fc_bf_tiled_panel over patches. A group's columns start at a multiple of VEC.
+// A convolution on a CPU, as a matmul over patches. A group's columns start at a multiple of VEC.
 //
-// TILE_M, TILE_V  pixels, and vectors of output channels, in the register tile
-// ITEM_ROWS       the most that `item_rows`, the pixels for one work-item, can be
-// ITEM_TILES      tiles of columns for one work-item
-// IS_ONE_RUN      whether all of a patch lies together, as that of a 1 x 1 window does
+// ITEM_ROWS    the most that `item_rows`, the pixels for one work-item, can be
+// PANEL_DEPTH  the depths that all tiles of rows go through before the next, so that their filters stay in the cache
+// IS_ONE_RUN   whether all of a patch lies together, as that of a 1 x 1 window does
+//
+// The other parameters are those of cpu/pixel_tile.cl.
 #include "common/grouped_columns.cl"
-#include "cpu/panel.cl"
+#include "cpu/pixel_tile.cl"
 
-__kernel void convolution_panel(GROUPED_PARAMS, int item_rows) {
-    const long items_across = (extent.size[0] + ITEM_TILES * OUTPUT_N - 1) / (ITEM_TILES * OUTPUT_N);
+#ifdef ONE_PHASE
+#define FILTER_DEPTH(k) offset_of(&patch, &filter_view, k, 0)
+#else
+#define FILTER_DEPTH(k) (k)
+#endif
+
+INLINE bool is_whole_tile(int rows) {
+    return rows >= TILE_M && tile_height(rows, TILE_V) == TILE_M;
+}
+
+__kernel void convolution_panel(GROUPED_PARAMS, int item_rows, int item_columns) {
+    const long items_across = (extent.size[0] + item_columns - 1) / item_columns;
     const long items_down = (extent.size[1] + item_rows - 1) / item_rows;
-    const long first_column = get_global_id(0) % items_across * (ITEM_TILES * OUTPUT_N);
+    const long first_column = get_global_id(0) % items_across * item_columns;
     const long first_row = get_global_id(0) / items_across % items_down * item_rows;
     const long batch = get_global_id(0) / items_across / items_down;
+    const long end_column = SMALLER(first_column + item_columns, extent.size[0]);
     const int row_count = SMALLER(item_rows, extent.size[1] - first_row);
-    const int tile_count = SMALLER(ITEM_TILES, (extent.size[0] - first_column + OUTPUT_N - 1) / OUTPUT_N);
-    const uint run_length = patch.size[0];
 
-    __global const float* starts[ITEM_ROWS];
-    NO_UNROLL for (int row = 0; row < item_rows; ++row) starts[row] = left + PATCH_START(batch, first_row + row);
-    Columns columns[ITEM_TILES][TILE_V];
-    NO_UNROLL for (int tile = 0; tile < tile_count; ++tile) {
-        FOR_TILE_VECTORS(v) columns[tile][v] = OPEN_FILTERS(batch, first_column + tile * OUTPUT_N + v * VEC);
+    // A line of pixels at a time, which saves dividing for each. Rows past the end repeat the first.
+    __global const float* starts[ITEM_ROWS + TILE_M];
+    NO_UNROLL for (int row = 0; row < row_count;) {
+        const long pixel = batch * extent.size[1] + first_row + row;
+        const int end = SMALLER(row + pixels.size[0] - pixel % pixels.size[0], row_count);
+        long at = offset_of(&pixels, &left_view, pixel, 0);
+        NO_UNROLL for (; row < end; ++row, at += left_view.stride[0]) starts[row] = left + at;
     }
+    FOR_TILE_ROWS(r) starts[row_count + r] = starts[0];
 
-    vfloat panels[ITEM_TILES][PANEL_DEPTH][TILE_V];
-    vfloat totals[ITEM_ROWS / TILE_M][ITEM_TILES][TILE_M][TILE_V];
+    TileRow totals[ITEM_ROWS + TILE_M];
     SEEK_OUTPUT(batch, 2)
-    uint k = 0;
-    do {
-        const uint length = SMALLER(PANEL_DEPTH, depth - k);
-
-        // The runs of a patch that this panel meets: where each starts in the patch, and ends in the panel.
-        long run_starts[PANEL_DEPTH];
-        uint run_ends[PANEL_DEPTH];
-        int runs = 0;
-        NO_UNROLL for (uint done = 0; done < length; ++runs) {
-            const uint run = (k + done) / run_length;
-            const uint skipped = k + done - run * run_length;
-            run_starts[runs] = RUN_START(run) + skipped;
-            run_ends[runs] = done = SMALLER(done + run_length - skipped, length);
-        }
-        NO_UNROLL for (int tile = 0; tile < tile_count; ++tile) {
-#ifdef ONE_PHASE
-            NO_UNROLL for (uint done = 0; done < length; done += STEP_DEPTH) fill_panel(
-                panels[tile] + done, columns[tile], offset_of(&patch, &filter_view, k + done, 0), STEP_DEPTH);
-#else
-            fill_panel(panels[tile], columns[tile], k, length);
+    for (long column = first_column, width; column < end_column; column += width * VEC) {
+        width = tile_width(end_column - column);
+        Columns columns[TILE_V];
+        FOR_TILE_VECTORS(v) columns[v] = OPEN_FILTERS(batch, column + v * VEC);
+        Lookahead ahead = {right, 0};
+#if defined(PACKED_COLUMNS) && !defined(ONE_PHASE)
+        // The next columns' filters follow these.
+        const long bytes = OUTPUT_N / PACKED_COLUMNS * right_layout.tile_bytes;
+        ahead.next = columns[0].codes + bytes;
+        ahead.step = bytes * TILE_M / (LARGER(depth, 1L) * row_count) + 1;
 #endif
-        }
-        for (int row = 0; row < row_count; row += TILE_M) {
-            NO_UNROLL for (int tile = 0; tile < tile_count; ++tile) {
-                const long column = first_column + tile * OUTPUT_N;
-                PREFETCH_AFTER_PANEL(columns[tile], row, column)
-
-                Rows rows = {.stride = 1};
-                FOR_TILE_ROWS(r) rows.row[r] = starts[row + r];
-                OPEN_SUMS(sums);
-                if (IS_ONE_RUN) {
-                    multiply_panel(TALLY sums, &rows, panels[tile], patch_view.offset + k, length);
-                } else {
-                    NO_UNROLL for (uint run = 0, done = 0; run < runs; done = run_ends[run++]) {
-                        multiply_panel(TALLY sums, &rows, panels[tile] + done, run_starts[run], run_ends[run] - done);
-                    }
-                }
-
-                vfloat(*total)[TILE_V] = totals[row / TILE_M][tile];
-                if (k > 0) FOR_TILE(r, v) sums[r][v] = KEEL_ACCUMULATE(0, total[r][v], sums[r][v]);
-                if (k + length == depth) {
-                    WRITE_TILE(sums, first_row + row, column)
-                } else {
-                    FOR_TILE(r, v) total[r][v] = sums[r][v];
+        uint k = 0;
+        do {
+            const uint length = SMALLER(PANEL_DEPTH, depth - k);
+#if IS_ONE_RUN
+            const Run run = {patch_view.offset + k, (IN_PLACE ? FILTER_DEPTH(k) : 0) * (long)FILTER_STEP, length};
+            TileOperands tile = {.runs = &run, .run_count = 1};
+#else
+            Run runs[PANEL_DEPTH];
+            TileOperands tile = {.runs = runs};
+            NO_UNROLL for (uint done = 0; done < length; done += runs[tile.run_count++].length) {
+                const uint run = (k + done) / (uint)patch.size[0];
+                const uint skipped = k + done - run * patch.size[0];
+                runs[tile.run_count].in_pixels = RUN_START(run) + skipped;
+                runs[tile.run_count].in_filters = (IN_PLACE ? FILTER_DEPTH(k + done) : done) * (long)FILTER_STEP;
+                runs[tile.run_count].length = SMALLER(patch.size[0] - skipped, length - done);
+            }
+#endif
+#if IN_PLACE
+            FOR_TILE_VECTORS(v) tile.filters[v] = CODES_AT(float, columns[v], 0);
+#else
+            Panel panel;
+            NO_UNROLL for (uint done = 0; done < length; done += STEP_DEPTH)
+                fill_panel(panel + done, columns, FILTER_DEPTH(k + done), SMALLER(STEP_DEPTH, length - done));
+            FOR_TILE_VECTORS(v) tile.filters[v] = (const float*)&panel[0][v];
+#endif
+            const bool is_last = k + length == depth;
+            const bool is_dense = OUTPUT_IS_DENSE && column + width * VEC <= end_column;
+            long row = 0;
+            // Most tiles are whole, and are written from their registers. Each asks for what the next columns write.
+            for (; is_last && is_dense && width == TILE_V && is_whole_tile(row_count - row); row += TILE_M) {
+                FOR_TILE_ROWS(r) tile.pixels[r] = starts[row + r];
+                TileRow sums[TILE_M];
+                multiply_shape(TALLY sums, totals + row, k == 0, &tile, &ahead, TILE_M, TILE_V);
+                FOR_TILE_ROWS(r) {
+                    FOR_TILE_VECTORS(v) WRITE_DENSE(sums[r][v], first_row + row + r, column + v * VEC);
+                    FOR_EACH_LINE(v) PREFETCH_PLACE(first_row + row + r, column + OUTPUT_N + v * VEC)
                 }
             }
-        }
-        k += PANEL_DEPTH;
-    } while (k < depth);
+            for (int height; row < row_count; row += height) {
+                height = tile_height(row_count - row, width);
+                FOR_TILE_ROWS(r) tile.pixels[r] = starts[row + r];
+                TileRow* results = totals + (depth > PANEL_DEPTH ? row : 0);
+                multiply_tile(TALLY results, k == 0, &tile, &ahead, height, width);
+                const int rows = is_last ? SMALLER(height, row_count - row) : 0;
+                NO_UNROLL for (long v = 0; v < width; ++v) {
+                    if (is_dense) {
+                        NO_UNROLL for (long r = 0; r < rows; ++r)
+                            WRITE_DENSE(results[r][v], first_row + row + r, column + v * VEC);
+                    } else {
+                        NO_UNROLL for (long r = 0; r < rows; ++r)
+                            WRITE_OUTPUT(results[r][v], first_row + row + r, column + v * VEC);
+                    }
+                }
+            }
+            k += PANEL_DEPTH;
+        } while (k < depth);
+    }
 }

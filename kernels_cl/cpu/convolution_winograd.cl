@@ -6,57 +6,76 @@
 // TWO_AXES        3 x 3 taps, for 2 x 2 outputs at a time. Otherwise one line of any taps, which go in threes
 // TILE_M, TILE_V  blocks of outputs, and vectors of output channels, in the register tile
 // ITEM_ROWS       the most that `item_rows`, the blocks for one work-item, can be
-// ITEM_TILES      the same for `item_tiles`, its tiles of columns
+// ITEM_TILES      the most tiles that its `item_columns` can be
 //
 // `depth` is the input channels, which fill whole vectors. A block's outputs lie one dilation apart.
 #define LEFT_SPACE __private
 #include "cpu/image_axis.cl"
-#include "cpu/panel.cl"
+#include "cpu/pixel_tile.cl"
 
 #define BLOCK_LINES (TWO_AXES ? 2 : 1)
-#define PASSES (TWO_AXES ? 4 : 1)
-
-// What each of the four products adds to the two outputs.
-__constant float shares[4][2] = {{1, 0}, {1, 1}, {1, -1}, {0, 1}};
-
-// Down the image, the products are passes. They come in the order that needs one new line of filters at a time.
-__constant int product_of_pass[4] = {0, 3, 1, 2};
-__constant int line_after_pass[4] = {2, 1, -1, 0};
+#define PRODUCT_LINES (TWO_AXES ? 4 : 1)
+// The packed tiles that a register tile's filters come from.
+#define STREAMS (OUTPUT_N / PACKED_COLUMNS)
 
 typedef struct {
     long image, y, x;
 } Block;
 
-typedef float Pixels[4][ITEM_ROWS][PANEL_DEPTH];
-
 INLINE long first_output(ImageAxis axis, long block) {
     return axis.dilation == 1 ? 2 * block : block + block / axis.dilation * axis.dilation;
 }
 
-// Product p reads line p, plus or less a second line. Padding reads pixel 0 of its axis, and is masked out.
-INLINE void sum_pixels(Pixels pixels, int row, __global const float* left, const View* view, Block block, ImageAxis y,
-                       ImageAxis x, int product, uint first_tap, int taps, uint length) {
-    __global const float* starts[BLOCK_LINES][4];
-    int masks[BLOCK_LINES][4];
-    UNROLL for (int line = 0; line < BLOCK_LINES; ++line) {
-        const long from_y = place_of(y, block.y, line == 0 ? product : product < 2 ? 2 : 1);
-        UNROLL for (int i = 0; i < 4; ++i) {
-            const long from_x = place_of(x, block.x, first_tap + i);
-            masks[line][i] = -(int)(is_inside(y, from_y) && is_inside(x, from_x));
-            starts[line][i] = left + ((from_y * view->stride[2] + from_x * view->stride[1]) & masks[line][i]);
-        }
+// What the four products read of four pixels. Two taps take three products, and one takes two.
+INLINE vfloat pixel_sum(vfloat d0, vfloat d1, vfloat d2, vfloat d3, int product, int taps) {
+    if (product == 0) return taps == 3 ? d0 - d2 : taps == 2 ? d0 - d1 : d0;
+    if (product == 1) return taps == 3 ? d1 + d2 : d1;
+    if (product == 2) return d2 - d1;
+    return taps == 3 ? d3 - d1 : taps == 2 ? d2 - d1 : d1;
+}
+
+// One of the two outputs of four products.
+INLINE vfloat output_sum(vfloat p0, vfloat p1, vfloat p2, vfloat p3, int output) {
+    return output == 0 ? p0 + p1 + p2 : p1 - p2 + p3;
+}
+
+#define FOR_FOUR(i) UNROLL for (int i = 0; i < 4; ++i)
+#define FOR_PRODUCT_LINES(line) UNROLL for (int line = 0; line < PRODUCT_LINES; ++line)
+
+// One product's sums of pixels. The gap keeps the matrices from meeting in the same sets of the cache.
+typedef struct {
+    float blocks[ITEM_ROWS + TILE_M][PANEL_DEPTH];
+    float gap[16];
+} PixelMatrix;
+
+INLINE void sum_pixels(PixelMatrix pixels[PRODUCT_LINES][4], int row, __global const float* left, const View* view,
+                       Block block, ImageAxis y, ImageAxis x, uint first_tap, int taps, uint length) {
+    long lines[PRODUCT_LINES], places[4];
+    uint inside = 0;  // a bit for each place along a line, and then one for each line
+    FOR_PRODUCT_LINES(line) {
+        const long from_y = place_of(y, block.y, line);
+        lines[line] = from_y * view->stride[2];
+        inside |= is_inside(y, from_y) << (4 + line);
     }
-    const float sign = product == 1 ? 1 : -1;
-#define PIXEL(line, i) as_vfloat(as_vint(VLOAD(starts[line][i] + c)) & masks[line][i])
+    FOR_FOUR(i) {
+        const long from_x = place_of(x, block.x, first_tap + i);
+        places[i] = from_x * view->stride[1];
+        inside |= is_inside(x, from_x) << i;
+    }
     NO_UNROLL for (size_t c = 0; c < length; c += VEC) {
-        vfloat d[4];
-        UNROLL for (int i = 0; i < 4; ++i) d[i] =
-            TWO_AXES ? PIXEL(0, i) + sign * PIXEL(BLOCK_LINES - 1, i) : PIXEL(0, i);
-        // Two taps take three products, and one takes two.
-        VSTORE(taps == 3 ? d[0] - d[2] : taps == 2 ? d[0] - d[1] : d[0], &pixels[0][row][c]);
-        VSTORE(taps == 3 ? d[1] + d[2] : d[1], &pixels[1][row][c]);
-        VSTORE(d[2] - d[1], &pixels[2][row][c]);
-        VSTORE(taps == 3 ? d[3] - d[1] : taps == 2 ? d[2] - d[1] : d[1], &pixels[3][row][c]);
+        vfloat d[4][4];
+        FOR_PRODUCT_LINES(line) FOR_FOUR(i) {
+            const uint wanted = 16 << line | 1 << i;
+            d[line][i] =
+                RARELY((inside & wanted) != wanted) ? 0 : READ_LANES(float, left + lines[line] + places[i] + c);
+        }
+        FOR_PRODUCT_LINES(down) {
+            vfloat e[4];
+            FOR_FOUR(i) e[i] = TWO_AXES ? pixel_sum(d[0][i], d[1][i], d[2][i], d[3][i], down, 3) : d[0][i];
+            FOR_FOUR(across) {
+                *(vfloat*)&pixels[down][across].blocks[row][c] = pixel_sum(e[0], e[1], e[2], e[3], across, taps);
+            }
+        }
     }
 }
 
@@ -85,6 +104,36 @@ INLINE void sum_filters(Panel panels[4], const Columns columns[TILE_V], uint k, 
     }
 }
 
+typedef TileRow Products[ITEM_ROWS + TILE_M];
+
+INLINE void multiply_blocks(TALLY_PARAM Products products, const PixelMatrix* pixels, Panel panel, const Run* run,
+                            Lookahead ahead[STREAMS], int blocks) {
+    TileOperands tile = {.runs = run, .run_count = 1};
+    FOR_TILE_VECTORS(v) tile.filters[v] = (const float*)&panel[0][v];
+    for (int row = 0, turn = 0, height; row < blocks; row += height, ++turn) {
+        height = tile_height(blocks - row, TILE_V);
+        FOR_TILE_ROWS(r) tile.pixels[r] = pixels->blocks[row] + r * PANEL_DEPTH;
+        multiply_tile(TALLY products + row, true, &tile, ahead + turn % STREAMS, height, TILE_V);
+    }
+}
+
+// Adds what one block's products give to its outputs, or with `is_first` sets those.
+INLINE void sum_products(TileRow totals[BLOCK_LINES][2], bool is_first, Products products[PRODUCT_LINES][4], int row) {
+    NO_UNROLL for (int v = 0; v < TILE_V; ++v) {
+        UNROLL for (int o = 0; o < 2; ++o) {
+            vfloat sums[4];
+            FOR_PRODUCT_LINES(down) {
+                sums[down] = output_sum(products[down][0][row][v], products[down][1][row][v], products[down][2][row][v],
+                                        products[down][3][row][v], o);
+            }
+            UNROLL for (int line = 0; line < BLOCK_LINES; ++line) {
+                const vfloat sum = TWO_AXES ? output_sum(sums[0], sums[1], sums[2], sums[3], line) : sums[0];
+                totals[line][o][v] = is_first ? sum : totals[line][o][v] + sum;
+            }
+        }
+    }
+}
+
 // One tile of columns for one output pixel.
 INLINE void sum_plainly(vfloat sums[TILE_V], const Columns columns[TILE_V], __global const float* image,
                         const View* view, ImageAxis y, ImageAxis x, long output_y, long output_x, uint channels) {
@@ -101,15 +150,18 @@ INLINE void sum_plainly(vfloat sums[TILE_V], const Columns columns[TILE_V], __gl
 }
 
 __kernel void convolution_winograd(MATMUL_PARAMS, ImageAxis y, ImageAxis x, long blocks_y, long blocks_x, int item_rows,
-                                   int item_tiles) {
-    const long first_column = (long)get_global_id(0) * item_tiles * OUTPUT_N;
-    const long first_block = (long)get_global_id(1) * item_rows;
+                                   int item_columns) {
+    const long items_across = (extent.size[0] + item_columns - 1) / item_columns;
+    const long first_column = get_global_id(0) % items_across * item_columns;
+    const long first_block = get_global_id(0) / items_across * item_rows;
     const int row_count = SMALLER(item_rows, extent.size[4] * blocks_y * blocks_x - first_block);
-    const int row_tiles = (row_count + TILE_M - 1) / TILE_M;
-    const int tile_count = SMALLER(item_tiles, (extent.size[0] - first_column + OUTPUT_N - 1) / OUTPUT_N);
+    const int tile_count = (SMALLER(item_columns, extent.size[0] - first_column) + OUTPUT_N - 1) / OUTPUT_N;
 
-    Block blocks[ITEM_ROWS];
-    NO_UNROLL for (int row = 0; row < row_tiles * TILE_M; ++row) {
+    // The rows of the last tile that lie past the end repeat the last block.
+    int tile_rows = 0;
+    while (tile_rows < row_count) tile_rows += tile_height(row_count - tile_rows, TILE_V);
+    Block blocks[ITEM_ROWS + TILE_M];
+    NO_UNROLL for (int row = 0; row < tile_rows; ++row) {
         const long block = first_block + SMALLER(row, row_count - 1);
         const long line = block / blocks_x;
         blocks[row].image = line / blocks_y;
@@ -117,49 +169,47 @@ __kernel void convolution_winograd(MATMUL_PARAMS, ImageAxis y, ImageAxis x, long
         blocks[row].x = first_output(x, block % blocks_x);
     }
     Columns columns[ITEM_TILES][TILE_V];
-    vfloat totals[ITEM_TILES][ITEM_ROWS / TILE_M][2 * BLOCK_LINES][TILE_M][TILE_V];
     NO_UNROLL for (int tile = 0; tile < tile_count; ++tile) {
         FOR_TILE_VECTORS(v) columns[tile][v] = OPEN_VECTOR(0, first_column + tile * OUTPUT_N, v);
-        NO_UNROLL for (int row = 0; row < row_tiles; ++row) {
-            NO_UNROLL for (int o = 0; o < 2 * BLOCK_LINES; ++o) FOR_TILE(r, v) totals[tile][row][o][r][v] = 0;
-        }
     }
 
-    Pixels pixels __attribute__((aligned(64)));
-    Panel panels[4];
-    const uint asked = (PANEL_DEPTH + row_tiles - 1) / row_tiles;
+    PixelMatrix pixels[PRODUCT_LINES][4] __attribute__((aligned(64)));
+    TileRow totals[ITEM_TILES][ITEM_ROWS][BLOCK_LINES][2];
     for (uint k = 0; k < depth; k += PANEL_DEPTH) {
         const uint length = SMALLER(PANEL_DEPTH, depth - k);
-        NO_UNROLL for (int pass = 0; TWO_AXES ? pass < PASSES : 3 * pass < x.taps; ++pass) {
-            const int down = TWO_AXES ? product_of_pass[pass] : 0;
-            const uint first_tap = TWO_AXES ? 0 : 3 * pass;
+        NO_UNROLL for (uint first_tap = 0; first_tap < (TWO_AXES ? 3 : x.taps); first_tap += 3) {
             const int taps = TWO_AXES ? 3 : SMALLER(3, x.taps - first_tap);
-            NO_UNROLL for (int row = 0; row < row_tiles * TILE_M; ++row) {
+            NO_UNROLL for (int row = 0; row < tile_rows; ++row) {
                 __global const float* image = left + left_view.offset + blocks[row].image * left_view.stride[4] + k;
-                sum_pixels(pixels, row, image, &left_view, blocks[row], y, x, down, first_tap, taps, length);
+                sum_pixels(pixels, row, image, &left_view, blocks[row], y, x, first_tap, taps, length);
             }
-            const int next_line = TWO_AXES ? line_after_pass[pass] : 3 * pass + 3 < x.taps ? pass + 1 : 0;
-            const uint next_k = next_line == 0 ? k + PANEL_DEPTH : k;
-
             NO_UNROLL for (int tile = 0; tile < tile_count; ++tile) {
-                sum_filters(panels, columns[tile], first_tap * depth + k, depth, down, taps, length);
-                NO_UNROLL for (int across = 0; across < 4;
-                               across = across + 1 < taps ? across + 1 : LARGER(across + 1, 3)) {
-                    NO_UNROLL for (int row = 0; row < row_tiles; ++row) {
-                        if (across < 3 && next_line >= 0 && next_k < depth) {
-                            const uint wanted = (3 * next_line + across) * depth + next_k + row * asked;
-                            FOR_EACH_LINE(v) prefetch_weights(columns[tile][v], wanted, asked);
+                // The filters that come after this tile's.
+                const bool is_last = tile + 1 == tile_count;
+                const Columns* next_columns = columns[is_last ? 0 : tile + 1];
+                const uint next_k = !is_last                 ? first_tap * depth + k
+                                    : first_tap + 3 < x.taps ? (first_tap + 3) * depth + k
+                                                             : k + PANEL_DEPTH;
+                Products products[PRODUCT_LINES][4];
+                NO_UNROLL for (int down = 0; down < PRODUCT_LINES; ++down) {
+                    Panel panels[4];
+                    sum_filters(panels, columns[tile], first_tap * depth + k, depth, down, taps, length);
+                    NO_UNROLL for (int across = 0; across < 4; ++across) {
+                        // Each product of the first three lines and columns asks for one tap of those.
+                        const bool asks = down < 3 && across < 3;
+                        Lookahead ahead[STREAMS];
+                        UNROLL for (int i = 0; i < STREAMS; ++i) {
+                            ahead[i].next = CODES_AT(uchar, next_columns[i * PACKED_COLUMNS / VEC],
+                                                     next_k + asks * (3 * down + across) * depth);
+                            ahead[i].step = asks * SMALLER(STREAMS * BYTES_PER_DEPTH * TILE_M / row_count + 1, 64);
                         }
-                        Rows rows = {.stride = 1};
-                        FOR_TILE_ROWS(r) rows.row[r] = pixels[across][row * TILE_M + r];
-                        OPEN_SUMS(sums);
-                        multiply_panel(TALLY sums, &rows, panels[across], 0, length);
-                        UNROLL for (int o = 0; o < 2 * BLOCK_LINES; ++o) {
-                            const float share = shares[down][o / 2] * shares[across][o % 2];
-                            if (share != 0) FOR_TILE(r, v) MULTIPLY_ADD(totals[tile][row][o][r][v], share, sums[r][v]);
-                        }
+                        const Run run = {0, 0, across < taps || across == 3 ? length : 0};
+                        multiply_blocks(TALLY products[down][across], &pixels[down][across], panels[across], &run,
+                                        ahead, row_count);
                     }
                 }
+                NO_UNROLL for (int row = 0; row < row_count; ++row)
+                    sum_products(totals[tile][row], k + first_tap == 0, products, row);
             }
         }
     }
@@ -171,7 +221,7 @@ __kernel void convolution_winograd(MATMUL_PARAMS, ImageAxis y, ImageAxis x, long
             if (output_y >= extent.size[2] || output_x >= extent.size[1]) continue;
             SEEK_OUTPUT(blocks[row].image * extent.size[2] + output_y, 2)
             NO_UNROLL for (int tile = 0; tile < tile_count; ++tile) {
-                vfloat* sums = totals[tile][row / TILE_M][o][row % TILE_M];
+                vfloat* sums = totals[tile][row][o / 2][o % 2];
                 vint is_finite = -1;
                 FOR_TILE_VECTORS(v) is_finite &= magnitude(sums[v]) < INFINITY;
                 if (RARELY(!all(is_finite))) {

@@ -10,14 +10,15 @@
 #endif
 #define PREFETCH_OPERAND(index, type) PREFETCH_AT(operand##index + start##index, view##index)
 
-// The places of a register tile in the output and in the operands of the epilogue.
-#define PREFETCH_TILE(row, column)                      \
-    FOR_TILE_ROWS(r) FOR_EACH_LINE(v) {                 \
-        const long at_row = (row) + r;                  \
-        const long at_column = (column) + v * VEC;      \
+// A place, or those of a register tile, in the output and in the operands of the epilogue.
+#define PREFETCH_PLACE(row, column)                     \
+    {                                                   \
+        const long at_row = row;                        \
+        const long at_column = column;                  \
         PREFETCH_AT(output + output_start, output_view) \
         FOR_EACH_OPERAND(PREFETCH_OPERAND)              \
     }
+#define PREFETCH_TILE(row, column) FOR_TILE_ROWS(r) FOR_EACH_LINE(v) PREFETCH_PLACE((row) + r, (column) + v * VEC)
 
 // Packed weights, into the second cache.
 INLINE void prefetch_weights(Columns columns, uint k, uint length) {

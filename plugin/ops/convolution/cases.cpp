@@ -100,7 +100,7 @@ void add_wide_images(std::vector<Case>& cases) {
     }
 }
 
-/// What the depthwise and Winograd kernels take, and transposed windows that go by phases.
+/// What the depthwise and Winograd kernels take, work that a CPU's cores share out, and transposed windows by phases.
 void add_special_windows(std::vector<Case>& cases) {
     const WindowParams padded = square_window(three_padded);
     const auto line = [](const WindowAxis& axis, bool is_transposed = false) {
@@ -109,6 +109,8 @@ void add_special_windows(std::vector<Case>& cases) {
     const std::pair<std::string, ConvolutionSpec> specs[] = {
         {"depthwise 5 x 5 with a stride", {{2, 1, 9, 23, 48}, 48, grouped(square_window({5, 2, 1, 2, 2}), 48)}},
         {"depthwise, 24 channels", {{1, 1, 3, 3, 24}, 24, grouped(square_window({3, 1, 2, 2, 2}), 24)}},
+        {"depthwise, past a work-item", {{1, 1, 9, 37, 304}, 304, grouped(padded, 304)}},
+        {"1 x 1, with more filters than pixels", {{1, 1, 7, 7, 300}, 136, {}, {{f32}}, Layout::dense}},
         {"3 x 3 past a panel of channels", {{1, 1, 7, 7, 144}, 37, padded}},
         {"3 x 3, dilated, past a work-item", {{2, 1, 15, 14, 32}, 136, square_window({3, 1, 2, 1, 3})}},
         {"a line of 7, dilated", {{2, 1, 1, 41, 32}, 32, line({7, 1, 3, 9, 9})}},
