@@ -46,7 +46,7 @@ std::map<std::string, const Contestant*> best_peers(const std::vector<Contestant
 
 }  // namespace
 
-Sweep::Sweep(std::size_t device, const Settings& settings, std::string variants, int rounds)
+Sweep::Sweep(std::size_t device, const Settings& settings, std::string variants, std::string peers, int rounds)
     : device_(ocl::open_device(device)),
       facts_(ocl::probed_facts(device, ocl::DiskCache(settings.cache_directory))),
       // The repeats of one op must each pay for a launch, as the peer's pay for a call.
@@ -58,6 +58,7 @@ Sweep::Sweep(std::size_t device, const Settings& settings, std::string variants,
                     .tuning_directory = settings.uses_tuning ? settings.tuning_directory : std::nullopt})),
       roofs_(device_, facts_),
       variants_(std::move(variants)),
+      peers_(std::move(peers)),
       pace_{.rounds = rounds, .pause_milliseconds = openmp_spin_milliseconds} {
     const std::string obstacle = onednn::why_unavailable();
     obstacle.empty() ? void(onednn_ = onednn::create_backend()) : warn_once("peer", "oneDNN is no peer: " + obstacle);
@@ -93,8 +94,11 @@ std::vector<Contestant> Sweep::our_variants(tune::Bench& bench, const KernelDesc
 void Sweep::add_peers(const check::Case& tested, tune::Bench& ours, std::optional<tune::Bench>& theirs,
                       std::vector<Contestant>& field) const {
     const KernelDesc& op = tested.op;
+    const auto is_wanted = [&](std::string_view library) { return peers_.empty() || library == peers_; };
     for (const onednn::Way& way : onednn::ways) {
-        if (!onednn_ || !way.serves(op.kind()) || (op.has_weights() && is_block(op.weights.codes))) continue;
+        if (!onednn_ || !is_wanted("onednn") || !way.serves(op.kind()) ||
+            (op.has_weights() && is_block(op.weights.codes)))
+            continue;
         std::string why_not_taken;
         const std::shared_ptr<Task> task =
             check::prepare_variant(*onednn_, std::nullopt, std::string(way.name), op, why_not_taken);
@@ -103,12 +107,12 @@ void Sweep::add_peers(const check::Case& tested, tune::Bench& ours, std::optiona
         theirs->run(*task, way.mode != onednn::Mode::decompressed_bf16);
         field.emplace_back(theirs->enter(task)).is_peer = true;
     }
-    if (const std::shared_ptr<Task> task = clblast_task(op)) {
+    if (const std::shared_ptr<Task> task = is_wanted("clblast") ? clblast_task(op) : nullptr) {
         ours.run(*task);
         field.emplace_back(ours.enter(task)).is_peer = true;
     }
     try {
-        if (op.kind() != OpKind::fully_connected || facts_.dot != Route::dot_ptx) return;
+        if (op.kind() != OpKind::fully_connected || facts_.dot != Route::dot_ptx || !is_wanted("cublas")) return;
         const std::int64_t rows = op.selection_size();
         tune::choose_cuda_device(ocl::find_devices()[device_->index].pci_address);
         field.push_back(

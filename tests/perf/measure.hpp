@@ -12,8 +12,9 @@ namespace keel::sweep {
 
 class Sweep {
 public:
-    /// `variants` is any part of their names, or "all", or empty for the chosen one.
-    Sweep(std::size_t device, const Settings& settings, std::string variants, int rounds);
+    /// `variants` is any part of their names, or "all", or empty for the chosen one. `peers` names one library,
+    /// or is empty for all.
+    Sweep(std::size_t device, const Settings& settings, std::string variants, std::string peers, int rounds);
 
     /// A row for each variant and each peer.
     void measure(const Workload& workload, Json& rows);
@@ -34,6 +35,7 @@ private:
     std::unique_ptr<Backend> onednn_;
     tune::Roofs roofs_;
     std::string variants_;
+    std::string peers_;
     tune::Pace pace_;
 };
 

@@ -17,6 +17,7 @@ struct Options {
     std::string shape;
     std::string type;
     std::string model;
+    std::string peer;
     int rounds = 7;
     bool json = false;
     std::string output;
@@ -59,7 +60,7 @@ int run(Options& options) {
     const std::vector<Workload> all =
         only_precision ? std::vector<Workload>() : workloads(options.filter, options.type, options.model);
 
-    Sweep sweep(*index, read_settings(properties), options.filter.variant, options.rounds);
+    Sweep sweep(*index, read_settings(properties), options.filter.variant, options.peer, options.rounds);
     Json rows = Json::array();
     ProgressLine progress;
     for (std::size_t i = 0; i < all.size(); ++i) {
@@ -101,6 +102,8 @@ int main(int argc, char** argv) {
         app.add_option("--shape", options.shape, "M,N,K, or QUERIES,KEYS,HEAD, or ROWS,LENGTH");
         app.add_option("--type", options.type, "Types whose names hold this text, such as u4 or f32");
         app.add_option("--model", options.model, "Only the shapes of models whose names hold this text, such as 8B");
+        app.add_option("--peer", options.peer, "Only this library beside Keel")
+            ->check(CLI::IsMember({"onednn", "clblast", "cublas"}));
         app.add_option("--output", options.output, "Also write the JSON to this file");
         app.add_option("--rounds", options.rounds, "Turns for each contestant")->check(CLI::PositiveNumber);
         app.add_flag("--json", options.json, "Print one JSON object");
