@@ -185,6 +185,9 @@ DeviceFacts derive_facts(const DeviceReport& report, const std::function<bool(Ro
                 assembly ? std::vector{Route::vnni_assembly} : std::vector{Route::vnni_words, Route::vnni_bytes},
                 works);
         }
+        // On Intel's processors the instruction is no faster than f32's.
+        if (report.host.avx512_bf16 && assembly && vendor_of(report) == "AMD")
+            facts.bf16 = first_that_works({Route::bf16_assembly}, works);
         facts.vector_width =
             report.host.avx512 && (report.native_float_width >= 16 || facts.vnni != Route::none) ? 16 : 8;
         return facts;
@@ -201,6 +204,7 @@ std::vector<std::string> capability_names(const DeviceFacts& facts) {
     if (facts.vector_width > 1) names.push_back("float" + std::to_string(facts.vector_width));
     if (facts.avx2 != Route::none) names.emplace_back(facts.avx2 == Route::avx2_vnni ? "avx2_vnni" : "avx2");
     if (facts.vnni != Route::none) names.emplace_back("vnni");
+    if (facts.bf16 != Route::none) names.emplace_back("bf16");
     for (const Route route :
          {facts.dot, facts.sub_groups, facts.block_reads, facts.half, facts.matrix, facts.async_copy, facts.images}) {
         if (route != Route::none) names.emplace_back(to_string(route));

@@ -1,7 +1,8 @@
 // The CPU's matmul variants: register tiles that stream the weights, reuse them from the cache, or decode a panel.
 #include <bit>
-#include "kernel_selector/cpu/integer_matmul.hpp"
 
+#include "kernel_selector/cpu/float_matmul.hpp"
+#include "kernel_selector/cpu/integer_matmul.hpp"
 #include "kernel_selector/variants/common.hpp"
 #include "kernel_selector/variants/matmul_families.hpp"
 #include "kernel_selector/variants/register_tile.hpp"
@@ -46,10 +47,10 @@ const Tuned tiles[] = {
 
     {"vector16", cpu(1, 16),    stream,    {.vector_width = 16, .rows = 1, .vectors = 2, .prefetch_bytes = stream_ahead}},
     {"vector16", cpu(8, 16),    registers, {.vector_width = 16, .rows = 4, .vectors = 2, .item_rows = 8, .prefetch_bytes = streaming}},
-    {"panel16",  cpu(many, 16), panel,     {.vector_width = 16, .rows = 6, .vectors = 2, .item_rows = 384, .item_tiles = 3}},
+    {"panel16",  cpu(many, 16), panel,     {.vector_width = 16, .rows = 6, .vectors = 4, .item_rows = 384, .item_tiles = 2, .panel_depth = run_depth}},
     {"vector8",  cpu(1),        stream,    {.vector_width = 8, .rows = 1, .vectors = 4, .prefetch_bytes = stream_ahead}},
     {"vector8",  cpu(8),        registers, {.vector_width = 8, .rows = 4, .vectors = 2, .item_rows = 8, .prefetch_bytes = streaming}},
-    {"panel8",   cpu(many),     panel,     {.vector_width = 8, .rows = 3, .vectors = 4, .item_rows = 384, .item_tiles = 3}},
+    {"panel8",   cpu(many),     panel,     {.vector_width = 8, .rows = 3, .vectors = 4, .item_rows = 384, .item_tiles = 4, .panel_depth = run_depth}},
 };
 // clang-format on
 
@@ -74,26 +75,13 @@ KernelPlan plan_stream(RegisterTile tile, const KernelDesc& op, const DeviceFact
     return planner.finish(std::move(launch));
 }
 
-KernelPlan plan_panel(const RegisterTile& tile, const KernelDesc& op, const DeviceFacts& device) {
-    MatmulPlanner planner(tile.path, op, device, tile.left_form(op, device));
-    Launch launch = planner.begin("fc_bf_tiled_panel", planner.prepare_left(), tile.prefetch_bytes);
-    define_tile(launch.jit, tile, op, device);
-    launch.jit.file("PANEL", "cpu/panel.cl")
-        .integer("ITEM_ROWS", tile.item_rows)
-        .integer("ITEM_TILES", tile.item_tiles)
-        .integer("PANEL_DEPTH", tile.panel_depth)
-        .flag("PREFETCH", true);
-    share_rows(launch, planner, tile, tile.item_columns(op), device);
-    return planner.finish(std::move(launch));
-}
-
 void add(std::vector<Variant>& variants, OpKind op, const Tuned& tuned) {
     const RegisterTile& tile = tuned.tile;
     if (op == OpKind::gemm && tile.path == q8) return;
     Variant& variant = variants.emplace_back(register_tile_variant(op, tuned.suffix, tuned.niche, tile));
     if (tuned.kernel == panel)
         variant.plan = [tile](const KernelDesc& desc, const DeviceFacts& device) {
-            return plan_panel(tile, desc, device);
+            return plan_float_panel(tile, desc, device);
         };
     if (tuned.kernel == codes)
         variant.plan = [tile](const KernelDesc& desc, const DeviceFacts& device) {
@@ -125,11 +113,9 @@ std::vector<std::pair<std::string, RegisterTile>> neighbours_of(Kernel kernel, c
             if (tile.item_rows > 8) add_neighbours(found, tile, &RegisterTile::item_rows, "i", {48});
             break;
         case panel:
-            add_neighbours(found, tile, &RegisterTile::item_tiles, "t", {1, 6});
-            add_neighbours(found, tile, &RegisterTile::panel_depth, "d", {128, 512});
-            // AVX-512 has the registers for twice the sums.
-            if (tile.vector_width == 16) add_neighbours(found, tile, &RegisterTile::vectors, "v", {4});
-            found.emplace_back("_r", tile).second.rows = 2 * tile.rows;
+            add_neighbours(found, tile, &RegisterTile::item_tiles, "t", {1, 8});
+            add_neighbours(found, tile, &RegisterTile::item_rows, "i", {192});
+            found.emplace_back("_r", tile).second.rows = tile.vector_width == 16 ? 8 : 6;
             found.back().second.vectors = 2;
             break;
     }
@@ -139,6 +125,7 @@ std::vector<std::pair<std::string, RegisterTile>> neighbours_of(Kernel kernel, c
 }  // namespace
 
 void add_cpu_matmuls(std::vector<Variant>& variants, OpKind op) {
+    if (op == OpKind::fully_connected) variants.push_back(bf16_panel_variant());
     for (const Tuned& tuned : tiles) add(variants, op, tuned);
 }
 

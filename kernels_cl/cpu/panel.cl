@@ -8,12 +8,18 @@ typedef vfloat Panel[PANEL_DEPTH][TILE_V];
 
 INLINE void fill_panel(Panel panel, const Columns columns[TILE_V], uint k, uint length) {
     uint done = 0;
+#ifdef PACKED_COLUMNS
     for (; done + 8 <= length; done += 8) {
         FOR_EACH_LINE(v) prefetch_columns(columns[v], k + done, 8);
         UNROLL for (uint i = 0; i < 8; ++i) FOR_TILE_VECTORS(v) panel[done + i][v] = decode(columns[v], k + done, i);
     }
+#elif !RIGHT_BLOCKS
+    if (is_dense(columns[TILE_V - 1])) {
+        NO_UNROLL for (; done < length; ++done) FOR_TILE_VECTORS(v) panel[done][v] = decode_dense(columns[v], k + done);
+    }
+#endif
     NO_UNROLL for (uint i = 0; done + i < length; ++i) {
-        FOR_TILE_VECTORS(v) panel[done + i][v] = decode(columns[v], k + done, i);
+        NO_UNROLL for (int v = 0; v < TILE_V; ++v) panel[done + i][v] = decode(columns[v], k + done, i);
     }
 }
 
@@ -33,12 +39,4 @@ INLINE void multiply_panel(TALLY_PARAM vfloat sums[TILE_M][TILE_V], const Rows* 
         FOR_TILE_VECTORS(v) FOR_TILE_ROWS(r) MULTIPLY_ADD(sums[r][v], rows->row[r][at], panel[i][v]);
 #endif
     }
-}
-
-INLINE void add_panel(TALLY_PARAM vfloat total[TILE_M][TILE_V], bool is_first, const Rows* rows, Panel panel, uint k,
-                      uint length, uint depth) {
-    OPEN_SUMS(sums);
-    multiply_panel(TALLY sums, rows, panel, k * rows->stride, length);
-    if (!is_first) FOR_TILE(r, v) sums[r][v] = KEEL_ACCUMULATE(0, total[r][v], sums[r][v]);
-    FOR_TILE(r, v) total[r][v] = sums[r][v];
 }

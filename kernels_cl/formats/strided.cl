@@ -28,6 +28,15 @@ INLINE Columns open_columns(__global const uchar* right, const View* view, const
 
 #define prefetch_columns(columns, k, length)
 
+#if !RIGHT_BLOCKS
+INLINE bool is_dense(Columns columns) {
+    return columns.column_stride == 1 && columns.lanes == VEC;
+}
+INLINE vfloat decode_dense(Columns columns, uint k) {
+    return LOAD(RIGHT_TYPE)(columns.first + k * columns.depth_stride, 1, VEC);
+}
+#endif
+
 INLINE vfloat decode(Columns columns, uint k, uint i) {
 #if RIGHT_BLOCKS
     float lanes[VEC];

@@ -22,7 +22,9 @@ protected:
         for (Route* route : {&facts.sub_groups, &facts.block_reads, &facts.half, &facts.matrix, &facts.images}) {
             if (*route == Route::none) *route = Route::portable;
         }
-        if (facts.kind == DeviceClass::cpu && facts.vnni == Route::none) facts.vnni = Route::portable;
+        for (Route* route : {&facts.vnni, &facts.bf16}) {
+            if (facts.kind == DeviceClass::cpu && *route == Route::none) *route = Route::portable;
+        }
     }
 
     std::unique_ptr<Backend> open() const { return ocl::create_backend(ocl::open_device(0), {.facts = facts}); }

@@ -16,9 +16,9 @@ using Tuner = OnDevice;
 using Probes = OnDevice;
 
 TEST_F(Probes, EachTwinGivesTheAnswerThatItsInstructionMust) {
-    for (const Route route : {Route::dot_signed_twin, Route::sub_groups_ptx, Route::block_reads_intel,
-                              Route::matrix_ptx, Route::matrix_intel8, Route::matrix_intel16, Route::matrix_rdna3,
-                              Route::matrix_rdna4, Route::matrix_cdna, Route::async_copy_ptx})
+    for (const Route route : {Route::bf16_assembly, Route::dot_signed_twin, Route::sub_groups_ptx,
+                              Route::block_reads_intel, Route::matrix_ptx, Route::matrix_intel8, Route::matrix_intel16,
+                              Route::matrix_rdna3, Route::matrix_rdna4, Route::matrix_cdna, Route::async_copy_ptx})
         EXPECT_TRUE(ocl::run_probe(0, route, true)) << to_string(route);
 }
 

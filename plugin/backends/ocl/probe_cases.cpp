@@ -144,6 +144,19 @@ void append_halves(Words& words, const Numbers& numbers, ElementType type, int e
     for (std::size_t i = 0; i < numbers.size(); i += 2) words.push_back(bits(i) | bits(i + 1) << 16);
 }
 
+ProbeCase pairs_case(Route route) {
+    constexpr std::size_t lanes = 16;
+    ProbeCase made{{.kernel = "probe_pairs"}, {}, {}, Numbers(lanes)};
+    define_route(made.launch.jit.integer("VEC", lanes), route);
+    const Numbers weights = whole_numbers(2 * words_in_sum * lanes, 1, 127);
+    const Numbers activations = whole_numbers(2 * words_in_sum, 2, 127);
+    append_halves(made.first, weights, ElementType::bf16);
+    append_halves(made.second, activations, ElementType::bf16);
+    for (std::size_t i = 0; i < weights.size(); ++i)
+        made.expected[i / 2 % lanes] += weights[i] * activations[i / 2 / lanes * 2 + i % 2];
+    return made;
+}
+
 Numbers product(const Numbers& rows, const Numbers& square, bool is_transposed) {
     Numbers sums(rows.size());
     for (std::size_t i = 0; i < sums.size() * side; ++i) {
@@ -199,6 +212,7 @@ ProbeCase async_copy_case(Route route) {
 
 std::vector<ProbeCase> probe_cases(Route route, bool as_twin) {
     const Route taken = as_twin ? Route::portable : route;
+    if (route == Route::bf16_assembly) return {pairs_case(taken)};
     if (route == Route::dot_khronos) return {dot_case(route, false), dot_case(route, true)};
     // AVX2 is used only for short codes, since its sums saturate.
     if (route < Route::sub_groups_ptx) return {dot_case(route, route == Route::avx2 || route == Route::avx2_assembly)};
