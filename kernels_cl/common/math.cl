@@ -14,24 +14,38 @@ INLINE vfloat exp_of_negative(vfloat x) {
     return x < -87.3f ? (vfloat)0 : series * as_vfloat(as_vuint(shifted) << 23);
 }
 
-// erfc(x) for x >= 0. The fit is good to a relative 4e-7.
-INLINE vfloat erfc_of_positive(vfloat x) {
-    const vfloat t = 1.0f / (1.0f + 0.4f * x);
-    const vfloat tail = -0.195962682f + t * (0.507040501f + t * (-0.299173832f + t * 0.0528885573f));
-    const vfloat series = t * (0.225436851f + t * (0.230010524f + t * (0.174917191f + t * (0.304842502f + t * tail))));
-    return series * exp_of_negative(-x * x);
+// erfc(x) / (t * exp(-x * x)) for x >= 0, where t is 1 / (1 + ERFC_SLOPE * x). The fit is good to a relative 4e-7.
+#define ERFC_SLOPE 0.4f
+INLINE vfloat erfc_series(vfloat t) {
+    const vfloat s = t * t;
+    const vfloat even = 0.225436851f + s * (0.174917191f + s * (-0.195962682f - s * 0.299173832f));
+    const vfloat odd = 0.230010524f + s * (0.304842502f + s * (0.507040501f + s * 0.0528885573f));
+    return even + t * odd;
 }
 
 INLINE vfloat error_function(vfloat x) {
     const vfloat s = x * x;
     const vfloat tail = 1.0f / 10 + s * (-1.0f / 42 + s * (1.0f / 216 - s * (1.0f / 1320)));
     const vfloat taylor = M_2_SQRTPI_F * x * (1.0f + s * (-1.0f / 3 + s * tail));
-    return s < 0.25f ? taylor : with_sign_of(1.0f - erfc_of_positive(magnitude(x)), x);
+    const vfloat t = 1.0f / (1.0f + ERFC_SLOPE * magnitude(x));
+    return s < 0.25f ? taylor : with_sign_of(1.0f - t * erfc_series(t) * exp_of_negative(-s), x);
 }
 
-INLINE vfloat normal_cdf(vfloat x) {
-    const vfloat beyond = 0.5f * erfc_of_positive(magnitude(x) * M_SQRT1_2_F);
-    return x < 0.0f ? beyond : 1.0f - beyond;
+// x times the normal distribution's mass below it. A CPU overlaps only two or three of these, so each chain of
+// operations is kept short, and the exponential is written out as a power of two.
+INLINE vfloat gelu(vfloat x) {
+    // From here on, the exponent below is that of 0.
+    const vfloat size = SMALLER(magnitude(x), (vfloat)13.22f);
+    const vfloat t = 1.0f / (1.0f + ERFC_SLOPE * M_SQRT1_2_F * size);
+    const vfloat square = size * size;
+    const float shifter = 0x1.8p23f + 126;  // one less than the bias, for half of erfc
+    const vfloat shifted = square * (-0.5f * M_LOG2E_F) + shifter;
+    const vfloat r = square * (-0.5f * M_LOG2E_F) - (shifted - shifter);
+    const vfloat s = r * r;
+    const vfloat even = 1.0f + s * (0.240222412f + s * 0.00967152661f);
+    const vfloat odd = 0.693146974f + s * (0.0555073408f + s * 0.00132647128f);
+    const vfloat factor = size * t * as_vfloat(as_vuint(shifted) << 23) * (even + r * odd);
+    return -factor * erfc_series(t) + x * (x > 0.0f ? (vfloat)1 : (vfloat)0);
 }
 
 INLINE vfloat sigmoid(vfloat x) {

@@ -34,7 +34,7 @@
 #define op_erf(a) error_function(a)
 #define op_relu(a) (a < 0.0f ? (vfloat)0 : a)
 #define op_sigmoid(a) sigmoid(a)
-#define op_gelu_erf(a) (a * normal_cdf(a))
+#define op_gelu_erf(a) gelu(a)
 #define op_gelu_tanh(a) (a * sigmoid(a * (1.5957691216f + 0.0713548163f * a * a)))
 #define op_softplus(a) softplus(a)
 #define op_mish(a) (a * safe_tanh(softplus(a)))
