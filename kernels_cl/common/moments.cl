@@ -17,13 +17,31 @@
 #define LOAD_FLOATS(type, pointer, stride, count) LOAD(type)(pointer, stride, count)
 #endif
 
+// A CPU first takes whole dense vectors, four at a time, which need no guards and do not wait for one another.
+#if TEAM == 1 && VEC > 1 && !defined(FOR_GPU)
+#define FOR_GUARDED_VECTORS(at, run, TERM, x, stride, length, mean)                       \
+    const long end = SMALLER(length, run + RUN_LENGTH);                                   \
+    long at = run;                                                                        \
+    NO_UNROLL for (; (stride) == 1 && at + 4 * VEC <= end; at += 4 * VEC) {               \
+        vfloat four = 0;                                                                  \
+        UNROLL for (int i = 0; i < 4; ++i) {                                              \
+            const vfloat centred = LOAD(INPUT_TYPE)((x) + at + i * VEC, 1, VEC) - (mean); \
+            four += TERM;                                                                 \
+        }                                                                                 \
+        run_sums += four;                                                                 \
+    }                                                                                     \
+    NO_UNROLL for (; at < end; at += VEC)
+#else
+#define FOR_GUARDED_VECTORS(at, run, TERM, x, stride, length, mean) FOR_EACH_VECTOR(at, run, length)
+#endif
+
 // `result` becomes the mean over the row of TERM, an expression of `centred`.
 #define MEAN_OF(TERM, result, x, stride, length, mean)                                                         \
     {                                                                                                          \
         vfloat sums = 0;                                                                                       \
         FOR_EACH_RUN(run, length) {                                                                            \
             vfloat run_sums = 0;                                                                               \
-            FOR_EACH_VECTOR(at, run, length) {                                                                 \
+            FOR_GUARDED_VECTORS(at, run, TERM, x, stride, length, mean) {                                      \
                 const int count = lanes_before(length, at);                                                    \
                 const vfloat centred =                                                                         \
                     first_lanes(LOAD_FLOATS(INPUT_TYPE, (x) + at * (stride), stride, count) - mean, count, 0); \

@@ -17,7 +17,12 @@ __kernel void norm(__global const STORED(INPUT_TYPE) * input, View input_view, f
         FIND_MOMENTS(x, stride, length, mean, inverse)
 
         SEEK_OUTPUT(row, 1)
-        for (long at = TEAM_MEMBER * VEC; at < length; at += TEAM * VEC)
+        long at = TEAM_MEMBER * VEC;
+#if VEC > 1
+        for (; stride == 1 && OUTPUT_IS_DENSE && at + VEC <= length; at += VEC)
+            WRITE_DENSE((LOAD(INPUT_TYPE)(x + at, 1, VEC) - mean) * inverse, 0, at);
+#endif
+        for (; at < length; at += TEAM * VEC)
             WRITE_OUTPUT((LOAD(INPUT_TYPE)(x + at * stride, stride, lanes_before(length, at)) - mean) * inverse, 0, at);
     }
 }
