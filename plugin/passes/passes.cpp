@@ -46,7 +46,7 @@ constexpr Pass recognising[] = {
     {"caches", [](Graph& graph, const PassSettings& settings) { find_caches(graph, settings.cache_type); }},
     {"caches", plain<fuse_state_gathers>, Needs::fused_stores},
     {"ropes", plain<fuse_rotations>, Needs::fused_stores},
-    {"rows", plain<drop_unread_rows>, Needs::fused_stores},
+    {"tokens", plain<drop_unread_rows>, Needs::fused_stores},
 };
 
 constexpr Pass simplifying[] = {{"literals", plain<simplify_expressions>}};

@@ -60,24 +60,25 @@ std::vector<NodeId> nodes_before(const Graph& graph, NodeId gather, const Row& r
 }
 
 /// A view, which keeps an empty axis empty.
-ValueId add_slice(Graph& graph, ValueId value, const Row& row, const std::string& name) {
+ValueId add_slice(Graph& graph, ValueId value, const Row& row, const Node& gather) {
     const std::int64_t stop = row.index == 0 ? 1 : std::numeric_limits<std::int64_t>::max();
     const auto axis = static_cast<std::int64_t>(known_rank(graph, value) - 1 - row.inner_axis);
-    Node slice{.name = name, .type = "Slice", .operation = std::make_shared<Slice>(), .inputs = {value}};
+    Node slice{.name = gather.name, .type = "Slice", .operation = std::make_shared<Slice>(), .inputs = {value}};
+    slice.absorb_origins(gather);
     for (const std::int64_t number : {row.index, stop, std::int64_t{1}, axis}) {
-        slice.inputs.push_back(graph.add_constant({.name = name, .type = "Const"},
+        slice.inputs.push_back(graph.add_constant({.name = gather.name, .type = "Const"},
                                                   TensorRef::from_integers(ElementType::i64, {1}, {number})));
     }
     return graph.nodes[graph.add_inferred(std::move(slice), 1)].outputs[0];
 }
 
-void keep_one_row(Graph& graph, const std::vector<NodeId>& nodes, const Row& row, const std::string& name) {
+void keep_one_row(Graph& graph, const std::vector<NodeId>& nodes, const Row& row, const Node& gather) {
     std::map<ValueId, ValueId> rows;
     for (auto id = nodes.rbegin(); id != nodes.rend(); ++id) {
         std::vector<ValueId> inputs = graph.nodes[*id].inputs;
         for (ValueId& input : inputs) {
             if (!rows.contains(input))
-                rows[input] = has_many_rows(graph, input, row) ? add_slice(graph, input, row, name) : input;
+                rows[input] = has_many_rows(graph, input, row) ? add_slice(graph, input, row, gather) : input;
             input = rows[input];
         }
         Node& node = graph.nodes[*id];
@@ -98,7 +99,7 @@ void drop_unread_rows(Graph& graph) {
         if (!row) continue;
         const std::vector<NodeId> nodes = nodes_before(graph, id, *row, readers);
         if (std::ranges::any_of(nodes, [&](NodeId node) { return graph.nodes[node].as<MatMul>() != nullptr; }))
-            keep_one_row(graph, nodes, *row, std::string(graph.nodes[id].name));
+            keep_one_row(graph, nodes, *row, Node(graph.nodes[id]));
     }
     if (graph.nodes.size() > count) graph.sort_nodes();
 }

@@ -521,10 +521,25 @@ def integers(g):
     return [tail(g, each, [columns]) for each in products] + [x] * g.chance(0.2)
 
 
+def tokens(g):
+    """Layers with residuals, of which one token is read."""
+    shape = [*g.pick([["t"], ["b", "t"], ["b", 3], ["b", "t", 2]]), 8]
+    x = g.parameter(*shape)
+    seen = [x]
+    for _ in range(g.random.randint(1, 3)):
+        y = g.pick([lambda x: x, lambda x: normed(g, x, shape), lambda x: g.softmax(x, g.pick([0, -1]))])(x)
+        y = g.op("Tanh", g.matmul(y, g.floats(*g.rarely([8, 8], [shape[-2] if shape[-2] in (2, 3) else 1, 8, 8]))))
+        seen += [y, x := g.either_way("Add", y, g.pick([x, x, g.operand(*shape)]))]
+    if g.chance(0.1):
+        x = g.matmul(x, g.floats(8))
+    token = g.gather(x, g.rarely(g.pick([0, -1]), 1, [0]), g.rarely(g.random.randrange(len(shape) - 1), -1))
+    return [token] + [g.pick(seen)] * g.chance(0.3)
+
+
 # By the name of the pass in KEEL_SKIP_PASSES. Folding cannot be skipped.
 PATTERNS = {
     each.__name__: each
-    for each in (integers, weights, indices, classes, norms, gelus, softmaxes, ropes, attention, heads, caches)
+    for each in (integers, weights, indices, classes, norms, gelus, softmaxes, ropes, attention, heads, caches, tokens)
 }
 PATTERNS |= {"literals": expressions} | {
     each.__name__: each for each in (masks, expressions, joining, layouts, folding)

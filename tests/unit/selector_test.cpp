@@ -172,6 +172,19 @@ TEST(Selector, CpusGetOnlyInstructionsThatPassedTheirProbe) {
               Route::avx2_assembly);
 }
 
+TEST(Selector, Bf16ProductsNeedManyRowsTheContractAndAProcessorThatGainsByThem) {
+    DeviceReport report = pocl("7.1", {.avx2 = true, .avx512 = true, .avx512_vnni = true, .avx512_bf16 = true});
+    report.vendor = "AuthenticAMD";
+    const DeviceFacts zen4 = facts_of(report);
+    EXPECT_EQ(chosen(fully_connected(128, bf16), zen4), "fc_bf_tiled_f16f32_6x64_bf16");
+    EXPECT_EQ(chosen(fully_connected(8, bf16), zen4), "fc_bf_tiled_f32_4x32_vector16");
+    EXPECT_EQ(chosen(fully_connected(128, f16), zen4), "fc_bf_tiled_f32_6x64_panel16");
+    EXPECT_EQ(chosen(fully_connected(128, bf16, {}, {.src = Precision::f32}), zen4), "fc_bf_tiled_f32_6x64_panel16");
+    EXPECT_EQ(facts_of(report, false).bf16, Route::none);
+    report.vendor = "GenuineIntel";
+    EXPECT_EQ(facts_of(report).bf16, Route::none);
+}
+
 TEST(Selector, TheContractRulesOutQuantisedActivations) {
     const DeviceFacts facts = facts_of(h100, false);
     const Selection selection = select(fully_connected(64, u4, {}, {.src = Precision::f16}), facts);
