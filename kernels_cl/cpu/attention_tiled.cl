@@ -1,7 +1,7 @@
 // Attention of many queries on a CPU. The lanes of a vector are queries, so the softmax never sums across lanes, and
 // both products broadcast K or V from its rows. One work-item for each core draws blocks of queries from a counter.
 //
-// TILE_M      rows of K, or columns of V, in the register tile
+// TILE_M      rows of K, or columns of V, in the register tile: 3, 6 or 8
 // ITEM_TILES  tiles of queries in a block, which share each tile of K and V once it is in private memory
 //
 // The other parameters are those of common/tile_summaries.cl.
@@ -21,9 +21,19 @@
 #define OPEN_TILE(tile) \
     FREE_REGISTERS;     \
     vfloat tile[NARROW_M][TILE_V]
-#define FOR_TILE(r, v, part)                                        \
-    UNROLL for (int v = 0; v < TILE_V; ++v) if (v < (part).vectors) \
-        UNROLL for (int r = 0; r < NARROW_M; ++r) if (r < (part).rows)
+#define FOR_PART(i, most, count) UNROLL for (int i = 0; i < (most); ++i) if (i < (count))
+// What the inner loop goes through stays in registers, so it must be the shorter side.
+#if TILE_M > TILE_V
+#define FOR_TILE(r, v, part) FOR_PART(r, NARROW_M, (part).rows) FOR_PART(v, TILE_V, (part).vectors)
+#else
+#define FOR_TILE(r, v, part) FOR_PART(v, TILE_V, (part).vectors) FOR_PART(r, NARROW_M, (part).rows)
+#endif
+
+// PoCL's `all` and `any` branch on each lane.
+#define BOTH(a, b) ((a) & (b))
+INLINE bool all_lanes(vint holds) {
+    return FOLD_LANES(BOTH, holds) != 0;
+}
 
 // A register tile's size, which must be constant, and the first of its vectors of queries.
 typedef struct {
@@ -135,7 +145,7 @@ INLINE void add_any_values(TALLY_PARAM QueryTile* queries, const ByQuery* correc
 INLINE void drop_outweighed_sums(QueryTile* queries, const ByQuery* correction) {
     FOR_LIVE_VECTORS(v, queries) {
         const vint is_dropped = correction->vectors[v] == 0.0f;
-        if (!any(is_dropped)) continue;
+        if (all_lanes(~is_dropped)) continue;
         NO_UNROLL for (int at = 0; at < VALUE_SIZE; ++at) queries->sums[at].vectors[v] =
             is_dropped ? (vfloat)0 : queries->sums[at].vectors[v];
     }
@@ -207,7 +217,7 @@ __kernel void attention_tiled(ATTENTION_PARAMS SUMMARY_PARAMS, TICKET_PARAMS) {
                 FOR_LIVE_VECTORS(v, tile)
                 is_idle &= weighs_nothing(summary, slope, tile->size.vectors[v], largest_key, scale, soft_cap,
                                           tile->maximum.vectors[v]);
-                if (count <= 0 || all(is_idle)) continue;
+                if (count <= 0 || all_lanes(is_idle)) continue;
 
                 // Rows past the end repeat the last one.
                 const int padded = LARGER(ROUND_UP(staged, TILE_M), ROUND_UP(staged, NARROW_M));
@@ -246,7 +256,7 @@ __kernel void attention_tiled(ATTENTION_PARAMS SUMMARY_PARAMS, TICKET_PARAMS) {
                 }
                 const ByQuery correction = weigh(TALLY scores, tile, count);
                 if (first_key != 0) drop_outweighed_sums(tile, &correction);
-                if (all(is_finite)) {
+                if (all_lanes(is_finite)) {
                     add_values(TALLY tile, &correction, scores, (const float*)value_tile, count);
                 } else {
                     add_any_values(TALLY tile, &correction, scores, (const float*)value_tile, count);
