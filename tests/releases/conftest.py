@@ -40,7 +40,9 @@ class Install:
 @pytest.fixture(scope="session")
 def prefix(tmp_path_factory):
     folder = tmp_path_factory.mktemp("install")
-    subprocess.run(["cmake", "--install", ROOT / "build", "--prefix", folder / "first"], check=True)
+    subprocess.run(
+        ["cmake", "--install", ROOT / "build", "--prefix", folder / "first"], check=True, capture_output=True
+    )
     # So whatever runs in a host was built by the test.
     for module in (folder / "first/lib").glob("libkeel_*-*.so"):
         module.unlink()

@@ -14,7 +14,8 @@ OLDEST, NEWEST = "2025.0.0", "2026.5.1"
 def check_model(install, release, headers, library, build):
     program = install.home / "encode"
     links = [library, install.prefix / "lib/libkeel_openvino.so"]
-    paths = [f"-Wl,-rpath,{link.parent}" for link in links]
+    # conda-forge brings a newer C++ runtime than the compiler has.
+    paths = ["-Wl,--allow-shlib-undefined", *(f"-Wl,-rpath,{link.parent}" for link in links)]
     includes = ["-I", headers, "-I", install.prefix / "include"]
     install.run("g++", "-std=c++20", *includes, Path(__file__).with_name("encode.cpp"), *links, *paths, "-o", program)
     model, inputs = minilm.make_ir("int4"), minilm.tokenize([demo.QUERY])

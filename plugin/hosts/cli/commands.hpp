@@ -32,7 +32,7 @@ struct Options {
     std::string variant;
     std::string shape;
 
-    std::string host;
+    std::string host;  ///< openvino or llama
     std::string host_source;
 };
 
