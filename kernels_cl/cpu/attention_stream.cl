@@ -11,6 +11,8 @@
 #define TILE_VECTORS (TILE_KEYS / VEC)
 // Vectors of V that are summed in registers at once.
 #define RUN SMALLER(VALUE_VECTORS, HEADS <= 2 ? 4 : 2)
+// So that memory is never idle, the products with K ask for V, and each run of V for this much of the next keys.
+#define KEY_SHARE ((HEAD_SIZE * RUN + VALUE_VECTORS - 1) / VALUE_VECTORS)
 
 // Lane i becomes the sum of the lanes of parts[i].
 INLINE vfloat sum_each(TALLY_PARAM vfloat parts[VEC]) {
@@ -28,6 +30,8 @@ __kernel void attention_stream(ATTENTION_PARAMS, SPLIT_PARAMS, TICKET_PARAMS) {
     int ticket;
     while ((ticket = DRAW_TICKET) < tickets) {
         OPEN_UNIT(ticket);
+        NO_UNROLL for (long key = first_key; key < SMALLER(first_key + TILE_KEYS, end_key); ++key)
+            PREFETCH_ROW(KEY_ROW(batch, kv_head, key), HEAD_SIZE);
         vfloat q[HEADS][HEAD_VECTORS];
         vfloat sums[HEADS][VALUE_VECTORS];
         vfloat weights[HEADS];
@@ -59,6 +63,7 @@ __kernel void attention_stream(ATTENTION_PARAMS, SPLIT_PARAMS, TICKET_PARAMS) {
             if (!any(is_open)) continue;
 
             __global const STORED(VALUE_TYPE) * value_rows[TILE_KEYS];
+            __global const STORED(KEY_TYPE) * coming_rows[TILE_KEYS];
             NO_UNROLL for (int v = 0; v < vectors; ++v) {
                 vfloat dots[HEADS][VEC];
                 NO_UNROLL for (int lane = 0; lane < VEC; ++lane) {
@@ -66,7 +71,7 @@ __kernel void attention_stream(ATTENTION_PARAMS, SPLIT_PARAMS, TICKET_PARAMS) {
                     __global const STORED(KEY_TYPE)* row = KEY_ROW(batch, kv_head, key);
                     value_rows[v * VEC + lane] = VALUE_ROW(batch, kv_head, key);
                     PREFETCH_ROW(value_rows[v * VEC + lane], VALUE_SIZE);
-                    PREFETCH_ROW(row + TILE_KEYS * geometry.key.row, HEAD_SIZE);
+                    coming_rows[v * VEC + lane] = row + (key + TILE_KEYS < end_key ? TILE_KEYS * geometry.key.row : 0);
                     vfloat dot[HEADS];
                     FOR_EACH_HEAD(h) dot[h] = 0;
                     _Pragma("unroll 8") for (int i = 0; i < HEAD_VECTORS; ++i) {
@@ -120,6 +125,7 @@ __kernel void attention_stream(ATTENTION_PARAMS, SPLIT_PARAMS, TICKET_PARAMS) {
                 vfloat run[HEADS][RUN];
                 FOR_EACH_IN_RUN(i) FOR_EACH_HEAD(h) run[h][i] = sums[h][start + i] * corrections[h];
                 NO_UNROLL for (int key = 0; key < count; ++key) {
+                    PREFETCH_ROW(coming_rows[key] + start / RUN * KEY_SHARE, KEY_SHARE);
                     FOR_EACH_IN_RUN(i) {
                         const vfloat value = READ_VALUE(value_rows[key], (start + i) * VEC);
                         FOR_EACH_HEAD(h) ADD_PRODUCT(run[h][i], probabilities[h][key], value);
