@@ -57,10 +57,10 @@ ROWS: dict[str, Callable[[str, int], None]] = {
     "llama-types": compare_llama.weight_types,
     "llama-memory": compare_llama.memory,
     "llama-server": compare_server.busy,
-    "1b-prompt": compare_large.prompt,
-    "1b-long-prompt": compare_large.long_prompt,
-    "1b-generation": compare_large.generation,
-    "1b-memory": compare_large.memory,
+    "llama-1b-prompt": compare_large.prompt,
+    "llama-1b-long-prompt": compare_large.long_prompt,
+    "llama-1b-generation": compare_large.generation,
+    "llama-1b-memory": compare_large.memory,
 }
 
 
