@@ -47,7 +47,7 @@ endif()
 if(NOT OpenVINO_FOUND)
   message(FATAL_ERROR "${absence}")
 endif()
-if(NOT OpenVINO_GLIBCXX_USE_CXX11_ABI MATCHES "^(${keel_cxx11_abi}|)$")
+if(NOT "${OpenVINO_GLIBCXX_USE_CXX11_ABI}" MATCHES "^(${keel_cxx11_abi}|)$")
   message(FATAL_ERROR "this build of OpenVINO ${OpenVINO_VERSION} has another std::string than Keel "
     "(_GLIBCXX_USE_CXX11_ABI=${OpenVINO_GLIBCXX_USE_CXX11_ABI}), as PyPI's have before 2026.0: install a later one, or conda-forge's")
 endif()
