@@ -1,4 +1,4 @@
-// Compiles the VNNI tiles without running them, so that any x86 machine can check their code.
+// Compiles the VNNI and bf16 tiles without running them, so that any x86 machine can check their code.
 #include "kernel_selector/selector.hpp"
 #include "kernel_selector/templates.hpp"
 #include "ops/matmul/cases.hpp"
@@ -13,7 +13,10 @@ protected:
 
     /// Of the variant's last launch. Only an object file shows that the assembler takes its inline assembly.
     std::string assembly_of(const Variant& variant, const DeviceFacts& facts, const std::string& target) const {
-        const KernelDesc& op = variant.op == of_codes_.op.kind() ? of_codes_.op : of_floats_.op;
+        return assembly_of(variant, variant.op == of_codes_.op.kind() ? of_codes_.op : of_floats_.op, facts, target);
+    }
+    std::string assembly_of(const Variant& variant, const KernelDesc& op, const DeviceFacts& facts,
+                            const std::string& target) const {
         const Launch launch = variant.plan(op, facts).launches.back();
         const os::Path source = folder_.write("kernel.cl", Templates().source(launch.kernel, launch.jit));
         const os::Path output = folder_.path / "kernel.out";
@@ -56,6 +59,17 @@ TEST_F(Vnni, TheTilesOfAvx2UseItsShortForm) {
         EXPECT_NE(assembly.find("{vex}\tvpdpbusd\t%ymm"), std::string::npos);
         EXPECT_EQ(assembly.find("vpmaddubsw"), std::string::npos);
     }
+}
+
+using Bf16 = Vnni;
+
+TEST_F(Bf16, ItsTileCompilesToTheInstruction) {
+    const check::Case tested = check::random_fully_connected(
+        {ElementType::bf16}, {9, 40, 128}, check::promise_for(ElementType::bf16), check::Layout::dense);
+    const DeviceFacts facts{.kind = DeviceClass::cpu, .vector_width = 16, .bf16 = Route::bf16_assembly};
+    const std::string assembly =
+        assembly_of(*find_variant("fc_bf_tiled_f16f32_6x64_bf16"), tested.op, facts, "-march=skylake-avx512");
+    EXPECT_NE(assembly.find("vdpbf16ps\t%zmm"), std::string::npos);
 }
 
 }  // namespace
