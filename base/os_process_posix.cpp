@@ -35,6 +35,9 @@ constexpr int standard_signals = 32;
 constexpr int ended_by_signal = 128;
 constexpr int status_descriptor = 3;
 constexpr int background_niceness = 10;
+// A compiler makes millions of small allocations, and a fifth of its time would go in their page faults.
+constexpr const char* for_many_allocations =
+    "GLIBC_TUNABLES=glibc.malloc.hugetlb=1:glibc.malloc.top_pad=33554432:glibc.malloc.tcache_count=4096";
 constexpr const char* status_variable = "KEEL_STATUS_PIPE";
 
 SignalAction action_of(int signal) {
@@ -71,10 +74,11 @@ std::vector<char*> pointers_to(std::vector<std::string>& words) {
     return pointers;
 }
 
-std::optional<pid_t> spawn(const Path& program, std::vector<std::string> words, int status_pipe, bool has_own_group) {
+std::optional<pid_t> spawn(const Path& program, std::vector<std::string> words, int status_pipe, bool stays) {
     words.insert(words.begin(), program.string());
     std::vector<std::string> variables = {fmt::format("{}=1", status_variable)};
     for (char** variable = environ; *variable != nullptr; ++variable) variables.emplace_back(*variable);
+    if (stays && !environment("GLIBC_TUNABLES")) variables.emplace_back(for_many_allocations);
 
     posix_spawn_file_actions_t actions;
     posix_spawn_file_actions_init(&actions);
@@ -87,7 +91,7 @@ std::optional<pid_t> spawn(const Path& program, std::vector<std::string> words, 
     sigemptyset(&reset);
     sigaddset(&reset, SIGCHLD);
     posix_spawnattr_setsigdefault(&attributes, &reset);
-    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGDEF | (has_own_group ? POSIX_SPAWN_SETPGROUP : 0));
+    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGDEF | (stays ? POSIX_SPAWN_SETPGROUP : 0));
 
     pid_t child = 0;
     const int error = posix_spawn(&child, words[0].c_str(), &actions, &attributes, pointers_to(words).data(),

@@ -35,10 +35,12 @@ bool is_for(const std::shared_ptr<const PreparedOp>& known, const KernelDesc& op
     return known && known->uses_fallback == node.uses_fallback && known->op == op;
 }
 
-bool has_open_shape(const Graph& graph, const Node& node) {
+/// A GEMM may have only its columns open, as where it makes the angles of RoPE.
+bool has_open_rows(const Graph& graph, const Node& node, OpKind kind) {
     return std::ranges::any_of(node.outputs, [&](ValueId id) {
         const std::optional<Shape>& shape = graph.values[id].known_shape;
-        return !shape || !is_static(*shape);
+        if (!shape) return true;
+        return !is_static(kind == OpKind::gemm && shape->size() >= 2 ? Shape{shape->end()[-2]} : *shape);
     });
 }
 
@@ -476,7 +478,7 @@ void Planner::prepare_drafts() {
             if (last != last_ops_.end() && number < last->second.size() && is_for(last->second[number], draft.op, node))
                 return last->second[number];
             // A host that shares ops has a graph for each length.
-            const bool lengths_vary = executable_.shared_ops != nullptr || has_open_shape(graph_, node);
+            const bool lengths_vary = executable_.shared_ops != nullptr || has_open_rows(graph_, node, draft.op.kind());
             return prepare(draft, lengths_vary ? Preparing::tries_all_lengths : Preparing::tries);
         };
         step.prepared = in_context([&] { return describe(node); }, find);
