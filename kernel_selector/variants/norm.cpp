@@ -29,7 +29,7 @@ WhyNot why_not_norm_columns(const KernelDesc& op) {
     return std::nullopt;
 }
 
-KernelPlan plan_norm_columns(int vector_width, const KernelDesc& op) {
+KernelPlan plan_norm_columns(int vector_width, const KernelDesc& op, const DeviceFacts& /*device*/) {
     KernelDesc swapped = op;
     swapped.output = op.output.with_last_axes_swapped();
     for (TensorView& input : swapped.inputs) input = input.with_last_axes_swapped();

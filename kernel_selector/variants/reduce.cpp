@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <array>
 #include <tuple>
 
@@ -67,11 +68,23 @@ WhyNot why_not_columns(const KernelDesc& op) {
     return std::nullopt;
 }
 
-KernelPlan plan_columns(int vector_width, const KernelDesc& op) {
+KernelPlan plan_columns(int vector_width, const KernelDesc& op, const DeviceFacts& device) {
     const Views views(op);
     Launch launch = begin("reduce_columns", op, views);
     add_columns(launch, vector_width, views.output.block_count(1), views.output.inner_size(), views.reduced.count());
-    return finish(std::move(launch), views);
+
+    constexpr std::int64_t least_share_rows = 64;
+    const bool can_share =
+        views.output.block_count(1) == 1 && device.kind == DeviceClass::cpu && !why_not_tickets(device);
+    const std::int64_t shares = std::clamp<std::int64_t>(views.reduced.inner_size() / least_share_rows, 1,
+                                                         can_share ? device.compute_units : 1);
+    const std::int64_t share_totals = shares > 1 ? shares * launch.groups[0] * columns_per_item : 1;
+    if (shares > 1) launch.groups[0] = shares;
+    KernelPlan plan;
+    launch.add({static_cast<std::int32_t>(shares),
+                plan.add_scratch(static_cast<std::size_t>(share_totals) * sizeof(float)), counter_buffer});
+    plan.launches = finish(std::move(launch), views).launches;
+    return plan;
 }
 
 }  // namespace

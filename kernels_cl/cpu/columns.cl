@@ -10,12 +10,12 @@
     vfloat name[ITEM_COLUMNS / VEC]; \
     FOR_EACH_STRIP(v) name[v] = value
 
-// Gives `block` and `first_column`. Vectors past the end repeat the last one.
-#define OPEN_COLUMNS(count)                                                      \
-    const long items_per_block = ((count) + ITEM_COLUMNS - 1) / ITEM_COLUMNS;    \
-    const long block = get_global_id(0) / items_per_block;                       \
-    const long first_column = get_global_id(0) % items_per_block * ITEM_COLUMNS; \
-    long strip_starts[ITEM_COLUMNS / VEC];                                       \
+// Gives `block` and `first_column` of one such item. Vectors past the end repeat the last one.
+#define OPEN_COLUMNS(item, count)                                             \
+    const long items_per_block = ((count) + ITEM_COLUMNS - 1) / ITEM_COLUMNS; \
+    const long block = (item) / items_per_block;                              \
+    const long first_column = (item) % items_per_block * ITEM_COLUMNS;        \
+    long strip_starts[ITEM_COLUMNS / VEC];                                    \
     FOR_EACH_STRIP(v) strip_starts[v] = SMALLER(first_column + v * VEC, ((count) - 1) / VEC * VEC)
 
 #define LOAD_STRIP(row, v, count) LOAD(INPUT_TYPE)((row) + strip_starts[v], 1, lanes_before(count, strip_starts[v]))

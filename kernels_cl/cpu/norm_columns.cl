@@ -9,7 +9,7 @@ __kernel void norm_columns(__global const STORED(INPUT_TYPE) * input, View input
     const long columns = extent.size[0];
     const long rows = extent.size[1];
     const long stride = input_view.stride[1];
-    OPEN_COLUMNS(columns);
+    OPEN_COLUMNS(get_global_id(0), columns);
     input += offset_of(&extent, &input_view, block, 2);
 
     // Taken about the first element, the mean of equal values is exact.

@@ -15,3 +15,12 @@ INLINE int draw_ticket(volatile __global int* counter, int tickets) {
     if (IS_LAST_TO_FINISH(ticket)) atomic_xchg(counter, 0);
     return ticket;
 }
+
+// For `count` work-items that each come once. The last then sees all that the others wrote.
+INLINE bool is_last_to_arrive(volatile __global int* counter, int count) {
+    mem_fence(CLK_GLOBAL_MEM_FENCE);
+    const bool is_last = atomic_inc(counter) == count - 1;
+    mem_fence(CLK_GLOBAL_MEM_FENCE);
+    if (is_last) atomic_xchg(counter, 0);
+    return is_last;
+}

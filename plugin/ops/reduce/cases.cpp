@@ -35,8 +35,10 @@ void add_outer_reductions(std::vector<Case>& cases) {
          {std::pair("mean", Reduction::mean), std::pair("maximum", Reduction::maximum)}) {
         Case& made = cases.emplace_back(std::string(name) + " over the pixels of 43 channels", OpKind::reduce);
         made.op.reduce().reduction = reduction;
-        made.add_input(f32, {2, 43, 300}, uniform(-2, -1, 1), Layout::transposed);
-        made.set_output(f32, {2, 43});
+        // A CPU's cores share out the pixels of one image.
+        const std::int64_t images = reduction == Reduction::mean ? 1 : 2;
+        made.add_input(f32, {images, 43, 301}, uniform(-2, -1, 1), Layout::transposed);
+        made.set_output(f32, {images, 43});
         made.relative_tolerance = sum_error(300);
     }
 }
