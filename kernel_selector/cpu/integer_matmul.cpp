@@ -7,6 +7,8 @@ namespace {
 // AVX2 sums two products of up to 255 times this in 16 bits, and would saturate.
 constexpr int largest_weight_in_short_sums = 64;
 constexpr int signed_zero = 128;
+// With fewer, the cores would wait long for the last one.
+constexpr std::int64_t items_per_core = 16;
 
 /// The largest magnitude of a weight's number, less its zero point.
 int largest_weight(const WeightLayout& weights) {
@@ -34,10 +36,17 @@ KernelPlan plan_integer_panel(const RegisterTile& tile, const KernelDesc& op, co
     Launch launch = planner.begin("fc_bf_tiled_codes", planner.prepare_left());
     define_tile(launch.jit, tile, op, device);
     launch.jit.integer("ITEM_ROWS", round_up(tile.item_rows, tile.rows))
+        .integer("ITEM_TILES", tile.item_tiles)
         .integer("PANEL_DEPTH", tile.panel_depth)
         .integer("LARGEST_WEIGHT", largest_weight(op.weights))
         .flag("PREFETCH", true);
-    share_rows(launch, planner, tile, tile.item_columns(op), device);
+    const std::int64_t tile_columns = tile.item_columns(op) / tile.item_tiles;
+    const std::int64_t tiles =
+        ceil_div(planner.columns(), tile_columns) * ceil_div(planner.rows(), tile.item_rows) * planner.batches();
+    const auto item_tiles =
+        std::clamp<std::int64_t>(tiles / (items_per_core * device.compute_units), 1, tile.item_tiles);
+    launch.add({static_cast<std::int32_t>(item_tiles)});
+    share_rows(launch, planner, tile, item_tiles * tile_columns, device);
     return planner.finish(std::move(launch));
 }
 

@@ -39,10 +39,10 @@ constexpr auto avx2 = &DeviceFacts::avx2;
 const Tuned tiles[] = {
     {"vnni",     cpu(1),        stream,    {.path = q8, .dot = vnni, .vector_width = 16, .rows = 1, .vectors = 2, .prefetch_bytes = stream_ahead}},
     {"vnni",     cpu(4),        stream,    {.path = q8, .dot = vnni, .vector_width = 16, .rows = 4, .vectors = 2, .prefetch_bytes = stream_ahead}},
-    {"vnni",     cpu(many),     codes,     {.path = q8, .dot = vnni, .vector_width = 16, .rows = 6, .vectors = 2, .item_rows = 264, .panel_depth = 512}},
+    {"vnni",     cpu(many),     codes,     {.path = q8, .dot = vnni, .vector_width = 16, .rows = 6, .vectors = 2, .item_rows = 132, .item_tiles = 4, .panel_depth = 512}},
     {"avx2",     cpu(1),        stream,    {.path = q8, .dot = avx2, .vector_width = 8, .rows = 1, .vectors = 4, .prefetch_bytes = stream_ahead}},
     {"avx2",     cpu(2),        stream,    {.path = q8, .dot = avx2, .vector_width = 8, .rows = 2, .vectors = 2, .prefetch_bytes = stream_ahead}},
-    {"avx2",     cpu(many),     codes,     {.path = q8, .dot = avx2, .vector_width = 8, .rows = 4, .vectors = 2, .item_rows = 256, .panel_depth = 768}},
+    {"avx2",     cpu(many),     codes,     {.path = q8, .dot = avx2, .vector_width = 8, .rows = 4, .vectors = 2, .item_rows = 128, .item_tiles = 4, .panel_depth = 768}},
     {"vector8",  cpu(2),        stream,    {.path = q8, .vector_width = 8, .rows = 1, .vectors = 2}},
 
     {"vector16", cpu(1, 16),    stream,    {.vector_width = 16, .rows = 1, .vectors = 2, .prefetch_bytes = stream_ahead}},

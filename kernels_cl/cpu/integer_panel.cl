@@ -109,16 +109,21 @@ INLINE void fill_panel(Panel panel, const Columns columns[TILE_V], uint first, u
 // The sums of Winograd's product may wrap.
 #define wrapping_sum(a, b) as_vint(as_vuint(a) + as_vuint(b))
 
+// On AVX2 several products come before their adds, as the registers allow. That keeps the multipliers busier.
+#define ROWS_AT_ONCE (!WIDE_CODES && TILE_M == 4 ? 2 : 1)
+
 INLINE void add_quads(vint partial[TILE_M][TILE_V], Rows codes, const Quad quads[TILE_V]) {
-#if defined(SHORT_SUMS) && !WIDE_CODES && TILE_M == 4
-    // Where the registers allow it, two rows multiply before either adds. That keeps the multipliers busier.
-    UNROLL for (int r = 0; r < TILE_M; r += 2) {
-        vint products[2 * TILE_V];
-        UNROLL for (int i = 0; i < 2 * TILE_V; ++i) products[i] =
-            add_products(0, quads[i % TILE_V], codes[(r + i / TILE_V) * RECORD_WORDS]);
-        UNROLL for (int i = 0; i < 2 * TILE_V; ++i) {
-            vint* sum = &partial[r + i / TILE_V][i % TILE_V];
-            *sum = in_order(as_vint(word_sum(*sum, products[i])));
+#ifdef SHORT_SUMS
+    UNROLL for (int r = 0; r < TILE_M; r += ROWS_AT_ONCE) {
+        vint products[ROWS_AT_ONCE][TILE_V];
+        UNROLL for (int i = 0; i < ROWS_AT_ONCE; ++i) {
+            const Activations x = LOAD_ACTIVATIONS(codes + (r + i) * RECORD_WORDS);
+            FOR_TILE_VECTORS(v) products[i][v] = add_products(0, quads[v], x);
+        }
+        UNROLL for (int i = 0; i < ROWS_AT_ONCE; ++i) FOR_TILE_VECTORS(v) {
+            const vint sum = partial[r + i][v];
+            partial[r + i][v] =
+                in_order(WIDE_CODES ? wrapping_sum(sum, products[i][v]) : as_vint(word_sum(sum, products[i][v])));
         }
     }
 #else
@@ -165,7 +170,7 @@ INLINE void add_panel(TALLY_PARAM vfloat total[TILE_M][TILE_V], Rows records, lo
 #if CAN_PREFETCH
         // Remainders are read too seldom for the hardware to fetch them. To ask only for those in use is no faster.
         UNROLL for (uint word = 0; HAS_REMAINDERS && word < BLOCK_WORDS; word += 16)
-            __builtin_prefetch(records + plane + word);
+            __builtin_prefetch(records + plane + BLOCK_WORDS + word);
         if (RARELY(asks)) {
             FOR_EACH_LINE(v)
             UNROLL for (uint line = 0; line < BLOCK * BYTES_PER_DEPTH; line += 64)
