@@ -72,7 +72,7 @@ std::vector<KernelDesc> at_other_lengths(const KernelDesc& op) {
 }
 
 /// A CPU's default variants of one path add a row's products in the same order. tests/kernels holds them to it.
-std::optional<KernelPlan> plan_stand_in(const KernelDesc& op, const Selection& selection, const DeviceFacts& device) {
+std::optional<Selection> select_stand_in(const KernelDesc& op, const Selection& selection, const DeviceFacts& device) {
     if (device.kind != DeviceClass::cpu || op.kind() != OpKind::fully_connected || op.promise.narrowest ||
         selection.source != "default")
         return std::nullopt;
@@ -82,7 +82,7 @@ std::optional<KernelPlan> plan_stand_in(const KernelDesc& op, const Selection& s
         general->niche.device != own->niche.device)
         return std::nullopt;
     Selection forced = select(op, device, {.forced = {general->name}});
-    return forced.variant == general ? std::optional(std::move(forced.plan)) : std::nullopt;
+    return forced.variant == general ? std::optional(std::move(forced)) : std::nullopt;
 }
 
 }  // namespace keel

@@ -11,7 +11,7 @@ bool has_other_lengths(const KernelDesc& op);
 /// their strides.
 std::vector<KernelDesc> at_other_lengths(const KernelDesc& op);
 
-/// The plan of the variant for many rows, where that is not the selected one and gives the same bits.
-std::optional<KernelPlan> plan_stand_in(const KernelDesc& op, const Selection& selection, const DeviceFacts& device);
+/// The variant for many rows, where that is not the selected one and gives the same bits.
+std::optional<Selection> select_stand_in(const KernelDesc& op, const Selection& selection, const DeviceFacts& device);
 
 }  // namespace keel

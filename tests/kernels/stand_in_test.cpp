@@ -38,7 +38,7 @@ protected:
             const check::Case tested = gated_product(format, rows);
             const Selection own = select(tested.op, facts);
             SCOPED_TRACE(own.variant->name + " and " + general + " on " + tested.name);
-            EXPECT_TRUE(plan_stand_in(tested.op, own, facts));
+            EXPECT_TRUE(select_stand_in(tested.op, own, facts));
             EXPECT_EQ(check::run_once(tested, *backend, *backend->prepare(tested.op, {})),
                       check::run_once(tested, *backend, *backend->prepare(tested.op, {general})));
         }

@@ -22,43 +22,36 @@ void KernelTask::run(Queue& queue, const Bindings& bindings) {
     for (std::size_t i = 0; i < programs_.size(); ++i) device_queue.launch(plan_.launches[i], programs_[i], bindings);
 }
 
-/// No run with a stand-in is recorded, so `before` has settled.
+/// No run with a stand-in is recorded, so `before` is built.
 bool KernelTask::amend(Recording& recording, int step, const Task& before) const {
-    const KernelTask* const own = settled();
-    const KernelTask& recorded = *static_cast<const KernelTask&>(before).settled();
-    return own != nullptr && own->programs_ == recorded.programs_ &&
-           static_cast<LaunchRecording&>(recording).amend(step, own->plan_, recorded.plan_);
+    const auto& recorded = static_cast<const KernelTask&>(before);
+    return is_built() && programs_ == recorded.programs_ &&
+           static_cast<LaunchRecording&>(recording).amend(step, plan_, recorded.plan_);
 }
 
 std::string KernelTask::source() const {
     return plan_source(plan_, choice.kernel, templates_);
 }
 
-void InterimTask::try_to_settle() {
+void InterimTask::look_for_programs() {
     const std::lock_guard lock(mutex_);
-    if (settled_ != nullptr) return;
-    ProgramList programs;
-    for (const Launch& launch : own_plan_.launches)
-        programs.push_back(source_of_programs_->find_or_start(launch, Urgency::background));
-    if (std::ranges::count(programs, nullptr) != 0) return;
-    if (const WhyNot failure = failure_of(programs)) {
-        const std::string message = fmt::format("{} failed to build on {}", choice.kernel, choice.device);
-        warn_once(message, fmt::format("{}, and gives way to the next variant:\n{}", message, *failure));
-        settled_ = this;
-    } else {
-        settled_ = &own_.emplace(Choice{}, own_plan_, std::move(programs), source_of_programs_->templates());
-    }
+    if (is_built_) return;
+    programs_.clear();
+    for (const Launch& launch : plan_.launches)
+        programs_.push_back(model_programs_->find_or_start(launch, Urgency::background));
+    if (std::ranges::count(programs_, nullptr) != 0) return;
+    const WhyNot failure = failure_of(programs_);
+    is_built_ = !failure;
+    if (!failure) return;
+    const std::string message = fmt::format("{} failed to build on {}", choice.kernel, choice.device);
+    warn_once(message, fmt::format("{}, and gives way to {}:\n{}", message, stand_in_->choice.kernel, *failure));
 }
 
 void InterimTask::run(Queue& queue, const Bindings& bindings) {
-    try_to_settle();
-    KernelTask* const task = settled_;
-    if (task == nullptr) static_cast<ClQueue&>(queue).note_stand_in();
-    (task != nullptr ? task : this)->KernelTask::run(queue, bindings);
-}
-
-std::string InterimTask::source() const {
-    return plan_source(own_plan_, choice.kernel, source_of_programs_->templates());
+    look_for_programs();
+    if (is_built_) return KernelTask::run(queue, bindings);
+    static_cast<ClQueue&>(queue).note_stand_in();
+    stand_in_->run(queue, bindings);
 }
 
 }  // namespace keel::ocl

@@ -25,36 +25,34 @@ public:
     std::string source() const override;
 
 protected:
-    /// The task whose launches this one makes from now on. Null where that is not known yet.
-    virtual const KernelTask* settled() const { return this; }
+    /// Whether `programs_` has all of them. It does not change after that.
+    virtual bool is_built() const { return true; }
 
-private:
     KernelPlan plan_;
     ProgramList programs_;
+
+private:
     Templates templates_;
 };
 
-/// Runs a plan that gives the same bits, until the programs of its own are built. Its first run starts those builds.
+/// Runs a task that gives the same bits, until its own programs are built. Its first run starts those builds.
 class InterimTask : public KernelTask {
 public:
-    InterimTask(Choice made, KernelPlan own, KernelPlan stand_in, ProgramList of_stand_in,
-                std::shared_ptr<Programs> programs)
-        : KernelTask(std::move(made), std::move(stand_in), std::move(of_stand_in), programs->templates()),
-          own_plan_(std::move(own)),
-          source_of_programs_(std::move(programs)) {}
+    InterimTask(Choice made, KernelPlan plan, std::unique_ptr<Task> stand_in, std::shared_ptr<Programs> programs)
+        : KernelTask(std::move(made), std::move(plan), {}, programs->templates()),
+          stand_in_(std::move(stand_in)),
+          model_programs_(std::move(programs)) {}
 
     void run(Queue& queue, const Bindings& bindings) override;
-    std::string source() const override;
 
 private:
-    const KernelTask* settled() const override { return settled_; }
-    void try_to_settle();
+    bool is_built() const override { return is_built_; }
+    void look_for_programs();
 
-    const KernelPlan own_plan_;
-    std::shared_ptr<Programs> source_of_programs_;
+    std::unique_ptr<Task> stand_in_;
+    std::shared_ptr<Programs> model_programs_;
     std::mutex mutex_;
-    std::optional<KernelTask> own_;
-    std::atomic<KernelTask*> settled_ = nullptr;
+    std::atomic<bool> is_built_ = false;
 };
 
 }  // namespace keel::ocl

@@ -20,6 +20,17 @@ namespace {
 // Each helper that starts before it has work costs a second of a core, and a model may have only a few programs.
 constexpr std::size_t most_early_helpers = 4;
 
+/// Such a step makes positions or a mask. It rounds nothing, so the fallback can stand in for it.
+bool holds_only_indices(const KernelDesc& op) {
+    const auto is_index = [](ElementType type) {
+        return type == ElementType::i32 || type == ElementType::i64 || type == ElementType::boolean;
+    };
+    return (op.kind() == OpKind::elementwise || op.kind() == OpKind::copy || op.kind() == OpKind::gather) &&
+           !op.promise.audited && is_index(op.output.type) &&
+           std::ranges::all_of(op.inputs, is_index, &TensorView::type) &&
+           std::ranges::all_of(op.expression.terms, is_index, &Term::type);
+}
+
 DeviceFacts without_routes(DeviceFacts facts) {
     facts.dot = facts.sub_groups = facts.block_reads = facts.half = Route::none;
     facts.matrix = facts.async_copy = facts.images = Route::none;
@@ -136,6 +147,11 @@ private:
                 std::string(selection.source)};
     }
 
+    std::unique_ptr<Task> task_of(const KernelDesc& op, Selection& selection, ProgramList programs) const {
+        return std::make_unique<KernelTask>(choice_of(op, selection), std::move(selection.plan), std::move(programs),
+                                            programs_->templates());
+    }
+
     /// Null only where it does not wait.
     std::unique_ptr<Task> make_task(const KernelDesc& op, const std::vector<std::string>& forced, bool waits,
                                     bool lengths_vary) {
@@ -155,16 +171,23 @@ private:
                 return cpu::fallback_task(op, cpu::fallback_arithmetic(op), std::move(selection.rejected));
 
             const std::string& variant = selection.variant->name;
-            const bool comes_in_lengths =
-                forced.empty() && rules.excluded.empty() && note_lengths(op, selection.plan, lengths_vary);
-            std::optional<KernelPlan> stand_in = comes_in_lengths ? stand_in_for(op, selection) : std::nullopt;
             ProgramList programs;
-            if (!find_programs(stand_in ? *stand_in : selection.plan, waits, programs)) return nullptr;
-            if (stand_in && !failure_of(programs)) {
-                return std::make_unique<InterimTask>(choice_of(op, selection), std::move(selection.plan),
-                                                     std::move(*stand_in), std::move(programs), programs_);
+            if (forced.empty() && rules.excluded.empty()) {
+                const bool comes_in_lengths = note_lengths(op, selection.plan, lengths_vary);
+                std::unique_ptr<Task> stand_in;
+                if (holds_only_indices(op) && can_wait(selection.plan)) {
+                    stand_in = cpu::fallback_task(op, cpu::fallback_arithmetic(op));
+                } else if (auto other = comes_in_lengths && can_wait(selection.plan)
+                                            ? select_stand_in(op, selection, facts)
+                                            : std::nullopt) {
+                    if (!find_programs(other->plan, waits, programs)) return nullptr;
+                    if (!failure_of(programs)) stand_in = task_of(op, *other, programs);
+                }
+                if (stand_in)
+                    return std::make_unique<InterimTask>(choice_of(op, selection), std::move(selection.plan),
+                                                         std::move(stand_in), programs_);
             }
-            if (stand_in) find_programs(selection.plan, true, programs);
+            if (!find_programs(selection.plan, waits, programs)) return nullptr;
             const WhyNot failure = failure_of(programs);
             if (const WhyNot reason = failure ? std::nullopt : why_too_large(selection.plan, programs)) {
                 rules.excluded.push_back({variant, *reason});
@@ -178,10 +201,7 @@ private:
                 rules.excluded.push_back(unsafe.emplace_back(Rejection{variant, "failed its trial: " + *reason}));
                 continue;
             }
-            if (!failure) {
-                return std::make_unique<KernelTask>(choice_of(op, selection), std::move(selection.plan),
-                                                    std::move(programs), programs_->templates());
-            }
+            if (!failure) return task_of(op, selection, std::move(programs));
             const std::string message = fmt::format("{} failed to build on {}", variant, name());
             if (std::ranges::count(forced, variant) != 0) fail("{}:\n{}", message, *failure);
             warn_once(message, fmt::format("{}, and gives way to the next variant:\n{}", message, *failure));
@@ -210,11 +230,10 @@ private:
         return true;
     }
 
-    std::optional<KernelPlan> stand_in_for(const KernelDesc& op, const Selection& selection) {
-        const auto is_built = [&](const Launch& launch) { return programs_->has(launch); };
-        if (!programs_->builds_in_background() || std::ranges::all_of(selection.plan.launches, is_built))
-            return std::nullopt;
-        return plan_stand_in(op, selection, probed());
+    /// Whether the plan lacks a program, which the background could build.
+    bool can_wait(const KernelPlan& plan) const {
+        return programs_->builds_in_background() &&
+               !std::ranges::all_of(plan.launches, [&](const Launch& launch) { return programs_->has(launch); });
     }
 
     /// It starts all their builds, and is false where it does not wait for one.
