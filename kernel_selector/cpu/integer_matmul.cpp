@@ -8,7 +8,7 @@ namespace {
 constexpr int largest_weight_in_short_sums = 64;
 constexpr int signed_zero = 128;
 // With fewer, the cores would wait long for the last one.
-constexpr std::int64_t items_per_core = 16;
+constexpr std::int64_t items_per_core = 64;
 
 /// The largest magnitude of a weight's number, less its zero point.
 int largest_weight(const WeightLayout& weights) {

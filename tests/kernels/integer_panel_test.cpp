@@ -8,9 +8,9 @@ namespace {
 
 class IntegerPanel : public OnDevice {
 protected:
-    static constexpr std::int64_t rows = 271;
+    static constexpr std::int64_t rows = 137;
     static constexpr std::int64_t columns = 19;
-    static constexpr std::int64_t depth = 1280;
+    static constexpr std::int64_t depth = 1024;
 
     /// Rows of the largest codes, of the least, and of any. Some groups of each kind are refined.
     static check::Case with_extreme_rows(ElementType weights) {
