@@ -1,6 +1,5 @@
 import os
 import subprocess
-import time
 from pathlib import Path
 
 import pytest
@@ -26,9 +25,9 @@ class Install:
         return done
 
     def build_host(self, *words, **environment):
-        start = time.monotonic()
+        start = sum(os.times()[2:4])
         done = self.run(self.prefix / "bin/keel", "build-host", *words, **environment)
-        self.figures(f"keel build-host took {time.monotonic() - start:.0f} s")
+        self.figures(f"keel build-host took {sum(os.times()[2:4]) - start:.0f} CPU seconds")
         return Path(done.stdout.strip())
 
     def refusal(self, *words, status=2, **environment):

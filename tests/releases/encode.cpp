@@ -3,7 +3,9 @@
 #include <keel/openvino.hpp>
 #include <openvino/runtime/core.hpp>
 
+#include <algorithm>
 #include <iostream>
+#include <set>
 
 int main(int count, char** words) try {
     const std::vector<std::string> tokens(words + 3, words + count);
@@ -22,10 +24,13 @@ int main(int count, char** words) try {
             request.set_tensor(name, input);
         }
         request.infer();
-        int ours = 0;
-        for (const ov::ProfilingInfo& step : request.get_profiling_info())
-            ours += step.node_type.starts_with("Keel") && step.status == ov::ProfilingInfo::Status::EXECUTED;
-        std::cout << ours;
+        std::set<std::string> ours;
+        for (const auto& node : model->get_ops()) {
+            if (std::string_view(node->get_type_name()).starts_with("Keel")) ours.insert(node->get_friendly_name());
+        }
+        std::cout << std::ranges::count_if(request.get_profiling_info(), [&](const ov::ProfilingInfo& step) {
+            return ours.contains(step.node_name) && step.status == ov::ProfilingInfo::Status::EXECUTED;
+        });
         ov::Tensor output = request.get_output_tensor(0);
         for (std::size_t i = 0; i < output.get_size(); ++i) std::cout << ' ' << output.data<float>()[i];
         std::cout << '\n';

@@ -50,7 +50,7 @@ int build_host(const Options& options) {
     const JobFolder job;
     const os::Path source = options.host_source.empty() ? "" : std::filesystem::absolute(options.host_source);
     ProgressLine progress;
-    progress.show("compiling, for about a minute");
+    progress.show("compiling, for up to a minute");
     const std::optional<int> status =
         os::run_program(cmake,
                         {"-DFOLDER=" + job.path.string(), "-DKEEL_PREFIX=" + os::install_prefix().string(),
