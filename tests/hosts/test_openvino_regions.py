@@ -141,8 +141,9 @@ import keel, numpy, openvino as ov
 core, by_regions = ov.Core(), ov.Core().read_model("model.xml")
 core.add_extension(keel.openvino.extension_path())
 print(keel.openvino.offload(by_regions))
+x = numpy.float32([[10, 1]])
 for model in (core.read_model("model.xml"), by_regions):
-    print(any("Keel" in op.get_type_name() for op in model.get_ops()), core.compile_model(model, "CPU")([[[10, 1]]])[0])
+    print(any("Keel" in op.get_type_name() for op in model.get_ops()), core.compile_model(model, "CPU")(x)[0])
 """
 
 
