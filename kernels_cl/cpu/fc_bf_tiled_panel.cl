@@ -122,7 +122,9 @@ __kernel void fc_bf_tiled_panel(MATMUL_PARAMS, int item_rows, int item_tiles) {
                 __global const LEFT_T* rows[TILE_M];
                 FOR_TILE_ROWS(r)
                 rows[r] = left + SMALLER(row + r, row_count - 1) * left_view.stride[1] + k * stride;
-                OPEN_SUMS(sums);
+                FREE_REGISTERS;
+                vfloat sums[TILE_M][TILE_V];
+                FOR_TILE(r, v) sums[r][v] = 0;
                 add_panel(TALLY sums, rows, stride, columns[tile], panel, k, length, ahead);
 
                 vfloat(*total)[TILE_V] = totals[tile][row_tile];

@@ -1,4 +1,4 @@
-// A panel of the right operand, decoded once into private memory, and the register tile that runs over it.
+// A panel of the right operand, decoded once into private memory.
 //
 // PANEL_DEPTH  the depth of a panel
 #include "common/tile_float.cl"
@@ -20,23 +20,5 @@ INLINE void fill_panel(Panel panel, const Columns columns[TILE_V], uint k, uint 
 #endif
     NO_UNROLL for (uint i = 0; done + i < length; ++i) {
         NO_UNROLL for (int v = 0; v < TILE_V; ++v) panel[done + i][v] = decode(columns[v], k + done, i);
-    }
-}
-
-#define OPEN_SUMS(sums)          \
-    FREE_REGISTERS;              \
-    vfloat sums[TILE_M][TILE_V]; \
-    FOR_TILE(r, v) sums[r][v] = 0
-
-// The rows are read from element `at` on.
-INLINE void multiply_panel(TALLY_PARAM vfloat sums[TILE_M][TILE_V], const Rows* rows, Panel panel, long at,
-                           uint length) {
-    _Pragma("unroll 2") for (uint i = 0; i < length; ++i, at += rows->stride) {
-        // What the inner loop goes through stays in registers, so it must be the shorter side.
-#if TILE_M > TILE_V
-        FOR_TILE(r, v) MULTIPLY_ADD(sums[r][v], rows->row[r][at], panel[i][v]);
-#else
-        FOR_TILE_VECTORS(v) FOR_TILE_ROWS(r) MULTIPLY_ADD(sums[r][v], rows->row[r][at], panel[i][v]);
-#endif
     }
 }
