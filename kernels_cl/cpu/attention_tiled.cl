@@ -155,7 +155,8 @@ INLINE void drop_outweighed_sums(QueryTile* queries, const ByQuery* correction) 
 // `transpose_rows` turns the rows into numbers by query, or after it has turned them back.
 #define ROW_VECTOR(numbers, lane, at) (numbers)[(at) + (lane) % VEC].vectors[(lane) / VEC]
 
-INLINE void transpose_rows(ByQuery* numbers, int length, const QueryTile* queries) {
+// Three inlined copies would take a tenth of the time that the kernel takes to compile.
+static __attribute__((noinline)) void transpose_rows(ByQuery* numbers, int length, const QueryTile* queries) {
     NO_UNROLL for (int at = 0; at < length; at += VEC) {
         FOR_LIVE_VECTORS(v, queries) transpose_square(numbers[at].vectors + v, TILE_V);
     }

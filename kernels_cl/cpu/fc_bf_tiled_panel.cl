@@ -47,12 +47,17 @@ typedef struct {
     __global const uchar* line;
     __global const uchar* end;
     long pitch;
+    long next_rows;  // from a row to that of the next tile, whose runs are too short for the hardware to see
 } Ahead;
 
-INLINE void prefetch_line(Ahead* ahead) {
 #if CAN_PREFETCH
-    __builtin_prefetch(ahead->line, 0, 2);
+#define PREFETCH_TO_SECOND_CACHE(pointer) __builtin_prefetch(pointer, 0, 2)
+#else
+#define PREFETCH_TO_SECOND_CACHE(pointer) (void)0
 #endif
+
+INLINE void prefetch_line(Ahead* ahead) {
+    PREFETCH_TO_SECOND_CACHE(ahead->line);
     ahead->line += ahead->pitch;
 }
 
@@ -70,6 +75,7 @@ INLINE void add_panel(TALLY_PARAM vfloat sums[TILE_M][TILE_V], __global const LE
     // With a stride that it does not know, the compiler would keep a pointer for each row and unrolled depth.
     NO_UNROLL for (; DENSE_LEFT && i < length / UNROLLED_DEPTHS * UNROLLED_DEPTHS; i += UNROLLED_DEPTHS) {
         if (ahead.line != ahead.end) prefetch_line(&ahead);
+        FOR_TILE_ROWS(r) PREFETCH_TO_SECOND_CACHE(rows[r] + ahead.next_rows + i);
         UNROLL for (int j = 0; j < UNROLLED_DEPTHS; ++j) ADD_DEPTH(i + j);
     }
     NO_UNROLL for (; i < length; ++i) ADD_DEPTH(i);
@@ -116,7 +122,8 @@ __kernel void fc_bf_tiled_panel(MATMUL_PARAMS, int item_rows, int item_tiles) {
                 const int first_line = SMALLER(row_tile / STRIPS * share, length * STRIP_LINES / PANEL_DEPTH);
                 const int end_line = SMALLER(first_line + share, length * STRIP_LINES / PANEL_DEPTH);
                 const Ahead ahead = {STRIP_START(strip, next_k) + first_line * LINE_PITCH(strip),
-                                     STRIP_START(strip, next_k) + end_line * LINE_PITCH(strip), LINE_PITCH(strip)};
+                                     STRIP_START(strip, next_k) + end_line * LINE_PITCH(strip), LINE_PITCH(strip),
+                                     TILE_M * left_view.stride[1]};
 
                 // Rows past the end repeat the last one.
                 __global const LEFT_T* rows[TILE_M];
