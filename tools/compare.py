@@ -60,6 +60,7 @@ ROWS: dict[str, Callable[[str, int], None]] = {
     "llama-1b-prompt": compare_large.prompt,
     "llama-1b-long-prompt": compare_large.long_prompt,
     "llama-1b-generation": compare_large.generation,
+    "llama-1b-read": compare_large.against_a_read,
     "llama-1b-memory": compare_large.memory,
 }
 

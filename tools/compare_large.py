@@ -1,18 +1,23 @@
-"""The rows of ./dev compare for a model of Llama 3.2 1B's shape, which no cache holds, in llama-bench."""
+"""The rows of ./dev compare for a model of Llama 3.2 1B's shape, which no cache holds, in llama.cpp."""
 
-import json
-import subprocess
-import tempfile
+import importlib
+import logging
+import os
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
+from typing import Any
 
-import gguf
+import keel
+import numpy as np
 
-from tools import ggufs, keel_cli, large_gguf
-from tools.compare_llama import PEER, TYPES, bench, peak
-from tools.turns import Figures, in_turns, report
+from tools import ggufs, large_gguf, plain_read
+from tools.compare_llama import PEER, TYPES, UNMAPPED, bench, peak
+from tools.llama import LlamaError
+from tools.turns import Figures, in_turns, milliseconds, report
 
-LONG_PROMPT, GENERATED = 4096, 64
+LONG_PROMPT, GENERATED = 4096, 32
+TURN_SECONDS, TURNS_IN_ROUND = 0.1, 4
 
 
 def model(mix: str) -> Path:
@@ -36,38 +41,63 @@ def long_prompt(device: str, _rounds: int) -> None:
         report(f"1B {mix}, {LONG_PROMPT}-token prompt", [(ours, theirs)], "prompt", "tokens/s", PEER)
 
 
-def plain_read(device: str) -> float:
-    """Bytes each second, by the fastest of three kernels that only read, on the same threads and pages."""
-    with tempfile.TemporaryDirectory() as folder:
-        words = [str(keel_cli.KEEL), "report", "--device", device, "--only", "roofline", "--json", "-o", folder]
-        done = subprocess.run(words, stdout=subprocess.PIPE, check=True)
-    return 1e9 * float(json.loads(done.stdout)["roofline"]["memory_gb_s"])
-
-
-def generated(path: Path, device: str | None) -> Figures:
-    return bench(path, device, "-p", "0", "-n", str(GENERATED), repeats=1)
-
-
-def between_reads(path: Path, device: str) -> Figures:
-    before, figures, after = plain_read(device), generated(path, device), plain_read(device)
-    return figures | {"read": (before + after) / 2}
-
-
 def generation(device: str, rounds: int) -> None:
-    """The embedding is the output head, so a token reads every tensor once."""
     for mix in TYPES:
-        path = model(mix)
-        size = sum(int(tensor.n_bytes) for tensor in gguf.GGUFReader(path).tensors)
-        turns = in_turns(partial(between_reads, path, device), partial(generated, path, None), rounds)
-        report(f"1B {mix}, {GENERATED} tokens out", turns, "generation", "tokens/s", PEER)
-        reads = [(ours, {"generation": ours["read"] / size}) for ours, _ in turns]
-        report(f"  against reading {size / 1e6:.0f} MB", reads, "generation", "tokens/s", "a plain read")
+        options = ["-p", "0", "-n", str(GENERATED)]
+        ours, theirs = (partial(bench, model(mix), side, *options, repeats=1) for side in (device, None))
+        report(f"1B {mix}, {GENERATED} tokens out", in_turns(ours, theirs, rounds), "generation", "tokens/s", PEER)
+
+
+def token_time(host: Any, context: Any) -> Figures:
+    """The median in one turn, from an empty cache."""
+    token = (host.llama_token * 1)(1)
+
+    def decode() -> None:
+        if host.llama_decode(context, host.llama_batch_get_one(token, 1)) != 0:
+            raise LlamaError("llama_decode failed")
+        host.llama_synchronize(context)
+
+    host.llama_memory_clear(host.llama_get_memory(context), False)
+    return {"ms": milliseconds(decode, TURN_SECONDS)}
+
+
+def read_time(read: Callable[[], object]) -> Figures:
+    return {"ms": milliseconds(read, TURN_SECONDS)}
+
+
+def against_a_read(device: str, rounds: int) -> None:
+    """The embedding is the output head, so a token reads the whole file. A shared machine's memory changes its speed
+    within a second, so the turns are short, and in one process."""
+    os.environ["KEEL_DEVICE"] = device
+    host = importlib.import_module("llama_cpp")
+    logging.getLogger("llama-cpp-python").setLevel(logging.ERROR)
+    keel.llama.load()
+    for mix in TYPES:
+        options = host.llama_model_default_params()
+        options.n_gpu_layers = -1
+        weights = host.llama_model_load_from_file(os.fsencode(model(mix)), options)
+        context = weights and host.llama_init_from_model(weights, host.llama_context_default_params())
+        if not context:
+            raise LlamaError(f"llama.cpp did not open {model(mix)}")
+        read = plain_read.reader(np.fromfile(model(mix), np.uint8))
+        turns = in_turns(partial(token_time, host, context), partial(read_time, read), TURNS_IN_ROUND * rounds)
+        report(f"1B {mix}, one token", turns, "ms", "ms", "a plain read")
+        host.llama_free(context)
+        host.llama_model_free(weights)
 
 
 def memory(device: str, _rounds: int) -> None:
-    """A first run warms Keel's cache, since compiling takes memory too."""
+    """Compiling takes memory too, so Keel's figures are those of a second run."""
     for mix in TYPES:
-        peak(model(mix), device)
-        for mode in ("auto", "none"):
-            ours, theirs = ({"peak": peak(model(mix), side, mode)} for side in (device, None))
-            report(f"1B {mix}, peak, --load-mode {mode}", [(ours, theirs)], "peak", "MB", PEER)
+        run = partial(peak, model(mix))
+        short = ["--no-warmup", "-n", "8"]
+        mapped, unmapped = (run(None, *short, *options) for options in ((), UNMAPPED))
+        ours, with_one_embedding = (
+            [run(device, *short, *options) for _ in range(2)][1] for options in ((), ("-ot", "token_embd=KEEL0"))
+        )
+        for name, own, other in (
+            (f"1B {mix}, peak at the defaults", ours, mapped),
+            ("  to the peer with no mapping", ours, unmapped),
+            ("  and with -ot token_embd=KEEL0", with_one_embedding, unmapped),
+        ):
+            report(name, [({"peak": own}, {"peak": other})], "peak", "MB", PEER)

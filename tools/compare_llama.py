@@ -14,6 +14,7 @@ from tools.turns import Figures, in_turns, peak_megabytes, report
 TYPES = ("Q4_0", "Q4_K_M")
 SMALL_TYPES = ("Q2_K", "Q3_K", "IQ4_XS", "IQ4_NL", "IQ3_XXS", "IQ2_XS")
 PEER = "its CPU"
+UNMAPPED = ("--load-mode", "none")
 
 
 def words_for(model: Path, device: str | None) -> list[str]:
@@ -47,15 +48,15 @@ def weight_types(device: str, rounds: int, types: Sequence[str] = SMALL_TYPES) -
         report(f"8B layers in {weights}, one row", turns, "generation", "tokens/s", PEER)
 
 
-def peak(model: Path, device: str | None, load_mode: str = "none") -> float:
-    command = [str(llama.program("llama-bench")), *words_for(model, device), "-r", "1", "--load-mode", load_mode]
+def peak(model: Path, device: str | None, *options: str) -> float:
+    command = [str(llama.program("llama-bench")), *words_for(model, device), "-r", "1", *options]
     env = {**llama.environment(bool(device)), "KEEL_DEVICE": device or ""}
     return peak_megabytes(command, env)
 
 
 def above(small: Path, model: Path, device: str | None) -> Figures:
-    whole = peak(model, device)
-    return {"whole": whole, "own": whole - peak(small, device)}
+    whole = peak(model, device, *UNMAPPED)
+    return {"whole": whole, "own": whole - peak(small, device, *UNMAPPED)}
 
 
 def memory(device: str, _rounds: int) -> None:
