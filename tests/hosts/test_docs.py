@@ -14,8 +14,9 @@ import openvino as ov
 import openvino.opset13 as ops
 import pytest
 from ir import Ir, random
+from PIL import Image
 
-from tools import minilm, tiny_gguf
+from tools import minilm, plot_ratios, tiny_gguf
 
 ROOT = Path(__file__).parents[2]
 PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), ROOT / "thirdparty/README.md"]
@@ -181,3 +182,8 @@ def test_every_path_that_a_page_names_exists():
     named = [(page.name, found) for page in PAGES for found in re.findall(path, page.read_text())]
     assert len(named) > 20
     assert [(page, found) for page, found in named if not any(ROOT.glob(found.rstrip("/")))] == []
+
+
+def test_the_readmes_plot_has_the_figures_of_the_page():
+    with Image.open(plot_ratios.PLOT) as plot:
+        assert json.loads(plot.info["Description"]) == plot_ratios.read_ratios(), "run python3 -m tools.plot_ratios"
