@@ -11,12 +11,12 @@ import subprocess
 import sys
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import keel
 import numpy as np
 import pytest
-import small_models
 import spied
 from apart import apart
 from ir import Ir, random
@@ -152,37 +152,27 @@ def test_a_shipped_cache_leaves_nothing_to_build(model, cache, tmp_path):
         built_for(model, [], {"KEEL_SHIPPED_CACHE": tmp_path / "missing"})
 
 
+def output_of_a_slow_build(path, cache, on_terminal, progress):
+    compiled = keel.compile_model(path, "cl:0", {"CACHE_DIR": cache, "KEEL_PROGRESS": progress, "KEEL_CHAIN": False})
+    compiled(rows(40))
+    ours, theirs = pty.openpty() if on_terminal else os.pipe()
+    os.dup2(theirs, 2)
+    for helper in helpers():
+        os.kill(helper, signal.SIGSTOP)
+        threading.Timer(2.5, os.kill, [helper, signal.SIGCONT]).start()
+    compiled(rows(1))
+    os.write(2, b"end")
+    output = b""
+    while not output.endswith(b"end"):
+        output += os.read(ours, 4096)
+    return output.removesuffix(b"end").decode()
+
+
 def test_a_long_wait_shows_only_on_a_terminal(model, tmp_path):
-    """The template includes a pipe, so the compiler waits for as long as the test likes."""
-    path = small_models.softmax(tmp_path)
-    kernel = (Path(__file__).parents[2] / "kernels_cl/cpu/softmax_tiled.cl").read_text()
-    program = "import keel, sys; keel.compile_model(sys.argv[1], 'cl:0', {'CACHE_DIR': sys.argv[2]})([[[0.0, 0.0]]])"
-    runs = {}
-    for name, progress in ("shown", "YES"), ("turned off", "NO"), ("piped", "YES"):
-        (templates := tmp_path / name / "cpu").mkdir(parents=True)
-        os.mkfifo(pipe := tmp_path / name / "pipe")
-        (templates / "softmax_tiled.cl").write_text(f'#  include "{pipe}"\n{kernel}')
-        ours, theirs = os.pipe() if name == "piped" else pty.openpty()
-        variables = {**os.environ, "KEEL_KERNEL_DIR": str(templates.parent), "KEEL_PROGRESS": progress}
-        process = subprocess.Popen(
-            [sys.executable, "-c", program, path, tmp_path / "cache"], stderr=theirs, env=variables
-        )
-        runs[name] = process, ours, theirs, pipe
-    try:
-        with contextlib.ExitStack() as writers:
-            for *_, pipe in runs.values():
-                writers.enter_context(pipe.open("w"))
-            time.sleep(2.5)
-            assert re.search(rb"keel: building kernels.*\((\d+) s\)", os.read(runs["shown"][1], 4096))[1] == b"2"
-            for name in "turned off", "piped":
-                os.write(runs[name][2], b".")
-                assert os.read(runs[name][1], 4096) == b"."
-            for process, *_ in runs.values():
-                process.kill()
-    finally:
-        for process, ours, theirs, pipe in runs.values():
-            process.kill()
-            process.wait()
-            pipe.unlink()
-            os.close(ours)
-            os.close(theirs)
+    def output(name, *arguments):
+        return apart(output_of_a_slow_build, model, tmp_path / name, *arguments, KEEL_BUILD_AHEAD="NO")[0]
+
+    with ThreadPoolExecutor() as pool:
+        shown, turned_off, piped = pool.map(output, "abc", [True, True, False], [True, False, True])
+    assert int(re.match(r"\x1b\[Kkeel: building kernels.*? 0 of 1 \((\d+) s\)\r", shown)[1]) >= 2
+    assert (shown.endswith("\x1b[K\r"), turned_off, piped) == (True, "", "")
