@@ -5,6 +5,7 @@ import re
 import sys
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -14,7 +15,7 @@ from tools.sweep_plots import BLUE, ORANGE
 
 DOCS = Path(__file__).parent.parent / "docs"
 PAGE, PLOT = DOCS / "performance.md", DOCS / "images/ratios.png"
-HATCH = {"hatch": "/////", "edgecolor": "white", "linewidth": 0}
+HATCH: dict[str, Any] = {"hatch": "/////", "edgecolor": "white", "linewidth": 0}
 
 
 @dataclass(frozen=True)

@@ -140,8 +140,8 @@ def products_on_the_device(folder):
 @pytest.mark.parametrize(
     ("words", "node"),
     [
-        (["-ngl", 2], "Vcur-0"),
-        (["--cpu-moe"], "ffn_moe_down-0"),
+        (["-ngl", 2, "--load-mode", "mmap"], "Vcur-0"),
+        (["--cpu-moe", "--load-mode", "mmap"], "ffn_moe_down-0"),
         (["--cpu-moe", "--load-mode", "none"], "ffn_moe_down-0"),
     ],
     ids=["some layers", "experts", "experts in pinned memory"],
