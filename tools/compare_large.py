@@ -34,10 +34,11 @@ def prompt(device: str, rounds: int) -> None:
 
 
 def long_prompt(device: str, _rounds: int) -> None:
-    """It takes too long to run twice, so a short prompt before it warms the caches."""
+    """It takes too long to run twice, so a short prompt before it builds Keel's programs."""
     for mix in TYPES:
-        options = ["-p", f"512,{LONG_PROMPT}", "-n", "0", "--no-warmup"]
-        ours, theirs = (bench(model(mix), side, *options, repeats=1) for side in (device, None))
+        run = partial(bench, model(mix), repeats=1)
+        ours = run(device, "-p", f"512,{LONG_PROMPT}", "-n", "0", "--no-warmup")
+        theirs = run(None, "-p", str(LONG_PROMPT), "-n", "0", "--no-warmup")
         report(f"1B {mix}, {LONG_PROMPT}-token prompt", [(ours, theirs)], "prompt", "tokens/s", PEER)
 
 
