@@ -167,21 +167,23 @@ INLINE void add_remainders(vint raw[TILE_V], Rows codes, const PanelBlock* block
 INLINE void add_panel(TALLY_PARAM vfloat total[TILE_M][TILE_V], Rows records, long plane, const PanelBlock* block,
                       uint length, __global const uchar* const next_codes[TILE_V], bool asks) {
     NO_UNROLL for (uint done = 0; done < length; done += BLOCK, records += BLOCK_WORDS, ++block) {
+        const bool is_refined = HAS_REMAINDERS && has_refined_row(records);
 #if CAN_PREFETCH
-        // Remainders are read too seldom for the hardware to fetch them. To ask only for those in use is no faster.
-        UNROLL for (uint word = 0; HAS_REMAINDERS && word < BLOCK_WORDS; word += 16)
-            __builtin_prefetch(records + plane + BLOCK_WORDS + word);
-        if (RARELY(asks)) {
-            FOR_EACH_LINE(v)
-            UNROLL for (uint line = 0; line < BLOCK * BYTES_PER_DEPTH; line += 64)
-                __builtin_prefetch(next_codes[v] + done * BYTES_PER_DEPTH + line, 0, 2);
+        if (RARELY(is_refined | asks)) {
+            // Remainders are read too seldom for the hardware to fetch them.
+            if (is_refined)
+                UNROLL for (uint word = 0; word < BLOCK_WORDS; word += 16) __builtin_prefetch(records + plane + word);
+            if (asks)
+                FOR_EACH_LINE(v)
+                UNROLL for (uint line = 0; line < BLOCK * BYTES_PER_DEPTH; line += 64)
+                    __builtin_prefetch(next_codes[v] + done * BYTES_PER_DEPTH + line, 0, 2);
         }
 #endif
         vint raw[TILE_M][TILE_V];
         FOR_TILE(r, v) raw[r][v] = 0;
         FOR_PARTS(at, length - done) add_part(raw, records + at / 4 * WORDS_PER_QUAD, block->parts + at / PART_DEPTH);
 #if HAS_REMAINDERS
-        if (RARELY(has_refined_row(records))) {
+        if (RARELY(is_refined)) {
             FOR_TILE_ROWS(r) {
                 const Rows record = records + r * RECORD_WORDS;
                 if (IS_REFINED(record[CODE_WORDS])) add_remainders(raw[r], record + plane, block, length - done);
