@@ -9,6 +9,7 @@
 #include "common/scaling.cl"
 
 #define word_sum(a, b) (as_short16(a) + as_short16(b))
+#define wrapping_sum(a, b) as_vint(as_vuint(a) + as_vuint(b))
 
 #ifndef CENTRED
 #define PART_DEPTH SMALLER(BLOCK, DOT_DEPTH(NUMBER_BITS))
@@ -28,7 +29,7 @@ INLINE Quad centred(Quad quad, vuint zero) {
 // w0 w1 to be taken away. The sums may wrap on the way.
 INLINE vint add_products(vint partial, Quad quad, Activations x) {
     const int8 products = multiply_add_words(word_sum(x.even, quad.odd), word_sum(x.odd, quad.even));
-    return in_order(as_vint(as_vuint(partial) + as_vuint(products)));
+    return in_order(wrapping_sum(partial, products));
 }
 
 #else
@@ -50,11 +51,13 @@ INLINE vint add_products(vint partial, Quad quad, Activations x) {
 #define negated(partial) (-(partial))
 #endif
 
+#define FOR_QUADS(q) UNROLL for (uint q = 0; q < PART_DEPTH / 4; ++q)
+
 // The depths of one integer sum, before it is widened.
 typedef struct {
     Quad quads[PART_DEPTH / 4][TILE_V];
 #ifdef CENTRED
-    vint starts[TILE_V];  // what makes the sum 0 where the activations are
+    vint starts[TILE_V];  // they take away what activations of 0 would add
 #endif
 } Part;
 
@@ -82,12 +85,13 @@ INLINE void fill_panel(Panel panel, const Columns columns[TILE_V], uint first, u
             const uint place = (step * 32 + done) % BLOCK / PART_DEPTH;
             const vfloat zero = zero_at(columns[v], k + done);
             Quad quads[PART_DEPTH / 4];
-            UNROLL for (uint q = 0; q < PART_DEPTH / 4; ++q) quads[q] =
-                centred(to_quad(decode_quad(columns[v], k, done / 4 + q)), as_vuint(to_vint(zero)));
-            UNROLL for (uint q = 0; q < PART_DEPTH / 4; ++q) block->parts[place].quads[q][v] = quads[q];
+            FOR_QUADS(q) {
+                quads[q] = centred(to_quad(decode_quad(columns[v], k, done / 4 + q)), as_vuint(to_vint(zero)));
+                block->parts[place].quads[q][v] = quads[q];
+            }
 #ifdef CENTRED
             vint bias = 0;
-            UNROLL for (uint q = 0; q < PART_DEPTH / 4; ++q) bias = add_products(bias, quads[q], ZERO_CODES);
+            FOR_QUADS(q) bias = add_products(bias, quads[q], ZERO_CODES);
             block->parts[place].starts[v] = negated(bias);
 #endif
             if (place != 0) continue;
@@ -105,9 +109,6 @@ INLINE void fill_panel(Panel panel, const Columns columns[TILE_V], uint first, u
 #else
 #define FOR_PARTS(at, depth) NO_UNROLL for (uint at = 0; at < SMALLER(BLOCK, depth); at += PART_DEPTH)
 #endif
-
-// The sums of Winograd's product may wrap.
-#define wrapping_sum(a, b) as_vint(as_vuint(a) + as_vuint(b))
 
 // On AVX2 several products come before their adds, as the registers allow. That keeps the multipliers busier.
 #define ROWS_AT_ONCE (!WIDE_CODES && TILE_M == 4 ? 2 : 1)
@@ -137,7 +138,7 @@ INLINE void add_quads(vint partial[TILE_M][TILE_V], Rows codes, const Quad quads
 INLINE void add_part(vint raw[TILE_M][TILE_V], Rows codes, const Part* part) {
     vint partial[TILE_M][TILE_V];
     FOR_TILE(r, v) partial[r][v] = START(part, v);
-    UNROLL for (uint q = 0; q < PART_DEPTH / 4; ++q) {
+    FOR_QUADS(q) {
         // The compiler would load them again after each in_order.
         Quad quads[TILE_V];
         FOR_TILE_VECTORS(v) quads[v] = part->quads[q][v];
@@ -154,7 +155,7 @@ INLINE void add_remainders(vint raw[TILE_V], Rows codes, const PanelBlock* block
         const Part* part = block->parts + at / PART_DEPTH;
         vint partial[TILE_V];
         FOR_TILE_VECTORS(v) partial[v] = START(part, v);
-        UNROLL for (uint q = 0; q < PART_DEPTH / 4; ++q) {
+        FOR_QUADS(q) {
             const uint x = codes[at / 4 + q];
             FOR_TILE_VECTORS(v) partial[v] = add_products(partial[v], part->quads[q][v], x);
         }
@@ -162,6 +163,8 @@ INLINE void add_remainders(vint raw[TILE_V], Rows codes, const PanelBlock* block
     }
 }
 #endif
+
+#define FOR_LINES(line, bytes) UNROLL for (uint line = 0; line < (bytes); line += 64)
 
 // With `asks`, it also asks for as many codes from `next_codes` on. Spread over the products, that wait is hidden.
 INLINE void add_panel(TALLY_PARAM vfloat total[TILE_M][TILE_V], Rows records, long plane, const PanelBlock* block,
@@ -171,12 +174,11 @@ INLINE void add_panel(TALLY_PARAM vfloat total[TILE_M][TILE_V], Rows records, lo
 #if CAN_PREFETCH
         if (RARELY(is_refined | asks)) {
             // Remainders are read too seldom for the hardware to fetch them.
-            if (is_refined)
-                UNROLL for (uint word = 0; word < BLOCK_WORDS; word += 16) __builtin_prefetch(records + plane + word);
-            if (asks)
-                FOR_EACH_LINE(v)
-                UNROLL for (uint line = 0; line < BLOCK * BYTES_PER_DEPTH; line += 64)
-                    __builtin_prefetch(next_codes[v] + done * BYTES_PER_DEPTH + line, 0, 2);
+            if (is_refined) FOR_LINES(line, 4 * BLOCK_WORDS) __builtin_prefetch(records + plane + line / 4);
+            FOR_EACH_LINE(v) {
+                __global const uchar* codes = next_codes[v] + done * BYTES_PER_DEPTH;
+                if (asks) FOR_LINES(line, BLOCK * BYTES_PER_DEPTH) __builtin_prefetch(codes + line, 0, 2);
+            }
         }
 #endif
         vint raw[TILE_M][TILE_V];
