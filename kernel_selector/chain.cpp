@@ -8,15 +8,16 @@
 namespace keel {
 namespace {
 
-constexpr std::size_t least_short_products = 24;
-constexpr double most_operations_of_short = 2e7;
+constexpr std::size_t least_products = 24;
+// About a tenth of a second, since nothing can cancel a chain.
+constexpr double most_operations_per_core = 8e9;
 constexpr std::int64_t most_items = 1 << 20;
 
 // Link in chain.cl. The counters get a cache line's worth, apart from the arguments that every core reads.
 constexpr std::size_t link_words = 8;
 
 std::string signature(std::size_t part) {
-    return fmt::format("void part{}(long item, __global void* const* buffers, __global const long* words)", part);
+    return fmt::format("void part{}(long item, __global const long* words)", part);
 }
 
 /// Reads back what `add_link` writes.
@@ -25,7 +26,7 @@ std::string arguments_from_words(const Launch& launch) {
     std::size_t word = 0;
     const auto read = [&]<typename Value>(const Value& value) {
         if constexpr (std::is_same_v<Value, BufferArgument>) {
-            text += fmt::format(", buffers[words[{}]]", word++);
+            text += fmt::format(", (__global void*)words[{}]", word++);
             if (value.role == BufferArgument::Role::fault) text += fmt::format(", words[{}]", word++);
         } else if constexpr (std::is_same_v<Value, StructArgument>) {
             text += fmt::format(", *(__global const {}*)(words + {})", value.type, word);
@@ -59,13 +60,15 @@ bool can_chain(const Launch& launch, const DeviceFacts& device) {
            launch.local_memory == 0 && launch.group_count() == launch.groups[0] && launch.groups[0] <= most_items;
 }
 
-bool is_short_product(const Launch& launch) {
-    return launch.items == Items::by_ticket ||
-           (launch.kernel.starts_with("convolution") && launch.operations < most_operations_of_short);
-}
-
-bool is_worth_chaining(std::size_t short_products) {
-    return short_products >= least_short_products;
+bool is_worth_chaining(const std::vector<const Launch*>& launches, const DeviceFacts& device) {
+    std::size_t products = 0;
+    double operations = 0;
+    for (const Launch* launch : launches) {
+        if (launch->items == Items::by_ticket || launch->kernel.starts_with("convolution")) ++products;
+        operations += launch->operations;
+    }
+    return products >= least_products &&
+           operations < most_operations_per_core * static_cast<double>(device.compute_units);
 }
 
 std::vector<std::string> chain_sources(const std::vector<Launch>& parts, const Templates& templates,
@@ -76,18 +79,11 @@ std::vector<std::string> chain_sources(const std::vector<Launch>& parts, const T
     for (std::size_t part = 0; part < parts.size(); ++part) {
         sources.push_back(as_function(parts[part], part, templates, device));
         declarations += signature(part) + ";";
-        cases += fmt::format("case {0}: part{0}(item, buffers, words); break; ", part);
-    }
-    std::string parameters;
-    std::string list;
-    for (std::size_t buffer = 0; buffer < chain_buffers; ++buffer) {
-        parameters += fmt::format(", __global uchar* buffer{}", buffer);
-        list += fmt::format("buffer{}, ", buffer);
+        cases += fmt::format("case {0}: part{0}(item, words); break; ", part);
     }
     Jit jit;
-    jit.code("DECLARE_PARTS", declarations)
-        .code("CALL_PART(part, item, buffers, words)", "switch (part) { " + cases + "}");
-    sources[0] = templates.source("chain", jit.code("BUFFER_PARAMS", parameters).code("BUFFER_LIST", list));
+    jit.code("DECLARE_PARTS", declarations).code("CALL_PART(part, item, words)", "switch (part) { " + cases + "}");
+    sources[0] = templates.source("chain", jit);
     return sources;
 }
 

@@ -9,22 +9,17 @@
 
 namespace keel {
 
-/// The buffers that one launch of a chain takes. A kernel's arguments may have 1024 bytes.
-inline constexpr std::size_t chain_buffers = 120;
-
 bool can_chain(const Launch& launch, const DeviceFacts& device);
 
-/// A streaming matmul, attention or a small convolution, whose launch costs a good part of its time.
-bool is_short_product(const Launch& launch);
-
-/// Whether a run of such launches is worth a program of its own. A decoder of five layers is, and so is a MobileNet.
-bool is_worth_chaining(std::size_t short_products);
+/// Whether a run of launches is worth a program of its own: it has many streaming matmuls, attentions or convolutions,
+/// and all of it is short. A decoder of five layers is, and so is a ResNet with one image.
+bool is_worth_chaining(const std::vector<const Launch*>& launches, const DeviceFacts& device);
 
 /// Units to compile and link: chain.cl, and then a launch of each program as a function.
 std::vector<std::string> chain_sources(const std::vector<Launch>& parts, const Templates& templates,
                                        const DeviceFacts& device);
 
-/// Appends one launch to a table. `next_buffer` numbers each of its buffers in turn.
+/// Appends one launch to a table. `next_buffer` gives the address of each of its buffers in turn.
 void add_link(std::vector<std::int64_t>& table, const Launch& launch, std::size_t part, int step,
               const DeviceFacts& device, const std::function<std::int64_t()>& next_buffer);
 

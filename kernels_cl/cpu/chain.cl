@@ -1,9 +1,9 @@
 // Many small launches as one, on a CPU, where a launch costs more than a decoder's step. There is a work-item for each
 // core. Each link of the table is a launch, whose items they draw from a counter.
 //
-// DECLARE_PARTS, CALL_PART    the templates, which are compiled as functions and linked to this
-// BUFFER_PARAMS, BUFFER_LIST  the buffers, which the links name by number
+// DECLARE_PARTS, CALL_PART  the templates, which are compiled as functions and linked to this
 //
+// A link names its buffers by their addresses, since PoCL takes a microsecond for each buffer that a launch is given.
 // A work-item waits only for items that another has begun, so nothing depends on how many run at once.
 // Its barriers and its pause are clang's, since only PoCL gets this.
 DECLARE_PARTS
@@ -21,9 +21,8 @@ typedef struct {
     long arguments[];
 } Link;
 
-__kernel void chain(__global long* table, int first_word, int links BUFFER_PARAMS) {
-    __global void* const buffers[] = {BUFFER_LIST};
-    for (table += first_word; links > 0; --links, table += ((__global Link*)table)->words) {
+__kernel void chain(__global long* table, int links) {
+    for (; links > 0; --links, table += ((__global Link*)table)->words) {
         __global Link* link = (__global Link*)table;
         // Each draw moves a cache line between cores, which takes as long as a small item.
         const int batch = (link->items - 1) / (DRAWS_PER_CORE * get_global_size(0)) + 1;
@@ -35,7 +34,7 @@ __kernel void chain(__global long* table, int first_word, int links BUFFER_PARAM
             const int count = atomic_inc(&link->taken[side]);
             const int first = (side == 0 ? count : draws - 1 - count) * batch;
             for (int item = first; item < first + batch && item < link->items; ++item) {
-                CALL_PART(link->part, item, buffers, link->arguments)
+                CALL_PART(link->part, item, link->arguments)
             }
             __sync_synchronize();
             atomic_inc(&link->done);

@@ -58,7 +58,7 @@ Launcher::Launcher(const cl::CommandQueue& queue, std::shared_ptr<Programs> prog
 void Launcher::add(Call call) {
     if (call.launch->group_count() == 0) return;
     // A chain has one event, and so no time for each step.
-    if (!profiling_ && can_chain(*call.launch, facts_) && call.buffers.size() <= chain_buffers)
+    if (!profiling_ && can_chain(*call.launch, facts_) && call.addresses.size() == call.buffers.size())
         return held_.push_back(std::move(call));
     flush();
     launch(in_flight_.launched.emplace_back(std::move(call)));
@@ -66,15 +66,16 @@ void Launcher::add(Call call) {
 
 void Launcher::flush() {
     std::vector<Call> calls = std::exchange(held_, {});
-    const auto products = std::ranges::count_if(calls, [](const Call& call) { return is_short_product(*call.launch); });
-    if (const auto chain = is_worth_chaining(static_cast<std::size_t>(products)) ? chain_of(calls) : nullptr)
+    std::vector<const Launch*> launches(calls.size());
+    std::ranges::transform(calls, launches.begin(), &Call::launch);
+    if (const auto chain = is_worth_chaining(launches, facts_) ? chain_of(calls) : nullptr)
         return launch(in_flight_.launched.emplace_back(chain));
     for (Call& call : calls) launch(in_flight_.launched.emplace_back(std::move(call)));
 }
 
 void Launcher::launch(const Launched& work) {
     const auto* call = std::get_if<Call>(&work);
-    call != nullptr ? launch_alone(*call) : launch_chain(*std::get<1>(work));
+    call != nullptr ? launch_alone(*call) : launch_chain(std::get<1>(work));
 }
 
 void Launcher::check_so_far() {
@@ -133,14 +134,11 @@ std::shared_ptr<Chain> Launcher::chain_of(const std::vector<Call>& calls) {
     for (const Call& call : calls) {
         const std::size_t part = number_in(programs, call.program);
         if (part == parts.size()) parts.push_back(call.launch);
-        if (chain->stretches.empty() || chain->stretches.back().buffers.size() + call.buffers.size() > chain_buffers)
-            chain->stretches.push_back({.first_word = static_cast<cl_int>(chain->table.size())});
-        Chain::Stretch& stretch = chain->stretches.back();
         chain->links.push_back({call.step, part, chain->table.size()});
-        auto buffer = call.buffers.begin();
+        chain->buffers.insert(chain->buffers.end(), call.buffers.begin(), call.buffers.end());
+        auto address = call.addresses.begin();
         add_link(chain->table, *call.launch, part, call.step, facts_,
-                 [&] { return static_cast<std::int64_t>(number_in(stretch.buffers, *buffer++)); });
-        ++stretch.links;
+                 [&] { return reinterpret_cast<std::intptr_t>(*address++); });
     }
 
     std::shared_ptr<const Program>& program = chain_programs_[programs];
@@ -156,27 +154,19 @@ std::shared_ptr<Chain> Launcher::chain_of(const std::vector<Call>& calls) {
     return nullptr;
 }
 
-void Launcher::launch_chain(const Chain& chain) {
-    upload(chain.table);
-    // The table holds offsets, so a chain must not start where its upload has failed.
+void Launcher::launch_chain(const std::shared_ptr<Chain>& chain) {
+    in_flight_.chains.push_back(chain);
+    upload(chain->table);
+    // The table holds addresses, so a chain must not start where its upload has failed.
     cl_event uploaded = in_flight_.commands.back().event();
-    cl::Kernel& kernel = kernel_of(chain.program, "chain").handle;
-    for (const Chain::Stretch& stretch : chain.stretches) {
-        cl_uint index = 0;
-        const auto set = [&](const auto& value) {
-            device_.check(kernel.setArg(index++, value), "set an argument of chain.cl");
-        };
-        set(static_cast<const cl::Buffer&>(table_));
-        set(stretch.first_word);
-        set(stretch.links);
-        for (const SharedBuffer& buffer : stretch.buffers) set(*buffer);
-        for (std::size_t i = stretch.buffers.size(); i < chain_buffers; ++i) set(cl::Buffer());
-        enqueue("launch chain.cl", [&](cl::Event* event) {
-            const auto cores = static_cast<std::size_t>(facts_.compute_units);
-            const std::size_t one = 1;
-            return clEnqueueNDRangeKernel(queue_(), kernel(), 1, nullptr, &cores, &one, 1, &uploaded, &(*event)());
-        });
-    }
+    cl::Kernel& kernel = kernel_of(chain->program, "chain").handle;
+    device_.check(kernel.setArg(0, static_cast<const cl::Buffer&>(table_)), "set an argument of chain.cl");
+    device_.check(kernel.setArg(1, static_cast<cl_int>(chain->links.size())), "set an argument of chain.cl");
+    enqueue("launch chain.cl", [&](cl::Event* event) {
+        const auto cores = static_cast<std::size_t>(facts_.compute_units);
+        const std::size_t one = 1;
+        return clEnqueueNDRangeKernel(queue_(), kernel(), 1, nullptr, &cores, &one, 1, &uploaded, &(*event)());
+    });
 }
 
 /// This also clears the links' counters.

@@ -17,16 +17,13 @@ struct Call {
     std::shared_ptr<const Program> program;
     std::vector<SharedBuffer> buffers;  ///< one for each of its buffer arguments
     int step = 0;
+
+    /// Of those buffers, where the device works in place. An application's cl_mem has none.
+    std::vector<const std::byte*> addresses;
 };
 
 /// All that chain.cl needs. It keeps its buffers alive.
 struct Chain {
-    /// The links of one launch, which ends where it has no room for more buffers.
-    struct Stretch {
-        cl_int first_word = 0;
-        cl_int links = 0;
-        std::vector<SharedBuffer> buffers;
-    };
     struct Link {
         int step = 0;
         std::size_t part = 0;
@@ -35,7 +32,7 @@ struct Chain {
     std::shared_ptr<const Program> program;
     std::vector<std::int64_t> table;
     std::vector<Link> links;
-    std::vector<Stretch> stretches;
+    std::vector<SharedBuffer> buffers;
 };
 
 using Launched = std::variant<Call, std::shared_ptr<Chain>>;
@@ -75,6 +72,9 @@ public:
         std::vector<Command> commands;  ///< since the last check
         std::vector<Command> checked;   ///< under profiling, which needs their times
         std::vector<Launched> launched;
+
+        /// The driver does not know the buffers of a chain, and so cannot keep them alive while it runs.
+        std::vector<std::shared_ptr<Chain>> chains;
         int cut_short = 0;  ///< launches of which only some parts may have run
         bool has_stand_ins = false;
         bool lacks_chain = false;  ///< whose program is being built
@@ -98,7 +98,7 @@ private:
 
     Kernel& kernel_of(const std::shared_ptr<const Program>& program, const std::string& name);
     void launch_alone(const Call& call);
-    void launch_chain(const Chain& chain);
+    void launch_chain(const std::shared_ptr<Chain>& chain);
     std::shared_ptr<Chain> chain_of(const std::vector<Call>& calls);
     void upload(const std::vector<std::int64_t>& table);
 

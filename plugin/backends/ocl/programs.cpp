@@ -15,9 +15,7 @@ namespace {
 constexpr std::int64_t patience_factor = 16;
 
 Recipe chain_recipe(const std::vector<Launch>& parts, const Templates& templates, const DeviceFacts& facts) {
-    Recipe recipe{"chain", chain_sources(parts, templates, facts), {sizeof(cl_mem), sizeof(cl_int), sizeof(cl_int)}};
-    recipe.argument_bytes.insert(recipe.argument_bytes.end(), chain_buffers, sizeof(cl_mem));
-    return recipe;
+    return {"chain", chain_sources(parts, templates, facts), {sizeof(cl_mem), sizeof(cl_int)}};
 }
 
 }  // namespace

@@ -331,9 +331,7 @@ void ClQueue::launch(const std::vector<Launched>& recorded) {
     for (const Launched& work : recorded) {
         check_cancelled();
         const auto* call = std::get_if<Call>(&work);
-        may_have_fault_ =
-            may_have_fault_ ||
-            (call != nullptr ? takes_fault(*call) : std::ranges::any_of(std::get<1>(work)->stretches, takes_fault));
+        may_have_fault_ = may_have_fault_ || (call != nullptr ? takes_fault(*call) : takes_fault(*std::get<1>(work)));
         has_launches_ = true;
         submitted_ = nullptr;
         launcher_.launch(work);
@@ -349,17 +347,16 @@ void ClQueue::reserve_scratch(const std::vector<std::size_t>& bytes) {
     }
 }
 
-const SharedBuffer& ClQueue::buffer_for(const BufferArgument& argument, const Bindings& bindings) const {
+const ClBuffer& ClQueue::buffer_for(const BufferArgument& argument, const Bindings& bindings) const {
     switch (argument.role) {
-        case BufferArgument::Role::input: return handle_of(*bindings.inputs[argument.index]);
+        case BufferArgument::Role::input: return static_cast<const ClBuffer&>(*bindings.inputs[argument.index]);
         case BufferArgument::Role::weight_image:
-            return static_cast<const ClBuffer&>(*bindings.weights).image(*device_, largest_image_);
-        case BufferArgument::Role::weights: return handle_of(*bindings.weights);
-        case BufferArgument::Role::output: return handle_of(*bindings.output);
-        case BufferArgument::Role::scratch: return scratch_[argument.index]->handle;
-        case BufferArgument::Role::counter: return counter_.handle;
-        case BufferArgument::Role::tallies: return handle_of(*bindings.tallies);
-        default: return fault_.handle;
+        case BufferArgument::Role::weights: return static_cast<const ClBuffer&>(*bindings.weights);
+        case BufferArgument::Role::output: return static_cast<const ClBuffer&>(*bindings.output);
+        case BufferArgument::Role::scratch: return *scratch_[argument.index];
+        case BufferArgument::Role::counter: return counter_;
+        case BufferArgument::Role::tallies: return static_cast<const ClBuffer&>(*bindings.tallies);
+        default: return fault_;
     }
 }
 
@@ -371,7 +368,10 @@ void ClQueue::launch(const Launch& launch, const std::shared_ptr<const Program>&
     for (const Argument& argument : launch.arguments) {
         const auto* buffer = std::get_if<BufferArgument>(&argument);
         if (buffer == nullptr) continue;
-        call.buffers.push_back(buffer_for(*buffer, bindings));
+        const ClBuffer& given = buffer_for(*buffer, bindings);
+        const bool is_image = buffer->role == BufferArgument::Role::weight_image;
+        call.buffers.push_back(is_image ? given.image(*device_, largest_image_) : given.handle);
+        if (works_in_place_ && !is_image && given.host_memory()) call.addresses.push_back(given.host_memory().get());
         may_have_fault_ |= buffer->role == BufferArgument::Role::fault;
     }
     has_launches_ = true;

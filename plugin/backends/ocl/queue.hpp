@@ -73,7 +73,7 @@ public:
 private:
     /// Where the host can reach a buffer's bytes now, with no round trip to the runtime's threads. Else null.
     std::byte* reach(const Buffer& buffer, std::size_t offset, std::size_t bytes) const;
-    const SharedBuffer& buffer_for(const BufferArgument& argument, const Bindings& bindings) const;
+    const ClBuffer& buffer_for(const BufferArgument& argument, const Bindings& bindings) const;
     void reset_words();
     void check_so_far();
     void unmap(const SharedBuffer& buffer, std::byte* memory);
