@@ -50,6 +50,7 @@ Launch panel_launch(MatmulPlanner& planner, const Operand& left, const RegisterT
         .integer("PANEL_DEPTH", tile.panel_depth)
         .flag("IN_PLACE", op.has_weights() && op.weights.codes == ElementType::f32)
         .flag("DENSE_LEFT", left.view.inner_stride() == 1 || planner.depth() <= 1)
+        .flag("HAS_EPILOGUE", !op.expression.terms.empty())
         .flag("PREFETCH", true);
     const std::int64_t tile_columns = tile.item_columns(op) / tile.item_tiles;
     const ItemSize size = item_size(planner, tile, tile_columns, op.has_weights(), device.compute_units);

@@ -8,6 +8,7 @@
 //                 is in the second cache
 // IN_PLACE        whether the weights are packed f32
 // DENSE_LEFT      whether the rows have a stride of 1
+// HAS_EPILOGUE    whether there is a fused expression. Without one, a tile is written straight from its registers
 // BF16_PAIRS      defined where both operands are the pairs of cpu/bf16_dot.cl. Depths then count pairs
 #include "cpu/bf16_dot.cl"
 #include "cpu/panel.cl"
@@ -136,7 +137,12 @@ __kernel void fc_bf_tiled_panel(MATMUL_PARAMS, int item_rows, int item_tiles) {
 
                 vfloat(*total)[TILE_V] = totals[tile][row_tile];
                 if (k > 0) FOR_TILE(r, v) sums[r][v] = KEEL_ACCUMULATE(0, total[r][v], sums[r][v]);
-                if (is_last) {
+                if (is_last && !HAS_EPILOGUE && OUTPUT_IS_DENSE && row + TILE_M <= row_count &&
+                    column + OUTPUT_N <= extent.size[0]) {
+                    FOR_TILE_ROWS(r) UNROLL for (int v = 0; v < OUTPUT_V; ++v) {
+                        WRITE_RESULTS(WRITE_DENSE, sums[r], v, first_row + row + r, column + v * VEC)
+                    }
+                } else if (is_last) {
                     WRITE_TILE(sums, first_row + row, column)
                 } else {
                     FOR_TILE(r, v) total[r][v] = sums[r][v];

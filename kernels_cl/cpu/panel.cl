@@ -11,7 +11,12 @@ INLINE void fill_panel(Panel panel, const Columns columns[TILE_V], uint k, uint 
 #ifdef PACKED_COLUMNS
     for (; done + 8 <= length; done += 8) {
         FOR_EACH_LINE(v) prefetch_columns(columns[v], k + done, 8);
-        UNROLL for (uint i = 0; i < 8; ++i) FOR_TILE_VECTORS(v) panel[done + i][v] = decode(columns[v], k + done, i);
+        // After a store, the compiler would load and decode again what the eight depths share.
+        NO_UNROLL for (int v = 0; v < TILE_V; ++v) {
+            vfloat weights[8];
+            UNROLL for (uint i = 0; i < 8; ++i) weights[i] = decode(columns[v], k + done, i);
+            UNROLL for (uint i = 0; i < 8; ++i) panel[done + i][v] = weights[i];
+        }
     }
 #elif !RIGHT_BLOCKS
     if (is_dense(columns[TILE_V - 1])) {
