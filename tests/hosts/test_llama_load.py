@@ -1,6 +1,7 @@
 """Where Keel cannot serve, it says so in one line, and the host carries on."""
 
 import os
+import re
 import subprocess
 from pathlib import Path
 
@@ -49,6 +50,24 @@ def test_a_host_of_the_same_version_with_other_tables_is_declined(tmp_path, func
     done = subprocess.run([tmp_path / "host", llama.BACKEND], capture_output=True, text=True, check=False)
     assert (done.returncode, done.stderr.count("\n")) == (7, 1)
     assert cause in done.stderr
+
+
+def test_a_module_in_the_cache_runs_only_where_it_is_the_users_alone(tmp_path):
+    (digest,) = set(re.findall(rb"KEEL_PRIVATE_(\w+)", (llama.BACKEND.parent / "libkeel.so").read_bytes()))
+    module = tmp_path / "keel/hosts" / digest.decode() / "lib/libkeel_ggml-1.0.0.so"
+    module.parent.mkdir(parents=True)
+    source = '#include <stdio.h>\n__attribute__((constructor)) void start() { puts("it ran"); }'
+    subprocess.run(["gcc", "-shared", "-fPIC", "-xc", "-", "-o", module], input=source, text=True, check=True)
+
+    def outcome(mode, folder=""):
+        module.chmod(mode)
+        variables = {"XDG_CACHE_HOME": str(tmp_path), "KEEL_HOSTS_DIR": str(folder), "KEEL_DEVICE": "cl:99"}
+        done = llama.run("llama-bench", "--list-devices", env=variables)
+        return "it ran" in done.stdout, "not this user's alone" in done.stderr
+
+    assert outcome(0o600) == (True, False)
+    assert outcome(0o666) == (False, True)
+    assert outcome(0o644, tmp_path / "keel/hosts") == (True, False)
 
 
 def test_a_machine_with_no_device(tmp_path):

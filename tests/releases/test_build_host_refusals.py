@@ -41,6 +41,10 @@ def test_missing_headers(install, fetched):
     assert "has no OpenVINOConfig.cmake" in install.refusal("openvino", "--source", install.home)
 
 
+def test_a_path_that_cmake_would_split(install, tmp_path):
+    assert "the semicolon in" in install.refusal("llama", "--source", ggml_tree(tmp_path / "a;b", "1.0.0"))
+
+
 def test_a_python_without_openvino(install, tmp_path):
     install.run(sys.executable, "-m", "venv", "--without-pip", tmp_path / "bare")
     assert "install openvino, or give its folder" in install.refusal("openvino", VIRTUAL_ENV=tmp_path / "bare")

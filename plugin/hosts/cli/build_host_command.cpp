@@ -4,6 +4,7 @@
 
 #include "api/host_modules.hpp"
 #include "base/errors.hpp"
+#include "base/os_private.hpp"
 #include "base/os_staging.hpp"
 #include "base/terminal.hpp"
 #include "base/text.hpp"
@@ -45,10 +46,15 @@ int build_host(const Options& options) {
     const std::optional<os::Path> prefix = host_modules::user_prefix();
     if (!prefix) refuse("there is no home folder: set KEEL_HOSTS_DIR to a folder for the module");
     const os::Path cmake = find_cmake();
-    os::make_folder(*prefix / "lib");
+    const bool is_shared = host_modules::is_shared();
+    (is_shared ? os::make_folder : os::make_private_directory)(*prefix / "lib");
 
     const JobFolder job;
     const os::Path source = options.host_source.empty() ? "" : std::filesystem::absolute(options.host_source);
+    for (const os::Path& path : {source, job.path, script}) {
+        if (path.string().find(';') != std::string::npos)
+            refuse("CMake takes the semicolon in {} for the end of the path", path.string());
+    }
     ProgressLine progress;
     progress.show("compiling, for up to a minute");
     const std::optional<int> status =
@@ -65,7 +71,7 @@ int build_host(const Options& options) {
     // A process that has loaded the module before keeps its own.
     const os::Path built = std::filesystem::directory_iterator(job.path / "lib")->path();
     const os::Path module = *prefix / "lib" / built.filename();
-    os::write_file(module, {os::read_file(built)});
+    (is_shared ? os::write_file : os::write_private_file)(module, {os::read_file(built)});
     std::printf("%s\n", printable(module.string()).c_str());
     return exit_success;
 }
