@@ -29,7 +29,8 @@ KEEL_NUMBERS(KEEL_VECTORS, KEEL_ACCESSES)
 
 #define KEEL_HALVES(space, n) \
     float##n KEEL_PURE vload_half##n(size_t, const space half*); \
-    void KEEL_ANY vstore_half##n(float##n, size_t, space half*);
+    void KEEL_ANY vstore_half##n(float##n, size_t, space half*); \
+    void KEEL_ANY vstorea_half##n(float##n, size_t, space half*);
 KEEL_WIDTHS(KEEL_HALVES, __global) KEEL_WIDTHS(KEEL_HALVES, __local) KEEL_WIDTHS(KEEL_HALVES, __private)
 
 #define KEEL_MATHS(T) \
@@ -55,6 +56,9 @@ KEEL_INTEGERS(KEEL_WIDTHS, KEEL_BITS)
     int KEEL_CONST any(type##n); int KEEL_CONST all(type##n); \
     u##type##n KEEL_CONST abs(type##n); u##type##n KEEL_CONST abs(u##type##n);
 KEEL_WIDTHS(KEEL_SIGNS, char) KEEL_WIDTHS(KEEL_SIGNS, short) KEEL_WIDTHS(KEEL_SIGNS, int) KEEL_WIDTHS(KEEL_SIGNS, long)
+
+#define KEEL_SHUFFLES(from, n) float##n KEEL_CONST shuffle(from, uint##n);
+KEEL_VECTORS(KEEL_SHUFFLES, float8) KEEL_VECTORS(KEEL_SHUFFLES, float16)
 
 #ifdef cl_khr_fp64
 KEEL_CONVERSIONS(double, ) KEEL_FLOATS(double, ) KEEL_CHOICES(double, )

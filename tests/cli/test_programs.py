@@ -63,6 +63,14 @@ def test_an_edited_include_is_used_without_a_rebuild(keel, tmp_path, templates):
     assert (checked.returncode, "FAILED" in checked.stdout) == (1, True)
 
 
+def test_a_template_may_call_any_built_in_function(keel, tmp_path, templates):
+    edit(templates / "common/weights_of_logits.cl", "1.0f / sum", "hypot(3.0f, 4.0f) / sum")
+    inputs = {"x": np.zeros((1, 2), np.float32)}
+    done = keel.call("run", softmax_model(tmp_path), "-o", tmp_path, inputs=inputs, KEEL_KERNEL_DIR=templates)
+    assert "failed to build" not in done.stderr
+    assert np.load(tmp_path / "0.npy").tolist() == [pytest.approx([2.5, 2.5], rel=2.0**-20)]
+
+
 def test_a_check_outlives_a_variant_that_crashes(keel, templates):
     edit(
         templates / "common/scan.cl",

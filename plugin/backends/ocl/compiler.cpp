@@ -1,6 +1,7 @@
 #include "backends/ocl/compiler.hpp"
 
 #include <algorithm>
+#include <array>
 
 #include "backends/ocl/probe.hpp"
 #include "base/text.hpp"
@@ -29,6 +30,20 @@ Compiled compile_after(std::string_view prelude, const std::string& options, con
                                      nullptr, nullptr, &status));
     if (status != CL_SUCCESS) return {.failure = fmt::format("the linker gave status {}", status)};
     return {std::move(linked)};
+}
+
+/// builtins.cl lacks the functions of these routes. A call with a half would even go to the function of floats.
+bool needs_whole_header(const std::string& source) {
+    return std::ranges::any_of(
+        std::array{Route::half_native, Route::sub_groups_builtin, Route::block_reads_intel, Route::image_reads,
+                   Route::dot_khronos},
+        [&](Route route) { return source.find("#define " + upper_case(to_string(route))) != std::string::npos; });
+}
+
+/// As in a template that a user has edited.
+bool may_lack_a_function(const std::string& log) {
+    return std::ranges::any_of(std::array{"undeclared", "function", "ambiguous"},
+                               [&](const char* word) { return log.find(word) != std::string::npos; });
 }
 
 /// PoCL makes machine code as a kernel first runs. Keel launches in one dimension or three, so a launch in two is free
@@ -93,16 +108,12 @@ std::vector<std::size_t> argument_bytes(const Launch& launch) {
 Compiled compile(const cl::Context& context, std::size_t index, const std::vector<std::string>& sources,
                  const Check& check) {
     const cl::Device device = device_handle(index);
-    // builtins.cl has no functions of halves, so a call would go to the one of floats.
-    const auto has_halves = [](const std::string& source) {
-        return source.find("#define HALF_NATIVE") != std::string::npos;
-    };
-    if (runs_a_linker(find_devices()[index]) && std::ranges::none_of(sources, has_halves)) {
+    if (runs_a_linker(find_devices()[index]) && std::ranges::none_of(sources, needs_whole_header)) {
         // These are the guards of PoCL's headers.
         Compiled quickly = compile_after(embedded_templates().at("cpu/builtins.cl"),
                                          build_options + std::string(" -D_OPENCL_H_ -D_CLANG_OPENCL_H"), context,
                                          device, sources, check);
-        if (!quickly.failure) return quickly;
+        if (!quickly.failure || !may_lack_a_function(*quickly.failure)) return quickly;
     }
     return compile_after("", build_options, context, device, sources, check);
 }
