@@ -31,7 +31,8 @@ os::Path find_cmake() {
     os::write_file(kept, {text});
     const std::vector<std::string> lines = split(text, '\n');
     const auto first = std::ranges::find_if(lines, [](const std::string& line) {
-        return line.find("error: ") != std::string::npos || line.find("undefined reference") != std::string::npos;
+        return line.find("error: ") != std::string::npos || line.find("undefined reference") != std::string::npos ||
+               line.find("ld: cannot") != std::string::npos;
     });
     fail("the build failed, and {} has its output{}", kept.string(), first != lines.end() ? ": " + *first : "");
 }
