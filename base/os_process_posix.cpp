@@ -34,7 +34,7 @@ using SignalAction = struct sigaction;
 constexpr int standard_signals = 32;
 constexpr int ended_by_signal = 128;
 constexpr int status_descriptor = 3;
-constexpr int background_niceness = 10;
+constexpr int background_niceness = 5;
 // A compiler makes millions of small allocations, and a fifth of its time would go in their page faults.
 constexpr const char* for_many_allocations =
     "GLIBC_TUNABLES=glibc.malloc.hugetlb=1:glibc.malloc.top_pad=33554432:glibc.malloc.tcache_count=4096";
@@ -83,8 +83,15 @@ std::optional<pid_t> spawn(const Path& program, std::vector<std::string> words, 
     posix_spawn_file_actions_t actions;
     posix_spawn_file_actions_init(&actions);
     posix_spawn_file_actions_adddup2(&actions, status_pipe, status_descriptor);
-    for (const int stream : {STDOUT_FILENO, STDERR_FILENO})
-        posix_spawn_file_actions_addopen(&actions, stream, "/dev/null", O_WRONLY, 0);
+    for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO})
+        posix_spawn_file_actions_addopen(&actions, stream, "/dev/null", O_RDWR, 0);
+    // Or a helper would hold the host's pipes, ports and locks open.
+    std::error_code error;
+    for (std::filesystem::directory_iterator file("/proc/self/fd", error), end; !error && file != end;
+         file.increment(error)) {
+        const auto descriptor = static_cast<int>(parse_integer(file->path().filename().string()).value_or(0));
+        if (descriptor > status_descriptor) posix_spawn_file_actions_addclose(&actions, descriptor);
+    }
     posix_spawnattr_t attributes;
     posix_spawnattr_init(&attributes);
     sigset_t reset;

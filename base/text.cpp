@@ -76,7 +76,8 @@ std::optional<bool> parse_boolean(std::string_view text) {
 
 void warn_once(const std::string& key, const std::string& message) {
     static std::mutex mutex;
-    static std::set<std::string> seen;
+    // Never destroyed: a build may still warn as the process exits.
+    static auto& seen = *new std::set<std::string>;
     const std::lock_guard lock(mutex);
     if (seen.insert(key).second) std::fprintf(stderr, "keel: %s\n", printable(message, true).c_str());
 }

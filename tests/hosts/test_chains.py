@@ -49,6 +49,12 @@ def test_more_requests_than_cores_give_the_bits_of_single_launches(core, opencl,
     assert capfd.readouterr().err == ""
 
 
+def test_stand_ins_give_the_same_bits(core, opencl, path, unchained):
+    np.testing.assert_array_equal(
+        logits(core.compile_model(path, opencl, {"KEEL_BUILD_AHEAD": "BACKGROUND"})), unchained
+    )
+
+
 def test_a_bad_index_in_a_chain_names_its_node(core, opencl, path, unchained):
     decoder = Decoder(core.compile_model(path, opencl))
     decoder.feed(**STEPS[0])

@@ -111,8 +111,14 @@ def test_a_fork_and_an_exit_with_a_build_in_flight(model, tmp_path):
 
 
 def after_the_helpers_have_died(path, cache):
+    reading, writing = os.pipe()
+    os.set_inheritable(writing, True)
+    os.set_blocking(reading, False)
     compiled = keel.compile_model(path, "cl:0", {"CACHE_DIR": cache, "KEEL_CHAIN": False})
     compiled(rows(40))
+    os.close(writing)
+    # No helper holds it open.
+    assert os.read(reading, 1) == b""
     for helper in helpers():
         os.kill(helper, signal.SIGKILL)
     signal.alarm(120)
@@ -123,7 +129,7 @@ def after_the_helpers_have_died(path, cache):
     return [*results, compiled(rows(1))[0]]
 
 
-def test_a_helper_that_dies_costs_no_result(model, tmp_path):
+def test_a_helper_holds_no_file_of_the_hosts_and_may_die(model, tmp_path):
     results, log = apart(after_the_helpers_have_died, model, tmp_path, **DEFAULT)
     assert (log, len({result.tobytes() for result in results})) == ("", 1)
 

@@ -81,16 +81,19 @@ std::optional<std::string> content_of(const std::string& key, const std::optiona
 constexpr fs::perms written_by_others = fs::perms::group_write | fs::perms::others_write;
 constexpr fs::perms read_by_all = fs::perms::owner_read | fs::perms::group_read | fs::perms::others_read;
 
+void check_closed_to_others(const os::Path& path) {
+    std::error_code ignored;
+    if ((fs::status(path, ignored).permissions() & written_by_others) != fs::perms::none)
+        refuse("others can write to {}. `chmod -R go-w` mends that", path.string());
+}
+
 /// An application that names the folder trusts its owner, as it does the owner of its libraries, and nobody else.
 std::optional<std::string> read_shipped(const os::Path& file) {
     std::error_code ignored;
     if (!fs::is_regular_file(file, ignored)) return std::nullopt;
     const std::string folder = file.parent_path().string();
     try {
-        for (const os::Path& path : {file.parent_path(), file}) {
-            if ((fs::status(path, ignored).permissions() & written_by_others) != fs::perms::none)
-                fail("others can write to {}. `chmod -R go-w` mends that", path.string());
-        }
+        for (const os::Path& path : {file.parent_path(), file}) check_closed_to_others(path);
         return os::read_file(file);
     } catch (const Error& error) {
         warn_once(folder, fmt::format("KEEL_SHIPPED_CACHE is not used: {}", error.what()));
@@ -104,6 +107,7 @@ void write_shipped(const os::Path& folder, const std::string& key, std::string_v
     const bool is_new = !fs::exists(folder, ignored);
     os::make_folder(folder);
     if (is_new) fs::permissions(folder, fs::perms::all & ~written_by_others, ignored);
+    check_closed_to_others(folder);
     os::write_file(file, {header(key, content), content});
     fs::permissions(file, read_by_all | fs::perms::owner_write, ignored);
 }

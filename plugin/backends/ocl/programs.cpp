@@ -67,10 +67,11 @@ std::shared_ptr<Program> Device::from_sources(const Recipe& recipe) {
 }
 
 std::string Device::key_of(const Recipe& recipe) const {
-    const bool has_one_size = !recipe.argument_bytes.empty() && builds_in_helpers(index);
-    return cache_key(find_devices()[index],
-                     fmt::format("{}{}", build_options, has_one_size ? " for groups of one" : ""),
-                     join(recipe.sources, "\f"));
+    const DeviceReport& report = find_devices()[index];
+    std::string options = build_options;
+    if (runs_a_linker(report)) options += embedded_templates().at("cpu/builtins.cl");
+    if (!recipe.argument_bytes.empty() && builds_in_helpers(index)) options += "for groups of one";
+    return cache_key(report, options, join(recipe.sources, "\f"));
 }
 
 Device::Entry& Device::entry_of(const std::string& key, const DiskCache& disk) {
@@ -83,6 +84,7 @@ std::shared_ptr<const Program> Device::load(const Recipe& recipe, const DiskCach
     Entry& known = entry_of(key, disk);
     const std::lock_guard lock(known.mutex);
     if (still_serves(known.program)) return known.program;
+    if (pool_->is_stopping()) return nullptr;
     const std::shared_ptr<const Program> loaded = from_binary(recipe.kernel, disk.load(key));
     return loaded ? known.program = loaded : nullptr;
 }
@@ -93,9 +95,12 @@ std::shared_ptr<const Program> Device::build(const Recipe& recipe, const DiskCac
     Entry& known = entry_of(key, disk);
     const std::lock_guard lock(known.mutex);
     if (known.program && !known.program->failure) return known.program;
+    // From then on the only work is to fill the cache, and somebody waits for it.
+    if (pool_->is_stopping() && disk.load(key)) return nullptr;
 
     if (disk.is_enabled() && !recipe.argument_bytes.empty() && builds_in_helpers(index)) {
-        const std::optional<std::string> binary = builder.ask(build_request(recipe), urgency);
+        const std::optional<std::string> binary =
+            builder.ask(build_request(recipe), pool_->is_stopping() ? Urgency::now : urgency);
         if (binary) disk.store(key, *binary);
         if (const auto program = pool_->is_stopping() ? nullptr : from_binary(recipe.kernel, binary)) {
             ++built;
