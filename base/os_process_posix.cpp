@@ -86,9 +86,9 @@ std::optional<pid_t> spawn(const Path& program, std::vector<std::string> words, 
     for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO})
         posix_spawn_file_actions_addopen(&actions, stream, "/dev/null", O_RDWR, 0);
     // Or a helper would hold the host's pipes, ports and locks open.
-    std::error_code error;
-    for (std::filesystem::directory_iterator file("/proc/self/fd", error), end; !error && file != end;
-         file.increment(error)) {
+    std::error_code unlisted;
+    for (std::filesystem::directory_iterator file("/proc/self/fd", unlisted), end; !unlisted && file != end;
+         file.increment(unlisted)) {
         const auto descriptor = static_cast<int>(parse_integer(file->path().filename().string()).value_or(0));
         if (descriptor > status_descriptor) posix_spawn_file_actions_addclose(&actions, descriptor);
     }
