@@ -38,8 +38,7 @@ KernelPlan plan_integer_panel(const RegisterTile& tile, const KernelDesc& op, co
     launch.jit.integer("ITEM_ROWS", round_up(tile.item_rows, tile.rows))
         .integer("ITEM_TILES", tile.item_tiles)
         .integer("PANEL_DEPTH", tile.panel_depth)
-        .integer("LARGEST_WEIGHT", largest_weight(op.weights))
-        .flag("PREFETCH", true);
+        .integer("LARGEST_WEIGHT", largest_weight(op.weights));
     const std::int64_t tile_columns = tile.item_columns(op) / tile.item_tiles;
     const std::int64_t tiles =
         ceil_div(planner.columns(), tile_columns) * ceil_div(planner.rows(), tile.item_rows) * planner.batches();

@@ -5,7 +5,6 @@
 // TILE_M, TILE_V         rows, and vectors of columns, in the register tile
 // ITEM_ROWS, ITEM_TILES  the most that `item_rows` and `item_tiles`, a work-item's rows and tiles of columns, can be
 #include "cpu/integer_panel.cl"
-#include "cpu/prefetch.cl"
 
 // Scales and the like are too short a stream for the hardware to notice.
 INLINE void prefetch_groups(Columns columns, const RightLayout* layout) {
@@ -49,7 +48,6 @@ __kernel void fc_bf_tiled_codes(MATMUL_PARAMS, int item_tiles, int item_rows) {
             Rows rows = open_rows(left, &left_view, &extent, batch, first_row, depth) + k / BLOCK * BLOCK_WORDS;
             NO_UNROLL for (int row = 0; row < row_count; row += TILE_M) {
                 if (k == 0) FOR_TILE(r, v) total[r][v] = 0;
-                if (is_last) PREFETCH_TILE(first_row + row, column)
                 add_panel(TALLY total, rows, plane_words(depth), panel, length, next_codes, row == 0);
                 if (is_last) {
                     WRITE_TILE(total, first_row + row, column)
