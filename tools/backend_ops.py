@@ -47,7 +47,9 @@ def cases(mode: str, names: Iterable[str] = ()) -> list[Case]:
     chosen = ",".join(names)
     words = [mode, "-b", "KEEL0", "--output", "csv", *(["-o", chosen] if chosen else [])]
     # The CPU backend's threads would spin while Keel's work.
-    done = llama.run("test-backend-ops", *words, env={"OMP_WAIT_POLICY": "PASSIVE"}, check=False)
+    done = llama.run(
+        "test-backend-ops", *words, env={"OMP_WAIT_POLICY": "PASSIVE", "KEEL_BUILD_AHEAD": "NO"}, check=False
+    )
     # A failure prints its error on the same stream, before its row.
     table = "\n".join(line[line.index('"') :] for line in done.stdout.splitlines() if '","' in line)
     found = [case_of(row) for row in csv.DictReader(io.StringIO(table))]

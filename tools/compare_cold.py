@@ -20,7 +20,7 @@ from tools.turns import Figures, in_turns, report
 MODELS = {"minilm-fp32": ("MiniLM f32", 128), "smollm2-int4": ("SmolLM2 int4", 32)}
 EVERY_LENGTH = range(1, 601)
 # Planning is a part worth counting only of an inference that is this short.
-SHORT = 64
+SHORT, REPEATS = 16, 5
 
 
 def run_apart(package: str, device: str, name: str, lengths: Sequence[int], **variables: str) -> list[float]:
@@ -49,19 +49,23 @@ def first_result(device: str, rounds: int) -> None:
 def later_lengths(
     device: str, _rounds: int, lengths: Sequence[int] = EVERY_LENGTH, names: Sequence[str] = tuple(MODELS)
 ) -> None:
-    """Each length comes once, straight after the first result. Its warm time is the median of repeats."""
+    """Each length comes once, straight after the first result, and is held against a process that has every program."""
+    short = [length for length in lengths if length <= SHORT]
+    repeats = np.repeat(lengths, [REPEATS if length <= SHORT else 1 for length in lengths])
     for name in names:
         title, first = MODELS[name]
-        cold = run_apart("keel", device, name, [first, *lengths])[1:]
-        repeats = np.repeat(lengths, [5 if length <= SHORT else 1 for length in lengths])
-        times = np.array(run_apart("keel", device, name, [first, *repeats], KEEL_BUILD_AHEAD="NO")[1:])
-        ratios = np.array(cold) / [np.median(times[repeats == length]) for length in lengths]
-        worst = ratios.argmax()
-        print(
-            f"{title + ', new lengths':34} at most {ratios[worst]:.2f}x the warm time, at length {lengths[worst]} "
-            f"({1000 * cold[worst]:.1f} ms), and {np.median(ratios):.2f}x in the median",
-            flush=True,
-        )
+        cold = np.array(run_apart("keel", device, name, [first, *lengths])[1:])
+        # The last of these push the short lengths' schedules out of the request.
+        warm_up = [*short, *range(SHORT + 1, SHORT + 17)]
+        times = np.array(run_apart("keel", device, name, [*warm_up, *repeats], KEEL_BUILD_AHEAD="NO")[len(warm_up) :])
+        for what, pick in ("as a new length", lambda runs: runs[0]), ("repeated", np.median):
+            ratios = cold / [pick(times[repeats == length]) for length in lengths]
+            worst = ratios.argmax()
+            print(
+                f"{title}, cold over warm {what}: {np.median(ratios):.2f}x in the median, and at most "
+                f"{ratios[worst]:.2f}x, with {1000 * cold[worst]:.1f} ms at length {lengths[worst]}",
+                flush=True,
+            )
 
 
 def main() -> None:

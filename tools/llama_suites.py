@@ -71,7 +71,7 @@ def models(pattern: str = ".*") -> Iterator[Model]:
         remaining = f"^(?!({'|'.join(map(re.escape, seen))})$)({pattern})$"
         with tempfile.TemporaryDirectory() as folder:
             # The program asks for four threads, which would spin while Keel's work.
-            env = {"TMPDIR": folder, "OMP_THREAD_LIMIT": "1"}
+            env = {"TMPDIR": folder, "OMP_THREAD_LIMIT": "1", "KEEL_BUILD_AHEAD": "NO"}
             words = ["-b", "KEEL0", "-s", 1, "-v", 4, "-a", remaining]
             done = llama.run("test-llama-archs", *words, env=env, check=False)
         splits = splits_in(done.stderr)
@@ -89,7 +89,7 @@ def models(pattern: str = ".*") -> Iterator[Model]:
 
 def scheduler_cases() -> tuple[int, int]:
     """Those that passed, and those skipped since they need SLEEP, an op for backends that return before they finish."""
-    log = llama.run("test-backend-sched", "--verbose", env={"OMP_THREAD_LIMIT": "1"}).stdout
+    log = llama.run("test-backend-sched", "--verbose", env={"OMP_THREAD_LIMIT": "1", "KEEL_BUILD_AHEAD": "NO"}).stdout
     counts = re.search(r"(\d+)/(\d+) tests passed", log)
     if "backend: KEEL0" not in log or not counts:
         raise llama.LlamaError(f"test-backend-sched did not run on KEEL0\n{log[-2000:]}")

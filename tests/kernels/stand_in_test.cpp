@@ -46,6 +46,8 @@ protected:
 
     void SetUp() override {
         OnDevice::SetUp();
+        // With that, many rows of bf16 weights have other arithmetic, and do not stand in.
+        facts.bf16 = Route::none;
         if (facts.kind != DeviceClass::cpu) GTEST_SKIP() << "only a CPU has stand-ins";
     }
 };
