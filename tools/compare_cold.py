@@ -16,9 +16,8 @@ from tools.decoding import Decoder, random_tokens
 from tools.exports import export
 from tools.turns import Figures, in_turns, report
 
-# Each with the length of its first input.
-MODELS = {"minilm-fp32": ("MiniLM f32", 128), "smollm2-int4": ("SmolLM2 int4", 32)}
-EVERY_LENGTH = range(1, 601)
+# Each with the length of its first input, and of its longest. MiniLM has no more positions.
+MODELS = {"minilm-fp32": ("MiniLM f32", 128, 512), "smollm2-int4": ("SmolLM2 int4", 32, 600)}
 # Planning is a part worth counting only of an inference that is this short.
 SHORT, REPEATS = 16, 5
 
@@ -37,7 +36,7 @@ def run_apart(package: str, device: str, name: str, lengths: Sequence[int], **va
 
 
 def first_result(device: str, rounds: int) -> None:
-    for name, (title, length) in MODELS.items():
+    for name, (title, length, _) in MODELS.items():
 
         def turn(package: str, on: str, name: str = name, length: int = length) -> Figures:
             return {"ms": 1000 * run_apart(package, on, name, [length])[0]}
@@ -46,14 +45,12 @@ def first_result(device: str, rounds: int) -> None:
         report(f"{title}, cold, to a result", turns, "ms", "ms")
 
 
-def later_lengths(
-    device: str, _rounds: int, lengths: Sequence[int] = EVERY_LENGTH, names: Sequence[str] = tuple(MODELS)
-) -> None:
-    """Each length comes once, straight after the first result, and is held against a process that has every program."""
-    short = [length for length in lengths if length <= SHORT]
-    repeats = np.repeat(lengths, [REPEATS if length <= SHORT else 1 for length in lengths])
-    for name in names:
-        title, first = MODELS[name]
+def later_lengths(device: str, _rounds: int, step: int = 1) -> None:
+    """Each length comes once, straight after the first result. The peer is a process that has every program."""
+    for name, (title, first, longest) in MODELS.items():
+        short = list(range(1, SHORT + 1))
+        lengths = [*short, *range(longest, SHORT, -step)[::-1]]
+        repeats = np.repeat(lengths, [REPEATS if length <= SHORT else 1 for length in lengths])
         cold = np.array(run_apart("keel", device, name, [first, *lengths])[1:])
         # The last of these push the short lengths' schedules out of the request.
         warm_up = [*short, *range(SHORT + 1, SHORT + 17)]
