@@ -63,6 +63,8 @@ ROWS: dict[str, Callable[[str, int], None]] = {
     "llama-1b-read": compare_large.against_a_read,
     "llama-1b-memory": compare_large.memory,
 }
+# Programs that are built ahead count towards these.
+AT_THE_DEFAULTS = ("load", "memory", "context", "llama-memory", "llama-1b-memory")
 
 
 def main() -> None:
@@ -73,8 +75,7 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--models", nargs="+", choices=WORKLOADS, help=f"for {', '.join(compare_onnx.ROWS)}")
     options = parser.parse_args()
-    # A warm-up turn then leaves every program built. The rows of a cold start take this out again.
-    os.environ.setdefault("KEEL_BUILD_AHEAD", "NO")
+    build_ahead = os.environ.get("KEEL_BUILD_AHEAD")
     rows = ROWS | {name: partial(row, options.models or list(WORKLOADS)) for name, row in compare_onnx.ROWS.items()}
     if unknown := set(options.rows) - set(names):
         parser.error(f"there is no row {min(unknown)}: use {', '.join(names)}")
@@ -83,6 +84,8 @@ def main() -> None:
     try:
         for row in options.rows or names:
             print(f"{row}: both sides in f32" if row.endswith("-f32") else row, flush=True)
+            # With NO, a warm-up turn leaves every program built. The rows of a cold start take it out again.
+            os.environ["KEEL_BUILD_AHEAD"] = build_ahead or ("BACKGROUND" if row in AT_THE_DEFAULTS else "NO")
             rows[row](options.device, options.rounds)
     except (keel.Error, exports.ExportError, llama.LlamaError) as error:
         sys.exit(f"dev: {error}")
