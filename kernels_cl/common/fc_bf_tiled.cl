@@ -20,6 +20,7 @@ __kernel void fc_bf_tiled(MATMUL_PARAMS, int item_rows) {
 
     for (long row = first_row; row < SMALLER(first_row + item_rows, extent.size[1]); row += TILE_M) {
         const Rows rows = open_rows(left, &left_view, &extent, batch, row, depth);
-        MAKE_TILE(rows, columns, row, column)
+        SUM_TILE(sums, rows, columns)
+        WRITE_TILE(sums, row, column)
     }
 }

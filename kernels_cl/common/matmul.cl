@@ -94,8 +94,4 @@
 #define SUM_TILE(sums, rows, columns) SUM_DEPTHS(sums, rows, columns, 0, depth)
 #endif
 
-#define MAKE_TILE(rows, columns, row, column) \
-    SUM_TILE(sums, rows, columns)             \
-    WRITE_TILE(sums, row, column)
-
 #define MULTIPLY_ADD(sum, x, weight) sum = KEEL_ACCUMULATE(0, sum, (x) * (weight))

@@ -1,6 +1,7 @@
 // A classifier reads one token of its last layer, whose products and norms then need only that row.
 #include <limits>
 #include <set>
+#include <utility>
 
 #include "ops/gather/gather.hpp"
 #include "ops/matmul/matmul.hpp"
@@ -59,33 +60,57 @@ std::vector<NodeId> nodes_before(const Graph& graph, NodeId gather, const Row& r
     return found;
 }
 
+/// After its bounds come the values whose rows the model joins with this one's. Their lengths must still fit.
+class RowSlice : public Slice {
+public:
+    explicit RowSlice(std::size_t inner_axis) : inner_axis_(inner_axis) {}
+
+    bool reads_on_host(std::size_t input) const override { return input > 0 && input < own_inputs; }
+    std::vector<Shape> output_shapes(const Values& inputs) const override {
+        const auto rows_of = [&](const Value& value) { return Shape{value.shape()[value.rank() - 1 - inner_axis_]}; };
+        Shape rows = rows_of(inputs[0]);
+        for (const Value& other : std::span(inputs).subspan(own_inputs)) rows = broadcast_shapes(rows, rows_of(other));
+        return Slice::output_shapes(inputs);
+    }
+
+private:
+    static constexpr std::size_t own_inputs = 5;
+    std::size_t inner_axis_;
+};
+
 /// A view, which keeps an empty axis empty.
-ValueId add_slice(Graph& graph, ValueId value, const Row& row, const Node& gather) {
+ValueId add_slice(Graph& graph, ValueId value, const std::set<ValueId>& others, const Row& row, const Node& gather) {
     const std::int64_t stop = row.index == 0 ? 1 : std::numeric_limits<std::int64_t>::max();
     const auto axis = static_cast<std::int64_t>(known_rank(graph, value) - 1 - row.inner_axis);
-    Node slice{.name = gather.name, .type = "Slice", .operation = std::make_shared<Slice>(), .inputs = {value}};
+    Node slice{.name = gather.name,
+               .type = gather.type,
+               .operation = std::make_shared<RowSlice>(row.inner_axis),
+               .inputs = {value}};
     slice.absorb_origins(gather);
     for (const std::int64_t number : {row.index, stop, std::int64_t{1}, axis}) {
         slice.inputs.push_back(graph.add_constant({.name = gather.name, .type = "Const"},
                                                   TensorRef::from_integers(ElementType::i64, {1}, {number})));
     }
+    slice.inputs.insert(slice.inputs.end(), others.begin(), others.end());
     return graph.nodes[graph.add_inferred(std::move(slice), 1)].outputs[0];
 }
 
 void keep_one_row(Graph& graph, const std::vector<NodeId>& nodes, const Row& row, const Node& gather) {
-    std::map<ValueId, ValueId> rows;
-    for (auto id = nodes.rbegin(); id != nodes.rend(); ++id) {
-        std::vector<ValueId> inputs = graph.nodes[*id].inputs;
-        for (ValueId& input : inputs) {
-            if (!rows.contains(input))
-                rows[input] = has_many_rows(graph, input, row) ? add_slice(graph, input, row, gather) : input;
-            input = rows[input];
+    std::set<ValueId> entering;
+    for (const NodeId id : nodes) {
+        entering.erase(graph.nodes[id].outputs[0]);
+        for (const ValueId input : graph.nodes[id].inputs) {
+            if (has_many_rows(graph, input, row)) entering.insert(input);
         }
+    }
+    std::map<ValueId, ValueId> rows;
+    std::set<ValueId> unchecked = entering;
+    for (const ValueId value : entering)
+        rows[value] = add_slice(graph, value, std::exchange(unchecked, {}), row, gather);
+    for (auto id = nodes.rbegin(); id != nodes.rend(); ++id) {
         Node& node = graph.nodes[*id];
-        node.inputs = inputs;
-        const ValueId output = node.outputs[0];
-        graph.values[output].known_shape = node.operation->output_shapes(gather_inputs(node, graph.values))[0];
-        rows[output] = output;
+        for (ValueId& input : node.inputs) input = rows.contains(input) ? rows[input] : input;
+        graph.values[node.outputs[0]].known_shape = node.operation->output_shapes(gather_inputs(node, graph.values))[0];
     }
 }
 

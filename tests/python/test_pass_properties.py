@@ -126,6 +126,17 @@ def test_the_kernels_run_what_the_passes_make(core, opencl, tmp_path, cases, fig
     figures(f"{len(cases(4))} cases")
 
 
+def test_lengths_that_do_not_fit_are_refused_though_one_token_is_read(core, tmp_path):
+    g = TwinGraph(tmp_path, 0)
+    g.open_share = 1
+    product = g.matmul(g.parameter("a", 8), g.floats(8, 8))
+    token = g.gather(g.op("Add", product, g.parameter("b", 8)), -1)
+    request = core.compile_model(g.ir.save(token.output), "cpu").create_infer_request()
+    assert request.infer([g.floats(5, 8), g.floats(1, 8)])[0].shape == (8,)
+    with pytest.raises(keel.InputError, match="do not broadcast"):
+        request.infer([g.floats(5, 8), g.floats(7, 8)])
+
+
 def test_an_unknown_pass_is_refused_with_the_known_ones(core, layer):
     with pytest.raises(keel.InputError, match=f"'fusion' is not one of {', '.join(OPTIONAL_PASSES)}$"):
         core.compile_model(layer.path, "cpu", {"KEEL_SKIP_PASSES": "norms,fusion"})
