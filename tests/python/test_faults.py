@@ -196,9 +196,10 @@ def test_a_failed_build_is_tried_again(core, tmp_path, function, broken_requests
 
 
 def test_the_spy_has_every_function_that_keel_calls():
-    def functions(library, which):
-        return set(re.findall(r" (cl[A-Z]\w+)", subprocess.check_output(["nm", "-D", which, library], text=True)))
+    def functions(library):
+        return set(re.findall(r" (cl[A-Z]\w+)", subprocess.check_output(["nm", "--defined-only", library], text=True)))
 
-    called = functions(LIBRARY.with_name("libkeel.so"), "--undefined-only")
+    # Each call goes through a function of the same name, in backends/ocl/loader.cpp.
+    called = functions(LIBRARY.with_name("libkeel.so"))
     assert "clFinish" in called
-    assert called <= functions(LIBRARY, "--defined-only")
+    assert called <= functions(LIBRARY)
