@@ -2,35 +2,57 @@ import os
 import re
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 import ir
 import numpy as np
+import onnx
 import pytest
+from provider_models import parse
 
 ROOT = Path(__file__).parents[2]
 
 
 class Outside:
-    """Runs commands outside the checkout, with nothing of its build on any path but the compiler's cache."""
+    """Runs commands outside the checkout, with nothing of its build on any path."""
 
     def __init__(self, folder):
         self.folder = folder
-        hidden = ("PYTHONPATH", "LD_LIBRARY_PATH", "KEEL_LLAMA_CPP_DIR")
-        self.env = {name: value for name, value in os.environ.items() if name not in hidden}
-        self.env |= {"CCACHE_BASEDIR": str(folder), "TMPDIR": str(folder), "XDG_CACHE_HOME": str(folder / "cache")}
-        # With the flags of ./dev, most objects come from that cache.
-        kept = "CMAKE_CXX_COMPILER|CMAKE_CXX_COMPILER_LAUNCHER|CMAKE_CXX_FLAGS_RELEASE|KEEL_WARNINGS_AS_ERRORS"
-        kept += "|KEEL_PRECOMPILED_HEADERS|KEEL_ONNXRUNTIME_DIR"
+        hidden = dict.fromkeys(["PYTHONPATH", "LD_LIBRARY_PATH", "KEEL_LLAMA_CPP_DIR"])
+        self.env = os.environ | hidden | {"TMPDIR": str(folder), "XDG_CACHE_HOME": str(folder / "cache")}
+        self.env |= {"KEEL_BUILD_DIR": str(ROOT / "build"), "ORT_DISABLE_TELEMETRY": "1"}
+        # With these a build has the same objects as the checkout's, so it can take those and compile nothing.
+        kept = "CMAKE_CXX_COMPILER|KEEL_UNITY_BUILD|KEEL_ONNXRUNTIME_DIR|nanobind_DIR"
         found = re.findall(rf"^({kept}):\w+=(.*)$", (ROOT / "build/CMakeCache.txt").read_text(), re.MULTILINE)
-        self.cmake_options = [f"-D{name}={value}" for name, value in found]
+        options = {"KEEL_PRECOMPILED_HEADERS": "OFF"} | dict(found)
+        options["CMAKE_CXX_COMPILER_LAUNCHER"] = Path(__file__).with_name("reuse_objects.sh")
+        self.cmake_options = [f"-D{name}={value}" for name, value in options.items()]
 
-    def __call__(self, *words, **environment):
+    def run(self, *words, **environment):
+        """A variable that is None is left out."""
+        env = {name: value for name, value in (self.env | environment).items() if value is not None}
         done = subprocess.run(
-            words, cwd=self.folder, env=self.env | environment, capture_output=True, text=True, check=False
+            words,
+            cwd=self.folder,
+            env=env,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            errors="backslashreplace",
+            check=False,
         )
         assert done.returncode == 0, done.stdout[-3000:] + done.stderr[-3000:]
-        return done.stdout
+        return done
+
+    def __call__(self, *words, **environment):
+        return self.run(*words, **environment).stdout
+
+    def install(self, python, folder, *words, **environment):
+        """Runs pip install in a virtual environment of that Python, and gives the environment's own."""
+        self(python, "-m", "venv", "--without-pip", folder)
+        own = folder / "bin/python"
+        self(sys.executable, "-m", "pip", "--python", own, "install", "--no-compile", *words, **environment)
+        return own
 
 
 @pytest.fixture(scope="session")
@@ -40,6 +62,8 @@ def outside(tmp_path_factory, opencl):
     product = model.op("MatMul", model.parameter("x", "1,2"), np.float32([[2], [3]]))
     model.save(product)
     ir.for_openvino(model)
+    same = parse("(float[1,2] x) => (float[1,1] y) { y = MatMul(x, w) }", w=np.float32([[2], [3]]))
+    onnx.save(same, folder / "model.onnx")
     np.save(folder / "x.npy", np.float32([[10, 1]]))
     return Outside(folder)
 

@@ -1,7 +1,7 @@
 # The package is the files of keel/ and one extension module, put together in python/keel of the build tree.
 set(package ${PROJECT_BINARY_DIR}/python/keel)
 
-nanobind_add_module(keel_native NB_SUPPRESS_WARNINGS native.cpp)
+nanobind_add_module(keel_native STABLE_ABI NB_SUPPRESS_WARNINGS native.cpp)
 target_compile_definitions(keel_native PRIVATE KEEL_VERSION="${PROJECT_VERSION}")
 target_link_libraries(keel_native PRIVATE keel_base keel)
 set_target_properties(keel_native PROPERTIES

@@ -1,6 +1,6 @@
 """Inference on any OpenCL device, with OpenVINO's API: `import keel as ov`."""
 
-from keel import llama, openvino, optimum, properties
+from keel import llama, onnxruntime, openvino, optimum, properties
 from keel._audit import AuditReport, Fault, audit
 from keel._block_float import bfp_quantize, mx_quantize
 from keel._core import CompiledModel, Core, compile_model, get_version
@@ -53,6 +53,7 @@ __all__ = [
     "get_version",
     "llama",
     "mx_quantize",
+    "onnxruntime",
     "openvino",
     "optimum",
     "properties",
