@@ -25,7 +25,7 @@ Compiled compile_after(std::string_view prelude, const std::string& options, con
                                      : unit.compile(options.c_str());
         if (status != CL_SUCCESS) return {.failure = build_failure(unit, device, status)};
     }
-    if (units.size() == 1) return {units[0]};
+    if (units.size() == 1) return {std::move(units[0])};
     cl::Program linked(clLinkProgram(context(), 0, nullptr, "", static_cast<cl_uint>(handles.size()), handles.data(),
                                      nullptr, nullptr, &status));
     if (status != CL_SUCCESS) return {.failure = fmt::format("the linker gave status {}", status)};
