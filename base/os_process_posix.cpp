@@ -98,7 +98,8 @@ std::optional<pid_t> spawn(const Path& program, std::vector<std::string> words, 
     sigemptyset(&reset);
     sigaddset(&reset, SIGCHLD);
     posix_spawnattr_setsigdefault(&attributes, &reset);
-    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGDEF | (stays ? POSIX_SPAWN_SETPGROUP : 0));
+    posix_spawnattr_setflags(&attributes,
+                             static_cast<short>(POSIX_SPAWN_SETSIGDEF | (stays ? POSIX_SPAWN_SETPGROUP : 0)));
 
     pid_t child = 0;
     const int error = posix_spawn(&child, words[0].c_str(), &actions, &attributes, pointers_to(words).data(),
