@@ -3,7 +3,7 @@
 // TILE_M                  pixels of one line in the register tile. TILE_V is 1
 // TAPS, STRIDE_X, DILATION  along a line. As constants, they let the tile read each pixel once for all its taps
 //
-// A work-item takes a box of the output. It goes through all its pixels for each cache line of channels, whose filters
+// A work-item takes a box of the output. It goes through all its pixels for PASS_CHANNELS channels, whose filters
 // and lines of the image then stay in the first cache.
 #include "common/tile_float.cl"
 #include "cpu/image_axis.cl"
@@ -11,13 +11,26 @@
 #define REACH ((TILE_M - 1) * STRIDE_X + (TAPS - 1) * DILATION + 1)
 // The places at each end of that which may be padding.
 #define EDGE (((TAPS - 1) * DILATION + 1) / 2)
-#define LINE_CHANNELS 16
+#define PASS_CHANNELS 64
 
 // Otherwise the compiler finds every place of a tile ahead, and keeps them on the stack.
 #ifdef __x86_64__
 #define KEEP_WALKING(pointer) __asm__("" : "+r"(pointer))
 #else
 #define KEEP_WALKING(pointer)
+#endif
+
+#if CAN_PREFETCH
+#define PREFETCH_PIXELS(type, first, view, count)                         \
+    {                                                                     \
+        __global const type* place = first;                               \
+        UNROLL for (int i = 0; i < count; ++i, place += view.stride[1]) { \
+            KEEP_WALKING(place);                                          \
+            __builtin_prefetch(place);                                    \
+        }                                                                 \
+    }
+#else
+#define PREFETCH_PIXELS(type, first, view, count)
 #endif
 
 typedef struct {
@@ -100,10 +113,10 @@ __kernel void convolution_depthwise(MATMUL_PARAMS, ImageAxis y, ImageAxis x, Box
     const long end_line = SMALLER(first_line + box.lines, extent.size[2]);
     left += left_view.offset + image * left_view.stride[4];
 
-    for (long channel = first_channel; channel < end_channel; channel += LINE_CHANNELS) {
-        Columns columns[LINE_CHANNELS / VEC];
-        UNROLL for (int v = 0; v < LINE_CHANNELS / VEC; ++v) columns[v] = OPEN_COLUMNS(0, channel + v * VEC);
-        const int vectors = SMALLER(LINE_CHANNELS, end_channel - channel) / VEC;
+    for (long channel = first_channel; channel < end_channel; channel += PASS_CHANNELS) {
+        const int vectors = SMALLER(PASS_CHANNELS, end_channel - channel) / VEC;
+        Columns columns[PASS_CHANNELS / VEC];
+        NO_UNROLL for (int v = 0; v < vectors; ++v) columns[v] = OPEN_COLUMNS(0, channel + v * VEC);
         for (long line = first_line; line < end_line; ++line) {
             SEEK_OUTPUT(image * extent.size[2] + line, 2)
             const Lines lines = open_lines(left, &left_view, y, line);
@@ -120,6 +133,17 @@ __kernel void convolution_depthwise(MATMUL_PARAMS, ImageAxis y, ImageAxis x, Box
                             WRITE_OUTPUT(sum, at, column);
                         }
                         continue;
+                    }
+                    if (v % (PACKED_COLUMNS / VEC) == 0) {
+                        // The tile below this one, whose lines are too short a stream for the processor to notice.
+                        const long below =
+                            (lines.end_tap - lines.first_tap - 1) * lines.step + y.stride * left_view.stride[2];
+                        PREFETCH_PIXELS(float, lines.first + below + (from_x + EDGE) * lines.pixel_step + column,
+                                        left_view, TILE_M * STRIDE_X)
+                        PREFETCH_PIXELS(
+                            STORED(OUTPUT_TYPE),
+                            output + output_start + output_view.stride[2] + pixel * output_view.stride[1] + column,
+                            output_view, TILE_M)
                     }
                     vfloat sums[TILE_M];
                     sum_tile(TALLY sums, &lines, x, from_x, column, columns[v]);

@@ -17,6 +17,7 @@
 #define READ_FILTERS(pointer) (*(const vfloat*)(pointer))
 #endif
 
+#define UNROLLED 4
 #define SHORT_M ((2 * TILE_M + 2) / 3)
 
 typedef vfloat TileRow[TILE_V];
@@ -28,7 +29,7 @@ typedef struct {
     long length;
 } Run;
 
-// Filters that a later tile needs. Each depth asks for one address, since a burst of requests would stall the products.
+// Filters that a later tile needs. They are asked for among the products, since a burst of requests would stall those.
 typedef struct {
     __global const uchar* next;
     long step;
@@ -53,6 +54,25 @@ INLINE int tile_width(long columns) {
 
 #define FOR_SHAPE(r, v) FOR_TILE(r, v) if (r < height && v < width)
 
+INLINE void look_ahead(Lookahead* ahead, int depths) {
+#if PREFETCH && CAN_PREFETCH
+    __builtin_prefetch(ahead->next, 0, 2);
+    ahead->next += depths * ahead->step;
+#endif
+}
+
+INLINE void multiply_depth(TALLY_PARAM TileRow sums[TILE_M], const TileOperands* tile, long at, long in_filters,
+                           int height, int width) {
+    // What the inner loop goes through stays in registers, so it must be the shorter side.
+#if TILE_M > TILE_V
+    FOR_SHAPE(r, v)
+#else
+    FOR_TILE_VECTORS(v)
+    FOR_TILE_ROWS(r) if (r < height && v < width)
+#endif
+    MULTIPLY_ADD(sums[r][v], tile->pixels[r][at], READ_FILTERS(tile->filters[v] + in_filters));
+}
+
 // Gives the products, plus `totals` unless `is_first`. The shape must be a constant.
 INLINE void multiply_shape(TALLY_PARAM TileRow sums[TILE_M], const TileRow* totals, bool is_first,
                            const TileOperands* tile, Lookahead* ahead, int height, int width) {
@@ -61,21 +81,20 @@ INLINE void multiply_shape(TALLY_PARAM TileRow sums[TILE_M], const TileRow* tota
     NO_UNROLL for (int i = 0; i < tile->run_count; ++i) {
         const Run* run = tile->runs + i;
         const long end = run->in_pixels + run->length;
-        NO_UNROLL for (long at = run->in_pixels, in_filters = run->in_filters; at < end;
-                       ++at, in_filters += FILTER_STEP) {
-#if PREFETCH && CAN_PREFETCH
-            __builtin_prefetch(ahead->next, 0, 2);
-            ahead->next += ahead->step;
-#endif
-            // What the inner loop goes through stays in registers, so it must be the shorter side.
-#if TILE_M > TILE_V
-            FOR_SHAPE(r, v)
-#else
-            FOR_TILE_VECTORS(v)
-            FOR_TILE_ROWS(r)
-            if (r < height && v < width)
-#endif
-            MULTIPLY_ADD(sums[r][v], tile->pixels[r][at], READ_FILTERS(tile->filters[v] + in_filters));
+        long at = run->in_pixels;
+        long in_filters = run->in_filters;
+        // Only whole tiles are worth the time to compile this.
+        if (height == TILE_M && width == TILE_V) {
+            NO_UNROLL for (; at + UNROLLED <= end; at += UNROLLED, in_filters += UNROLLED * FILTER_STEP) {
+                UNROLL for (int i = 0; i < UNROLLED; ++i) {
+                    if (i % 2 == 0) look_ahead(ahead, 2);
+                    multiply_depth(TALLY sums, tile, at + i, in_filters + i * FILTER_STEP, height, width);
+                }
+            }
+        }
+        NO_UNROLL for (; at < end; ++at, in_filters += FILTER_STEP) {
+            look_ahead(ahead, 1);
+            multiply_depth(TALLY sums, tile, at, in_filters, height, width);
         }
     }
     if (!is_first) FOR_SHAPE(r, v) sums[r][v] = KEEL_ACCUMULATE(0, totals[r][v], sums[r][v]);
