@@ -52,7 +52,7 @@ PANELS = {
         Bars("Models against OpenVINO", COMPRESSED, "At the defaults", is_narrower=True),
         Bars("Models against OpenVINO", suffixed(COMPRESSED, "both in f32"), "Both in f32"),
         Bars("Models against OpenVINO", named("MiniLM f32"), "At the defaults"),
-        Bars("Models against OpenVINO", named("ViT-base f32", "ResNet-50 f32")),
+        Bars("Models against OpenVINO", named("ViT-base f32", "ResNet-50 f32", "MobileNetV3 f32")),
         Bars("Quantised models", {"ResNet-18 int8": "ResNet-18"}),
         Bars("Inside OpenVINO", suffixed(INT4, "region pass"), "By the region pass", is_narrower=True),
         Bars("Inside OpenVINO", suffixed(INT4, "extension"), "By the extension", is_narrower=True),
