@@ -105,6 +105,7 @@ void set_inputs(InferRequest& request, const CompiledModel& model, const Options
 
 void set_open_sizes(InferRequest& request, const CompiledModel& model, std::int64_t length, std::int64_t past) {
     const std::vector<Port> ports = model.inputs();
+    const std::vector<Port> outputs = model.outputs();
     const auto is_past = [](const Port& port) { return port.name.starts_with("past"); };
     if (request.query_state().empty() && std::ranges::none_of(ports, is_past)) past = 0;
     for (std::size_t index = 0; index < ports.size(); ++index) {
@@ -112,6 +113,12 @@ void set_open_sizes(InferRequest& request, const CompiledModel& model, std::int6
         if (!port.shape) refuse("input '{}' has no fixed rank", port.name);
         Shape wanted(port.shape->size(), is_past(port) ? past : port.name == "attention_mask" ? past + length : length);
         if (!wanted.empty()) wanted[0] = 1;
+        // GenAI's models leave the size of a head open in a past, and have it in the present that comes of it.
+        const std::string present = "present" + port.name.substr(std::min(port.name.find('.'), port.name.size()));
+        const auto grown = std::ranges::find(outputs, present, &Port::name);
+        if (is_past(port) && grown != outputs.end() && grown->shape && grown->shape->size() == wanted.size() &&
+            !wanted.empty() && grown->shape->back() > 0)
+            wanted.back() = grown->shape->back();
         request.set_input_tensor(index, made_up(port, model.nearest_input_shape(index, wanted)));
     }
 }
