@@ -1,8 +1,9 @@
-"""The wheels of ./dev wheel, with nothing on the PATH but their own environment. The model gives 23."""
+"""The wheels of ./dev wheel, with nothing on the PATH but their own environment and PoCL's linker. The model gives 23."""
 
 import json
 import os
 import re
+import shutil
 import sys
 from pathlib import Path
 
@@ -22,6 +23,8 @@ def install(outside, folder, version, *hosts):
     python = DOWNLOADS / f"python-{version}/bin/python"
     outside.install(python, folder, "--only-binary=:all:", "--no-index", "--no-deps", "--find-links", WHEELS, "keel")
     outside.install(python, folder, "--only-binary=:all:", "numpy", *hosts)
+    # PoCL links each kernel with it.
+    (folder / "bin/ld").symlink_to(shutil.which("ld"))
     return lambda *words, **environment: outside.run(*words, PATH=str(folder / "bin"), **environment)
 
 
