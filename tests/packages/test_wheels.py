@@ -1,4 +1,4 @@
-"""The wheels of ./dev wheel, with nothing on the PATH but their own environment and PoCL's linker. The model gives 23."""
+"""The wheels of ./dev wheel, with only their own environment and a linker on the PATH. The model gives 23."""
 
 import json
 import os
