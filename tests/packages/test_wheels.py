@@ -45,12 +45,13 @@ def package(run, prefix):
 
 
 @pytest.fixture(scope="module")
-def complete(run, outside):
-    """Runs stock llama.cpp on a tiny model, with the wheel's backend."""
+def llama_tool(run, outside):
+    """Runs a program of stock llama.cpp on a tiny model, with the wheel's backend."""
     tiny_gguf.write("llama", outside.folder / "model.gguf")
     backend = run("python", "-c", "import keel; print(keel.llama.backend_path())").stdout.strip()
-    words = [llama.program("llama-completion"), "-m", "model.gguf", "-p", "abc", "-n", "4", "--temp", "0", "-no-cnv"]
-    return lambda *more, **environment: run(*words, "-lv", "4", *more, GGML_BACKEND_PATH=backend, **environment)
+    return lambda name, *words, **environment: run(
+        llama.program(name), "-m", "model.gguf", *words, GGML_BACKEND_PATH=backend, **environment
+    )
 
 
 @pytest.mark.parametrize(
@@ -110,17 +111,18 @@ def test_in_onnxruntime(run, prefix):
     assert run("python", "-c", user_programs.IN_ONNXRUNTIME).stdout.startswith(f"cl:0 [[23.]] {prefix}")
 
 
-def test_in_llama_cpp(complete):
-    on_keel = complete("--device", "KEEL0")
+def test_in_llama_cpp(llama_tool):
+    words = ["llama-completion", "-p", "abc", "-n", "4", "--temp", "0", "-no-cnv", "-lv", "4", "--device"]
+    on_keel = llama_tool(*words, "KEEL0")
     assert "KEEL0 model buffer size" in on_keel.stderr
-    assert on_keel.stdout == complete("--device", "none").stdout
+    assert on_keel.stdout == llama_tool(*words, "none").stdout
     assert len(on_keel.stdout.strip()) > len("abc")
 
 
 def test_on_the_oldest_system_that_its_tag_promises(run, package, tmp_path):
     """The real glibc 2.28 and GCC 7's C++ runtime, with no libOpenCL within reach."""
     sysroot = next(DOWNLOADS.glob("manylinux-*/*/sysroot/lib64"))
-    libraries = f"{sysroot}:{DOWNLOADS}/libstdcxx-7.5/lib"
+    libraries = f"{sysroot}:{DOWNLOADS}/libstdcxx-7.5/lib:{sysroot.parents[1]}/lib"
     loader = [sysroot / "ld-linux-x86-64.so.2", "--inhibit-cache", "--library-path", libraries]
     done = run(*loader, package / "bin/keel", "run", "model.xml", "-i", "x=x.npy", "-o", tmp_path)
     assert "install ocl-icd-libopencl1" in done.stderr.splitlines()[0]
@@ -146,8 +148,8 @@ def test_without_opencl_it_says_what_to_install_and_goes_on(run, bare, program):
     assert "[[23.]]" in done.stdout
 
 
-def test_without_opencl_llama_cpp_says_what_to_install_and_goes_on(complete, bare):
+def test_without_opencl_llama_cpp_says_what_to_install_and_goes_on(llama_tool, bare):
     environment, advice = bare
-    done = complete(**environment)
-    assert advice in next(line for line in done.stderr.splitlines() if line.startswith("keel:"))
-    assert done.stdout == complete("--device", "none").stdout
+    done = llama_tool("llama-bench", "-p", "8", "-n", "0", "-r", "1", "-o", "json", **environment)
+    assert advice in done.stderr.splitlines()[0]
+    assert [row["backends"] for row in json.loads(done.stdout)] == ["CPU"]
