@@ -23,8 +23,7 @@ using enum ElementType;
 using Placing = std::function<ValueId(ValueId)>;
 
 bool is_one_number(const Call& call, ValueId value) {
-    const Shape shape = call.shape(value);
-    return shape == Shape(shape.size(), 1);
+    return std::ranges::all_of(call.shape(value), [](std::int64_t size) { return size == 1; });
 }
 
 ValueId as_scalar(Call& call, ValueId value) {
