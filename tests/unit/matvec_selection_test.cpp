@@ -13,7 +13,7 @@ namespace {
 using enum ElementType;
 
 const DeviceReport discrete = named_gpu("h100").report;
-const DeviceReport mali = named_gpu("mali-g715").report;
+const DeviceReport mali_g715 = named_gpu("mali-g715").report;
 const DeviceReport adreno = named_gpu("adreno-750").report;
 
 DeviceFacts gpu_facts(const DeviceReport& report, bool probes_pass = true) {
@@ -35,7 +35,7 @@ std::string chosen_matvec(const KernelDesc& op, const DeviceFacts& facts) {
 TEST(MatvecSelection, AMaliMultipliesWithNoLocalMemory) {
     for (const ElementType type : {q4_0, q6_k, f16}) {
         for (const std::int64_t rows : {1, 4, 512}) {
-            const KernelPlan plan = select(product(rows, type), gpu_facts(mali)).plan;
+            const KernelPlan plan = select(product(rows, type), gpu_facts(mali_g715)).plan;
             const auto launch = std::ranges::find(plan.launches, "fc_bf_tiled_direct", &Launch::kernel);
             ASSERT_NE(launch, plan.launches.end());
             EXPECT_EQ(launch->local_memory, 0);
@@ -44,7 +44,7 @@ TEST(MatvecSelection, AMaliMultipliesWithNoLocalMemory) {
 }
 
 TEST(MatvecSelection, RusticlsWordOnLocalMemoryCountsOnlyForAMali) {
-    DeviceReport report = mali;
+    DeviceReport report = mali_g715;
     report.platform = "rusticl";
     EXPECT_EQ(chosen_matvec(product(1), gpu_facts(report)), "fc_bf_tiled_q8_1x4_direct");
     report.name = "AMD Radeon RX 7900 XTX";
