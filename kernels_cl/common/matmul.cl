@@ -81,8 +81,11 @@
     FOR_TILE(r, v) sums[r][v] = 0;                  \
     NO_UNROLL for (uint k = first; k < (end); k += STEP_DEPTH) add_step(TALLY sums, &rows, columns, k, depth);
 
+// A narrowed sum is there to show what a GPU's one long sum would lose, and runs would hide that.
+#define MAY_HAVE_RUNS_keep 1
+
 // Declares `sums`, and sums one register tile over all of K.
-#ifdef RUN_DEPTH
+#if defined(RUN_DEPTH) && PASTE(MAY_HAVE_RUNS_, ACCUMULATOR_ROUNDING_0)
 #define SUM_TILE(sums, rows, columns)                                               \
     vfloat sums[TILE_M][TILE_V];                                                    \
     FOR_TILE(r, v) sums[r][v] = 0;                                                  \

@@ -1,5 +1,7 @@
 #include "backends/ocl/compiler.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <array>
 
