@@ -68,7 +68,8 @@ INLINE void multiply_depth(TALLY_PARAM TileRow sums[TILE_M], const TileOperands*
     FOR_SHAPE(r, v)
 #else
     FOR_TILE_VECTORS(v)
-    FOR_TILE_ROWS(r) if (r < height && v < width)
+    FOR_TILE_ROWS(r)
+    if (r < height && v < width)
 #endif
     MULTIPLY_ADD(sums[r][v], tile->pixels[r][at], READ_FILTERS(tile->filters[v] + in_filters));
 }
