@@ -17,8 +17,10 @@ OrtValue = onnxruntime.OrtValue
 
 @functools.cache
 def keel_devices() -> dict[str, Any]:
-    """Registers the provider, and gives its devices by Keel's names: those of KEEL_DEVICE, or cl:0 and cpu."""
-    with mock.patch.dict(os.environ, KEEL_DEVICE=os.environ.get("KEEL_DEVICE") or "cl:0,cpu"):
+    """Registers the provider, and gives its devices by Keel's names: those of KEEL_DEVICE or cl:0, and cpu."""
+    # It registers once in a process, and a later caller may want cpu whatever KEEL_DEVICE was then.
+    names = dict.fromkeys([*(os.environ.get("KEEL_DEVICE") or "cl:0").split(","), "cpu"])
+    with mock.patch.dict(os.environ, KEEL_DEVICE=",".join(names)):
         onnxruntime.register_execution_provider_library("keel", onnxruntime_ep_keel.get_library_path())
     ours = [device for device in onnxruntime.get_ep_devices() if device.ep_name == onnxruntime_ep_keel.get_ep_name()]
     return {device.ep_metadata["device"]: device for device in ours}
