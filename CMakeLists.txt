@@ -23,6 +23,10 @@ set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
+# A whole target in one file has more sections than a plain COFF object can hold.
+if(MINGW)
+  add_compile_options(-Wa,-mbig-obj)
+endif()
 
 # The build tree has the layout of an install, since Keel finds its helper and its modules relative to itself.
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
